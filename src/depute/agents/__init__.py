@@ -1,0 +1,1 @@
+"""What agents are told: their definitions and their references."""

@@ -1,0 +1,193 @@
+"""depute.toml: what it may hold, and errors that point at the line."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails
+
+from depute import text
+from depute.errors import UsageError
+
+FILE_NAME = "depute.toml"
+
+Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Positive = Annotated[int, Field(ge=1)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Provider(Table):
+    """A model endpoint, used as `model = "TABLE_NAME:MODEL"`."""
+
+    api: Literal["openai-chat", "openai-responses", "anthropic"] = "openai-chat"
+    """The protocol that it speaks."""
+    base_url: Annotated[str, StringConstraints(pattern=r"^https?://")] | None = None
+    """Where it listens. Left out, the protocol's maker."""
+    api_key_env: Filled | None = None
+    """The environment variable that holds its key. Left out, a placeholder is sent."""
+
+
+class EngineSettings(Table):
+    """How to start an agent program."""
+
+    kind: Literal["acp", "mcp"] | None = None
+    """The protocol of an engine that is not built in."""
+    command: list[str] = []
+    """The program and its arguments."""
+    env: dict[str, str] = {}
+    """Variables added to the program's environment."""
+
+
+class Role(Table):
+    """Overrides for one agent."""
+
+    engine: Filled | None = None
+    model: Filled | None = None
+    fallback: Filled | None = None
+    """The engine that takes over when this one is down."""
+
+
+class Check(Table):
+    """A command that must stay green."""
+
+    run: Filled
+    junit: Filled | None = None
+    """The JUnit report that the command writes. It is never committed."""
+    paths: list[Filled] = []
+    """Run only for changes that match one of these globs."""
+    timeout: Annotated[float, Field(gt=0)] = 1800
+    """Seconds until it is ended and counts as red."""
+    when: Literal["attempt", "land"] = "attempt"
+    """`land` keeps a slow suite for work that the verifier has passed."""
+
+
+class WorkspaceSettings(Table):
+    """What a fresh worktree needs before its checks can run."""
+
+    setup: Filled | None = None
+    """Run in each worktree, and again when a manifest or lock file changes."""
+    copied: list[Filled] = Field(default=[], alias="copy")
+    """Globs of untracked files to copy from the checkout. They are never committed."""
+    env: dict[str, str] = {}
+    """Variables for every command. `${DEPUTE_SLOT}` is the worktree's number."""
+    network: bool = True
+    """Whether sandboxed commands may use the network."""
+
+
+class Limits(Table):
+    """Bounds on one run. They are read afresh on every resume."""
+
+    parallel: Positive = 4
+    """Tasks built at once."""
+    parallel_checks: Positive = 4
+    """Worktrees that run checks at once."""
+    threads: Positive = 25
+    """Threads at work at once."""
+    depth: Annotated[int, Field(ge=0)] = 3
+    """Levels of delegation below the first agent."""
+    spawns: Positive = 1000
+    """Threads that agents may start."""
+    attempts: Positive = 3
+    """Attempts at a task before it fails or a person is asked."""
+    requests: Positive = 2000
+    """Model requests until the budget gate. This also bounds a model with no known price."""
+    cost_usd: Annotated[float, Field(gt=0)] = 25
+    """Dollars until the budget gate."""
+
+
+class Review(Table):
+    """The review of a finished work."""
+
+    enabled: bool = True
+    fix_from: Literal["critical", "high", "medium", "low"] = "high"
+    cross_check: bool = False
+
+
+def _check_table(value: object) -> object:
+    return {"run": value} if isinstance(value, str) else value
+
+
+class Settings(Table):
+    """All of depute.toml."""
+
+    engine: Filled | None = None
+    """The engine of every agent that names none."""
+    model: Filled | None = None
+    """`provider:model`, for every agent that names none."""
+    references: list[Filled] = []
+    """Markdown files that roles are given, whole or by section."""
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    providers: dict[str, Provider] = {}
+    engines: dict[str, EngineSettings] = {}
+    roles: dict[str, Role] = {}
+    checks: dict[str, Annotated[Check, BeforeValidator(_check_table)]] = {}
+    workspace: WorkspaceSettings = WorkspaceSettings()
+    limits: Limits = Limits()
+    review: Review = Review()
+
+
+def load(root: Path) -> Settings:
+    path = root / FILE_NAME
+    return parse(text.read(path)) if path.exists() else Settings()
+
+
+def parse(source: str) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(source))
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise UsageError(f"{FILE_NAME}:{line[1] if line else len(source.splitlines())}: {error}.") from None
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better message.
+        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        raise UsageError(_explain(first, source)) from None
+
+
+def _explain(error: ErrorDetails, source: str) -> str:
+    *tables, key = path = [part for part in error["loc"] if isinstance(part, str)]
+    place = f"{FILE_NAME}:{_line_of(path, source)}"
+    within = f" in [{'.'.join(tables)}]" if tables else ""
+    match error["type"]:
+        case "extra_forbidden" if tables and key in Settings.model_fields:
+            return f'{place}: unknown key "{key}"{within}. Move it above the first table.'
+        case "extra_forbidden":
+            return f'{place}: unknown key "{key}"{within}. {text.suggestion(key, _keys_of(tables))}'
+        case "missing":
+            return f'{place}: "{key}" is missing{within}. Add it.'
+        case "model_type" | "dict_type":
+            return f'{place}: "{key}"{within} should be a table, not {error["input"]!r}.'
+        case _:
+            demand = re.sub(r"^(Input|String) ", "", error["msg"])
+            return f'{place}: "{key}"{within} {demand}, not {error["input"]!r}.'
+
+
+def _keys_of(tables: Sequence[str]) -> list[str]:
+    kind: Any = Settings
+    for name in tables:
+        kind = get_args(kind)[1] if get_origin(kind) is dict else kind.model_fields[name].annotation
+        kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
+    return [field.alias or name for name, field in kind.model_fields.items()]
+
+
+def _line_of(path: Sequence[str], source: str) -> int:
+    """The line on which the file first defines `path`, or else its table. tomllib keeps no positions."""
+    lines = source.split("\n")
+    deepest, found, start = 0, 1, 1
+    for end in range(1, len(lines) + 1):
+        try:
+            value: Any = tomllib.loads("\n".join(lines[:end]))
+        except tomllib.TOMLDecodeError:
+            continue  # In the middle of a value that spans lines.
+        depth = 0
+        while depth < len(path) and isinstance(value, dict) and path[depth] in value:
+            value, depth = value[path[depth]], depth + 1
+        if depth > deepest:
+            deepest, found = depth, start
+        start = end + 1
+    return found

@@ -1,0 +1,33 @@
+"""What can go wrong, and the ways in which a run stops early."""
+
+
+class DeputeError(Exception):
+    """A fault whose message says what happened, where, and what to do."""
+
+
+class UsageError(DeputeError):
+    """Bad usage, settings or preflight. Nothing was created and no token was spent."""
+
+
+class ThreadFailed(DeputeError):
+    """An agent ended without a valid result."""
+
+
+class Interruption(BaseException):
+    """Unwinds a run that can be resumed. Like `CancelledError`, it passes through `except Exception`."""
+
+
+class Parked(Interruption):
+    """Nothing here can go on until a person answers one of these gates."""
+
+    def __init__(self, gates: set[str]) -> None:
+        super().__init__(", ".join(sorted(gates)))
+        self.gates = gates
+
+
+class Paused(Interruption):
+    """Something outside the run must be mended first. No attempt is spent."""
+
+
+class Cancelled(Interruption):
+    """A person stopped the run."""

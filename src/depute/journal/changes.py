@@ -1,0 +1,153 @@
+"""Writing the journal. A change and the event that tells of it share one transaction."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Column, Connection, bindparam, delete, func, insert, select, update
+
+from depute.journal import schema
+from depute.journal.events import Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
+from depute.journal.records import Answer, Gate, Json, Question, RunState, TaskRecord, ThreadState, Usage, number_of
+from depute.journal.store import Journal, gate_from
+
+# Built once, because these run for every request.
+_TOUCH = update(schema.runs).where(schema.runs.c.id == bindparam("run"))
+_LAST_SEQ = select(func.max(schema.events.c.seq)).filter_by(run=bindparam("run"))
+_ADD_EVENTS = insert(schema.events)
+_ADD_STEP = insert(schema.steps)
+_SET_THREAD = update(schema.threads).filter_by(run=bindparam("of_run"), number=bindparam("of_number"))
+
+
+def create_run(
+    journal: Journal, kind: str, title: str, pins: Mapping[str, Json], budget: float | None = None, after: int = 0
+) -> str:
+    """Add a run of this kind (`WORK`, `RUN`), numbered past `after` and past every other."""
+    with journal.database.transaction() as connection:
+        taken = connection.scalars(select(schema.runs.c.id).where(schema.runs.c.id.startswith(f"{kind}-")))
+        run = f"{kind}-{max([after, *map(number_of, taken)]) + 1:02}"
+        now = time.time()
+        row = {"id": run, "title": title, "state": "running", "reason": "", "created": now, "updated": now}
+        connection.execute(insert(schema.runs), {**row, "cancelling": False, "budget": budget, "summary": {}})
+        connection.execute(insert(schema.pins), [{"run": run, "name": n, "value": v} for n, v in pins.items()])
+    return run
+
+
+@contextmanager
+def changing(journal: Journal, run: str) -> Iterator["Change"]:
+    with journal.database.transaction() as connection:
+        change = Change(connection, run)
+        yield change
+        if change.new_events:
+            connection.execute(_ADD_EVENTS, change.new_events)
+
+
+class Change:
+    """One transaction on one run."""
+
+    def __init__(self, connection: Connection, run: str) -> None:
+        self.connection = connection
+        self.run = run
+        self.now = time.time()
+        self.new_events: list[Json] = []
+        # This locks the run's row, so on any database its events and gates are numbered in commit order.
+        connection.execute(_TOUCH, {"run": run, "updated": self.now})
+        self._seq: int = connection.scalar(_LAST_SEQ, {"run": run}) or 0
+
+    def add_event(self, event: Event, thread: str | None = None) -> None:
+        self._seq += 1
+        row = {"run": self.run, "seq": self._seq, "time": self.now, "type": event.type, "thread": thread}
+        self.new_events.append({**row, "data": event.model_dump(mode="json")})
+
+    def add_step(self, key: str, name: str, value: Any) -> None:
+        self.connection.execute(_ADD_STEP, {"run": self.run, "key": key, "name": name, "value": value})
+
+    def set_run(self, **values: Any) -> None:
+        self.connection.execute(update(schema.runs).filter_by(id=self.run).values(values))
+
+    def set_state(self, state: RunState, reason: str = "") -> None:
+        self.set_run(state=state, reason=reason, cancelling=False)
+        self.add_event(RunChanged(state=state, reason=reason))
+
+    def summarise(self, **facts: Any) -> None:
+        summary = self.connection.execute(select(schema.runs.c.summary).filter_by(id=self.run)).scalar_one()
+        self.set_run(summary=summary | facts)
+
+    def set_pin(self, name: str, value: Json) -> None:
+        self.connection.execute(update(schema.pins).filter_by(run=self.run, name=name).values(value=value))
+
+    def set_tasks(self, tasks: Sequence[TaskRecord]) -> None:
+        self.connection.execute(delete(schema.tasks).filter_by(run=self.run))
+        rows = [{"run": self.run, "id": t.id, "position": n, "data": asdict(t)} for n, t in enumerate(tasks)]
+        if rows:
+            self.connection.execute(insert(schema.tasks), rows)
+
+    def set_task(self, task: TaskRecord) -> None:
+        self.connection.execute(update(schema.tasks).filter_by(run=self.run, id=task.id).values(data=asdict(task)))
+
+    def add_thread(self, key: str, started: ThreadStarted, task: str | None) -> str:
+        number = self._next(schema.threads.c.number)
+        row = {"run": self.run, "number": number, "key": key, "task": task, "state": "running", "started": self.now}
+        self.connection.execute(insert(schema.threads), row | started.model_dump(exclude={"engine"}) | vars(Usage()))
+        self.add_event(started, f"T-{number}")
+        return f"T-{number}"
+
+    def set_thread(self, thread: str, **values: Any) -> None:
+        self.connection.execute(_SET_THREAD, {"of_run": self.run, "of_number": number_of(thread), **values})
+
+    def move_threads(self, sources: Collection[ThreadState], state: ThreadState) -> None:
+        chosen = update(schema.threads).filter_by(run=self.run).where(schema.threads.c.state.in_(sources))
+        self.connection.execute(chosen.values(state=state))
+
+    def open_gate(self, key: str, question: Question, answer: Answer | None = None) -> Gate:
+        """The gate with this key: made if it is new, and opened again if it was withdrawn."""
+        gates = schema.gates
+        this = (gates.c.run == self.run) & (gates.c.key == key)
+        self.connection.execute(update(gates).where(this, gates.c.state == "withdrawn").values(state="open"))
+        if row := self.connection.execute(select(gates).where(this)).first():
+            return gate_from(row)
+        number = self._next(gates.c.number)
+        decision = self._next(gates.c.decision) if question.kind == "decision" else None
+        values = {"run": self.run, "number": number, "key": key, "state": "open", "decision": decision}
+        self.connection.execute(insert(gates), {**values, "question": asdict(question)})
+        if answer:
+            self.answer_gate(f"G-{number}", answer)
+        else:
+            opened = GateOpened(gate=f"G-{number}", kind=question.kind, summary=question.summary, task=question.task)
+            self.add_event(opened, question.thread)
+        return gate_from(self.connection.execute(select(gates).where(this)).one())
+
+    def answer_gate(self, gate: str, answer: Answer) -> bool:
+        """False when the gate is no longer open: the first answer wins."""
+        this = {"run": self.run, "number": number_of(gate), "state": "open"}
+        row = self.connection.execute(select(schema.gates).filter_by(**this)).first()
+        if row is None:
+            return False
+        self.connection.execute(update(schema.gates).filter_by(**this).values(state="answered", answer=asdict(answer)))
+        asked = gate_from(row)
+        answered = GateAnswered(
+            gate=gate,
+            kind=asked.question.kind,
+            decision=asked.decision,
+            task=asked.question.task,
+            approved=answer.approved,
+            chosen=answer.chosen,
+            note=answer.note,
+            by=answer.by,
+        )
+        self.add_event(answered, asked.question.thread)
+        return True
+
+    def keep_gates(self, wanted: Collection[str]) -> set[str]:
+        """Withdraw the open gates that nothing waits for any more, and return those that stay open."""
+        gates = schema.gates
+        is_open = (gates.c.run == self.run) & (gates.c.state == "open")
+        stale = gates.c.number.not_in([number_of(gate) for gate in wanted])
+        self.connection.execute(update(gates).where(is_open, stale).values(state="withdrawn"))
+        return {f"G-{number}" for number in self.connection.scalars(select(gates.c.number).where(is_open))}
+
+    def _next(self, column: Column[int] | Any) -> int:
+        last: int | None = self.connection.scalar(select(func.max(column)).where(column.table.c.run == self.run))
+        return (last or 0) + 1

@@ -1,0 +1,188 @@
+"""Typed events. Their names and fields are a stored format: add to them, and never rename."""
+
+from datetime import UTC, datetime
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_snake
+
+from depute.journal.records import EventRecord, GateKind, Json, RunState, Usage
+from depute.text import one_line
+
+_TYPES: dict[str, type["Event"]] = {}
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    type: ClassVar[str]
+    detail: ClassVar[bool] = False
+    """Whether it is shown only in its own thread's stream."""
+
+    def __init_subclass__(cls) -> None:
+        cls.type = to_snake(cls.__name__)
+        _TYPES[cls.type] = cls
+
+    def describe(self) -> str:
+        """The event in words, for `log`."""
+        return self.type.replace("_", " ")
+
+
+def decode(record: EventRecord) -> Event:
+    return _TYPES[record.type].model_validate(record.data)
+
+
+def detail_types() -> list[str]:
+    return [name for name, kind in _TYPES.items() if kind.detail]
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class RunChanged(Event):
+    state: RunState
+    reason: str = ""
+
+    def describe(self) -> str:
+        return f"{self.state}: {self.reason}" if self.reason else self.state
+
+
+class Noted(Event):
+    """Something that the user should know."""
+
+    text: str
+
+    def describe(self) -> str:
+        return self.text
+
+
+class ProviderPaused(Event):
+    provider: str
+    until: float
+    reason: str
+
+    def describe(self) -> str:
+        return f"{self.provider} is paused until {timestamp(self.until)}: {self.reason}"
+
+
+class GateOpened(Event):
+    gate: str
+    kind: GateKind
+    summary: str
+    task: str | None = None
+
+    def describe(self) -> str:
+        return f"{self.gate} asks ({self.kind}): {one_line(self.summary, 160)}"
+
+
+class GateAnswered(Event):
+    gate: str
+    kind: GateKind
+    decision: str | None
+    approved: bool
+    chosen: str
+    note: str
+    by: Literal["user", "auto"]
+    task: str | None = None
+
+    def describe(self) -> str:
+        if self.decision:
+            return f"{self.decision} decided by {self.by}: {self.chosen or self.note}"
+        verdict = "approved" if self.approved else "rejected"
+        return f"{self.gate} ({self.kind}) {verdict} by {self.by}" + (f": {self.note}" if self.note else "")
+
+
+class ThreadStarted(Event):
+    agent: str
+    version: str
+    engine: str
+    model: str
+    parent: str | None
+    depth: int
+    label: str
+
+    def describe(self) -> str:
+        origin = f", spawned by {self.parent}" if self.parent else ""
+        return f"{self.agent} started on {self.model}{origin}" + (f": {self.label}" if self.label else "")
+
+
+class Message(Event):
+    """Words for a thread: its brief, a follow-up, or what was wrong with its result."""
+
+    sender: str
+    receiver: str
+    text: str
+    key: str | None = None
+    """Names the exchange that this message opens. It closes with `ThreadEnded`."""
+
+    def describe(self) -> str:
+        return f"{self.sender} → {self.receiver}: {self.text}"
+
+
+class Call(BaseModel):
+    id: str
+    name: str
+    arguments: Json | str
+    """A string when the model sent something other than a JSON object."""
+
+
+class Reply(Event):
+    """One answer of a model."""
+
+    detail = True
+
+    text: str
+    calls: list[Call]
+    usage: Usage
+    native: Json | None = None
+    """The engine's own form of it, from which the conversation is rebuilt."""
+
+    def describe(self) -> str:
+        return "\n".join(filter(None, [self.text, *(f"{call.name}({call.arguments})" for call in self.calls)]))
+
+
+class ToolStarted(Event):
+    """Recorded before a call that must not run twice."""
+
+    detail = True
+
+    call: str
+    name: str
+    before: str
+    """The tool's own note of how things stood, to tell afterwards whether the call took effect."""
+
+    def describe(self) -> str:
+        return f"{self.name} started"
+
+
+class ToolResult(Event):
+    detail = True
+
+    call: str
+    name: str
+    output: str
+    failed: bool = False
+
+    def describe(self) -> str:
+        return f"{self.name} {'failed' if self.failed else 'returned'}: {self.output}"
+
+
+class ResultRefused(Event):
+    detail = True
+
+    problem: str
+
+    def describe(self) -> str:
+        return f"result refused: {self.problem}"
+
+
+class ThreadEnded(Event):
+    state: Literal["done", "failed", "cancelled"]
+    receiver: str
+    result: Json | str = ""
+    reason: str = ""
+
+    def describe(self) -> str:
+        said = self.reason or (self.result if isinstance(self.result, str) else "")
+        return f"{self.state} → {self.receiver}" + (f": {said}" if said else "")

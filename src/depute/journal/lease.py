@@ -1,0 +1,76 @@
+"""One driver at a time. Each new holder gets a higher token, and writes with an older one are refused."""
+
+import os
+import socket
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from depute.errors import DeputeError
+from depute.journal.schema import leases
+from depute.journal.store import AnyRow, Journal
+
+SECONDS = 60
+"""How long a holder on another host is trusted after its last write."""
+
+_RENEW = update(leases).filter_by(resource=bindparam("held"), token=bindparam("with_token"))
+
+
+class Busy(DeputeError):
+    """Another process holds the lease."""
+
+
+class LeaseLost(DeputeError):
+    """Another process took the lease over."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    resource: str
+    token: int
+
+    def renew(self, connection: Connection, seconds: float = SECONDS) -> None:
+        """Fence a transaction: it goes through only while this lease is the current one."""
+        values = {"held": self.resource, "with_token": self.token, "expires": time.time() + seconds if seconds else 0}
+        if connection.execute(_RENEW, values).rowcount == 0:
+            raise LeaseLost(f"Another process took over {self.resource}. Follow it with `depute log --follow`.")
+
+    def release(self, connection: Connection) -> None:
+        self.renew(connection, seconds=0)
+
+
+def acquire(connection: Connection, resource: str) -> Lease:
+    last = connection.execute(select(leases).filter_by(resource=resource).with_for_update()).first()
+    if last and _is_held(last):
+        raise Busy(f"{resource} is being driven by process {last.pid} on {last.host}.")
+    token = last.token + 1 if last else 1
+    holder = {"host": socket.gethostname(), "pid": os.getpid(), "born": _birth(os.getpid())}
+    connection.execute(delete(leases).filter_by(resource=resource))
+    connection.execute(
+        insert(leases), {"resource": resource, "token": token, "expires": time.time() + SECONDS} | holder
+    )
+    return Lease(resource, token)
+
+
+def is_held(journal: Journal, resource: str) -> bool:
+    return any(map(_is_held, journal.database.read(select(leases).filter_by(resource=resource))))
+
+
+def _is_held(lease: AnyRow) -> bool:
+    if not lease.expires or lease.host != socket.gethostname():
+        return bool(lease.expires > time.time())
+    # Here the process itself can be seen, so a laptop's sleep doesn't cost it the lease and its death frees it at once.
+    born = _birth(lease.pid)
+    return born is not None and bool(abs(born - lease.born) < 2)
+
+
+def _birth(pid: int) -> float | None:
+    """When a live process started, which tells it from a later one with the same id."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+    except psutil.Error:
+        return None

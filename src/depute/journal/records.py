@@ -1,0 +1,121 @@
+"""Rows of the journal. Plain dataclasses, because `status` has no time to import pydantic."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+RunState = Literal["running", "waiting", "paused", "done", "failed", "cancelled"]
+TaskState = Literal["pending", "running", "waiting", "done", "failed", "blocked", "removed"]
+ThreadState = Literal["running", "waiting", "paused", "done", "failed", "cancelled"]
+GateKind = Literal["requirement", "plan", "decision", "confirmation", "budget"]
+
+
+def number_of(identifier: str) -> int:
+    """3, for `T-3`, `G-3` or `WORK-03`."""
+    return int(identifier.rpartition("-")[2])
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """None while no price is known."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            sum(costs) if costs else None,
+        )
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    title: str
+    state: RunState
+    reason: str
+    created: float
+    updated: float
+    cancelling: bool
+    budget: float | None
+    """Dollars given with `--budget`, in place of the setting."""
+    summary: Json
+    """What the procedure wants `status` to show: a branch, a result, notes."""
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: GateKind
+    summary: str
+    options: list[str] = field(default_factory=list)
+    recommended: int | None = None
+    """The number of an option, from 1."""
+    irreversible: bool = False
+    thread: str | None = None
+    task: str | None = None
+    subject: Json = field(default_factory=dict)
+    """Exactly what is being judged. The answer holds for nothing else."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    approved: bool = True
+    chosen: str = ""
+    note: str = ""
+    by: Literal["user", "auto"] = "user"
+    edit: Json | None = None
+    """The person's own version of the requirement."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    id: str
+    state: Literal["open", "answered", "withdrawn"]
+    decision: str | None
+    """`D-01`, when the gate is a question and not an approval."""
+    question: Question
+    answer: Answer | None
+
+
+@dataclass(frozen=True)
+class ThreadRecord:
+    id: str
+    agent: str
+    version: str
+    model: str
+    label: str
+    parent: str | None
+    depth: int
+    task: str | None
+    state: ThreadState
+    started: float
+    ended: float | None
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    id: str
+    title: str
+    state: TaskState = "pending"
+    stage: str = ""
+    attempts: int = 0
+    commit: str = ""
+    verified: bool = False
+    reason: str = ""
+    started: float | None = None
+    ended: float | None = None
+
+
+@dataclass(frozen=True)
+class EventRecord:
+    seq: int
+    time: float
+    type: str
+    thread: str | None
+    data: Json

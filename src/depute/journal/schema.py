@@ -1,0 +1,99 @@
+"""The journal's tables. Every change here needs a migration, and a new `FORMAT`."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+
+FORMAT = "1"
+
+metadata = MetaData()
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _key(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+runs = Table(
+    "runs",
+    metadata,
+    _key("id"),
+    _required("title", Text),
+    _required("state", Text),
+    _required("reason", Text),
+    _required("created", Double),
+    _required("updated", Double),
+    _required("cancelling", Boolean),
+    Column("budget", Double),
+    _required("summary", JSON),
+)
+
+# Large and written once, so it is kept apart from the row that every transaction touches.
+pins = Table("pins", metadata, _key("run"), _key("name"), _required("value", JSON))
+
+steps = Table("steps", metadata, _key("run"), _key("key"), _required("name", Text), _required("value", JSON))
+
+events = Table(
+    "events",
+    metadata,
+    _key("run"),
+    _key("seq", Integer),
+    _required("time", Double),
+    _required("type", Text),
+    Column("thread", Text),
+    _required("data", JSON),
+    Index("events_by_thread", "run", "thread", "seq"),
+)
+
+gates = Table(
+    "gates",
+    metadata,
+    _key("run"),
+    _key("number", Integer),
+    _required("key", Text),
+    _required("state", Text),
+    Column("decision", Integer),
+    _required("question", JSON),
+    Column("answer", JSON(none_as_null=True)),
+    Index("gates_by_key", "run", "key", unique=True),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    _key("run"),
+    _key("number", Integer),
+    _required("key", Text),
+    _required("agent", Text),
+    _required("version", Text),
+    _required("model", Text),
+    _required("label", Text),
+    Column("parent", Text),
+    _required("depth", Integer),
+    Column("task", Text),
+    _required("state", Text),
+    _required("started", Double),
+    Column("ended", Double),
+    _required("requests", Integer),
+    _required("input_tokens", BigInteger),
+    _required("output_tokens", BigInteger),
+    Column("cost_usd", Double),
+    Index("threads_by_key", "run", "key", unique=True),
+)
+
+# Follows from the events and is written with them, so that `status` need not replay a run.
+tasks = Table("tasks", metadata, _key("run"), _key("id"), _required("position", Integer), _required("data", JSON))
+
+leases = Table(
+    "leases",
+    metadata,
+    _key("resource"),
+    _required("token", Integer),
+    _required("host", Text),
+    _required("pid", Integer),
+    _required("born", Double),
+    _required("expires", Double),
+)

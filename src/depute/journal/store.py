@@ -1,0 +1,123 @@
+"""Reading the journal. Safe beside a running driver, and light enough for `status`."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import Row, bindparam, func, select
+
+from depute.errors import UsageError
+from depute.journal import schema
+from depute.journal.database import Database
+from depute.journal.records import (
+    Answer,
+    EventRecord,
+    Gate,
+    Json,
+    Question,
+    RunRecord,
+    TaskRecord,
+    ThreadRecord,
+    Usage,
+    number_of,
+)
+
+FILE_NAME = "journal.db"
+
+AnyRow = Row[*tuple[Any, ...]]
+
+# Built once, because these run for every step and every thread.
+_STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
+_THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("key"))
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        """Open the journal in `folder`, making it if there is none."""
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.database = Database(folder / FILE_NAME)
+
+    @classmethod
+    def existing(cls, folder: Path) -> Self | None:
+        return cls(folder) if (folder / FILE_NAME).exists() else None
+
+    def runs(self) -> list[RunRecord]:
+        rows = self.database.read(select(schema.runs).order_by(schema.runs.c.created))
+        return [RunRecord(**row._asdict()) for row in rows]
+
+    def run(self, run: str) -> RunRecord:
+        """The run with this id, however its letters and zeros were typed."""
+        wanted = re.sub(r"^([A-Z]+)-?(\d{1,9})$", lambda m: f"{m[1]}-{int(m[2]):02}", run.strip().upper())
+        if rows := self.database.read(select(schema.runs).filter_by(id=wanted)):
+            return RunRecord(**rows[0]._asdict())
+        raise UsageError(f'There is no "{run}" here. `depute status` lists the ids.')
+
+    def pin(self, run: str, name: str) -> Json:
+        value: Json = self.database.read(select(schema.pins.c.value).filter_by(run=run, name=name))[0].value
+        return value
+
+    def step(self, run: str, key: str) -> tuple[Any] | None:
+        """A finished step's result, in a tuple because it may itself be None."""
+        rows = self.database.read(_STEP, {"run": run, "key": key})
+        return (rows[0].value,) if rows else None
+
+    def events(
+        self, run: str, *, after: int = 0, thread: str | None = None, without: Collection[str] = ()
+    ) -> list[EventRecord]:
+        table = schema.events
+        query = select(table).where(table.c.run == run, table.c.seq > after).order_by(table.c.seq)
+        if thread:
+            query = query.where(table.c.thread == thread)
+        if without:
+            query = query.where(table.c.type.not_in(without))
+        return [EventRecord(r.seq, r.time, r.type, r.thread, r.data) for r in self.database.read(query)]
+
+    def last_seq(self, run: str) -> int:
+        return self.database.read(select(func.max(schema.events.c.seq)).filter_by(run=run))[0][0] or 0
+
+    def gates(self, run: str, state: str | None = None) -> list[Gate]:
+        query = select(schema.gates).filter_by(run=run).order_by(schema.gates.c.number)
+        return [gate_from(row) for row in self.database.read(query.filter_by(state=state) if state else query)]
+
+    def gate(self, run: str, key: str) -> Gate | None:
+        rows = self.database.read(select(schema.gates).filter_by(run=run, key=key))
+        return gate_from(rows[0]) if rows else None
+
+    def threads(self, run: str, *states: str) -> list[ThreadRecord]:
+        query = select(schema.threads).filter_by(run=run).order_by(schema.threads.c.number)
+        chosen = query.where(schema.threads.c.state.in_(states)) if states else query
+        return [_thread_from(row) for row in self.database.read(chosen)]
+
+    def thread(self, run: str, thread: str) -> ThreadRecord:
+        if re.fullmatch(r"[Tt]-\d{1,9}", thread):
+            rows = self.database.read(select(schema.threads).filter_by(run=run, number=number_of(thread)))
+            if rows:
+                return _thread_from(rows[0])
+        raise UsageError(f'{run} has no thread "{thread}". `depute log {run}` shows their ids.')
+
+    def thread_at(self, run: str, key: str) -> ThreadRecord | None:
+        rows = self.database.read(_THREAD, {"run": run, "key": key})
+        return _thread_from(rows[0]) if rows else None
+
+    def tasks(self, run: str) -> list[TaskRecord]:
+        query = select(schema.tasks.c.data).filter_by(run=run).order_by(schema.tasks.c.position)
+        return [TaskRecord(**row.data) for row in self.database.read(query)]
+
+    def usage(self, run: str) -> Usage:
+        names = ("requests", "input_tokens", "output_tokens", "cost_usd")
+        query = select(*(func.sum(schema.threads.c[name]) for name in names)).filter_by(run=run)
+        requests, sent, received, cost = self.database.read(query)[0]
+        return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
+
+
+def gate_from(row: AnyRow) -> Gate:
+    decision = f"D-{row.decision:02}" if row.decision else None
+    answer = Answer(**row.answer) if row.answer else None
+    return Gate(f"G-{row.number}", row.state, decision, Question(**row.question), answer)
+
+
+def _thread_from(row: AnyRow) -> ThreadRecord:
+    names = ("agent", "version", "model", "label", "parent", "depth", "task", "state", "started", "ended")
+    usage = Usage(row.requests, row.input_tokens, row.output_tokens, row.cost_usd)
+    return ThreadRecord(id=f"T-{row.number}", usage=usage, **{name: getattr(row, name) for name in names})

@@ -1,0 +1,45 @@
+"""A driver's writes: fenced by its lease, and committed together when they come together."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from depute.journal.changes import Change, changing
+from depute.journal.lease import Lease
+from depute.journal.store import Journal
+
+T = TypeVar("T")
+
+
+class Writer:
+    def __init__(self, journal: Journal, run: str, lease: Lease) -> None:
+        self._journal = journal
+        self._run = run
+        self._lease = lease
+        self._queue: list[tuple[Callable[[Change], Any], asyncio.Future[Any]]] = []
+
+    def write(self, edit: Callable[[Change], T]) -> asyncio.Future[T]:
+        """Resolves once the edit is on disk. Edits are made in order, even if their callers are cancelled."""
+        loop = asyncio.get_running_loop()
+        if not self._queue:
+            loop.call_soon(self.flush)
+        done: asyncio.Future[T] = loop.create_future()
+        self._queue.append((edit, done))
+        return done
+
+    def flush(self) -> None:
+        batch, self._queue = self._queue, []
+        if not batch:
+            return
+        try:
+            with changing(self._journal, self._run) as change:
+                self._lease.renew(change.connection)
+                results = [edit(change) for edit, _ in batch]
+        except Exception as error:
+            for _, done in batch:
+                if not done.cancelled():
+                    done.set_exception(error)
+        else:
+            for (_, done), result in zip(batch, results, strict=True):
+                if not done.cancelled():
+                    done.set_result(result)

@@ -1,0 +1,65 @@
+"""Text from people and models, made fit to read, store and show."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from depute.errors import UsageError
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text of a file that a person saved, with or without a BOM, with any line ending."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise UsageError(f"{source} is not UTF-8 text. Save it as UTF-8.")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def read(path: Path) -> str:
+    try:
+        return decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def inert(text: str) -> str:
+    """`text` without the characters that steer a terminal."""
+    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", _COLOURS.sub("", text).replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    line = inert(" ".join(text.split()))
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def clip(text: str, limit: int) -> str:
+    """The head and tail of a long text, where the command and its verdict usually are."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that `text` cannot close."""
+    fence = "`" * max(3, max(map(len, re.findall(r"`+", text)), default=0) + 1)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or else all of them."""
+    options = list(known)
+    if nearest := difflib.get_close_matches(word.lower(), options, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Known: {', '.join(options) or 'none'}."

@@ -1,0 +1,1 @@
+"""Where work happens: git, worktrees, and the commands that run in them."""

@@ -1,0 +1,81 @@
+"""A work's branch, and the refs under which everything that didn't reach it is saved."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from depute.errors import Paused
+from depute.workspace.git import Git, readable
+
+_DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A change, saved as one commit on its base."""
+
+    base: str
+    commit: str
+    tree: str
+    patch: str
+    """A hash of the changed lines, which survives a rebase. Empty when nothing changed."""
+
+
+class Branch:
+    def __init__(self, git: Git, run: str) -> None:
+        self.git = git
+        self.name = f"depute/{run}"
+        self._ref = f"refs/heads/{self.name}"
+        self._saved = f"refs/depute/{run}"
+
+    async def create(self, commit: str) -> None:
+        if not await self.git.resolve(self._ref):
+            await self.git("update-ref", self._ref, commit, "")
+
+    async def tip(self) -> str:
+        if commit := await self.git.resolve(self._ref):
+            return commit
+        raise Paused(f"The branch {self.name} is gone. Put it back with `git branch {self.name} COMMIT`.")
+
+    async def tree(self, commit: str) -> str:
+        return await self.git("rev-parse", f"{commit}^{{tree}}")
+
+    async def advance(self, snapshot: Snapshot) -> bool:
+        """Move the branch from the snapshot's base to its commit. False when it has moved elsewhere."""
+        found = await self.git("for-each-ref", "--format=%(objectname) %(worktreepath)", self._ref)
+        tip, _, checkout = found.partition(" ")
+        if tip != snapshot.base:
+            # A crash may have fallen between an earlier move and its record.
+            return await self.git.succeeds("merge-base", "--is-ancestor", snapshot.commit, self._ref)
+        if checkout:
+            raise Paused(
+                f"{self.name} is checked out in {checkout}, and moving it would leave those files behind. "
+                "Run `git switch --detach` there."
+            )
+        await self.git("update-ref", "-m", "depute: land", self._ref, snapshot.commit, snapshot.base)
+        return True
+
+    def saved_ref(self, name: str) -> str:
+        return f"{self._saved}/{name}"
+
+    async def save_tree(self, name: str, tree: str, base: str) -> Snapshot:
+        commit = await self.git("commit-tree", "--no-gpg-sign", "-p", base, "-m", f"Saved by depute: {name}", tree)
+        return await self.save(name, commit, tree, base)
+
+    async def save(self, name: str, commit: str, tree: str, base: str) -> Snapshot:
+        await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
+        lines = await self.git(*_DIFF, "--patch", "--binary", "--unified=0", base, commit)
+        # Not `git patch-id`, which ignores white space, and white space can be meaning.
+        changed = re.sub(r"(?m)^(index |@@ ).*$", "", lines).encode(errors="surrogateescape")
+        return Snapshot(base, commit, tree, hashlib.sha256(changed).hexdigest()[:32] if lines else "")
+
+    async def diff(self, snapshot: Snapshot) -> str:
+        return readable(await self.git(*_DIFF, "--stat", "--patch", snapshot.base, snapshot.commit))
+
+    async def changed_paths(self, base: str, commit: str) -> list[str]:
+        return await self.git.paths("diff-tree", "-r", "--name-only", base, commit)
+
+    async def with_conflict_markers(self, snapshot: Snapshot, paths: list[str]) -> list[str]:
+        literal = (f":(literal){path}" for path in paths)
+        found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *literal)
+        return [readable(name.partition(":")[2]) for name in found.stdout.split("\0") if name]

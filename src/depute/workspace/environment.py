@@ -1,0 +1,47 @@
+"""The environment of a command: the user's own, without the keys that pay for models."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from string import Template
+from typing import Self
+
+from depute.config import Settings
+from depute.workspace.git import REDIRECTING_VARIABLES
+
+_PROVIDERS = """
+    ALIBABA ANTHROPIC AZURE_OPENAI CEREBRAS CO CODEX DASHSCOPE DEEPSEEK FIREWORKS GEMINI GOOGLE GROQ MISTRAL MOONSHOTAI
+    NEBIUS OLLAMA OPENAI OPENROUTER OVHCLOUD PYDANTIC_AI_GATEWAY SAMBANOVA TOGETHER VERCEL_AI_GATEWAY XAI ZAI
+"""
+_KEY_NAMES = {f"{provider}_API_KEY" for provider in _PROVIDERS.split()} | {
+    "ANTHROPIC_AUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+}
+
+# Shorter values are placeholders for local servers, and masking them would mangle ordinary text.
+_SHORTEST_KEY = 8
+
+
+@dataclass(frozen=True)
+class Environment:
+    variables: Mapping[str, str]
+    secrets: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        keys = _KEY_NAMES | {provider.api_key_env for provider in settings.providers.values() if provider.api_key_env}
+        hidden = keys | REDIRECTING_VARIABLES
+        variables = {name: value for name, value in os.environ.items() if name not in hidden}
+        secrets = tuple(value for name in keys if len(value := os.environ.get(name, "")) >= _SHORTEST_KEY)
+        return cls(variables | {"GIT_TERMINAL_PROMPT": "0"}, secrets)
+
+    def in_slot(self, slot: int, templates: Mapping[str, str]) -> Self:
+        known = {**self.variables, "DEPUTE_SLOT": str(slot)}
+        added = {name: Template(template).safe_substitute(known) for name, template in templates.items()}
+        return replace(self, variables=known | added)
+
+    def mask(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[masked]")
+        return text

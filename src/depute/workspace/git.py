@@ -1,0 +1,91 @@
+"""The one place that starts the git program."""
+
+import asyncio
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from depute.errors import DeputeError, UsageError
+
+# Set when depute is started from a hook or an alias, and they would aim every call at the user's checkout.
+REDIRECTING_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"})
+
+# Hooks belong to commits and merges, not to depute's own bookkeeping.
+_QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "rerere.enabled=false")
+_ALWAYS = ("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false")
+
+
+class GitError(DeputeError):
+    """A git command failed."""
+
+
+@dataclass(frozen=True)
+class Output:
+    code: int
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    async def __call__(self, *args: str, stdin: str = "") -> str:
+        """The output of a command that must succeed, without its last newline."""
+        output = await self.attempt(*args, stdin=stdin)
+        if output.code:
+            raise GitError(f"`git {' '.join(args)}` failed in {self.folder}: {output.stderr.strip()}")
+        return output.stdout.removesuffix("\n")
+
+    async def paths(self, command: str, *args: str) -> list[str]:
+        return [path for path in (await self(command, "-z", *args)).split("\0") if path]
+
+    async def succeeds(self, *args: str) -> bool:
+        return (await self.attempt(*args)).code == 0
+
+    async def resolve(self, revision: str) -> str | None:
+        return (await self.attempt("rev-parse", "--quiet", "--verify", revision)).stdout.strip() or None
+
+    async def attempt(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
+        running = asyncio.ensure_future(asyncio.to_thread(self._run, command(*args, hooks=hooks), stdin))
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            await running  # Whatever cleans up next must not meet this command's locks.
+            raise
+
+    def _run(self, argv: list[str], stdin: str = "") -> Output:
+        env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
+        env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.env}
+        # In its own session git outlives a Ctrl-C or a kill, and so never leaves a lock behind.
+        done = subprocess.run(
+            argv, cwd=self.folder, env=env, input=os.fsencode(stdin), capture_output=True, start_new_session=True
+        )
+        return Output(done.returncode, os.fsdecode(done.stdout), done.stderr.decode(errors="replace"))
+
+
+def command(*args: str, hooks: bool = False) -> list[str]:
+    settings = _ALWAYS if hooks else _ALWAYS + _QUIET
+    return ["git", *(part for setting in settings for part in ("-c", setting)), *args]
+
+
+def discover(folder: Path) -> tuple[Path, Path] | None:
+    """The top of the checkout that holds `folder`, and its common git directory."""
+    try:
+        output = Git(folder)._run(command("rev-parse", "--show-toplevel", "--git-common-dir"))
+    except FileNotFoundError:
+        raise UsageError("git is not on PATH. Install git.") from None
+    if output.code == 0:
+        root, git_dir = output.stdout.splitlines()
+        return Path(root), (folder / git_dir).resolve()
+    if "not a git repository" in output.stderr:
+        return None
+    raise UsageError(f"git cannot use {folder}: {output.stderr.strip()}")
+
+
+def readable(output: str) -> str:
+    """Output that may hold a file's own bytes, as valid Unicode."""
+    return os.fsencode(output).decode(errors="replace")

@@ -1,0 +1,24 @@
+"""Which project a folder belongs to, and where depute keeps things for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.workspace import git
+
+
+@dataclass(frozen=True)
+class Location:
+    root: Path
+    """The top of the checkout, or outside a repository the folder itself."""
+    git_dir: Path | None
+    """The git directory that all of the repository's worktrees share."""
+
+    @property
+    def journal_folder(self) -> Path:
+        # Inside the git directory, `git clean` can't reach it.
+        return self.git_dir / "depute" if self.git_dir else self.root / ".depute" / "journal"
+
+
+def locate(folder: Path) -> Location:
+    found = git.discover(folder)
+    return Location(*found) if found else Location(folder.resolve(), None)
