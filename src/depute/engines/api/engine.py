@@ -1,0 +1,100 @@
+"""The loop: ask the model, run its tool calls, and ask again until it answers."""
+
+from contextlib import AsyncExitStack
+from functools import partial
+
+from pydantic_ai import direct, exceptions
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from depute.config import Settings
+from depute.engines.api import models
+from depute.engines.api.transcript import Transcript, reply_from
+from depute.engines.engine import RESULT_TOOL, Conversation, Outage
+from depute.errors import Paused, ThreadFailed
+from depute.journal.events import Reply
+from depute.journal.records import Json
+from depute.text import one_line
+
+# The runtime does the retrying, so that one outage pauses all of a provider's threads together.
+_SETTINGS = ModelSettings(cache=True, max_retries=0)
+
+_NEEDS_A_PERSON = (
+    exceptions.ModelRequestRejectedError,
+    exceptions.ModelQuotaExceededError,
+    exceptions.UserError,
+)
+
+
+class ApiEngine:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._models: dict[str, Model] = {}
+
+    def probe(self, model: str | None) -> str:
+        name = model or models.default_model()
+        if name not in self._models:
+            self._models[name] = models.connect(name, self._settings)
+        return name
+
+    async def run(self, thread: Conversation) -> Json | str:
+        transcript = Transcript(thread.prompt)
+        parameters = _parameters(thread)
+        while True:
+            transcript.follow(thread.history)
+            if reply := transcript.reply:
+                submitted = [call for call in reply.calls if call.name == RESULT_TOOL and thread.result_schema]
+                await thread.call([call for call in reply.calls if call not in submitted])
+                transcript.follow(thread.history)
+                if not transcript.told and (submitted or not reply.calls):
+                    return submitted[-1].arguments if submitted else reply.text
+            await thread.request(partial(self._ask, thread, transcript.messages(), parameters, transcript.turns + 1))
+
+    async def close(self) -> None:
+        async with AsyncExitStack() as stack:
+            for model in self._models.values():
+                await stack.enter_async_context(model)  # A model closes its connections when it is left.
+
+    async def _ask(
+        self, thread: Conversation, messages: list[ModelMessage], parameters: ModelRequestParameters, turn: int
+    ) -> Reply:
+        model = self._models[self.probe(thread.model)]
+        try:
+            response = await direct.model_request(
+                model, messages, model_settings=_SETTINGS, model_request_parameters=parameters
+            )
+        except exceptions.ModelContextWindowExceededError:
+            raise ThreadFailed(f"the conversation outgrew the context window of {thread.model}") from None
+        except _NEEDS_A_PERSON as error:
+            raise Paused(f"{thread.model} refused the request: {one_line(str(error), 400)}. {_remedy(error)}") from None
+        except exceptions.UnexpectedModelBehavior as error:
+            raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
+        except exceptions.ModelAPIError as error:
+            unreachable = isinstance(error, exceptions.ModelConnectionError) and error.phase == "connect"
+            reason = f"cannot connect to {model.base_url}" if unreachable else one_line(str(error), 200)
+            raise Outage(reason, error.retry_after, unreachable=unreachable) from None
+        return reply_from(response, turn)
+
+
+def _parameters(thread: Conversation) -> ModelRequestParameters:
+    offered = [(tool.name, tool.description, tool.schema) for tool in thread.tools]
+    if thread.result_schema:
+        offered.append((RESULT_TOOL, "End your work with its result.", thread.result_schema))
+    return ModelRequestParameters(
+        function_tools=[
+            ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)
+            for name, description, schema in offered
+        ]
+    )
+
+
+def _remedy(error: Exception) -> str:
+    match error:
+        case exceptions.ModelAuthenticationError():
+            return "Export a valid key."
+        case exceptions.ModelQuotaExceededError():
+            return "Add credit to the account."
+        case _:
+            return "Check the model's name and address in depute.toml, and resume with --reload."

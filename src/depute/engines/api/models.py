@@ -1,0 +1,55 @@
+"""From a `provider:model` name to a client, or to the reason why there can't be one."""
+
+import os
+import re
+
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model, infer_model
+
+from depute.config import FILE_NAME, Provider, Settings
+from depute.errors import UsageError
+
+DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.1-sol"}
+
+
+def default_model() -> str:
+    for variable, model in DEFAULTS.items():
+        if os.environ.get(variable):
+            return model
+    raise UsageError(f'No model is set and no key was found. Set {" or ".join(DEFAULTS)}, or "model" in {FILE_NAME}.')
+
+
+def connect(name: str, settings: Settings) -> Model:
+    provider, _, model = name.partition(":")
+    if not model:
+        raise UsageError(f'The model "{name}" names no provider. Write it as provider:model, like "openai:{name}".')
+    if provider in settings.providers:
+        return _configured(provider, settings.providers[provider], model)
+    try:
+        return infer_model(name)
+    except ImportError as error:
+        raise UsageError(f'The model "{name}" needs another package. {error}') from None
+    except (UserError, ValueError) as error:
+        if variable := re.search(r"`(\w+)` environment variable", str(error)):
+            raise UsageError(f'The model "{name}" needs {variable[1]}, which is not set. Export it.') from None
+        raise UsageError(f"{error}. For an endpoint of your own, add [providers.{provider}] to {FILE_NAME}.") from None
+
+
+def _configured(name: str, provider: Provider, model: str) -> Model:
+    # Never left to the client's default, which would send the user's OpenAI or Anthropic key to this address.
+    key = os.environ.get(provider.api_key_env, "").strip() if provider.api_key_env else "none"
+    if not key:
+        raise UsageError(f"{provider.api_key_env} is not set, and [providers.{name}] takes its key from it. Export it.")
+    if provider.api == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(model, provider=AnthropicProvider(base_url=provider.base_url, api_key=key))
+
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    endpoint = OpenAIProvider(base_url=provider.base_url, api_key=key)
+    if provider.api == "openai-chat":
+        return OpenAIChatModel(model, provider=endpoint)
+    return OpenAIResponsesModel(model, provider=endpoint)

@@ -1,0 +1,97 @@
+"""A thread's events as a model's messages, and a model's response as an event."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from depute.journal.events import Call, Event, Message, Reply, ToolResult
+from depute.journal.records import Json, Usage
+
+_RESPONSE = TypeAdapter(ModelResponse)
+
+
+class Transcript:
+    """Follows a history as it grows, so that a turn costs the same however long the thread is."""
+
+    def __init__(self, prompt: str) -> None:
+        self.reply: Reply | None = None
+        """The model's last reply."""
+        self.turns = 0
+        self.told: list[str] = []
+        """What the thread has been told since that reply."""
+        self._settled: list[ModelMessage] = []
+        self._opening: list[ModelRequestPart] = [SystemPromptPart(prompt)]
+        self._calls: list[tuple[Call, ToolCallPart]] = []
+        self._results: dict[str, str] = {}
+        self._seen = 0
+
+    def follow(self, history: Sequence[Event]) -> None:
+        for event in history[self._seen :]:
+            match event:
+                case Message():
+                    self.told.append(event.text)
+                case ToolResult():
+                    self._results[event.call] = f"Error: {event.output}" if event.failed else event.output
+                case Reply():
+                    self._add(event)
+                case _:
+                    pass
+        self._seen = len(history)
+
+    def messages(self) -> list[ModelMessage]:
+        # Every call needs an answer, also the one that submitted a result.
+        answers = [
+            ToolReturnPart(part.tool_name, self._results.get(call.id, "Received."), part.tool_call_id)
+            for call, part in self._calls
+        ]
+        return [*self._settled, ModelRequest([*self._opening, *answers, *map(UserPromptPart, self.told)])]
+
+    def _add(self, reply: Reply) -> None:
+        response = _RESPONSE.validate_python(reply.native)
+        self._settled = [*self.messages(), response]
+        self._calls = list(zip(reply.calls, response.tool_calls, strict=True))
+        self._opening, self._results, self.told = [], {}, []
+        self.reply = reply
+        self.turns += 1
+
+
+def reply_from(response: ModelResponse, turn: int) -> Reply:
+    # Calls get ids of our own, because some servers repeat theirs.
+    calls = [
+        Call(id=f"{turn}.{index}", name=part.tool_name, arguments=_arguments(part))
+        for index, part in enumerate(response.tool_calls, 1)
+    ]
+    usage = Usage(1, response.usage.input_tokens, response.usage.output_tokens, _cost(response))
+    native = _RESPONSE.dump_python(response, mode="json", exclude_none=True, exclude={"usage"})
+    return Reply(text=response.text or "", calls=calls, usage=usage, native=native)
+
+
+def _arguments(part: ToolCallPart) -> Json | str:
+    if not isinstance(part.args, str):
+        return part.args or {}
+    try:
+        arguments: Json = json.loads(part.args or "{}")
+        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()  # Refuses what could not be stored.
+    except ValueError:
+        return part.args
+    return arguments if isinstance(arguments, dict) else part.args
+
+
+def _cost(response: ModelResponse) -> float | None:
+    if response.usage.cost is not None:
+        return float(response.usage.cost)
+    try:
+        return float(response.cost().total_price)
+    except (LookupError, ValueError):
+        return None

@@ -1,0 +1,1 @@
+"""Runs, threads, gates and budgets: what every procedure stands on."""

@@ -1,0 +1,94 @@
+"""Doing several things at once, where any of them may have to wait for a person."""
+
+import asyncio
+import heapq
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from typing import TypeVar
+
+from depute.errors import Parked
+from depute.journal.scope import Scope
+from depute.runtime.run import Run
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.2
+
+
+@dataclass(order=True)
+class _Branch:
+    priority: float
+    order: int
+    scope: Scope = field(compare=False)
+    action: Callable[[], Awaitable[None]] = field(compare=False)
+    gates: set[str] = field(compare=False, default_factory=set)
+
+    async def run(self) -> None:
+        self.gates = set()
+        try:
+            with self.scope.entered():
+                await self.action()
+        except Parked as parked:
+            self.gates = parked.gates
+
+
+class Branches:
+    """A branch that parks gives up its place, and is replayed as soon as one of its gates is answered."""
+
+    def __init__(self, run: Run, limit: int | None = None) -> None:
+        self._run = run
+        self._limit = limit
+        self._ready: list[_Branch] = []
+        self._parked: list[_Branch] = []
+        self._running: dict[asyncio.Task[None], _Branch] = {}
+        self._order = count()
+
+    def add(self, scope: Scope, action: Callable[[], Awaitable[None]], priority: float = 0) -> None:
+        """Lower priorities start first. A running branch may add others."""
+        heapq.heappush(self._ready, _Branch(priority, next(self._order), scope, action))
+
+    async def join(self) -> None:
+        """Run them all. Raises `Parked` when every branch that is left is parked."""
+        try:
+            while self._start_ready():
+                timeout = POLL_SECONDS if self._parked else None
+                finished, _ = await asyncio.wait(self._running, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+                for task in finished:
+                    task.result()
+                    if (branch := self._running.pop(task)).gates:
+                        self._parked.append(branch)
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
+        if self._parked:
+            raise Parked(set().union(*(branch.gates for branch in self._parked)))
+
+    def _start_ready(self) -> bool:
+        if self._parked:
+            still_open = {gate.id for gate in self._run.journal.gates(self._run.id, "open")}
+            for branch in [branch for branch in self._parked if not branch.gates <= still_open]:
+                self._parked.remove(branch)
+                heapq.heappush(self._ready, branch)
+        while self._ready and (self._limit is None or len(self._running) < self._limit):
+            branch = heapq.heappop(self._ready)
+            self._running[asyncio.create_task(branch.run())] = branch
+        return bool(self._running)
+
+
+async def parallel(
+    run: Run, actions: Sequence[tuple[Scope, Callable[[], Awaitable[T]]]], limit: int | None = None
+) -> list[T]:
+    """The results of the actions, in their order."""
+    results: dict[int, T] = {}
+
+    async def keep(index: int, action: Callable[[], Awaitable[T]]) -> None:
+        results[index] = await action()
+
+    branches = Branches(run, limit)
+    for index, (scope, action) in enumerate(actions):
+        branches.add(scope, partial(keep, index, action))
+    await branches.join()
+    return [results[index] for index in range(len(actions))]

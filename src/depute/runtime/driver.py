@@ -1,0 +1,125 @@
+"""Driving a run: hold its lease, carry its procedure as far as it goes, and record where it stopped."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from depute.errors import Cancelled, DeputeError, Parked, Paused
+from depute.journal import lease
+from depute.journal.changes import Change, changing
+from depute.journal.database import JournalError
+from depute.journal.lease import Lease, LeaseLost
+from depute.journal.records import Gate, RunState
+from depute.journal.scope import Scope
+from depute.journal.store import Journal
+from depute.journal.writer import Writer
+from depute.runtime.branches import POLL_SECONDS
+from depute.runtime.pinned import Staff
+from depute.runtime.run import Run
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: RunState
+    reason: str = ""
+    gates: set[str] = field(default_factory=set)
+
+
+Procedure = Callable[[Run], Awaitable[Ending]]
+
+
+@dataclass(frozen=True)
+class Driver:
+    journal: Journal
+    run: str
+    staff: Staff
+    procedure: Procedure
+    auto: bool = False
+    refresh: Callable[[], None] = lambda: None
+    """Brings the procedure's documents up to date with the journal."""
+
+    async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
+        """Raises `Busy` if another process is driving. Cancelling this pauses the run."""
+
+        def announce(gate: Gate) -> None:
+            self.refresh()
+            on_gate(gate)
+
+        while True:
+            with changing(self.journal, self.run) as change:
+                held = lease.acquire(change.connection, self.run)
+                change.move_threads(["running"], "paused")
+                change.set_state("running")
+            writer = Writer(self.journal, self.run, held)
+            ending = Ending("paused", "It was interrupted.")
+            try:
+                ending = await self._carry(Run(self.run, self.journal, writer, self.staff, self.auto, announce))
+            except Exception as error:
+                ending = Ending("paused", f"It stopped on an error: {error!r}")
+                raise
+            finally:
+                writer.flush()
+                answered = self._finish(held, ending)
+                self.refresh()
+            if not answered:
+                return ending
+
+    async def _carry(self, run: Run) -> Ending:
+        with Scope().entered():
+            work = asyncio.ensure_future(self.procedure(run))
+        try:
+            await self._watch(run, work)
+            return work.result()
+        except Parked as parked:
+            return Ending("waiting", f"It waits for an answer to {parked}.", parked.gates)
+        except Cancelled as stop:
+            return Ending("cancelled", f"It was cancelled: {stop}.")
+        except (JournalError, LeaseLost):
+            raise
+        except (Paused, DeputeError, OSError) as obstacle:
+            return Ending("paused", str(obstacle))
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+
+    async def _watch(self, run: Run, work: asyncio.Future[Ending]) -> None:
+        renewed = time.monotonic()
+        while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
+            self.refresh()
+            if self.journal.run(self.run).cancelling:
+                raise Cancelled("by `depute cancel`")
+            if time.monotonic() - renewed > lease.SECONDS / 4:
+                await run.write(lambda _: None)  # Every write renews the lease.
+                renewed = time.monotonic()
+
+    def _finish(self, held: Lease, ending: Ending) -> bool:
+        """Returns whether a gate was answered meanwhile, by someone who saw the lease held and left the run to us."""
+        with changing(self.journal, self.run) as change:
+            held.release(change.connection)
+            settle(change, ending)
+            return ending.state == "waiting" and change.keep_gates(ending.gates) != ending.gates
+
+
+def settle(change: Change, ending: Ending) -> None:
+    change.set_state(ending.state, ending.reason)
+    change.move_threads(["running"], "paused")
+    if ending.state in ("done", "failed", "cancelled"):
+        change.move_threads(["waiting", "paused"], "cancelled")
+        change.keep_gates([])
+
+
+def cancel(journal: Journal, run: str, patience: float = 30) -> None:
+    """Stop a run, through its driver if it has one. Its work is kept, and `resume` takes it up again."""
+    deadline = time.monotonic() + patience
+    while journal.run(run).state not in ("done", "failed", "cancelled"):
+        with changing(journal, run) as change:
+            change.set_run(cancelling=True)
+            with suppress(lease.Busy):
+                lease.acquire(change.connection, run).release(change.connection)
+                settle(change, Ending("cancelled", "It was cancelled: by `depute cancel`."))
+                return
+        if time.monotonic() > deadline:
+            raise DeputeError(f"{run} was told to stop, and its driver has not yet. Check with `depute status {run}`.")
+        time.sleep(POLL_SECONDS)

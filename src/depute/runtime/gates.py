@@ -1,0 +1,58 @@
+"""A person's answers to gates, from any process."""
+
+from depute.errors import UsageError
+from depute.journal.changes import changing
+from depute.journal.records import Answer, Gate
+from depute.journal.store import Journal
+
+
+def pick(journal: Journal, run: str, wanted: str | None) -> Gate:
+    """The open gate that a command is about."""
+    gates = journal.gates(run, "open")
+    names = ", ".join(gate.id for gate in gates)
+    if not gates:
+        raise UsageError(f"{run} has no open gate. `depute status {run}` says what it needs.")
+    if wanted is None and len(gates) > 1:
+        raise UsageError(f"{run} has several open gates: {names}. Name one with --gate.")
+    for gate in gates:
+        if wanted is None or wanted.upper() in (gate.id, gate.decision):
+            return gate
+    raise UsageError(f'{run} has no open gate "{wanted}". Open: {names}.')
+
+
+def approval(gate: Gate, note: str = "") -> Answer:
+    """To approve a question is to take its recommendation."""
+    question = gate.question
+    if question.kind != "decision":
+        return Answer(note=note)
+    if question.recommended is None:
+        raise UsageError(f"{gate.id} is a question with no recommended option. Use `depute answer`.")
+    return Answer(chosen=question.options[question.recommended - 1], note=note)
+
+
+def rejection(note: str) -> Answer:
+    if not note.strip():
+        raise UsageError("The note is empty. Say what should change.")
+    return Answer(approved=False, note=note.strip())
+
+
+def choice(gate: Gate, text: str, note: str = "") -> Answer:
+    """An option's number, or the person's own words."""
+    options, text = gate.question.options, text.strip()
+    if gate.question.kind != "decision":
+        raise UsageError(f"{gate.id} is a {gate.question.kind} gate. Use `depute approve` or `depute reject`.")
+    if not text:
+        raise UsageError("The answer is empty. Give an option's number, or your own words.")
+    if not (text.isdecimal() and options):
+        return Answer(chosen=text, note=note)
+    if 1 <= int(text) <= len(options):
+        return Answer(chosen=options[int(text) - 1], note=note)
+    if text in options:
+        return Answer(chosen=text, note=note)
+    raise UsageError(f"{gate.id} has options 1 to {len(options)}, and no {text}. To answer freely, use words.")
+
+
+def record(journal: Journal, run: str, gate: Gate, answer: Answer) -> None:
+    with changing(journal, run) as change:
+        if not change.answer_gate(gate.id, answer):
+            raise UsageError(f"{gate.id} has just been answered elsewhere, and the first answer stands.")

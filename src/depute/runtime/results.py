@@ -1,0 +1,49 @@
+"""Typed results. They are validated here, whatever an engine says, and never made up."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from depute.journal.records import Json
+from depute.tools.tool import explain, schema_of
+
+T = TypeVar("T", bound=BaseModel)
+
+_FENCE = re.compile(r"^```\w*[ \t]*\n(.*?)\n```", re.DOTALL | re.MULTILINE)
+
+
+class Refused(Exception):
+    """A result that can't be taken. The model is told why."""
+
+
+@dataclass(frozen=True)
+class Expected(Generic[T]):
+    kind: type[T]
+    examine: Callable[[T], list[str]] = lambda _: []
+    """Finds the problems that a schema can't express."""
+
+    @property
+    def schema(self) -> Json:
+        return schema_of(self.kind)
+
+    def accept(self, answer: Json | str) -> Json:
+        try:
+            result = self.kind.model_validate(_object_in(answer) if isinstance(answer, str) else answer)
+        except ValidationError as error:
+            raise Refused(explain(error)) from None
+        if problems := self.examine(result):
+            raise Refused("; ".join(problems))
+        return result.model_dump(mode="json", by_alias=True)
+
+
+def _object_in(text: str) -> object:
+    for candidate in (text, *reversed(_FENCE.findall(text))):
+        try:
+            return json.loads(candidate)
+        except ValueError:
+            continue
+    raise Refused("the reply was not a JSON result")

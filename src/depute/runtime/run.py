@@ -1,0 +1,108 @@
+"""A run while this process drives it: its steps, events and gates."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from typing_extensions import TypeForm
+
+from depute.errors import Cancelled, Parked
+from depute.journal.changes import Change
+from depute.journal.events import Event
+from depute.journal.records import Answer, Gate, Question
+from depute.journal.scope import Scope
+from depute.journal.store import Journal
+from depute.journal.writer import Writer
+from depute.runtime.budget import Budget
+from depute.runtime.outages import Outages
+from depute.runtime.pinned import Staff
+
+T = TypeVar("T")
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class Run:
+    def __init__(
+        self, run: str, journal: Journal, writer: Writer, staff: Staff, auto: bool, on_gate: Callable[[Gate], None]
+    ) -> None:
+        self.id = run
+        self.journal = journal
+        self.write = writer.write
+        self.staff = staff
+        self.settings = staff.setup.settings
+        self.auto = auto
+        """Whether depute answers what a person need not."""
+        self.budget = Budget(self)
+        self.outages = Outages(self)
+        self.slots = asyncio.Semaphore(self.settings.limits.threads)
+        self._on_gate = on_gate
+        self._computing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
+        """Do `action` once. On a replay, return what it gave then."""
+        return await self._step(Scope.current().child(name, *inputs), name, kind, action)
+
+    async def cached(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
+        """A step that the whole run shares: the same inputs give the same result, from any scope."""
+        scope = Scope.fixed(name, *inputs)
+        async with self._computing[scope.key]:
+            return await self._step(scope, name, kind, action)
+
+    async def once(self, name: str, edit: Callable[[Change], object] | None = None) -> bool:
+        """Make a change to the journal, unless this is a replay. Returns whether it is the first time."""
+        key = Scope.current().child(name).key
+        if self.journal.step(self.id, key):
+            return False
+
+        def change_and_mark(change: Change) -> None:
+            change.add_step(key, name, None)
+            if edit:
+                edit(change)
+
+        await self.write(change_and_mark)
+        return True
+
+    async def record(self, event: Event) -> None:
+        await self.once(event.type, lambda change: change.add_event(event))
+
+    async def ask(self, question: Question, *inputs: object) -> Answer:
+        """The answer to a gate. Until there is one, this raises `Parked`."""
+        return await self.ask_at(Scope.current().child("gate", question.kind, *inputs), question)
+
+    async def ask_at(self, scope: Scope, question: Question) -> Answer:
+        gate = self.journal.gate(self.id, scope.key)
+        if gate is None or gate.state == "withdrawn":
+            automatic = _automatic(question) if self.auto else None
+            gate = await self.write(lambda change: change.open_gate(scope.key, question, automatic))
+        if gate.answer is None:
+            self._on_gate(gate)
+            raise Parked({gate.id})
+        return gate.answer
+
+    async def stop_once(self, reason: str) -> None:
+        """Cancel the run on a person's word. If they resume it after all, this returns."""
+        if await self.once("stop"):
+            raise Cancelled(reason)
+
+    async def _step(self, scope: Scope, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]]) -> T:
+        adapter = _adapter(kind)
+        if stored := self.journal.step(self.id, scope.key):
+            replayed: T = adapter.validate_python(stored[0])
+            return replayed
+        with scope.entered():
+            value = await action()
+        stored_form = adapter.dump_python(value, mode="json")
+        await self.write(lambda change: change.add_step(scope.key, name, stored_form))
+        return value
+
+
+def _automatic(question: Question) -> Answer | None:
+    if question.kind in ("requirement", "plan"):
+        return Answer(by="auto")
+    if question.kind == "decision" and question.recommended and not question.irreversible:
+        return Answer(chosen=question.options[question.recommended - 1], by="auto")
+    return None

@@ -1,0 +1,67 @@
+"""Where a run stands, read from the journal alone."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+
+from depute.journal import lease
+from depute.journal.records import Gate, Json, RunRecord, RunState, TaskRecord, Usage
+from depute.journal.store import Journal
+
+EXIT_CODES: dict[RunState, int] = {"done": 0, "failed": 1, "cancelled": 1, "running": 3, "waiting": 3, "paused": 3}
+
+
+@dataclass(frozen=True)
+class Status:
+    run: RunRecord
+    gates: list[Gate]
+    """The open ones."""
+    decisions: list[Gate]
+    tasks: list[TaskRecord]
+    usage: Usage
+
+    @classmethod
+    def of(cls, journal: Journal, run_id: str) -> Self:
+        run = journal.run(run_id)
+        gates = journal.gates(run.id)
+        waiting = [gate for gate in gates if gate.state == "open"]
+        if run.state == "running" and not lease.is_held(journal, run.id) and journal.run(run.id).state == "running":
+            run = replace(run, state="paused", reason="Its driver was stopped.")
+        elif run.state == "waiting" and not waiting:
+            run = replace(run, state="paused", reason="Its gate has been answered.")
+        asking = {gate.question.task for gate in waiting}
+        tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
+        decisions = [gate for gate in gates if gate.decision and gate.answer]
+        return cls(run, waiting, decisions, tasks, journal.usage(run.id))
+
+    def as_json(self) -> Json:
+        run = self.run
+        return {
+            "id": run.id,
+            "title": run.title,
+            "state": run.state,
+            "reason": run.reason,
+            "branch": run.summary.get("branch"),
+            "verified": run.state == "done" and run.summary.get("verified", False),
+            "result": run.summary.get("result"),
+            "notes": run.summary.get("notes", []),
+            "documents": run.summary.get("documents"),
+            "gates": [_gate_json(gate) for gate in self.gates],
+            "decisions": [_decision_json(gate) for gate in self.decisions],
+            "tasks": [asdict(task) for task in self.tasks],
+            "usage": asdict(self.usage),
+        }
+
+
+def _as_seen(task: TaskRecord, run: RunRecord, asking: bool) -> TaskRecord:
+    stalled = task.state == "running" and (asking or run.state != "running")
+    return replace(task, state="waiting") if stalled else task
+
+
+def _gate_json(gate: Gate) -> Json:
+    return {"id": gate.id} | {name: value for name, value in asdict(gate.question).items() if name != "subject"}
+
+
+def _decision_json(gate: Gate) -> Json:
+    assert gate.answer
+    asked = {"question": gate.question.summary, "task": gate.question.task}
+    return {"id": gate.decision, "chosen": gate.answer.chosen, "note": gate.answer.note, "by": gate.answer.by} | asked

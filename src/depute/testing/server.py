@@ -1,0 +1,129 @@
+"""The HTTP server behind `ScriptedModel`."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from depute.testing import wire
+from depute.testing.script import Failure, Reply, Request, Result, Script, ToolCall
+
+_CHARACTERS_A_TOKEN = 4
+
+
+class ScriptedModel:
+    """Serves a script over the Chat Completions, Responses and Anthropic Messages protocols.
+
+    Use it as a context manager. If a script raises, that request is refused and the error is raised again on exit.
+    """
+
+    def __init__(self, script: Script, *, latency: float = 0) -> None:
+        self.script = script
+        self.latency = latency
+        """Seconds that each reply takes."""
+        self.requests: list[Request] = []
+        self._errors: list[Exception] = []
+        self._server = _Server(("127.0.0.1", 0), partial(_Handler, self._reply))
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+        if self._errors:
+            raise self._errors[0]
+
+    def settings(self, api: str = "openai-chat") -> str:
+        """Tables for depute.toml that give each agent in the script the model of its own name."""
+        base_url = self.url if api == "anthropic" else f"{self.url}/v1"
+        roles = (f"[roles.{json.dumps(name)}]\nmodel = {json.dumps(f'scripted:{name}')}\n" for name in self.script)
+        return "\n".join([f'[providers.scripted]\napi = "{api}"\nbase_url = "{base_url}"\n', *roles])
+
+    def seen(self, model: str, task: str | None = None) -> list[Request]:
+        """The requests to one model, for one task if that is given."""
+        return [request for request in self.requests if request.model == model and task in (None, request.task)]
+
+    def _reply(self, request: Request) -> Reply:
+        self.requests.append(request)
+        time.sleep(self.latency)
+        if request.model not in self.script:
+            return Failure(404, f"the script has no model {request.model}", "model_not_found")
+        try:
+            return self.script[request.model](request)
+        except Exception as error:
+            self._errors.append(error)
+            return Failure(400, f"the script raised {error!r}")
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def __init__(self, reply: Callable[[Request], Reply], *args: Any) -> None:
+        self._reply = reply
+        with suppress(ConnectionError):  # Tests kill their clients.
+            super().__init__(*args)
+
+    def do_POST(self) -> None:
+        length = int(self.headers["Content-Length"])
+        sent = self.rfile.read(length)
+        encode = next((each for end, each in wire.PROTOCOLS.items() if urlsplit(self.path).path.endswith(end)), None)
+        if encode is None or len(sent) < length:
+            return self._fail(Failure(404, "no such route"))
+        request = wire.read(json.loads(sent))
+        reply = self._reply(request)
+        if isinstance(reply, Failure):
+            return self._fail(reply)
+        text, calls = _spell_out(reply, request)
+        tokens = length // _CHARACTERS_A_TOKEN, len(f"{text}{calls}") // _CHARACTERS_A_TOKEN
+        stream = bool(request.body.get("stream"))
+        content_type = "text/event-stream" if stream else "application/json"
+        return self._respond(200, encode(wire.Answer(request.model, text, calls, *tokens), stream), content_type)
+
+    def _fail(self, failure: Failure) -> None:
+        if failure.status == 0:
+            self.close_connection = True
+            return
+        error = {"type": failure.code or "api_error", "code": failure.code, "message": failure.message}
+        self._respond(failure.status, json.dumps({"type": "error", "error": error}), retry_after=failure.retry_after)
+
+    def _respond(
+        self, status: int, body: str, content_type: str = "application/json", retry_after: float | None = None
+    ) -> None:
+        self.send_response_only(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body.encode())))
+        if retry_after is not None:
+            self.send_header("Retry-After", f"{retry_after:g}")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Says nothing."""
+
+
+def _spell_out(reply: Reply, request: Request) -> tuple[str, list[ToolCall]]:
+    match reply:
+        case str():
+            return reply, []
+        case ToolCall():
+            return "", [reply]
+        case Result() if "submit_result" in request.tools:
+            return "", [ToolCall("submit_result", **reply.fields)]
+        case Result():
+            return json.dumps(reply.fields), []
+        case _:
+            assert not isinstance(reply, Failure)
+            return "", list(reply)

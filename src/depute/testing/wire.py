@@ -1,0 +1,137 @@
+"""The three protocols that the scripted model speaks, each whole or as a stream of events."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from depute.testing.script import Request, ToolCall
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    text: str
+    calls: Sequence[ToolCall]
+    tokens_in: int
+    tokens_out: int
+
+
+def read(body: Json) -> Request:
+    items = body.get("messages") or body.get("input") or []
+    said: dict[str, list[str]] = {"system": [_text(body.get("system") or body.get("instructions"))]}
+    speakers = []
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+        for speaker, text in _utterances(item):
+            said.setdefault(speaker, []).append(text)
+            speakers.append(speaker)
+    return Request(
+        model=body["model"],
+        prompt="\n".join(filter(None, said["system"])),
+        messages=said.get("user", []),
+        outputs=said.get("tool", []),
+        turn=sum(speaker == "assistant" for speaker, _ in groupby(speakers)),
+        tools=[tool.get("function", tool).get("name", "") for tool in body.get("tools") or []],
+        body=body,
+    )
+
+
+def _utterances(item: Json) -> Iterator[tuple[str, str]]:
+    role, content = item.get("role", "assistant"), item.get("content")
+    if item.get("type", "").endswith("_output"):
+        yield "tool", _text(item.get("output"))
+    elif role == "user" and isinstance(content, list):
+        for block in content:
+            yield ("tool", _text(block.get("content"))) if block["type"] == "tool_result" else ("user", _text([block]))
+    else:
+        yield "system" if role == "developer" else role, _text(content)
+
+
+def _text(content: str | list[Json] | None) -> str:
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content or [])
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:16]}"
+
+
+def _sse(events: Sequence[Json]) -> str:
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+
+def chat_completions(answer: Answer, stream: bool) -> str:
+    calls = [
+        {"index": n, "id": _id("call"), "type": "function", "function": _function(call)}
+        for n, call in enumerate(answer.calls)
+    ]
+    message = {"role": "assistant", "content": answer.text or None} | ({"tool_calls": calls} if calls else {})
+    choice = {"index": 0, "delta" if stream else "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    usage = {"prompt_tokens": answer.tokens_in, "completion_tokens": answer.tokens_out}
+    completion = {
+        "id": _id("chatcmpl"),
+        "object": "chat.completion.chunk" if stream else "chat.completion",
+        "created": 1,
+        "model": answer.model,
+        "choices": [choice],
+        "usage": {**usage, "total_tokens": sum(usage.values())},
+    }
+    return f"data: {json.dumps(completion)}\n\ndata: [DONE]\n\n" if stream else json.dumps(completion)
+
+
+def _function(call: ToolCall) -> Json:
+    return {"name": call.name, "arguments": json.dumps(call.arguments)}
+
+
+def messages(answer: Answer, stream: bool) -> str:
+    blocks: list[Json] = [
+        {"type": "tool_use", "id": _id("toolu"), "name": call.name, "input": call.arguments} for call in answer.calls
+    ] or [{"type": "text", "text": answer.text}]
+    ending = {"stop_reason": "tool_use" if answer.calls else "end_turn", "stop_sequence": None}
+    usage = {"input_tokens": answer.tokens_in, "output_tokens": answer.tokens_out}
+    message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": answer.model, "usage": usage}
+    if not stream:
+        return json.dumps({**message, **ending, "content": blocks})
+    start = {"type": "message_start", "message": {**message, "content": []}}
+    body = [event for index, block in enumerate(blocks) for event in _block_events(index, block)]
+    return _sse([start, *body, {"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}])
+
+
+def _block_events(index: int, block: Json) -> Iterator[Json]:
+    is_text = block["type"] == "text"
+    blank: Json = {"text": ""} if is_text else {"input": {}}
+    yield {"type": "content_block_start", "index": index, "content_block": block | blank}
+    if is_text:
+        delta = {"type": "text_delta", "text": block["text"]}
+    else:
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    yield {"type": "content_block_delta", "index": index, "delta": delta}
+    yield {"type": "content_block_stop", "index": index}
+
+
+def responses(answer: Answer, stream: bool) -> str:
+    text = [{"type": "output_text", "text": answer.text, "annotations": []}]
+    output: list[Json] = [
+        {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), **_function(call)} for call in answer.calls
+    ] or [{"type": "message", "id": _id("msg"), "role": "assistant", "status": "completed", "content": text}]
+    usage = {
+        "input_tokens": answer.tokens_in,
+        "output_tokens": answer.tokens_out,
+        "total_tokens": answer.tokens_in + answer.tokens_out,
+        "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    begun = {"id": _id("resp"), "object": "response", "created_at": 1, "model": answer.model, "output": []}
+    finished = begun | {"status": "completed", "output": output, "usage": usage}
+    if not stream:
+        return json.dumps(finished)
+    items = [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(output)]
+    return _sse(
+        [{"type": "response.created", "response": begun}, *items, {"type": "response.completed", "response": finished}]
+    )
+
+
+PROTOCOLS = {"/chat/completions": chat_completions, "/messages": messages, "/responses": responses}

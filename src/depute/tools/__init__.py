@@ -1,0 +1,16 @@
+"""The tools that agents work with, under Claude Code's names and arguments."""
+
+from depute.tools.bash import Bash
+from depute.tools.files import Edit, Read, Write
+from depute.tools.search import Glob, Grep
+from depute.tools.tool import Tool, ToolError, TypedTool
+from depute.workspace.shell import Shell
+
+__all__ = ["Tool", "ToolError", "TypedTool", "standard_tools"]
+
+
+def standard_tools(shell: Shell) -> dict[str, Tool]:
+    """The tools that work on one folder, by name."""
+    folder = shell.folder
+    tools: list[Tool] = [Read(folder), Write(folder), Edit(folder), Glob(folder), Grep(folder), Bash(shell)]
+    return {tool.name: tool for tool in tools}

@@ -1,0 +1,36 @@
+"""Bash."""
+
+from pydantic import BaseModel, Field
+
+from depute.journal.records import Json
+from depute.tools.tool import ToolError, TypedTool
+from depute.workspace.shell import Shell
+
+LONGEST_SECONDS = 1800
+LONGEST_COMMAND = 100_000
+
+
+class BashArguments(BaseModel):
+    command: str
+    timeout: int = Field(default=300_000, gt=0, description="Milliseconds; 300000 by default")
+
+
+class Bash(TypedTool[BashArguments]):
+    name = "Bash"
+    description = "Run a command in a new shell in your folder, with no input. Background processes end when you do."
+    arguments = BashArguments
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self._shell = shell
+
+    async def run(self, args: BashArguments) -> str:
+        if "\0" in args.command or len(args.command.encode()) > LONGEST_COMMAND:
+            raise ToolError(f"A command holds no NUL and at most {LONGEST_COMMAND:,} bytes. Write a script and run it.")
+        done = await self._shell.run(args.command, min(args.timeout / 1000, LONGEST_SECONDS))
+        if not done.ok:
+            raise ToolError(f"{done.output}\n[{done.ending}]".lstrip())
+        return done.output or "[no output]"
+
+    def before(self, arguments: Json) -> str:
+        return ""

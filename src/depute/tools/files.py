@@ -1,0 +1,120 @@
+"""Read, Write and Edit."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from depute.journal.records import Json
+from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
+from depute.tools.tool import ToolError
+
+LARGEST_FILE = 20_000_000
+LONGEST_LINE = 2000
+
+
+class ReadArguments(BaseModel):
+    file_path: str
+    offset: int = Field(default=1, ge=0, description="First line")
+    limit: int = Field(default=2000, ge=1, description="Number of lines")
+
+
+class Read(FolderTool[ReadArguments]):
+    name = "Read"
+    description = "Read a text file. Each line comes after its number and a tab."
+    arguments = ReadArguments
+
+    async def run(self, args: ReadArguments) -> str:
+        data = _load(self.inside(args.file_path))
+        if b"\0" in data[:8000]:
+            raise ToolError(f"{args.file_path} is a binary file of {len(data):,} bytes.")
+        lines = data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
+        first = max(args.offset, 1)
+        shown: list[str] = []
+        room = OUTPUT_CHARACTERS
+        for number, line in enumerate(lines[first - 1 : first - 1 + args.limit], first):
+            shown.append(f"{number}\t{line[:LONGEST_LINE]}" + "[… line cut]" * (len(line) > LONGEST_LINE))
+            if (room := room - len(shown[-1])) < 0:
+                break
+        if (following := first + len(shown)) <= len(lines):
+            shown.append(f"[The file has {len(lines):,} lines. Go on with offset={following}.]")
+        return "\n".join(shown) or f"[The file has {len(lines):,} lines.]"
+
+
+class WriteArguments(BaseModel):
+    file_path: str
+    content: str
+
+
+class Write(FolderTool[WriteArguments]):
+    name = "Write"
+    description = "Create a file or replace all of it. Missing folders are made."
+    arguments = WriteArguments
+
+    async def run(self, args: WriteArguments) -> str:
+        _store(self.inside(args.file_path), args.content)
+        return f"Wrote {args.file_path}."
+
+
+class EditArguments(BaseModel):
+    file_path: str
+    old_string: str = Field(min_length=1)
+    new_string: str
+    replace_all: bool = False
+
+
+class Edit(FolderTool[EditArguments]):
+    name = "Edit"
+    description = "Replace exact text in a file. old_string must occur once, unless replace_all is set."
+    arguments = EditArguments
+
+    async def run(self, args: EditArguments) -> str:
+        path = self.inside(args.file_path)
+        content = _load(path).decode(errors="surrogateescape")
+        old, new = args.old_string, args.new_string
+        if "\r\n" in content and (content.count("\r\n") == content.count("\n") or old not in content):
+            # Read shows no carriage returns, so the model can't know to send them.
+            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+        found = content.count(old)
+        if found == 0:
+            raise ToolError(f"old_string is not in {args.file_path}. Read the file and copy the text exactly.")
+        if found > 1 and not args.replace_all:
+            raise ToolError(f"old_string occurs {found} times. Add the lines around it, or set replace_all.")
+        _store(path, content.replace(old, new))
+        return f"Edited {args.file_path}."
+
+    def before(self, arguments: Json) -> str | None:
+        try:
+            return hashlib.sha256(_load(self.inside(self.parse(arguments).file_path))).hexdigest()
+        except (OSError, ToolError):
+            return None  # The call will fail, and change nothing.
+
+    async def recover(self, arguments: Json, before: str) -> str:
+        if self.before(arguments) in (before, None):
+            return await self.call(arguments)
+        return f"Edited {arguments['file_path']}."
+
+
+def _load(path: Path) -> bytes:
+    if path.stat().st_size > LARGEST_FILE:
+        raise ToolError(f"{path.name} is over {LARGEST_FILE:,} bytes. Use Grep or a command on it.")
+    if not path.is_file():
+        raise ToolError(f"{path.name} is not a regular file. Glob lists a folder.")
+    return path.read_bytes()
+
+
+def _store(path: Path, content: str) -> None:
+    """All or nothing, so that a crash never leaves half a file."""
+    if path.is_dir():
+        raise ToolError(f"{path.name} is a folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name[:100]}.depute")
+    try:
+        draft.unlink(missing_ok=True)
+        draft.write_bytes(content.encode(errors="surrogateescape"))
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

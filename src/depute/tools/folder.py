@@ -1,0 +1,34 @@
+"""The bounds that every file tool keeps."""
+
+from pathlib import Path
+
+from depute.journal.records import Json
+from depute.tools.tool import ArgumentsT, ToolError, TypedTool
+
+OUTPUT_CHARACTERS = 50_000
+
+
+class FolderTool(TypedTool[ArgumentsT]):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder.resolve()
+
+    async def call(self, arguments: Json) -> str:
+        try:
+            return await super().call(arguments)
+        except OSError as error:
+            raise ToolError(f"{error.strerror}: {error.filename}") from None
+        except ValueError as error:
+            raise ToolError(f"Invalid arguments: {error}") from None
+
+    def inside(self, name: str) -> Path:
+        """Where `name` really leads, which must be within the folder."""
+        try:
+            path = (self.folder / name).resolve()
+        except (ValueError, RuntimeError, OSError):
+            raise ToolError(f"{name!r} is not a usable path.") from None
+        if not path.is_relative_to(self.folder):
+            raise ToolError(f"{name} is outside your folder. Use a path relative to it.")
+        if ".git" in (part.casefold() for part in path.relative_to(self.folder).parts):
+            raise ToolError(f"{name} belongs to git. Use git commands to look at history.")
+        return path
