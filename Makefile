@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test test-crashes test-install lint format constraints
+
+demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
+	$(BIN)/depute demo
+
+test: $(INSTALLED)  ## The tests that need only Python and git.
+	$(BIN)/pytest -q -n auto -m "not install"
+
+test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
+	$(BIN)/pytest -q -n auto tests/test_crashes.py --every-crash
+
+test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
+	$(BIN)/pytest -q -m install
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+constraints: $(INSTALLED)  ## Pin the versions that are installed now.
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
+	touch $@

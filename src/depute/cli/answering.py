@@ -1,0 +1,69 @@
+"""Commands that answer a gate and then carry the run on."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from depute.cli.options import AsJson, RunId, typed
+from depute.journal.records import Answer, Gate
+
+WhichGate = Annotated[str | None, typer.Option("--gate", metavar="G-2", help="Which gate, if several are open.")]
+NoRun = Annotated[bool, typer.Option("--no-run", help="Only record the answer.")]
+
+
+def approve(run: RunId, gate: WhichGate = None, no_run: NoRun = False, as_json: AsJson = False) -> None:
+    """Approve the open gate, with your edits to Requirement.md. At a question, take the recommendation."""
+    from depute.runtime import gates
+
+    _reply(run, gate, gates.approval, no_run, as_json)
+
+
+def reject(
+    run: RunId,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What should change.", callback=typed)],
+    gate: WhichGate = None,
+    no_run: NoRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send the open gate back with a note."""
+    from depute.runtime import gates
+
+    _reply(run, gate, lambda _: gates.rejection(note), no_run, as_json)
+
+
+def answer(
+    run: RunId,
+    choice: Annotated[str, typer.Argument(help="An option's number, or your own words.", callback=typed)],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="A hint to go with it.", callback=typed)] = "",
+    gate: WhichGate = None,
+    no_run: NoRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Answer an open question."""
+    from depute.runtime import gates
+
+    _reply(run, gate, lambda asked: gates.choice(asked, choice, note), no_run, as_json)
+
+
+def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_run: bool, as_json: bool) -> None:
+    from depute.cli import procedures, report
+    from depute.cli.target import Target
+    from depute.runtime import gates
+
+    target = Target.named(run)
+    gate = gates.pick(target.journal, target.id, wanted)
+    reply = compose(gate)
+    # The preflight comes first, so that a missing key leaves the gate as it was.
+    driver = None if no_run or target.is_driven else procedures.driver(target)
+    procedures.record(target, gate, reply)
+    if target.is_driven:
+        typer.echo(f"Recorded. The process that drives {target.id} will take it from here.", err=True)
+    elif no_run:
+        procedures.refresh(target)
+        typer.echo("Recorded.", err=True)
+    else:
+        from depute.cli.driving import drive
+
+        raise typer.Exit(drive(driver or procedures.driver(target), target.location, as_json))
+    report.show(target.status, target.location, as_json)

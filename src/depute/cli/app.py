@@ -1,0 +1,33 @@
+"""The table of commands."""
+
+from typing import Annotated
+
+import typer
+
+from depute.cli import answering, reading, working
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+_PANELS = {
+    "Do work": (working.demo, working.work, working.resume, working.cancel, working.merge),
+    "Answer a gate": (answering.approve, answering.reject, answering.answer),
+    "Look": (reading.status, reading.log),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"depute {version('depute')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _depute(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Hand a requirement to a team of isolated AI agents, and get back verified git commits."""

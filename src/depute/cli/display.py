@@ -1,0 +1,97 @@
+"""Progress on standard error: a live tree in a terminal, and plain lines anywhere else."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+from rich.tree import Tree
+
+from depute.cli import report
+from depute.cli.stream import Stream, as_line
+from depute.cli.target import Target
+from depute.journal.records import ThreadRecord
+from depute.text import one_line
+
+_NOT_PROGRESS = {"message", "thread_ended", "run_changed"}
+_ABOVE_THE_TREE = {"noted", "provider_paused", "gate_answered", "attempt_refused", "task_landed", "task_failed"}
+
+
+class Display:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._stream = Stream(target, after=target.journal.last_seq(target.id))
+        self._started = time.time()
+        self._console = Console(stderr=True)
+        self._live: Live | None = None
+        self._hidden = False
+
+    async def keep_current(self) -> None:
+        try:
+            while True:
+                if not self._hidden:
+                    self._update()
+                await asyncio.sleep(0.25)
+        finally:
+            self._clear()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Leave the terminal to a prompt. What happens meanwhile is printed afterwards."""
+        self._clear()
+        self._hidden = True
+        try:
+            yield
+        finally:
+            self._hidden = False
+
+    def _update(self) -> None:
+        self._print_events()
+        if self._console.is_interactive:
+            if self._live is None:
+                self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+                self._live.start()
+            self._live.update(self._tree(), refresh=True)
+
+    def _clear(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+        self._print_events()
+
+    def _print_events(self) -> None:
+        for record in self._stream.new():
+            if not self._console.is_interactive and record.type not in _NOT_PROGRESS:
+                typer.echo(as_line(record), err=True)
+            elif record.type in _ABOVE_THE_TREE:
+                self._console.print(Text.from_ansi(as_line(record)))
+
+    def _tree(self) -> Tree:
+        status = self._target.status
+        totals = f"{report.elapsed(self._started, None)} · {report.spend(status.usage)}"
+        tree = Tree(_line(f"{report.heading(status)}  {report.dim(totals)}"), guide_style="dim")
+        room = max(self._console.height - 4, 4)
+        threads = self._target.journal.threads(status.run.id, "running", "waiting")[:room]
+        # When they don't all fit, the tasks that are under way are the ones to see.
+        by_interest = sorted(status.tasks, key=lambda task: task.state not in ("running", "waiting"))
+        shown = {task.id for task in by_interest[: max(room - len(threads), room // 2)]}
+        nodes = {task.id: tree.add(_line(report.task_line(task))) for task in status.tasks if task.id in shown}
+        for thread in threads:
+            nodes[thread.id] = nodes.get(thread.parent or thread.task or "", tree).add(_line(thread_line(thread)))
+        if left_out := len(status.tasks) - len(shown):
+            tree.add(_line(report.dim(f"and {left_out} more")))
+        return tree
+
+
+def thread_line(thread: ThreadRecord) -> str:
+    label = "" if thread.task else one_line(thread.label, 40)
+    facts = [label, one_line(thread.model), report.elapsed(thread.started, thread.ended), report.spend(thread.usage)]
+    return f"{report.mark(thread.state)} {thread.id} {thread.agent}  {report.dim(' · '.join(filter(None, facts)))}"
+
+
+def _line(styled: str) -> Text:
+    return Text.from_ansi(styled, no_wrap=True, overflow="ellipsis")

@@ -1,0 +1,67 @@
+"""Driving a run in the foreground."""
+
+import asyncio
+import signal
+import sys
+
+import typer
+
+from depute.cli import report
+from depute.cli.display import Display
+from depute.cli.prompt import Prompt
+from depute.cli.target import Target
+from depute.journal.lease import Busy
+from depute.runtime.driver import Driver
+from depute.runtime.status import EXIT_CODES
+from depute.workspace.location import Location
+
+
+def drive(driver: Driver, location: Location, as_json: bool) -> int:
+    """Carry the run as far as it goes, report on it, and return the exit status."""
+    target = Target(location, driver.journal, driver.run)
+    try:
+        asyncio.run(_attend(driver, target))
+    except asyncio.CancelledError:
+        typer.echo("\nStopped. Nothing is lost.", err=True)
+    except Busy as busy:
+        typer.echo(str(busy), err=True)
+    status = target.status
+    typer.echo("\n".join(["", *report.lines(status, location)]), err=as_json)
+    if as_json:
+        report.show(status, location, as_json)
+    return EXIT_CODES[status.run.state]
+
+
+async def _attend(driver: Driver, target: Target) -> None:
+    _stop_on_signals()
+    display = Display(target)
+    prompt = Prompt(target, display) if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
+    attendants = [
+        asyncio.create_task(display.keep_current()),
+        *([asyncio.create_task(prompt.serve())] if prompt else []),
+    ]
+    try:
+        while True:
+            ending = await driver.drive(prompt.offer if prompt else lambda _: None)
+            if not (prompt and ending.gates and await prompt.one_is_answered(ending.gates)):
+                break
+    finally:
+        for attendant in attendants:
+            attendant.cancel()
+        await asyncio.gather(*attendants, return_exceptions=True)
+        await driver.staff.close()
+
+
+def _stop_on_signals() -> None:
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    assert task
+
+    def stop(number: signal.Signals) -> None:
+        task.cancel()
+        # A second one ends the process outright, which loses nothing either.
+        loop.remove_signal_handler(number)
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            loop.add_signal_handler(number, stop, number)

@@ -1,0 +1,28 @@
+"""Arguments and options that several commands share."""
+
+import math
+import os
+from typing import Annotated
+
+import typer
+
+from depute.text import decode
+
+
+def typed(value: str | None) -> str | None:
+    """Refuses the bytes that a shell passes on and that are not text."""
+    return None if value is None else decode(os.fsencode(value), "An argument")
+
+
+def _dollars(value: float | None) -> float | None:
+    if value is not None and not (math.isfinite(value) and value > 0):
+        raise typer.BadParameter("give a number of dollars above 0.")
+    return value
+
+
+RunId = Annotated[str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON. Progress goes to standard error.")]
+Budget = Annotated[
+    float | None,
+    typer.Option(metavar="USD", callback=_dollars, help="The most that the run may cost before it asks."),
+]

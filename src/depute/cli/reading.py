@@ -1,0 +1,50 @@
+"""Commands that only read, and are safe beside a running driver."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from depute.cli.options import AsJson, RunId, typed
+
+
+def status(
+    run: Annotated[str | None, typer.Argument(metavar="[ID]", help="Left out, all runs.", callback=typed)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show where a run stands, and what to type next."""
+    from depute.cli import report
+    from depute.cli.target import Target
+    from depute.journal.store import Journal
+    from depute.runtime.status import Status
+    from depute.workspace.location import locate
+
+    if run is not None:
+        target = Target.named(run)
+        report.show(target.status, target.location, as_json)
+        return
+    journal = Journal.existing(locate(Path.cwd()).journal_folder)
+    report.show_all([Status.of(journal, each.id) for each in journal.runs()] if journal else [], as_json)
+
+
+def log(
+    run: RunId,
+    thread: Annotated[str | None, typer.Option(metavar="T-3", help="One thread's whole stream.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep printing until the run stops.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a run's events."""
+    from depute.cli.stream import Stream, as_line, as_object
+    from depute.cli.target import Target
+
+    target = Target.named(run)
+    stream = Stream(target, thread and target.journal.thread(target.id, thread).id)
+    while True:
+        going = follow and target.is_driven
+        for record in stream.new():
+            typer.echo(json.dumps(as_object(record)) if as_json else as_line(record, whole=thread is not None))
+        if not going:
+            return
+        time.sleep(0.2)

@@ -1,0 +1,149 @@
+"""A run's status in words. Plain styled strings, which `typer.echo` strips when it isn't writing to a terminal."""
+
+import json
+import os
+import shlex
+import textwrap
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import typer
+
+from depute.journal.records import Gate, TaskRecord, Usage
+from depute.runtime.status import Status
+from depute.text import clip, count, inert, one_line
+from depute.workspace.location import Location
+
+_LOOKS = {
+    "pending": ("·", "bright_black"),
+    "running": ("▸", "cyan"),
+    "waiting": ("?", "yellow"),
+    "paused": ("‖", "yellow"),
+    "done": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "blocked": ("⊘", "red"),
+    "cancelled": ("✗", "red"),
+    "removed": ("-", "bright_black"),
+}
+
+
+def show(status: Status, location: Location, as_json: bool) -> None:
+    typer.echo(json.dumps(status.as_json()) if as_json else "\n".join(lines(status, location)))
+
+
+def show_all(statuses: Sequence[Status], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps({"runs": [status.as_json() for status in statuses]}))
+        return
+    rows = [f"{heading(status)}  {dim(spend(status.usage))}" for status in statuses]
+    typer.echo("\n".join(rows) or 'Nothing has been run here. Start with `depute work "..."`, or try `depute demo`.')
+
+
+def lines(status: Status, location: Location) -> Iterator[str]:
+    yield heading(status)
+    yield from (f"  {task_line(task)}" for task in status.tasks)
+    for gate in status.decisions:
+        assert gate.answer
+        chosen = one_line(gate.answer.chosen or gate.answer.note, 200)
+        yield f"\n{gate.decision} {one_line(gate.question.summary, 200)}\n     Chosen by {gate.answer.by}: {chosen}"
+    for gate in status.gates:
+        yield "\n" + gate_text(gate)
+    yield ""
+    yield from map(inert, status.run.summary.get("notes", []))
+    if status.run.reason and not status.gates:
+        yield inert(status.run.reason)
+    yield from _landed(status)
+    yield f"Spent: {spend(status.usage)}."
+    if folder := status.run.summary.get("documents"):
+        yield f"Documents: {inert(shortened(Path(folder)))}"
+    if commands := list(_next_commands(status, location)):
+        yield "Next:"
+        yield from (f"  {typer.style(command, bold=True)}" for command in commands)
+
+
+def heading(status: Status) -> str:
+    run = status.run
+    state = typer.style(run.state, fg=_LOOKS[run.state][1], bold=True)
+    return f"{typer.style(run.id, bold=True)} {state}  {one_line(run.title, 72)}"
+
+
+def task_line(task: TaskRecord) -> str:
+    facts = {"done": task.commit[:8] or "no change needed", "running": task.stage}.get(task.state, task.state)
+    attempts = f"attempt {task.attempts}" if task.attempts > 1 or task.state == "running" else ""
+    unverified = "unverified" if task.state == "done" and not task.verified else ""
+    why = one_line(task.reason, 60) if task.state in ("blocked", "removed") else ""
+    time_taken = elapsed(task.started, task.ended) if task.state in ("running", "done") else ""
+    details = " · ".join(filter(None, [facts, attempts, unverified, why, time_taken]))
+    return f"{mark(task.state)} {task.id} {one_line(task.title, 50)}  {dim(details)}"
+
+
+def gate_text(gate: Gate) -> str:
+    question = gate.question
+    asker = " ".join(filter(None, [question.task, question.thread]))
+    title = f"{gate.id} {question.kind}" + f" from {asker}" * bool(asker) + ", irreversible" * question.irreversible
+    body = [question.summary, *filter(None, [clip(question.subject.get("detail", ""), 1500)])]
+    for number, option in enumerate(question.options, 1):
+        body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
+    return typer.style(title, fg="yellow", bold=True) + "\n" + textwrap.indent(inert("\n".join(body)), "  ")
+
+
+def spend(usage: Usage) -> str:
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
+    if usage.requests == 0:
+        return "no requests"
+    return f"{count(usage.requests, 'request')}, {count(usage.input_tokens + usage.output_tokens, 'token')}, {cost}"
+
+
+def elapsed(started: float | None, ended: float | None) -> str:
+    if started is None:
+        return ""
+    minutes, seconds = divmod(int((ended or time.time()) - started), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
+
+
+def mark(state: str) -> str:
+    symbol, colour = _LOOKS[state]
+    return typer.style(symbol, fg=colour)
+
+
+def dim(text: str) -> str:
+    return typer.style(text, dim=True)
+
+
+def shortened(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _landed(status: Status) -> Iterator[str]:
+    if commits := sum(bool(task.commit) for task in status.tasks):
+        summary = status.run.summary
+        verdict = "" if status.run.state != "done" else ", verified" if summary["verified"] else ", not verified"
+        yield f"Landed: {count(commits, 'commit')} on {summary['branch']}{verdict}."
+    elif status.tasks and status.run.state in ("done", "failed", "cancelled"):
+        yield "Landed: nothing."
+
+
+def _next_commands(status: Status, location: Location) -> Iterator[str]:
+    run = status.run
+    if not Path.cwd().is_relative_to(location.root):
+        yield f"cd {shlex.quote(shortened(location.root))}"
+    for gate in status.gates:
+        which = f" --gate {gate.id}" if len(status.gates) > 1 else ""
+        if gate.question.kind == "decision":
+            yield f"depute answer {run.id} CHOICE{which}" + ' --note "..."' * ("takes_note" in gate.question.subject)
+        else:
+            yield f"depute approve {run.id}{which}"
+            yield f'depute reject {run.id}{which} --note "..."'
+    if run.state == "running":
+        yield f"depute log {run.id} --follow"
+    if run.state in ("paused", "cancelled"):
+        yield f"depute resume {run.id}"
+    if run.state == "failed":
+        folder = Path(run.summary.get("documents", ""))
+        results = [folder / f"{task.id}_result.md" for task in status.tasks if task.state == "failed"]
+        yield from [f"less {shlex.quote(shortened(path))}" for path in results] or [f"depute log {run.id}"]
+    if run.state in ("done", "failed") and any(task.commit for task in status.tasks):
+        yield f"git log --patch ..{run.summary['branch']}"
+        yield f"depute merge {run.id}"

@@ -1,0 +1,40 @@
+"""The run that a command names."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute.errors import UsageError
+from depute.journal import lease
+from depute.journal.store import Journal
+from depute.runtime.status import Status
+from depute.workspace.location import Location, locate
+
+
+@dataclass(frozen=True)
+class Target:
+    location: Location
+    journal: Journal
+    id: str
+
+    @classmethod
+    def named(cls, run: str) -> Self:
+        location = locate(Path.cwd())
+        journal = Journal.existing(location.journal_folder)
+        if journal is None:
+            raise UsageError(f'There is no "{run}": nothing has been run in {location.root}. Start with `depute work`.')
+        return cls(location, journal, journal.run(run).id)
+
+    @property
+    def status(self) -> Status:
+        return Status.of(self.journal, self.id)
+
+    @property
+    def is_driven(self) -> bool:
+        return lease.is_held(self.journal, self.id)
+
+    def require_idle(self) -> None:
+        if self.is_driven:
+            raise UsageError(
+                f"{self.id} is already being driven by another process. Watch it with `depute log {self.id} --follow`."
+            )

@@ -1,0 +1,118 @@
+"""Commands that start, carry on and end a work."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from depute import text
+from depute.cli.options import AsJson, Budget, RunId, typed
+from depute.errors import UsageError
+
+
+def work(
+    request: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What you want.", callback=typed)] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", "-f", help="Read the request from a file, or - for stdin.")
+    ] = None,
+    auto: Annotated[bool, typer.Option("--auto", help="Pass the gates and take recommended choices.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Make it one task, with no specifier or planner.")] = False,
+    verify: Annotated[
+        list[str] | None, typer.Option(metavar="COMMAND", help="A command that must pass in the end. Repeatable.")
+    ] = None,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a requirement into verified commits on a new branch."""
+    import asyncio
+
+    from depute.cli.driving import drive
+    from depute.pipeline import works
+    from depute.workspace.location import locate
+
+    if request is not None and file is not None:
+        raise UsageError("The request is given twice. Give it as text or with -f, not both.")
+    if file is not None:
+        request = text.decode(sys.stdin.buffer.read(), "Standard input") if str(file) == "-" else text.read(file)
+    location = locate(Path.cwd())
+    commands = [typed(command) or "" for command in verify or []]
+    driver = asyncio.run(works.start(location, request or "", auto=auto, quick=quick, verify=commands, budget=budget))
+    raise typer.Exit(drive(driver, location, as_json))
+
+
+def demo(
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the real pipeline on a sample project, with a scripted model. No key and no network are needed."""
+    import asyncio
+
+    from depute.cli.driving import drive
+    from depute.demo import NOTICE, REQUEST, staged
+    from depute.pipeline import works
+
+    with staged(folder) as location:
+        typer.echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
+        driver = asyncio.run(works.start(location, REQUEST, auto=True, quick=False, verify=[], budget=None))
+        raise typer.Exit(drive(driver, location, as_json))
+
+
+def resume(
+    run: RunId,
+    reload: Annotated[bool, typer.Option("--reload", help="Adopt changed settings, agents and references.")] = False,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Carry a run on from where it stopped."""
+    from depute.cli import procedures, report
+    from depute.cli.driving import drive
+    from depute.cli.target import Target
+    from depute.journal.changes import changing
+
+    target = Target.named(run)
+    target.require_idle()
+    if target.status.run.state == "done":
+        procedures.refresh(target)
+        return report.show(target.status, target.location, as_json)
+    driver = procedures.driver(target, reload=reload)
+    if budget is not None:
+        with changing(target.journal, target.id) as change:
+            change.set_run(budget=budget)
+    raise typer.Exit(drive(driver, target.location, as_json))
+
+
+def cancel(run: RunId, as_json: AsJson = False) -> None:
+    """Stop a run. Its work is kept, and `resume` takes it up again."""
+    from depute.cli import procedures, report
+    from depute.cli.target import Target
+    from depute.runtime import driver
+
+    target = Target.named(run)
+    driver.cancel(target.journal, target.id)
+    procedures.refresh(target)
+    report.show(target.status, target.location, as_json)
+
+
+def merge(run: RunId, as_json: AsJson = False) -> None:
+    """Bring a work's branch into the current one, whole or not at all."""
+    import asyncio
+
+    from depute.cli import report
+    from depute.cli.target import Target
+    from depute.config import Settings
+    from depute.workspace import merge as merging
+    from depute.workspace.branch import Branch
+    from depute.workspace.git import Git
+    from depute.workspace.pool import Pool
+
+    target = Target.named(run)
+    target.require_idle()
+    scratch = Pool(target.location, f"{target.id}-merge", Settings())
+    outcome = asyncio.run(merging.merge(Branch(Git(target.location.root), target.id), scratch))
+    status = target.status
+    if status.run.state != "done":
+        outcome += f" {target.id} is {status.run.state}, so that is only the tasks that have landed."
+    typer.echo(outcome, err=as_json)
+    if as_json:
+        report.show(status, target.location, as_json)

@@ -1,0 +1,53 @@
+"""The demo: a sample repository, and a scripted model that works on it. Everything but the model's replies is real."""
+
+import asyncio
+import json
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from depute import config
+from depute.demo.script import FILES, REQUEST, script
+from depute.errors import UsageError
+from depute.testing import ScriptedModel
+from depute.workspace.git import Git
+from depute.workspace.location import Location, locate
+
+__all__ = ["NOTICE", "REQUEST", "staged"]
+
+NOTICE = "This is a demo: the model's replies are scripted. The worktrees, checks, commits and journal are real."
+
+
+@contextmanager
+def staged(folder: Path | None) -> Iterator[Location]:
+    """The sample repository, with the scripted model serving it."""
+    root = folder.resolve() if folder else Path(tempfile.mkdtemp(prefix="depute-demo-"))
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise UsageError(f"{root} is not an empty folder. Name a new one for the demo.")
+    root.mkdir(parents=True, exist_ok=True)
+    locate(root)  # Says so if git is missing.
+    python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)
+    os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
+    with ScriptedModel(script(python), latency=0.6 if sys.stderr.isatty() else 0) as model:
+        for file in (FILES / "start").glob("*.txt"):
+            shutil.copyfile(file, root / file.stem)
+        checks = f"[checks]\ntests = {json.dumps(f'{python} -m unittest')}\n"
+        (root / config.FILE_NAME).write_text(f'engine = "api"\n\n{checks}\n{model.settings()}')
+        (root / ".gitignore").write_text("__pycache__/\n")
+        asyncio.run(_commit_all(Git(root)))
+        yield locate(root)
+
+
+async def _commit_all(git: Git) -> None:
+    await git("init", "--quiet", "--initial-branch=main")
+    # The demo must run for someone with no git identity, and must not call on their signing key or hooks.
+    own = {"user.name": "depute demo", "user.email": "demo@example.invalid", "commit.gpgSign": "false"}
+    for name, value in (own | {"core.hooksPath": str(git.folder / ".git" / "hooks")}).items():
+        await git("config", name, value)
+    await git("add", "--all")
+    await git("commit", "--quiet", "--message=Keep a list of expenses")

@@ -1,0 +1,91 @@
+"""What the demo's model says. Its first try at splitting a bill loses a cent, and the real tests notice."""
+
+from pathlib import Path
+
+from depute.testing import Reply, Request, Result, Script, ToolCall, turns
+
+FILES = Path(__file__).with_name("files")
+
+REQUEST = "Let friends settle up: read a trip's expenses from a CSV file and print who owes what."
+
+_CRITERIA = {
+    "AC-1": "A CSV file of payer and amount is read into expenses, in whole cents.",
+    "AC-2": "An amount is split into shares that add up to it exactly.",
+    "AC-3": "Each person's balance is what they paid less their shares, and the balances add up to zero.",
+    "AC-4": "`python settle.py FILE` prints what each person owes or gets back.",
+}
+
+# The module that each task writes, its title, and the tasks that it comes after.
+_TASKS = {
+    "TASK-01": ("reading", "Read expenses from CSV", []),
+    "TASK-02": ("splitting", "Split an amount into shares", []),
+    "TASK-03": ("balances", "Work out balances", ["TASK-02"]),
+    "TASK-04": ("settle", "Add the settle command", ["TASK-01", "TASK-03"]),
+}
+
+_ODD_CENTS = ToolCall(
+    "ask_decision",
+    background="10.00 split three ways leaves a cent over. Who pays the odd cents?",
+    options=["The first people in the list, one each", "The last person pays them all"],
+    recommended=1,
+)
+
+
+def script(python: str) -> Script:
+    requirement = Result(
+        title="Settle up after a trip",
+        summary="Friends who shared costs want to know who owes what. Every expense is shared by everyone who paid.",
+        criteria=[{"id": name, "text": text} for name, text in _CRITERIA.items()],
+        non_goals=["Other currencies", "Unequal shares"],
+    )
+    tasks = [
+        {
+            "id": name,
+            "title": title,
+            "description": f"Write {module}.py and its tests. {_CRITERIA[_criterion_of(name)]}",
+            "depends_on": after,
+            "files": [f"{module}.py", f"test_{module}.py"],
+            "criteria": [_criterion_of(name)],
+            "verify": [f"{python} -m unittest test_{module}"],
+        }
+        for name, (module, title, after) in _TASKS.items()
+    ]
+    plan = Result(design="One small module a step. Money is whole cents throughout, as in expenses.py.", tasks=tasks)
+    return {
+        "specifier": turns(ToolCall("Read", file_path="expenses.py"), requirement),
+        "planner": turns(ToolCall("Glob", pattern="*.py"), plan),
+        "builder": _builder,
+        "verifier": _verifier,
+    }
+
+
+def _builder(request: Request) -> Reply:
+    module, title, _ = _TASKS[request.task or ""]
+    tests = _write(f"test_{module}.py")
+    done = Result(what=f"{title}, in {module}.py.", why="It keeps to whole cents, so nothing is lost to rounding.")
+    if module != "splitting":
+        return turns(_write(f"{module}.py"), tests, done)(request)
+    if request.attempt == 1:
+        return turns(_ODD_CENTS, _write("splitting.py"), tests, done)(request)
+    fix = ToolCall(
+        "Edit",
+        file_path="splitting.py",
+        old_string="    return [cents // people] * people",
+        new_string="    share, odd = divmod(cents, people)\n    return [share + (n < odd) for n in range(people)]",
+    )
+    return turns(ToolCall("Read", file_path="splitting.py"), fix, done)(request)
+
+
+def _verifier(request: Request) -> Reply:
+    task = request.task or ""
+    tests = f"test_{_TASKS[task][0]}.py"
+    met = {"id": _criterion_of(task), "met": True, "evidence": f"{tests} asserts it, and passed."}
+    return turns(ToolCall("Read", file_path=tests), Result(verdict="pass", criteria=[met]))(request)
+
+
+def _criterion_of(task: str) -> str:
+    return f"AC-{int(task[-2:])}"
+
+
+def _write(name: str) -> ToolCall:
+    return ToolCall("Write", file_path=name, content=(FILES / "written" / f"{name}.txt").read_text())

@@ -1,0 +1,1 @@
+"""From a requirement to verified commits. `router` has the phases, and `task` the build loop."""

@@ -1,0 +1,65 @@
+"""One attempt at a task, and the rule for when there is another."""
+
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from depute.journal.scope import Scope
+from depute.pipeline import events
+from depute.pipeline.progress import AttemptProgress, TaskProgress
+from depute.pipeline.results import Task
+from depute.pipeline.work import Work
+
+MOST_CONFLICTS = 5
+"""Attempts that lost a race with another task. They come on top of `limits.attempts`."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    work: Work
+    task: Task
+    number: int
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.fixed("attempt", self.work.revision, self.task.id, self.number)
+
+    @property
+    def name(self) -> str:
+        """Where its files are saved, below `refs/depute/WORK-01/`."""
+        return f"{self.task.id}/attempt-{self.number}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.task.id} attempt {self.number}"
+
+    @property
+    def history(self) -> TaskProgress:
+        return self.work.progress.tasks[self.task.id]
+
+    @property
+    def progress(self) -> AttemptProgress:
+        return self.history.attempts[self.number - 1]
+
+    @property
+    def earlier(self) -> list[AttemptProgress]:
+        return self.history.attempts[: self.number - 1]
+
+    def stage(self, stage: events.Stage) -> AbstractAsyncContextManager[None]:
+        return self.work.stage(stage, self.task.id, self.number)
+
+    async def record(self, kind: type[events.AttemptEvent], **fields: Any) -> None:
+        await self.work.record(kind(task=self.task.id, attempt=self.number, **fields))
+
+
+def attempts(work: Work, task: Task) -> Iterator[Attempt]:
+    """The attempt that was under way, if any, and then each that the task is still owed."""
+    history = work.progress.tasks[task.id]
+    while True:
+        kinds = [objection.kind for objection in history.objections]
+        conflicts = kinds.count("conflict")
+        spent = len(kinds) - conflicts >= work.run.settings.limits.attempts or conflicts > MOST_CONFLICTS
+        if spent or "replan" in kinds or "unjudged" in kinds:
+            return
+        yield Attempt(work, task, history.forgiven + len(kinds) + 1)

@@ -1,0 +1,60 @@
+"""What each role is told about the job in hand. What never changes in a run is in its prompt instead."""
+
+from collections.abc import Collection
+
+from depute.journal.records import Gate
+from depute.pipeline import graph
+from depute.pipeline.attempt import Attempt
+from depute.pipeline.results import Plan, Requirement
+from depute.pipeline.templating import render
+from depute.pipeline.work import Work
+from depute.workspace.branch import Snapshot
+
+
+def for_specifier(work: Work, rejected: Requirement | None, notes: list[str]) -> str:
+    return render("briefs/specifier", work=work, decisions=_decisions(work, ()), rejected=rejected, notes=notes)
+
+
+def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:
+    decisions = _decisions(work, work.progress.tasks)
+    return render("briefs/planner", work=work, decisions=decisions, rejected=rejected, notes=notes)
+
+
+def for_builder(attempt: Attempt) -> str:
+    """The full handoff of the tasks that it depends on, only `what` from two steps back, and nothing older."""
+    tasks = attempt.work.progress.tasks
+    near = [tasks[name] for name in dict.fromkeys(attempt.task.depends_on)]
+    behind = dict.fromkeys(name for each in near for name in each.task.depends_on)
+    far = [tasks[name] for name in behind if name not in attempt.task.depends_on]
+    return _for_attempt("builder", attempt, near=near, far=far)
+
+
+def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
+    """Nothing that the builder said is in it."""
+    unfinished = attempt.work.progress.in_state("pending", "running", "waiting", "blocked", "failed")
+    shared = set(attempt.task.criteria)
+    others = [each.task for each in unfinished if each.task != attempt.task and shared & set(each.task.criteria)]
+    return _for_attempt("verifier", attempt, change=change, diff=diff, others=others)
+
+
+def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:
+    work, task = attempt.work, attempt.task
+    planned = {name: each.task for name, each in work.progress.tasks.items()}
+    return render(
+        f"briefs/{role}",
+        work=work,
+        attempt=attempt,
+        task=task,
+        criteria=[criterion for criterion in work.requirement.criteria if criterion.id in task.criteria],
+        decisions=_decisions(work, {task.id, *graph.ancestors(task, planned)}),
+        **values,
+    )
+
+
+def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:
+    """What agents asked and had settled: for the work as a whole, or for one of these tasks."""
+    return [
+        gate
+        for gate in work.run.journal.gates(work.id, "answered")
+        if gate.decision and gate.question.thread and (gate.question.task is None or gate.question.task in tasks)
+    ]

@@ -1,0 +1,92 @@
+"""The builder's part of an attempt. Its files are saved however it ends."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from depute.errors import ThreadFailed
+from depute.journal.scope import Scope
+from depute.pipeline import briefs, events
+from depute.pipeline.attempt import Attempt
+from depute.pipeline.evidence import Objection
+from depute.pipeline.results import Handoff
+from depute.runtime.results import Expected
+from depute.runtime.thread import Assignment, Thread
+from depute.text import one_line
+from depute.workspace.branch import Snapshot
+from depute.workspace.git import readable
+from depute.workspace.worktree import Worktree
+
+MOST_REPLANS = 3
+
+_RESTORED = (
+    "Your folder was lost, and has been restored from its last saved state. "
+    "Your latest changes may be missing: look at the files before you go on."
+)
+
+
+@dataclass(frozen=True)
+class _Built:
+    snapshot: Snapshot
+    handoff: Handoff | None
+    failure: str = ""
+
+
+async def build(attempt: Attempt) -> Snapshot | Objection:
+    work = attempt.work
+    async with attempt.stage("builder"):
+        built = await work.run.step("builder", _Built, partial(_run_builder, attempt))
+        ref = work.branch.saved_ref(attempt.name)
+        await attempt.record(events.AttemptSaved, snapshot=built.snapshot, ref=ref, handoff=built.handoff)
+        work.pool.release(attempt.scope.key)
+    return await _objection_to(attempt, built) or built.snapshot
+
+
+async def _run_builder(attempt: Attempt) -> _Built:
+    work, base = attempt.work, attempt.progress.base
+    async with work.pool.borrow("agent", base, owner=attempt.scope.key) as worktree:
+        fresh = worktree.owner is None
+        if fresh:
+            await _lay_out(attempt, worktree)
+        handoff, failure = None, ""
+        try:
+            handoff = await _converse(attempt, worktree, fresh)
+        except ThreadFailed as error:
+            failure = str(error)
+        finally:
+            snapshot = await work.branch.save_tree(attempt.name, await worktree.capture(), base)
+    return _Built(snapshot, handoff, failure)
+
+
+async def _lay_out(attempt: Attempt, worktree: Worktree) -> None:
+    """Put the task's latest saved files on top of this attempt's base."""
+    branch = attempt.work.branch
+    for number in range(attempt.number, 0, -1):
+        name = Attempt(attempt.work, attempt.task, number).name
+        if saved := await branch.git.resolve(branch.saved_ref(name)):
+            if conflicts := await worktree.apply(saved):
+                await attempt.record(events.ConflictsFound, paths=list(map(readable, conflicts)))
+            break
+    await worktree.prepare()
+    worktree.assign(attempt.scope.key)
+
+
+async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
+    with worktree.shell() as shell:
+        assignment = Assignment("builder", shell, attempt.label, attempt.task.id, Expected(Handoff))
+        thread = await Thread.open(attempt.work.run, Scope.current(), assignment)
+        if fresh and thread.has_spoken:
+            await thread.tell(_RESTORED)
+        return Handoff.model_validate(await thread.exchange("brief", briefs.for_builder(attempt)))
+
+
+async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
+    if built.handoff is None:
+        return Objection("builder", f"the builder gave no result: {built.failure}")
+    if reason := built.handoff.replan:
+        if attempt.work.progress.replans < MOST_REPLANS:
+            return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)
+        return Objection("builder", f"the plan has been amended {MOST_REPLANS} times and now stands", reason)
+    conflicted = [path for each in attempt.history.attempts for path in each.conflicts]
+    if conflicted and (marked := await attempt.work.branch.with_conflict_markers(built.snapshot, conflicted)):
+        return Objection("builder", f"conflict markers are left in {', '.join(marked)}")
+    return None

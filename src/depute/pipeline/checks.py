@@ -1,0 +1,79 @@
+"""Running checks. Each starts from a clean checkout of just what would land, and runs once for a tree."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
+from wcmatch import glob
+
+from depute.config import Check
+from depute.pipeline.evidence import CheckResult
+from depute.runtime.run import Run
+from depute.text import one_line
+from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.pool import Pool
+from depute.workspace.worktree import GLOB_FLAGS, Worktree
+
+
+class Checker:
+    def __init__(self, run: Run, pool: Pool, branch: Branch) -> None:
+        self._run = run
+        self._pool = pool
+        self._branch = branch
+        self._slots = asyncio.Semaphore(run.settings.limits.parallel_checks)
+
+    async def examine(self, change: Snapshot, verify: Iterable[str], *, landing: bool) -> list[CheckResult]:
+        """The `verify` commands and then the project's checks, up to the first that objects."""
+        results: list[CheckResult] = []
+        for command in dict.fromkeys(verify):
+            results.append(await self._result(one_line(command, 80), Check(run=command), change.commit, change.tree))
+            if results[-1].objects:
+                return results
+        for name, check in self._run.settings.checks.items():
+            if (landing or check.when == "attempt") and await self._applies(check, change):
+                results.append(await self._against_base(name, check, change))
+                if results[-1].objects:
+                    break
+        return results
+
+    async def baseline(self, commit: str) -> list[CheckResult]:
+        return [await self._on(name, check, commit) for name, check in self._run.settings.checks.items()]
+
+    @asynccontextmanager
+    async def worktree(self, commit: str) -> AsyncIterator[Worktree]:
+        async with self._slots, self._pool.borrow("check", commit) as worktree:
+            yield worktree
+
+    async def _applies(self, check: Check, change: Snapshot) -> bool:
+        if not check.paths:
+            return True
+        changed = await self._branch.changed_paths(change.base, change.commit)
+        folders = [f"{pattern.rstrip('/')}/**" for pattern in check.paths]
+        return bool(glob.globfilter(changed, [*check.paths, *folders], flags=GLOB_FLAGS))
+
+    async def _against_base(self, name: str, check: Check, change: Snapshot) -> CheckResult:
+        result = await self._result(name, check, change.commit, change.tree)
+        if result.ok or not result.ran:
+            return result
+        before = await self._on(name, check, change.base)
+        return replace(result, red_before=before.ran and not before.ok)
+
+    async def _on(self, name: str, check: Check, commit: str) -> CheckResult:
+        return await self._result(name, check, commit, await self._branch.tree(commit))
+
+    async def _result(self, name: str, check: Check, commit: str, tree: str) -> CheckResult:
+        workspace = self._run.settings.workspace
+        inputs = (tree, check.run, float(check.timeout), workspace.setup, workspace.env, workspace.copied)
+        result = await self._run.cached("check", CheckResult, partial(self._execute, check, commit, tree), *inputs)
+        return replace(result, name=name)
+
+    async def _execute(self, check: Check, commit: str, tree: str) -> CheckResult:
+        async with self.worktree(commit) as worktree:
+            await worktree.prepare()
+            if failed := worktree.setup_failure:
+                return CheckResult("", check.run, tree, False, f"setup: {failed.ending}", failed.output, 0, ran=False)
+            with worktree.shell() as shell:
+                done = await shell.run(check.run, check.timeout)
+        return CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds)

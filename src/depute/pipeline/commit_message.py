@@ -1,0 +1,40 @@
+"""A task's commit message. Its trailers carry the evidence into every clone."""
+
+import json
+import textwrap
+
+from depute.pipeline.attempt import Attempt
+from depute.text import one_line
+
+LONGEST_PARAGRAPH = 1500
+
+
+def message_for(attempt: Attempt) -> str:
+    task, handoff = attempt.task, attempt.progress.handoff
+    assert handoff, "only an attempt with a result gets as far as a commit"
+    checks = [result.command for result in attempt.progress.checks if result.ok]
+    trailers = [
+        f"Depute-Work: {attempt.work.id}",
+        f"Depute-Revision: {attempt.work.revision}",
+        f"Depute-Task: {task.id}",
+        f"Depute-Criteria: {', '.join(task.criteria) or 'none'}",
+        *(f"Depute-Check: {_as_trailer(command)}" for command in dict.fromkeys(checks)),
+    ]
+    subject = _harmless(one_line(handoff.subject or task.title, 100))
+    body = [_paragraph(text) for text in (handoff.what, handoff.why) if text]
+    return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
+
+
+def _paragraph(text: str) -> str:
+    lines = textwrap.wrap(one_line(text, LONGEST_PARAGRAPH), 72, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(_harmless, lines))
+
+
+def _harmless(line: str) -> str:
+    """A model's line must not pass for a trailer, or for the divider that ends a message."""
+    return f"> {line}" if line.casefold().startswith(("depute-", "---")) else line
+
+
+def _as_trailer(command: str) -> str:
+    """A command that one plain line can't hold is written as a JSON string."""
+    return command if command.isprintable() and not command.startswith('"') else json.dumps(command)

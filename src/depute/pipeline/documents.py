@@ -1,0 +1,104 @@
+"""The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
+
+import os
+from pathlib import Path
+
+from depute.journal import events as common
+from depute.journal.store import Journal
+from depute.pipeline import activity, events, requirement_file
+from depute.pipeline.progress import TRANSCRIPT, Progress, TaskProgress
+from depute.pipeline.results import Requirement
+from depute.pipeline.templating import render
+from depute.text import inert
+
+REQUIREMENT = "Requirement.md"
+
+
+def works_folder(root: Path) -> Path:
+    return root / ".depute" / "works"
+
+
+def folder_of(root: Path, run: str) -> Path:
+    return works_folder(root) / run
+
+
+def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
+    _write(root, f"{run}/{REQUIREMENT}", requirement_file.render(requirement))
+
+
+class Documents:
+    def __init__(self, journal: Journal, run: str, root: Path) -> None:
+        self._journal = journal
+        self._run = run
+        self._root = root
+        self._progress = Progress()
+        self._activity = ""
+        self._seen = 0
+
+    def refresh(self) -> None:
+        """Write what the events since the last call have changed."""
+        records = self._journal.events(self._run, after=self._seen, without=TRANSCRIPT)
+        if not records:
+            return
+        self._seen = records[-1].seq
+        new = [common.decode(record) for record in records]
+        changed: dict[str, TaskProgress] = {}
+        for record, event in zip(records, new, strict=True):
+            changed |= {each.task.id: each for each in self._progress.apply(event, record.time)}
+            self._activity += activity.line(event, record.time)
+        self._save("activity.log", self._activity)
+        for each in changed.values():
+            if each.attempts:
+                self._render(f"{each.task.id}_result.md", "result", each=each)
+        self._write_overviews(new)
+
+    def _write_overviews(self, new: list[common.Event]) -> None:
+        def any_is(*kinds: type[common.Event]) -> bool:
+            return any(isinstance(event, kinds) for event in new)
+
+        if self._progress.requirement and not (folder_of(self._root, self._run) / REQUIREMENT).exists():
+            publish_requirement(self._root, self._run, self._progress.requirement)
+        if any_is(events.PlanDrafted, events.PlanApproved):
+            self._write_tasks()
+        if any_is(events.PlanDrafted, events.PlanApproved, events.TaskLanded, events.TaskFailed, common.RunChanged):
+            self._write_plan()
+        if any_is(common.GateOpened, common.GateAnswered, common.RunChanged):
+            self._write_decisions()
+        if any_is(common.RunChanged, events.RequirementApproved):
+            works = [run for run in self._journal.runs() if run.id.startswith("WORK-")]
+            _write(self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp))
+
+    def _write_plan(self) -> None:
+        if plan := self._progress.draft or self._progress.plan:
+            self._render("PLAN.md", "plan", plan=plan, progress=self._progress)
+
+    def _write_tasks(self) -> None:
+        plan, requirement = self._progress.draft or self._progress.plan, self._progress.requirement
+        assert plan and requirement
+        for task in plan.tasks:
+            criteria = [criterion for criterion in requirement.criteria if criterion.id in task.criteria]
+            self._render(f"{task.id}.md", "task", task=task, criteria=criteria)
+        current = {task.id for task in plan.tasks} | set(self._progress.tasks)
+        for path in folder_of(self._root, self._run).glob("TASK-*[0-9].md"):
+            if path.stem not in current:  # From a draft that was rejected.
+                path.unlink(missing_ok=True)
+
+    def _write_decisions(self) -> None:
+        gates = [gate for gate in self._journal.gates(self._run) if gate.decision and gate.state != "withdrawn"]
+        self._render("DECISIONS.md", "decisions", gates=gates)
+
+    def _render(self, name: str, template: str, **values: object) -> None:
+        self._save(name, render(f"documents/{template}", run=self._run, **values))
+
+    def _save(self, name: str, content: str) -> None:
+        _write(self._root, f"{self._run}/{name}", content)
+
+
+def _write(root: Path, name: str, content: str) -> None:
+    path = works_folder(root) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not (ignore := works_folder(root) / ".gitignore").exists():
+        ignore.write_text("*\n")
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(inert(content), encoding="utf-8")
+    draft.replace(path)

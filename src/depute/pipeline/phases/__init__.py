@@ -1,0 +1,1 @@
+"""One module a phase. A phase returns an outcome, and never calls another."""

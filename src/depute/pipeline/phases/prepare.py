@@ -1,0 +1,48 @@
+"""Before the first token: the branch, and proof that a worktree can be set up."""
+
+from depute.errors import Paused
+from depute.journal.events import Noted
+from depute.pipeline import events
+from depute.pipeline.documents import folder_of, publish_requirement
+from depute.pipeline.outcome import Next, Outcome
+from depute.pipeline.request import Request
+from depute.pipeline.results import Criterion, Plan, Requirement, Task
+from depute.pipeline.work import Work
+from depute.text import clip, one_line
+
+
+async def prepare(work: Work) -> Outcome:
+    request = work.request
+    facts = {"branch": work.branch.name, "documents": str(folder_of(request.root, work.id))}
+    await work.run.once("facts", lambda change: change.summarise(**facts))
+    for warning in request.warnings:
+        await work.record(Noted(text=warning))
+    await work.branch.create(request.base)
+    async with work.pool.borrow("agent", request.base) as worktree:
+        await worktree.prepare()
+        if failed := worktree.setup_failure:
+            raise Paused(
+                f"The setup command failed in a fresh worktree ({failed.ending}). "
+                f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}"
+            )
+    if not request.quick:
+        return Next("specify")
+    requirement, plan = _as_one_task(request)
+    await work.record(events.RequirementApproved(requirement=requirement))
+    publish_requirement(request.root, work.id, requirement)
+    await work.record(events.PlanApproved(plan=plan))
+    return Next("build")
+
+
+async def take_baseline(work: Work) -> None:
+    for result in await work.checker.baseline(work.request.base):
+        if result.ran and not result.ok:
+            note = f'The check "{result.name}" already fails on the base ({result.ending}), so it is no evidence.'
+            await work.record(Noted(text=note), result.name)
+
+
+def _as_one_task(request: Request) -> tuple[Requirement, Plan]:
+    title = one_line(request.text.splitlines()[0].lstrip("# ") or request.text, 72)
+    requirement = Requirement(title=title, summary="", criteria=[Criterion(id="AC-1", text=request.text)])
+    task = Task(id="TASK-01", title=title, description=request.text, criteria=["AC-1"], verify=request.verify)
+    return requirement, Plan(design="", tasks=[task])

@@ -1,0 +1,48 @@
+"""The specifier drafts the requirement, until a person approves it."""
+
+from functools import partial
+
+from depute.errors import ThreadFailed
+from depute.journal.records import Question
+from depute.pipeline import briefs, events
+from depute.pipeline.documents import publish_requirement
+from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.results import Requirement
+from depute.pipeline.work import Work
+from depute.runtime.results import Expected
+
+
+async def specify(work: Work) -> Outcome:
+    try:
+        async with work.stage("specifier"):
+            await work.record(events.RequirementApproved(requirement=await _agree(work)))
+    except ThreadFailed as failure:
+        return Blocked(f"The specifier gave no requirement: {failure}.")
+    return Next("plan")
+
+
+async def _agree(work: Work) -> Requirement:
+    draft: Requirement | None = None
+    notes: list[str] = []
+    while True:
+        brief = briefs.for_specifier(work, draft, notes)
+        draft = await work.consult("specifier", brief, Expected(Requirement, Requirement.problems), work.request.base)
+        await work.record(events.RequirementDrafted(requirement=draft))
+        # A step, because writing the file again on a replay would wipe out the person's edit.
+        await work.run.step("publish", None, partial(_publish, work, draft))
+        answer = await work.run.ask(_question(draft))
+        if answer.edit:
+            draft = Requirement.model_validate(answer.edit)
+        if answer.approved:
+            return draft
+        notes.append(answer.note)
+
+
+async def _publish(work: Work, draft: Requirement) -> None:
+    publish_requirement(work.request.root, work.id, draft)
+
+
+def _question(draft: Requirement) -> Question:
+    lines = [draft.title, *(f"{criterion.id}: {criterion.text}" for criterion in draft.criteria)]
+    lines += [f"Not a goal: {non_goal}" for non_goal in draft.non_goals]
+    return Question("requirement", "\n".join(lines), subject=draft.model_dump(mode="json"))

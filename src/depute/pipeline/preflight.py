@@ -1,0 +1,61 @@
+"""What a work needs, checked before its first side effect and its first token."""
+
+import re
+import shutil
+
+from depute.config import FILE_NAME, Settings
+from depute.errors import UsageError
+from depute.pipeline import request
+from depute.pipeline.documents import works_folder
+from depute.pipeline.results import LONGEST_COMMAND
+from depute.text import count
+from depute.workspace.git import Git
+from depute.workspace.location import Location
+
+
+def check_request(text: str, verify: list[str]) -> None:
+    if not text.strip():
+        raise UsageError('The request is empty. Say what you want: depute work "Add a --json flag to export".')
+    if len(text) > request.LONGEST:
+        raise UsageError(f"The request has {len(text):,} characters, and the limit is {request.LONGEST:,}. Split it.")
+    if not all(0 < len(command.strip()) <= LONGEST_COMMAND for command in verify):
+        raise UsageError(f"--verify takes a command of 1 to {LONGEST_COMMAND:,} characters.")
+
+
+async def check_repository(location: Location) -> str:
+    """The commit that a work would start from."""
+    git = Git(location.root)
+    if location.git_dir is None:
+        raise UsageError(f"{location.root} is not in a git repository. Run `git init` and commit your files.")
+    base = await git.resolve("HEAD^{commit}")
+    if base is None:
+        raise UsageError("The repository has no commit yet. Commit your files, or `git commit --allow-empty -m Start`.")
+    for identity in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+        if not await git.succeeds("-c", "user.useConfigOnly=true", "var", identity):
+            raise UsageError(
+                'git has no identity to commit with. Run `git config --global user.name "Your Name"` '
+                "and `git config --global user.email you@example.com`."
+            )
+    if await git.resolve("refs/heads/depute"):
+        raise UsageError('A branch named "depute" is in the way of depute/WORK-01. Rename it with `git branch -m`.')
+    if not shutil.which("bash"):
+        raise UsageError("bash is not on PATH, and checks run in it. Install bash.")
+    return base
+
+
+async def warnings(location: Location, settings: Settings) -> list[str]:
+    found = []
+    changes = await Git(location.root).paths("status", "--porcelain", "--no-renames")
+    if unseen := [change for change in changes if change[3:] != FILE_NAME and not change[3:].startswith(".depute/")]:
+        found.append(f"The work starts from HEAD, and does not see your {count(len(unseen), 'uncommitted change')}.")
+    if not settings.checks:
+        found.append(f"{FILE_NAME} has no [checks], so only each task's own commands will be run.")
+    return found
+
+
+async def last_number(location: Location) -> int:
+    """The highest WORK number that a branch, ref or folder has, whether or not this journal knows it."""
+    patterns = ("refs/heads/depute", "refs/remotes/*/depute/*", "refs/depute")
+    refs = await Git(location.root)("for-each-ref", "--format=%(refname)", *patterns)
+    folders = " ".join(path.name for path in works_folder(location.root).glob("WORK-*"))
+    return max(map(int, re.findall(r"WORK-(\d{1,9})", f"{refs} {folders}")), default=0)

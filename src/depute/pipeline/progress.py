@@ -1,0 +1,186 @@
+"""How far a work has come, folded from its events."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from depute.journal import events as journal_events
+from depute.journal.events import Event
+from depute.journal.records import TaskRecord, TaskState
+from depute.journal.store import Journal
+from depute.pipeline import events, graph
+from depute.pipeline.evidence import CheckResult, Objection
+from depute.pipeline.results import Handoff, Plan, Requirement, Task, Verdict
+from depute.workspace.branch import Snapshot
+
+TRANSCRIPT = ("message", "reply", "tool_started", "tool_result")
+"""The bulk of a journal, and nothing that the fold needs."""
+
+
+@dataclass
+class AttemptProgress:
+    number: int
+    base: str
+    conflicts: list[str] = field(default_factory=list)
+    snapshot: Snapshot | None = None
+    ref: str = ""
+    handoff: Handoff | None = None
+    checks: list[CheckResult] = field(default_factory=list)
+    verdict: Verdict | None = None
+    objection: Objection | None = None
+
+
+@dataclass
+class TaskProgress:
+    task: Task
+    state: TaskState = "pending"
+    stage: str = ""
+    attempts: list[AttemptProgress] = field(default_factory=list)
+    forgiven: int = 0
+    """How many of the attempts were made before the task was last given fresh ones."""
+    hints: list[str] = field(default_factory=list)
+    commit: str = ""
+    verified: bool = False
+    skipped: bool = False
+    reason: str = ""
+    started: float | None = None
+    ended: float | None = None
+
+    @property
+    def objections(self) -> list[Objection]:
+        """Those that count against it."""
+        return [attempt.objection for attempt in self.attempts[self.forgiven :] if attempt.objection]
+
+    @property
+    def handoff(self) -> Handoff | None:
+        return self.attempts[-1].handoff if self.state == "done" else None
+
+    def reopen(self) -> None:
+        if self.attempts and not self.attempts[-1].objection:
+            self.attempts[-1].objection = Objection("replan", "the plan changed while it was under way")
+        self.state, self.stage, self.reason, self.ended = "pending", "", "", None
+        self.forgiven, self.skipped = len(self.attempts), False
+
+    def end(self, state: TaskState, time: float, reason: str = "") -> None:
+        self.state, self.stage, self.reason, self.ended = state, "", reason, time
+
+    def as_record(self) -> TaskRecord:
+        shown = {name: getattr(self, name) for name in ("state", "stage", "commit", "verified", "reason")}
+        return TaskRecord(
+            self.task.id, self.task.title, attempts=len(self.attempts), started=self.started, ended=self.ended, **shown
+        )
+
+
+@dataclass
+class Progress:
+    requirement: Requirement | None = None
+    plan: Plan | None = None
+    """The approved one."""
+    draft: Plan | None = None
+    """The one that waits at its gate."""
+    tasks: dict[str, TaskProgress] = field(default_factory=dict)
+    replans_wanted: dict[str, str] = field(default_factory=dict)
+    """The reason, for each task that waits for a new plan."""
+    replans: int = 0
+    final: list[CheckResult] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, journal: Journal, run: str) -> Self:
+        progress = cls()
+        for record in journal.events(run, without=TRANSCRIPT):
+            progress.apply(journal_events.decode(record), record.time)
+        return progress
+
+    def in_state(self, *states: TaskState) -> list[TaskProgress]:
+        return [each for each in self.tasks.values() if each.state in states]
+
+    def apply(self, event: Event, time: float) -> list[TaskProgress]:
+        """Take in an event, and return the tasks that it may have changed."""
+        match event:
+            case events.RequirementDrafted() | events.RequirementApproved():
+                self.requirement = event.requirement
+            case events.PlanDrafted():
+                self.draft = event.plan
+                if self.plan is None:
+                    self.tasks = {task.id: TaskProgress(task) for task in event.plan.tasks}
+                    return list(self.tasks.values())
+            case events.PlanApproved():
+                self._adopt(event.plan, time)
+                return self._propagate()
+            case events.FinalChecked():
+                self.final = event.checks
+            case events.StageStarted(task=str(task)):
+                self.tasks[task].stage = event.stage
+                return [self.tasks[task]]
+            case events.AttemptEvent():
+                _apply_to_attempt(self.tasks[event.task], event, time)
+                return [self.tasks[event.task]]
+            case events.TaskEvent():
+                return self._apply_to_task(self.tasks[event.task], event, time)
+            case _:
+                pass
+        return []
+
+    def _apply_to_task(self, task: TaskProgress, event: events.TaskEvent, time: float) -> list[TaskProgress]:
+        match event:
+            case events.TaskLanded():
+                task.end("done", time)
+                task.commit, task.verified = event.commit, event.verified
+                return [task]
+            case events.TaskFailed():
+                task.end("failed", time, event.reason)
+                self.draft = None if self.replans_wanted.pop(event.task, None) else self.draft
+            case events.TaskSkipped():
+                task.end("removed", time, "skipped")
+                task.skipped = True
+            case events.TaskReopened():
+                task.reopen()
+                task.hints += filter(None, [event.hint])
+            case events.ReplanRequested():
+                task.state, task.stage, task.reason = "waiting", "", "waits for a new plan"
+                self.replans_wanted[event.task] = event.reason
+            case _:
+                pass
+        return self._propagate()
+
+    def _adopt(self, plan: Plan, time: float) -> None:
+        planned = {task.id: task for task in plan.tasks}
+        for name, task in planned.items():
+            known = self.tasks.setdefault(name, TaskProgress(task))
+            dropped_before = known.state == "removed" and not known.skipped
+            if known.task != task or name in self.replans_wanted or dropped_before:
+                known.task = task
+                known.reopen()
+        for name, known in self.tasks.items():
+            if name not in planned and known.state != "removed":
+                known.end("removed", time, "dropped from the plan")
+        self.replans += self.plan is not None
+        self.plan, self.draft, self.replans_wanted = plan, None, {}
+
+    def _propagate(self) -> list[TaskProgress]:
+        """Block the tasks that stand on a failed one, and free those that no longer do."""
+        for task in graph.in_order(each.task for each in self.in_state("pending", "blocked")):
+            stuck = [name for name in task.depends_on if self.tasks[name].state in ("failed", "blocked")]
+            self.tasks[task.id].state = "blocked" if stuck else "pending"
+            self.tasks[task.id].reason = f"needs {', '.join(stuck)}" if stuck else ""
+        return list(self.tasks.values())
+
+
+def _apply_to_attempt(task: TaskProgress, event: events.AttemptEvent, time: float) -> None:
+    if isinstance(event, events.AttemptStarted):
+        task.attempts.append(AttemptProgress(event.attempt, event.base))
+        task.state, task.started = "running", task.started or time
+    attempt = task.attempts[event.attempt - 1]
+    match event:
+        case events.ConflictsFound():
+            attempt.conflicts = event.paths
+        case events.AttemptSaved():
+            attempt.snapshot, attempt.ref, attempt.handoff = event.snapshot, event.ref, event.handoff
+        case events.AttemptChecked():
+            attempt.checks = event.checks
+        case events.AttemptJudged():
+            attempt.verdict = event.verdict
+        case events.AttemptRefused():
+            attempt.objection = event.objection
+            task.stage, task.reason = "", event.objection.summary
+        case _:
+            pass

@@ -1,0 +1,122 @@
+"""Requirement.md, the one document that a person may edit."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from depute import text
+from depute.errors import UsageError
+from depute.pipeline.results import Criterion, Requirement
+from depute.tools.tool import explain
+
+_BULLET = r"(?:[-*+•–]|\d+[.)])\s*(?:\[[ xX]\]\s*)?"  # noqa: RUF001
+_CRITERION = re.compile(
+    rf"\s*(?:{_BULLET})?[*_`]*AC[-\u2010-\u2013 ]?(\d+)[*_`]*\s*[:\uff1a](?:[*_]+(?=\s))?\s*(.*)", re.I
+)
+_ITEM = re.compile(rf"{_BULLET}(?<=\s)(.*)")
+_HEADING = re.compile(r"(#{1,6})\s+(.*)")
+
+_Section = Literal["summary", "non_goals", "functional", "non_functional"]
+_HEADINGS: dict[_Section, str] = {
+    "non_goals": "Non-goals",
+    "non_functional": "Non-functional criteria",
+    "functional": "Acceptance criteria",
+}
+
+
+def render(requirement: Requirement) -> str:
+    # A summary's own lines must not be read back as criteria or headings.
+    summary = (f"\\{line}" if _CRITERION.match(line) or _HEADING.match(line) else line for line in _lines(requirement))
+    parts = [f"# {requirement.title}", "\n".join(summary)]
+    for section, heading in _HEADINGS.items():
+        criteria = [f"{each.id}: {each.text}" for each in requirement.criteria if each.kind == section]
+        if items := requirement.non_goals if section == "non_goals" else criteria:
+            escaped = (f"\\{item}" if section == "non_goals" and _CRITERION.match(item) else item for item in items)
+            parts += [f"## {heading}", "\n".join(f"- {item}" for item in escaped)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def edit_of(path: Path, current: Requirement) -> Requirement | None:
+    """The person's version, if the file no longer says what `current` does."""
+    if not path.exists():
+        return None
+    edited = parse(text.read(path), str(path), current.title)
+    return None if edited in (current, parse(render(current), str(path), current.title)) else edited
+
+
+def parse(source: str, name: str, title: str) -> Requirement:
+    reader = _Reader(name)
+    for number, line in enumerate(source.split("\n"), 1):
+        reader.take(line.rstrip(), number)
+    if not reader.criteria:
+        raise UsageError(f'{name} has no criteria. Write each on a line like "- AC-1: what must be true".')
+    try:
+        return Requirement(
+            title=reader.title or title,
+            summary="\n".join(reader.summary).strip(),
+            criteria=[
+                Criterion(id=key, text=" ".join(words), kind=kind)
+                for key, (kind, words) in sorted(reader.criteria.items(), key=lambda item: int(item[0][3:]))
+            ],
+            non_goals=[" ".join(words) for words in reader.non_goals],
+        )
+    except ValidationError as error:
+        raise UsageError(f"{name}: a criterion or non-goal can't be used ({explain(error)}). Mend it.") from None
+
+
+class _Reader:
+    """Keeps every word: what is neither a criterion nor a non-goal joins the summary."""
+
+    def __init__(self, name: str) -> None:
+        self.title = ""
+        self.summary: list[str] = []
+        self.non_goals: list[list[str]] = []
+        self.criteria: dict[str, tuple[Literal["functional", "non_functional"], list[str]]] = {}
+        self._name = name
+        self._section: _Section = "summary"
+        self._item: list[str] | None = None
+
+    def take(self, line: str, number: int) -> None:
+        place = f"{self._name}:{number}"
+        if criterion := _CRITERION.match(line):
+            self._criterion(f"AC-{criterion[1]}", criterion[2], place)
+        elif heading := _HEADING.match(line):
+            self._heading(line, len(heading[1]), heading[2])
+        elif self._section != "summary" and (item := _ITEM.match(line)):
+            self._bullet(item[1], place)
+        elif line and self._item is not None and (line[0].isspace() or self._item[-1]):
+            self._item.append(line)
+        elif not line and self._item is not None:
+            self._item.append("")
+        elif line or self._section == "summary":
+            self._item = None
+            self.summary.append(line)
+
+    def _criterion(self, key: str, words: str, place: str) -> None:
+        if key in self.criteria:
+            raise UsageError(f"{place}: {key} is used twice. Give one of them another number.")
+        self._item = [words]
+        self.criteria[key] = ("non_functional" if self._section == "non_functional" else "functional", self._item)
+
+    def _heading(self, line: str, level: int, words: str) -> None:
+        self._item = None
+        named = [
+            section for section, heading in _HEADINGS.items() if heading.casefold() == words.casefold().strip(" :")
+        ]
+        self._section = named[0] if named else "summary"
+        if level == 1 and not self.title and not named:
+            self.title = words
+        elif not named:
+            self.summary.append(line)
+
+    def _bullet(self, words: str, place: str) -> None:
+        if self._section != "non_goals":
+            raise UsageError(f'{place}: this criterion has no id. Write it like "- AC-7: what must be true".')
+        self._item = [words]
+        self.non_goals.append(self._item)
+
+
+def _lines(requirement: Requirement) -> list[str]:
+    return text.inert(requirement.summary).strip().split("\n")

@@ -1,0 +1,105 @@
+"""What each role hands back. They are stored in the journal, so fields may be added but never renamed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from depute.text import one_line
+
+MOST_TASKS = 500
+LONGEST_COMMAND = 10_000
+
+
+def _filled(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("must not be empty or hold a NUL")
+    return text.strip()
+
+
+def _as_text(value: Any) -> Any:
+    """Models give these as a list or a flag about as often as they give a sentence."""
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+
+Text = Annotated[str, AfterValidator(_filled)]
+Line = Annotated[Text, AfterValidator(one_line)]
+Remark = Annotated[str, BeforeValidator(_as_text), AfterValidator(str.strip)]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Criterion(Result):
+    id: str = Field(pattern=r"^AC-[0-9]{1,6}$")
+    text: Line
+    kind: Literal["functional", "non_functional"] = "functional"
+
+
+class Requirement(Result):
+    title: Line
+    summary: str
+    criteria: list[Criterion] = Field(min_length=1)
+    non_goals: Annotated[list[Line], BeforeValidator(lambda v: v.splitlines() if isinstance(v, str) else v)] = []
+
+    def problems(self) -> list[str]:
+        return [f"{name} is used more than once" for name in repeated(c.id for c in self.criteria)]
+
+
+class Task(Result):
+    id: str = Field(pattern=r"^TASK-[0-9]{1,6}$")
+    title: Line
+    description: Text
+    depends_on: list[str] = []
+    files: list[str] = []
+    criteria: list[str]
+    verify: list[Annotated[Text, Field(max_length=LONGEST_COMMAND)]]
+
+
+class Plan(Result):
+    design: str
+    tasks: list[Task] = Field(max_length=MOST_TASKS)
+
+
+class Handoff(Result):
+    what: Text = Field(description="What you changed, and the names that later tasks will use")
+    why: Remark = Field(description="Why this way")
+    caution: Remark = Field(default="", description="What could trip up the next builder")
+    incomplete: Remark = Field(default="", description="What the task asks for that you left undone")
+    replan: Remark = Field(default="", description="Only if the task can't be done as planned: why not")
+    subject: str = Field(default="", description="A commit subject, if the project's rules forbid the task's title")
+
+
+class Judgement(Result):
+    id: str
+    met: bool
+    evidence: Text
+
+
+class Verdict(Result):
+    verdict: Literal["pass", "fail"]
+    criteria: list[Judgement]
+    feedback: Remark = ""
+
+    def problems(self, criteria: list[str]) -> list[str]:
+        judged = {judgement.id for judgement in self.criteria}
+        if self.verdict == "fail":
+            return []
+        return [f"a pass must address {name}" for name in criteria if name not in judged]
+
+    def passes(self, criteria: list[str]) -> bool:
+        """A pass that calls one of the task's criteria unmet is no pass."""
+        return self.verdict == "pass" and all(each.met for each in self.criteria if each.id in criteria)
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, times in Counter(names).items() if times > 1]

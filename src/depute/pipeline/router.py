@@ -1,0 +1,53 @@
+"""The table of phases, and the loop that follows it."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from depute.errors import Cancelled
+from depute.journal.scope import Scope
+from depute.pipeline.outcome import Blocked, Done, Next, Outcome, PhaseName
+from depute.pipeline.phases.build import build
+from depute.pipeline.phases.conclude import conclude
+from depute.pipeline.phases.plan import plan
+from depute.pipeline.phases.prepare import prepare, take_baseline
+from depute.pipeline.phases.specify import specify
+from depute.pipeline.work import Work
+from depute.runtime.branches import parallel
+from depute.runtime.driver import Ending
+
+PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
+    "prepare": prepare,
+    "specify": specify,
+    "plan": plan,
+    "build": build,
+    "conclude": conclude,
+}
+
+
+async def carry_out(work: Work) -> Ending:
+    """Follow the phases, while the project's checks run on the base."""
+    branches: list[tuple[Scope, Callable[[], Awaitable[Ending | None]]]] = [
+        (Scope.fixed("route", work.revision), partial(_route, work)),
+        (Scope.fixed("baseline"), partial(take_baseline, work)),
+    ]
+    try:
+        ending, _ = await parallel(work.run, branches)
+    except Cancelled:
+        await work.pool.remove(even_owned=False)
+        raise
+    await work.pool.remove(even_owned=True)  # Every builder has ended, and its files are under refs/depute/.
+    assert ending
+    return ending
+
+
+async def _route(work: Work) -> Ending:
+    name: PhaseName = "prepare"
+    while True:
+        outcome: Outcome = await work.run.step(name, Outcome, partial(PHASES[name], work))
+        match outcome:
+            case Next():
+                name = outcome.phase
+            case Blocked():
+                return Ending("failed", outcome.reason)
+            case Done():
+                return Ending("done")

@@ -1,0 +1,30 @@
+"""The build loop: build, check, verify, land."""
+
+from depute.pipeline import events
+from depute.pipeline.attempt import Attempt, attempts
+from depute.pipeline.building import build
+from depute.pipeline.escalation import escalate
+from depute.pipeline.evidence import Objection
+from depute.pipeline.judging import check, verify
+from depute.pipeline.landing import land
+from depute.pipeline.results import Task
+from depute.pipeline.work import Work
+
+
+async def run_task(work: Work, task: Task) -> None:
+    """Build a task until it lands or its attempts run out."""
+    for attempt in attempts(work, task):
+        with attempt.scope.entered():
+            objection = await _try(attempt)
+            if objection is None:
+                return
+            await attempt.record(events.AttemptRefused, objection=objection)
+    await escalate(work, task)
+
+
+async def _try(attempt: Attempt) -> Objection | None:
+    await attempt.record(events.AttemptStarted, base=await attempt.work.branch.tip())
+    change = await build(attempt)
+    if isinstance(change, Objection):
+        return change
+    return await check(attempt, change) or await verify(attempt, change) or await land(attempt, change)

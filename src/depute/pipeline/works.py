@@ -1,0 +1,93 @@
+"""Starting a work, and taking one up again: the pipeline's face to the ways in."""
+
+from dataclasses import replace
+
+from depute import config
+from depute.errors import UsageError
+from depute.journal.changes import changing, create_run
+from depute.journal.records import Answer, Gate
+from depute.journal.store import Journal
+from depute.pipeline import preflight, request, requirement_file, roles
+from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
+from depute.pipeline.progress import Progress
+from depute.pipeline.request import Request
+from depute.pipeline.router import carry_out
+from depute.pipeline.work import Work
+from depute.runtime import pinned
+from depute.runtime.driver import Driver
+from depute.runtime.pinned import Setup, Staff
+from depute.text import one_line
+from depute.workspace.location import Location, locate
+
+
+async def start(
+    location: Location, text: str, *, auto: bool, quick: bool, verify: list[str], budget: float | None
+) -> Driver:
+    """Raises `UsageError`, with nothing created, if the work could not be carried out."""
+    preflight.check_request(text, verify)
+    base = await preflight.check_repository(location)
+    staff = _staff(_setup(location), quick)
+    warnings = await preflight.warnings(location, staff.setup.settings)
+    asked = Request(
+        text=text.strip(), base=base, root=location.root, auto=auto, quick=quick, verify=verify, warnings=warnings
+    )
+    after = await preflight.last_number(location)
+    journal = Journal(location.journal_folder)
+    pins = {request.PIN: asked.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
+    run = create_run(journal, "WORK", one_line(text, 72), pins, budget, after)
+    return _driver(journal, run, location, asked, staff)
+
+
+def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
+    asked = _request(journal, run, location)
+    home = replace(location, root=asked.root)
+    staff = _staff(_setup(home) if reload else Setup.resumed(journal, run, home), asked.quick)
+    if reload:
+        with changing(journal, run) as change:
+            change.set_pin(pinned.PIN, staff.setup.as_pin())
+    return _driver(journal, run, home, asked, staff)
+
+
+def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> Answer:
+    """The answer, carrying the person's edit of Requirement.md if they made one."""
+    if gate.question.kind not in ("requirement", "plan"):
+        return answer
+    progress = Progress.of(journal, run)
+    assert progress.requirement
+    path = folder_of(_request(journal, run, location).root, run) / REQUIREMENT
+    edit = requirement_file.edit_of(path, progress.requirement)
+    if edit and progress.plan:
+        raise UsageError(
+            f"{path} has been edited, but building has begun on the approved requirement. "
+            "Delete the file to have it restored, and put what should change in a note to `depute reject`."
+        )
+    return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
+
+
+def documents(journal: Journal, run: str, location: Location) -> Documents:
+    return Documents(journal, run, _request(journal, run, location).root)
+
+
+def _request(journal: Journal, run: str, location: Location) -> Request:
+    """As pinned, unless the checkout in which it was made has been moved or removed."""
+    asked = Request.of(journal, run)
+    elsewhere = asked.root != location.root and not (
+        asked.root.is_dir() and locate(asked.root).git_dir == location.git_dir
+    )
+    return asked.model_copy(update={"root": location.root}) if elsewhere else asked
+
+
+def _setup(location: Location) -> Setup:
+    settings = config.load(location.root)
+    return Setup(settings=settings, agents=roles.load(location.root, settings))
+
+
+def _staff(setup: Setup, quick: bool) -> Staff:
+    staff = Staff(setup)
+    staff.probe(("builder", "verifier") if quick else roles.ROLES)
+    return staff
+
+
+def _driver(journal: Journal, run: str, location: Location, asked: Request, staff: Staff) -> Driver:
+    refresh = Documents(journal, run, asked.root).refresh
+    return Driver(journal, run, staff, lambda live: carry_out(Work(live, location, asked)), asked.auto, refresh)

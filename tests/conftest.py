@@ -1,0 +1,72 @@
+"""No test can reach a live model: each gets a cleared environment, a temporary HOME and a model on loopback."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from depute.testing import ScriptedModel
+
+from support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+# Nothing listens on this port, so a provider's default address leads nowhere.
+NOWHERE = "http://127.0.0.1:9"
+
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+
+OUTER_ENVIRONMENT = pytest.StashKey[dict]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-crash", action="store_true", help="Try every crash point, not a sample.")
+
+
+def pytest_configure(config):
+    config.stash[OUTER_ENVIRONMENT] = dict(os.environ)
+
+
+@pytest.fixture(autouse=True)
+def env(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    (home / ".gitconfig").write_text(GIT_CONFIG)
+    cleared = {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "HOME": str(home),
+        "TMPDIR": str(tmp_path_factory.getbasetemp()),
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "ANTHROPIC_BASE_URL": NOWHERE,
+        "OPENAI_BASE_URL": NOWHERE,
+    }
+    for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in cleared.items():
+        monkeypatch.setenv(name, value)
+    # The fork server finds what it preloads through this, and the commands it starts don't inherit it.
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    return cleared
+
+
+@pytest.fixture
+def installer_env(pytestconfig):
+    """The environment as it was, for pip alone: it holds the address of the package index."""
+    return pytestconfig.stash[OUTER_ENVIRONMENT]
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel({}) as model:
+        yield model
+
+
+@pytest.fixture
+def project(tmp_path, env, model):
+    project = Project(tmp_path, env, model)
+    yield project
+    for process in project.processes:
+        process.kill()

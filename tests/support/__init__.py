@@ -1,0 +1,1 @@
+"""What the tests share: a throwaway project, and scripts for well-behaved roles."""
