@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from depute.cli.options import AsJson, RunId, typed
+from depute.cli.terminal import echo
 from depute.journal.records import Answer, Gate
 
 WhichGate = Annotated[str | None, typer.Option("--gate", metavar="G-2", help="Which gate, if several are open.")]
@@ -58,12 +59,12 @@ def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_r
     driver = None if no_run or target.is_driven else procedures.driver(target)
     procedures.record(target, gate, reply)
     if target.is_driven:
-        typer.echo(f"Recorded. The process that drives {target.id} will take it from here.", err=True)
+        echo(f"Recorded. The process that drives {target.id} will take it from here.", err=True)
     elif no_run:
         procedures.refresh(target)
-        typer.echo("Recorded.", err=True)
+        echo("Recorded.", err=True)
     else:
         from depute.cli.driving import drive
 
         raise typer.Exit(drive(driver or procedures.driver(target), target.location, as_json))
-    report.show(target.status, target.location, as_json)
+    report.show(target, as_json)

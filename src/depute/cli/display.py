@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import typer
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
@@ -14,6 +13,7 @@ from rich.tree import Tree
 from depute.cli import report
 from depute.cli.stream import Stream, as_line
 from depute.cli.target import Target
+from depute.cli.terminal import dim, echo
 from depute.journal.records import ThreadRecord
 from depute.text import one_line
 
@@ -66,14 +66,14 @@ class Display:
     def _print_events(self) -> None:
         for record in self._stream.new():
             if not self._console.is_interactive and record.type not in _NOT_PROGRESS:
-                typer.echo(as_line(record), err=True)
+                echo(as_line(record), err=True)
             elif record.type in _ABOVE_THE_TREE:
                 self._console.print(Text.from_ansi(as_line(record)))
 
     def _tree(self) -> Tree:
         status = self._target.status
         totals = f"{report.elapsed(self._started, None)} · {report.spend(status.usage)}"
-        tree = Tree(_line(f"{report.heading(status)}  {report.dim(totals)}"), guide_style="dim")
+        tree = Tree(_line(f"{report.heading(status)}  {dim(totals)}"), guide_style="dim")
         room = max(self._console.height - 4, 4)
         threads = self._target.journal.threads(status.run.id, "running", "waiting")[:room]
         # When they don't all fit, the tasks that are under way are the ones to see.
@@ -83,14 +83,14 @@ class Display:
         for thread in threads:
             nodes[thread.id] = nodes.get(thread.parent or thread.task or "", tree).add(_line(thread_line(thread)))
         if left_out := len(status.tasks) - len(shown):
-            tree.add(_line(report.dim(f"and {left_out} more")))
+            tree.add(_line(dim(f"and {left_out} more")))
         return tree
 
 
 def thread_line(thread: ThreadRecord) -> str:
     label = "" if thread.task else one_line(thread.label, 40)
     facts = [label, one_line(thread.model), report.elapsed(thread.started, thread.ended), report.spend(thread.usage)]
-    return f"{report.mark(thread.state)} {thread.id} {thread.agent}  {report.dim(' · '.join(filter(None, facts)))}"
+    return f"{report.mark(thread.state)} {thread.id} {thread.agent}  {dim(' · '.join(filter(None, facts)))}"
 
 
 def _line(styled: str) -> Text:

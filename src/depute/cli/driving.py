@@ -4,12 +4,11 @@ import asyncio
 import signal
 import sys
 
-import typer
-
 from depute.cli import report
 from depute.cli.display import Display
 from depute.cli.prompt import Prompt
 from depute.cli.target import Target
+from depute.cli.terminal import echo
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
 from depute.runtime.status import EXIT_CODES
@@ -22,13 +21,13 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
     try:
         asyncio.run(_attend(driver, target))
     except asyncio.CancelledError:
-        typer.echo("\nStopped. Nothing is lost.", err=True)
+        echo("\nStopped. Nothing is lost.", err=True)
     except Busy as busy:
-        typer.echo(str(busy), err=True)
+        echo(str(busy), err=True)
     status = target.status
-    typer.echo("\n".join(["", *report.lines(status, location)]), err=as_json)
+    echo("\n".join(["", *report.lines(status, location)]), err=as_json)
     if as_json:
-        report.show(status, location, as_json)
+        report.show(target, as_json)
     return EXIT_CODES[status.run.state]
 
 

@@ -6,11 +6,10 @@ import select
 import sys
 from pathlib import Path
 
-import typer
-
 from depute.cli import procedures, report
 from depute.cli.display import Display
 from depute.cli.target import Target
+from depute.cli.terminal import dim, echo, styled
 from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.runtime import gates
@@ -55,17 +54,17 @@ class Prompt:
             all_asked.cancel()
 
     async def _ask(self, gate: Gate) -> None:
-        typer.echo(f"\n{report.gate_text(gate)}", err=True)
+        echo(f"\n{report.gate_text(gate)}", err=True)
         folder = self._target.status.run.summary.get("documents")
         if document := {"requirement": "Requirement.md", "plan": "PLAN.md"}.get(gate.question.kind):
             advice = "You may edit it before you approve" if gate.question.kind == "requirement" else "All of it"
-            typer.echo(report.dim(f"  {advice}: {report.shortened(Path(folder or '', document))}"), err=True)
+            echo(dim(f"  {advice}: {report.shortened(Path(folder or '', document))}"), err=True)
         while True:
             try:
                 answer = await (self._choice(gate) if gate.question.kind == "decision" else self._verdict(gate))
                 return procedures.record(self._target, gate, answer)
             except UsageError as problem:
-                typer.echo(str(problem), err=True)
+                echo(str(problem), err=True)
             except _Later:
                 return None
 
@@ -84,10 +83,10 @@ class Prompt:
         return gates.choice(gate, said)
 
     async def _read(self, gate: Gate, question: str) -> str:
-        typer.secho(question, bold=True, nl=False, err=True)
+        echo(styled(question, "bold"), err=True, end="")
         while not select.select([sys.stdin], [], [], 0)[0]:
             if not self._is_open(gate):
-                typer.echo(f"\n{gate.id} no longer waits for you.", err=True)
+                echo(f"\n{gate.id} no longer waits for you.", err=True)
                 raise _Later
             await asyncio.sleep(0.1)
         line = os.read(sys.stdin.fileno(), 65536).decode(errors="replace")

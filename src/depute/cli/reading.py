@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from depute.cli.options import AsJson, RunId, typed
+from depute.cli.terminal import echo
 
 
 def status(
@@ -23,7 +24,7 @@ def status(
 
     if run is not None:
         target = Target.named(run)
-        report.show(target.status, target.location, as_json)
+        report.show(target, as_json)
         return
     journal = Journal.existing(locate(Path.cwd()).journal_folder)
     report.show_all([Status.of(journal, each.id) for each in journal.runs()] if journal else [], as_json)
@@ -44,7 +45,7 @@ def log(
     while True:
         going = follow and target.is_driven
         for record in stream.new():
-            typer.echo(json.dumps(as_object(record)) if as_json else as_line(record, whole=thread is not None))
+            echo(json.dumps(as_object(record)) if as_json else as_line(record, whole=thread is not None))
         if not going:
             return
         time.sleep(0.2)

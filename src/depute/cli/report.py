@@ -1,4 +1,4 @@
-"""A run's status in words. Plain styled strings, which `typer.echo` strips when it isn't writing to a terminal."""
+"""A run's status, in words or as JSON."""
 
 import json
 import os
@@ -8,15 +8,15 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import typer
-
+from depute.cli.target import Target
+from depute.cli.terminal import Style, dim, echo, styled
 from depute.journal.records import Gate, TaskRecord, Usage
 from depute.runtime.status import Status
 from depute.text import clip, count, inert, one_line
 from depute.workspace.location import Location
 
-_LOOKS = {
-    "pending": ("·", "bright_black"),
+_LOOKS: dict[str, tuple[str, Style]] = {
+    "pending": ("·", "dim"),
     "running": ("▸", "cyan"),
     "waiting": ("?", "yellow"),
     "paused": ("‖", "yellow"),
@@ -24,20 +24,21 @@ _LOOKS = {
     "failed": ("✗", "red"),
     "blocked": ("⊘", "red"),
     "cancelled": ("✗", "red"),
-    "removed": ("-", "bright_black"),
+    "removed": ("-", "dim"),
 }
 
 
-def show(status: Status, location: Location, as_json: bool) -> None:
-    typer.echo(json.dumps(status.as_json()) if as_json else "\n".join(lines(status, location)))
+def show(target: Target, as_json: bool) -> None:
+    status = target.status
+    echo(json.dumps(status.as_json()) if as_json else "\n".join(lines(status, target.location)))
 
 
 def show_all(statuses: Sequence[Status], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps({"runs": [status.as_json() for status in statuses]}))
+        echo(json.dumps({"runs": [status.as_json() for status in statuses]}))
         return
     rows = [f"{heading(status)}  {dim(spend(status.usage))}" for status in statuses]
-    typer.echo("\n".join(rows) or 'Nothing has been run here. Start with `depute work "..."`, or try `depute demo`.')
+    echo("\n".join(rows) or 'Nothing has been run here. Start with `depute work "..."`, or try `depute demo`.')
 
 
 def lines(status: Status, location: Location) -> Iterator[str]:
@@ -59,13 +60,13 @@ def lines(status: Status, location: Location) -> Iterator[str]:
         yield f"Documents: {inert(shortened(Path(folder)))}"
     if commands := list(_next_commands(status, location)):
         yield "Next:"
-        yield from (f"  {typer.style(command, bold=True)}" for command in commands)
+        yield from (f"  {styled(command, 'bold')}" for command in commands)
 
 
 def heading(status: Status) -> str:
     run = status.run
-    state = typer.style(run.state, fg=_LOOKS[run.state][1], bold=True)
-    return f"{typer.style(run.id, bold=True)} {state}  {one_line(run.title, 72)}"
+    state = styled(run.state, _LOOKS[run.state][1], "bold")
+    return f"{styled(run.id, 'bold')} {state}  {one_line(run.title, 72)}"
 
 
 def task_line(task: TaskRecord) -> str:
@@ -85,7 +86,7 @@ def gate_text(gate: Gate) -> str:
     body = [question.summary, *filter(None, [clip(question.subject.get("detail", ""), 1500)])]
     for number, option in enumerate(question.options, 1):
         body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
-    return typer.style(title, fg="yellow", bold=True) + "\n" + textwrap.indent(inert("\n".join(body)), "  ")
+    return styled(title, "yellow", "bold") + "\n" + textwrap.indent(inert("\n".join(body)), "  ")
 
 
 def spend(usage: Usage) -> str:
@@ -105,11 +106,7 @@ def elapsed(started: float | None, ended: float | None) -> str:
 
 def mark(state: str) -> str:
     symbol, colour = _LOOKS[state]
-    return typer.style(symbol, fg=colour)
-
-
-def dim(text: str) -> str:
-    return typer.style(text, dim=True)
+    return styled(symbol, colour)
 
 
 def shortened(path: Path) -> str:

@@ -3,10 +3,9 @@
 import textwrap
 import time
 
-import typer
-
 import depute.pipeline.events  # noqa: F401  (Defining an event is what lets it be decoded.)
 from depute.cli.target import Target
+from depute.cli.terminal import dim
 from depute.journal import events
 from depute.journal.records import EventRecord, Json
 from depute.text import inert, one_line
@@ -31,7 +30,7 @@ def as_line(record: EventRecord, *, whole: bool = False) -> str:
     said = events.decode(record).describe()
     shown = textwrap.indent(inert(said), "    ").lstrip() if whole else one_line(said, 200)
     clock = time.strftime("%H:%M:%S", time.localtime(record.time))
-    return typer.style(f"{clock} {record.thread or '':<4} ", dim=True) + shown
+    return dim(f"{clock} {record.thread or '':<4} ") + shown
 
 
 def as_object(record: EventRecord) -> Json:

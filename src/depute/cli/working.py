@@ -8,6 +8,7 @@ import typer
 
 from depute import text
 from depute.cli.options import AsJson, Budget, RunId, typed
+from depute.cli.terminal import echo
 from depute.errors import UsageError
 
 
@@ -53,7 +54,7 @@ def demo(
     from depute.pipeline import works
 
     with staged(folder) as location:
-        typer.echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
+        echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
         driver = asyncio.run(works.start(location, REQUEST, auto=True, quick=False, verify=[], budget=None))
         raise typer.Exit(drive(driver, location, as_json))
 
@@ -74,7 +75,7 @@ def resume(
     target.require_idle()
     if target.status.run.state == "done":
         procedures.refresh(target)
-        return report.show(target.status, target.location, as_json)
+        return report.show(target, as_json)
     driver = procedures.driver(target, reload=reload)
     if budget is not None:
         with changing(target.journal, target.id) as change:
@@ -91,7 +92,7 @@ def cancel(run: RunId, as_json: AsJson = False) -> None:
     target = Target.named(run)
     driver.cancel(target.journal, target.id)
     procedures.refresh(target)
-    report.show(target.status, target.location, as_json)
+    report.show(target, as_json)
 
 
 def merge(run: RunId, as_json: AsJson = False) -> None:
@@ -113,6 +114,6 @@ def merge(run: RunId, as_json: AsJson = False) -> None:
     status = target.status
     if status.run.state != "done":
         outcome += f" {target.id} is {status.run.state}, so that is only the tasks that have landed."
-    typer.echo(outcome, err=as_json)
+    echo(outcome, err=as_json)
     if as_json:
-        report.show(status, target.location, as_json)
+        report.show(target, as_json)
