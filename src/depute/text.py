@@ -59,7 +59,7 @@ def count(number: int, noun: str) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or else all of them."""
-    options = list(known)
-    if nearest := difflib.get_close_matches(word.lower(), options, n=1):
-        return f'Did you mean "{nearest[0]}"?'
-    return f"Known: {', '.join(options) or 'none'}."
+    options = {option.casefold(): option for option in known}
+    if nearest := difflib.get_close_matches(word.casefold(), options, n=1):
+        return f'Did you mean "{options[nearest[0]]}"?'
+    return f"Known: {', '.join(options.values()) or 'none'}."

@@ -67,6 +67,7 @@ class Driver:
                 return ending
 
     async def _carry(self, run: Run) -> Ending:
+        await run.outages.announce()
         with Scope().entered():
             work = asyncio.ensure_future(self.procedure(run))
         try:

@@ -34,6 +34,12 @@ class Outages:
         wakes = run.journal.run(run.id).summary.get("wakes", {})
         self._providers = {name: _Provider(wake) for name, wake in wakes.items()}
 
+    async def announce(self) -> None:
+        """Say which providers are still paused from before a resume."""
+        for name, provider in self._providers.items():
+            if provider.wake > time.time():
+                await self._record(name, "it asked for this before the run was resumed")
+
     async def outlast(self, name: str, send: Callable[[], Awaitable[T]]) -> T:
         provider = self._providers.setdefault(name, _Provider())
         while True:
@@ -60,8 +66,11 @@ class Outages:
             raise Paused(f"{name} has been down for {PATIENCE // 3600} hours: {outage}.")
         backoff = min(2 ** min(provider.failures - 2, 16), LONGEST_WAIT)
         provider.wake = now + max(backoff, min(outage.retry_after or 0, PATIENCE))
-        wakes = {each: state.wake for each, state in self._providers.items() if state.wake > now}
-        paused = ProviderPaused(provider=name, until=provider.wake, reason=str(outage))
+        await self._record(name, str(outage))
+
+    async def _record(self, name: str, reason: str) -> None:
+        wakes = {each: provider.wake for each, provider in self._providers.items()}
+        paused = ProviderPaused(provider=name, until=wakes[name], reason=reason)
         await asyncio.gather(
             self._run.write(lambda change: change.summarise(wakes=wakes)),
             self._run.write(lambda change: change.add_event(paused)),

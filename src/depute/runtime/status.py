@@ -1,5 +1,6 @@
 """Where a run stands, read from the journal alone."""
 
+import time
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
@@ -28,6 +29,8 @@ class Status:
             run = replace(run, state="paused", reason="Its driver was stopped.")
         elif run.state == "waiting" and not waiting:
             run = replace(run, state="paused", reason="Its gate has been answered.")
+        elif run.state == "running":
+            run = replace(run, reason=" ".join(_pauses(run)))
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]
@@ -50,6 +53,11 @@ class Status:
             "tasks": [asdict(task) for task in self.tasks],
             "usage": asdict(self.usage),
         }
+
+
+def _pauses(run: RunRecord) -> list[str]:
+    wakes = run.summary.get("wakes", {}).items()
+    return [f"{name} is paused until {time.ctime(wake)}." for name, wake in wakes if wake > time.time()]
 
 
 def _as_seen(task: TaskRecord, run: RunRecord, asking: bool) -> TaskRecord:

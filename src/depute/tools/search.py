@@ -33,7 +33,7 @@ class Glob(FolderTool[GlobArguments]):
     async def run(self, args: GlobArguments) -> str:
         start = self.inside(args.path)
         pattern = args.pattern.removeprefix(f"{start}/").removeprefix("./")
-        matches = glob.globfilter(await _files(start), pattern, flags=GLOB_FLAGS)
+        matches = glob.globfilter(await _files(start), _alternatives(pattern), flags=GLOB_FLAGS)
         present = (start / name for name in sorted(set(matches)) if os.path.lexists(start / name))
         return _listing([str(path.relative_to(self.folder)) for path in present])
 
@@ -54,7 +54,7 @@ class Grep(FolderTool[GrepArguments]):
     async def run(self, args: GrepArguments) -> str:
         start = self.inside(args.path).relative_to(self.folder)
         if args.glob and (self.folder / start).is_dir():
-            places = [f":(glob){start / '**' / pattern}" for pattern in bracex.expand(args.glob)]
+            places = [f":(glob){start / '**' / pattern}" for pattern in _alternatives(args.glob)]
         else:
             places = [f":(literal){start}"]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
@@ -63,6 +63,13 @@ class Grep(FolderTool[GrepArguments]):
         if found.code > 1:
             raise ToolError(found.stderr.strip())
         return _listing(found.stdout.split("\n")[:-1])
+
+
+def _alternatives(pattern: str) -> list[str]:
+    try:
+        return bracex.expand(pattern, keep_escapes=True, limit=100)
+    except bracex.ExpansionLimitException:
+        raise ToolError("The braces in the pattern give over 100 alternatives.") from None
 
 
 async def _files(folder: Path) -> Sequence[str]:

@@ -68,7 +68,9 @@ class ApiEngine:
         except exceptions.ModelContextWindowExceededError:
             raise ThreadFailed(f"the conversation outgrew the context window of {thread.model}") from None
         except _NEEDS_A_PERSON as error:
-            raise Paused(f"{thread.model} refused the request: {one_line(str(error), 400)}. {_remedy(error)}") from None
+            raise Paused(
+                f"{thread.model} refused the request: {one_line(str(error), 400).rstrip('.')}. {_remedy(error)}"
+            ) from None
         except exceptions.UnexpectedModelBehavior as error:
             raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
         except exceptions.ModelAPIError as error:

@@ -1,0 +1,49 @@
+import socket
+
+import pytest
+
+from depute.testing import Failure
+
+from support.project import wait_for
+from support.roles import build_part, task, team
+
+
+def failing_first(*failures):
+    left = list(failures)
+    return lambda request: left.pop(0) if left else build_part(request)
+
+
+@pytest.mark.parametrize("failure", [Failure(429), Failure(529), Failure(500), Failure(0)], ids=lambda f: f.status)
+def test_an_outage_is_waited_out_and_spends_no_attempt(project, failure):
+    project.prepare(team(task(1), builder=failing_first(failure)))
+    outcome = project.auto()
+    assert outcome.attempts == {"TASK-01": 1}
+    assert outcome.json["usage"]["requests"] == 5
+    assert [event["provider"] for event in project.events() if event["type"] == "provider_paused"] == ["scripted"]
+
+
+def test_the_wake_time_outlives_the_driver(project):
+    project.prepare(team(task(1), builder=failing_first(Failure(429, retry_after=3600))))
+    first = project.start("work", "Add the parts.", "--auto")
+    wait_for(lambda: "is paused until" in first.stderr)
+    first.kill()
+
+    second = project.start("resume", "WORK-01")
+    wait_for(lambda: "is paused until" in second.stderr)
+
+    assert len(project.model.seen("builder")) == 1
+    assert "is paused until" in project.status().json["reason"]
+
+
+def test_an_address_that_never_answers_pauses_the_run_until_it_is_mended(project):
+    project.prepare(team(task(1)))
+    settings = project.root / "depute.toml"
+    right = settings.read_text()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        wrong = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        settings.write_text(right.replace(project.model.url, wrong))
+        assert f"cannot connect to {wrong}" in project.auto(expect=3).json["reason"]
+
+    settings.write_text(right)
+    assert project.depute("resume", "WORK-01", "--reload", "--json").json["verified"] is True

@@ -1,0 +1,127 @@
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from depute.config import Settings
+from depute.tools import ToolError, standard_tools
+from depute.workspace.environment import Environment
+from depute.workspace.shell import Shell
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "folder").mkdir()
+    return tmp_path / "folder"
+
+
+@pytest.fixture
+def call(folder):
+    async def in_a_shell(name, arguments):
+        with Shell(folder, Environment.of(Settings())) as shell:
+            return await standard_tools(shell)[name].call(arguments)
+
+    return lambda name, **arguments: asyncio.run(in_a_shell(name, arguments))
+
+
+def test_read_numbers_lines_and_says_how_to_go_on(call, folder):
+    (folder / "a.txt").write_bytes(b"one\r\ntwo\r\nthree\r\n")
+    assert call("Read", file_path=str(folder / "a.txt")) == "1\tone\n2\ttwo\n3\tthree"
+    assert call("Read", file_path="a.txt", offset=2, limit=1) == "2\ttwo\n[The file has 3 lines. Go on with offset=3.]"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("missing", "No such file"), ("image", "binary file"), ("pipe", "not a regular file"), ("a\0", "not a usable")],
+)
+def test_read_explains_what_it_cannot_show(call, folder, name, message):
+    (folder / "image").write_bytes(b"\x89PNG\0\0")
+    os.mkfifo(folder / "pipe")
+    with pytest.raises(ToolError, match=message):
+        call("Read", file_path=name)
+
+
+def test_write_makes_folders_and_keeps_a_files_mode(call, folder):
+    call("Write", file_path="bin/run", content="old")
+    (folder / "bin/run").chmod(0o755)
+    call("Write", file_path="bin/run", content="new é")
+    assert (folder / "bin/run").read_text() == "new é"
+    assert os.access(folder / "bin/run", os.X_OK)
+    assert [path.name for path in (folder / "bin").iterdir()] == ["run"]
+
+
+def test_edit_keeps_line_endings_and_bytes_that_are_not_utf8(call, folder):
+    (folder / "a").write_bytes(b"caf\xe9\r\none\r\ntwo\r\n")
+    call("Edit", file_path="a", old_string="one\ntwo", new_string="1\n2\n3")
+    assert (folder / "a").read_bytes() == b"caf\xe9\r\n1\r\n2\r\n3\r\n"
+
+
+def test_edit_refuses_to_guess(call, folder):
+    (folder / "a").write_text("x x")
+    with pytest.raises(ToolError, match="occurs 2 times"):
+        call("Edit", file_path="a", old_string="x", new_string="y")
+    with pytest.raises(ToolError, match="is not in a"):
+        call("Edit", file_path="a", old_string="z", new_string="y")
+    call("Edit", file_path="a", old_string="x", new_string="y", replace_all=True)
+    assert (folder / "a").read_text() == "y y"
+
+
+@pytest.mark.parametrize("name", ["../outside", "link/outside", ".git/config", "sub/.GIT/hooks/x"])
+def test_file_tools_stay_in_their_folder_and_out_of_git(call, folder, name):
+    (folder / "link").symlink_to(folder.parent)
+    with pytest.raises(ToolError, match=r"outside your folder|belongs to git"):
+        call("Write", file_path=name, content="x")
+    assert sorted(path.name for path in folder.parent.iterdir()) == ["folder"]
+
+
+@pytest.mark.parametrize("repository", [True, False])
+def test_glob_and_grep_find_files_with_or_without_a_repository(call, folder, repository):
+    for name in ("top.py", "src/deep/b.py", "src/c.ts", "src/d.md"):
+        call("Write", file_path=name, content="first\nNeedle 42\n")
+    if repository:
+        subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+        call("Write", file_path=".gitignore", content="build/\n")
+        call("Write", file_path="build/ignored.py", content="Needle 42\n")
+
+    assert call("Glob", pattern="**/*.{py,ts}") == "src/c.ts\nsrc/deep/b.py\ntop.py"
+    assert call("Glob", pattern="*.md", path="src") == "src/d.md"
+    assert call("Grep", pattern=r"needle \d+", glob="*.py", **{"-i": True}) == (
+        "src/deep/b.py:2:Needle 42\ntop.py:2:Needle 42"
+    )
+    assert call("Grep", pattern="Needle", path="src/c.ts", output_mode="count") == "src/c.ts:1"
+    assert call("Grep", pattern="--absent") == "No matches."
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Grep", {"pattern": "("}),
+        ("Grep", {"pattern": "a\0"}),
+        ("Glob", {"pattern": "{1..99999}"}),
+        ("Grep", {"pattern": "a", "glob": "{1..99999}"}),
+    ],
+)
+def test_a_bad_pattern_is_the_models_to_mend(call, folder, tool, arguments):
+    (folder / "a").write_text("a")
+    with pytest.raises(ToolError):
+        call(tool, **arguments)
+
+
+def test_bash_reports_output_and_failure(call):
+    assert call("Bash", command="echo out; echo err >&2") == "out\nerr\n"
+    with pytest.raises(ToolError, match=r"no\n+\[exit 3\]"):
+        call("Bash", command="echo no; exit 3")
+
+
+def test_bash_keeps_the_head_and_tail_of_a_flood(call):
+    output = call("Bash", command="echo START; head -c 100000000 /dev/zero | tr '\\0' x; echo END")
+    assert output.startswith("START")
+    assert output.endswith("END\n")
+    assert len(output) < 31_000
+
+
+def test_bash_gives_no_input_and_ends_what_never_ends(call):
+    assert call("Bash", command="cat; echo done") == "done\n"
+    with pytest.raises(ToolError, match="timed out"):
+        call("Bash", command="sleep 600", timeout=100)
