@@ -31,6 +31,8 @@ class Provider(Table):
     """Where it listens. Left out, the protocol's maker."""
     api_key_env: Filled | None = None
     """The environment variable that holds its key. Left out, a placeholder is sent."""
+    context_window: Positive | None = None
+    """Tokens that its models can read. Left out and unknown, a thread is compacted only once it has overflowed."""
 
 
 class EngineSettings(Table):

@@ -48,7 +48,7 @@ def test_the_schema_compiles_for_postgresql_without_sequences():
     statements = [
         str(CreateTable(table).compile(dialect=postgresql.dialect())) for table in schema.metadata.sorted_tables
     ]
-    assert len(statements) == 8
+    assert len(statements) == 9
     assert not any("SERIAL" in statement for statement in statements)
 
 

@@ -1,18 +1,86 @@
-"""An agent: a prompt, with the tools and model that it works with."""
+"""Agents and skills, as pinned in the journal: fields may be added but never renamed."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+EVERYONE = "*"
+"""In a roster: every agent that is found."""
 
-class Agent(BaseModel):
-    """As pinned in the journal, so fields may be added but never renamed."""
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
+
+class Pinned(BaseModel):
     model_config = ConfigDict(frozen=True)
 
+
+class McpServer(Pinned):
+    """A command or a URL. `${NAME}` is filled in on connecting, so that no secret is pinned."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+
+
+class Agent(Pinned):
     name: str
     version: str
     """A hash of the file's text."""
+    path: str = ""
     description: str = ""
     prompt: str
     tools: tuple[str, ...] = ()
+    """Names, and for MCP tools also patterns."""
+    denied: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    """The tools that wait for a confirmation."""
+    roster: tuple[str, ...] = ()
+    """Whom it may delegate to: `name`, `name@version` or `EVERYONE`."""
+    barred: tuple[str, ...] = ()
+    """Whom it may not, whatever the roster says."""
+    scripts: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    """Those that are part of its prompt from the start."""
+    mcp_servers: dict[str, McpServer] = {}
     engine: str | None = None
     model: str | None = None
+    effort: Effort | None = None
+    max_turns: int | None = None
+    isolated: bool = False
+    problems: tuple[str, ...] = ()
+    """What its file asks for and doesn't get."""
+
+    def may_use(self, tool: str) -> bool:
+        return _matches(tool, self.tools) and not _matches(tool, self.denied)
+
+    def must_ask(self, tool: str) -> bool:
+        return _matches(tool, self.ask)
+
+
+class Skill(Pinned):
+    name: str
+    description: str
+    text: str
+    folder: str
+    fork: bool = False
+    """Whether it runs as a thread of its own."""
+    agent: str | None = None
+    model: str | None = None
+    offered: bool = True
+    """Whether a model may choose it."""
+    problems: tuple[str, ...] = ()
+
+    def instructions(self, arguments: str = "") -> str:
+        text = self.text.replace("${CLAUDE_SKILL_DIR}", self.folder)
+        if "$ARGUMENTS" in text:
+            text = text.replace("$ARGUMENTS", arguments)
+        elif arguments:
+            text += f"\n\nArguments: {arguments}"
+        return f'<skill name="{self.name}" folder="{self.folder}">\n{text}\n</skill>'
+
+
+def _matches(tool: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)

@@ -55,6 +55,7 @@ def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_r
     target = Target.named(run)
     gate = gates.pick(target.journal, target.id, wanted)
     reply = compose(gate)
+    no_run = no_run or not procedures.can_drive(target)
     # The preflight comes first, so that a missing key leaves the gate as it was.
     driver = None if no_run or target.is_driven else procedures.driver(target)
     procedures.record(target, gate, reply)

@@ -4,18 +4,20 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import answering, reading, working
+from depute.cli import agents, answering, delegating, reading, working
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS = {
     "Do work": (working.demo, working.work, working.resume, working.cancel, working.merge),
+    "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
-    "Look": (reading.status, reading.log),
+    "Look": (reading.status, reading.log, reading.threads),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(agents.app, name="agents", rich_help_panel="Look")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """Progress on standard error: a live tree in a terminal, and plain lines anywhere else."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,17 +15,15 @@ from depute.cli import report
 from depute.cli.stream import Stream, as_line
 from depute.cli.target import Target
 from depute.cli.terminal import dim, echo
-from depute.journal.records import ThreadRecord
-from depute.text import one_line
 
-_NOT_PROGRESS = {"message", "thread_ended", "run_changed"}
+_NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
 _ABOVE_THE_TREE = {"noted", "provider_paused", "gate_answered", "attempt_refused", "task_landed", "task_failed"}
 
 
 class Display:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._stream = Stream(target, after=target.journal.last_seq(target.id))
+        self._stream = Stream(target, after=_last_seen(target))
         self._started = time.time()
         self._console = Console(stderr=True)
         self._live: Live | None = None
@@ -53,7 +52,9 @@ class Display:
         self._print_events()
         if self._console.is_interactive:
             if self._live is None:
-                self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+                self._live = Live(
+                    console=self._console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()
+                )
                 self._live.start()
             self._live.update(self._tree(), refresh=True)
 
@@ -74,6 +75,8 @@ class Display:
         status = self._target.status
         totals = f"{report.elapsed(self._started, None)} · {report.spend(status.usage)}"
         tree = Tree(_line(f"{report.heading(status)}  {dim(totals)}"), guide_style="dim")
+        if rows := status.run.summary.get("rows"):
+            tree.add(_line(report.progress_bar(rows)))
         room = max(self._console.height - 4, 4)
         threads = self._target.journal.threads(status.run.id, "running", "waiting")[:room]
         # When they don't all fit, the tasks that are under way are the ones to see.
@@ -81,16 +84,18 @@ class Display:
         shown = {task.id for task in by_interest[: max(room - len(threads), room // 2)]}
         nodes = {task.id: tree.add(_line(report.task_line(task))) for task in status.tasks if task.id in shown}
         for thread in threads:
-            nodes[thread.id] = nodes.get(thread.parent or thread.task or "", tree).add(_line(thread_line(thread)))
+            nodes[thread.id] = nodes.get(thread.parent or thread.task or "", tree).add(
+                _line(report.thread_line(thread))
+            )
         if left_out := len(status.tasks) - len(shown):
             tree.add(_line(dim(f"and {left_out} more")))
         return tree
 
 
-def thread_line(thread: ThreadRecord) -> str:
-    label = "" if thread.task else one_line(thread.label, 40)
-    facts = [label, one_line(thread.model), report.elapsed(thread.started, thread.ended), report.spend(thread.usage)]
-    return f"{report.mark(thread.state)} {thread.id} {thread.agent}  {dim(' · '.join(filter(None, facts)))}"
+def _last_seen(target: Target) -> int:
+    """What was noted since the last driver stopped has not been shown yet."""
+    stops = target.journal.events(target.id, only=["run_changed"])
+    return stops[-1].seq if stops else 0
 
 
 def _line(styled: str) -> Text:

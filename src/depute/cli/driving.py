@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from contextlib import redirect_stdout
 
 from depute.cli import report
 from depute.cli.display import Display
@@ -19,7 +20,8 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
     """Carry the run as far as it goes, report on it, and return the exit status."""
     target = Target(location, driver.journal, driver.run)
     try:
-        asyncio.run(_attend(driver, target))
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A script may print.
+            asyncio.run(_attend(driver, target))
     except asyncio.CancelledError:
         echo("\nStopped. Nothing is lost.", err=True)
     except Busy as busy:

@@ -1,20 +1,36 @@
-"""What differs between kinds of run, for the commands that serve them all."""
+"""What differs between a work and any other run, for the commands that serve both."""
 
 from depute.cli.target import Target
 from depute.journal.records import Answer, Gate
 from depute.pipeline import works
-from depute.runtime import gates
+from depute.runtime import gates, runs
 from depute.runtime.driver import Driver
+from depute.runtime.jobs import FlowJob
 
 
 def driver(target: Target, *, reload: bool = False) -> Driver:
-    return works.resume(target.journal, target.id, target.location, reload=reload)
+    resume = works.resume if target.is_work else runs.resume
+    return resume(target.journal, target.id, target.location, reload=reload)
+
+
+def is_over(target: Target) -> bool:
+    """A script that is done may have been edited since, and so have more to do."""
+    if target.status.run.state != "done":
+        return False
+    return target.is_work or not isinstance(runs.order_of(target.journal, target.id).job, FlowJob)
+
+
+def can_drive(target: Target) -> bool:
+    """Not a script that lives in a program of the user's."""
+    return target.is_work or not runs.order_of(target.journal, target.id).is_held_by_program
 
 
 def refresh(target: Target) -> None:
-    works.documents(target.journal, target.id, target.location).refresh()
+    if target.is_work:
+        works.documents(target.journal, target.id, target.location).refresh()
 
 
 def record(target: Target, gate: Gate, answer: Answer) -> None:
-    complete = works.with_edit(target.journal, target.id, target.location, gate, answer)
-    gates.record(target.journal, target.id, gate, complete)
+    if target.is_work:
+        answer = works.with_edit(target.journal, target.id, target.location, gate, answer)
+    gates.record(target.journal, target.id, gate, answer)

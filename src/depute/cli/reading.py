@@ -2,13 +2,14 @@
 
 import json
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from depute.cli.options import AsJson, RunId, typed
-from depute.cli.terminal import echo
+from depute.cli.terminal import dim, echo
 
 
 def status(
@@ -49,3 +50,18 @@ def log(
         if not going:
             return
         time.sleep(0.2)
+
+
+def threads(run: RunId, as_json: AsJson = False) -> None:
+    """Draw a run's threads as a tree, with their tokens and cost."""
+    from depute.cli import report
+    from depute.cli.target import Target
+
+    target = Target.named(run)
+    records = target.journal.threads(target.id)
+    if as_json:
+        listed = [{name: value for name, value in asdict(record).items() if name != "key"} for record in records]
+        echo(json.dumps({"id": target.id, "threads": listed}))
+    else:
+        status = target.status
+        echo("\n".join([f"{report.heading(status)}  {dim(report.spend(status.usage))}", *report.thread_tree(records)]))

@@ -5,12 +5,12 @@ import os
 import shlex
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from depute.cli.target import Target
 from depute.cli.terminal import Style, dim, echo, styled
-from depute.journal.records import Gate, TaskRecord, Usage
+from depute.journal.records import Gate, TaskRecord, ThreadRecord, Usage
 from depute.runtime.status import Status
 from depute.text import clip, count, inert, one_line
 from depute.workspace.location import Location
@@ -44,6 +44,10 @@ def show_all(statuses: Sequence[Status], as_json: bool) -> None:
 def lines(status: Status, location: Location) -> Iterator[str]:
     yield heading(status)
     yield from (f"  {task_line(task)}" for task in status.tasks)
+    if rows := status.run.summary.get("rows"):
+        yield f"  {progress_bar(rows)}"
+    if (result := status.run.summary.get("result")) is not None:
+        yield "\n" + inert(result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False))
     for gate in status.decisions:
         assert gate.answer
         chosen = one_line(gate.answer.chosen or gate.answer.note, 200)
@@ -56,8 +60,9 @@ def lines(status: Status, location: Location) -> Iterator[str]:
         yield inert(status.run.reason)
     yield from _landed(status)
     yield f"Spent: {spend(status.usage)}."
-    if folder := status.run.summary.get("documents"):
-        yield f"Documents: {inert(shortened(Path(folder)))}"
+    for name in ("documents", "results"):
+        if path := status.run.summary.get(name):
+            yield f"{name.capitalize()}: {inert(shortened(Path(path)))}"
     if commands := list(_next_commands(status, location)):
         yield "Next:"
         yield from (f"  {styled(command, 'bold')}" for command in commands)
@@ -77,6 +82,38 @@ def task_line(task: TaskRecord) -> str:
     time_taken = elapsed(task.started, task.ended) if task.state in ("running", "done") else ""
     details = " · ".join(filter(None, [facts, attempts, unverified, why, time_taken]))
     return f"{mark(task.state)} {task.id} {one_line(task.title, 50)}  {dim(details)}"
+
+
+def thread_line(thread: ThreadRecord) -> str:
+    facts = [
+        one_line(thread.label, 40),
+        one_line(thread.model),
+        elapsed(thread.started, thread.ended),
+        spend(thread.usage),
+    ]
+    return f"{mark(thread.state)} {thread.id} {thread.agent}  {dim(' · '.join(filter(None, facts)))}"
+
+
+def thread_tree(threads: Sequence[ThreadRecord]) -> Iterator[str]:
+    children: dict[str | None, list[ThreadRecord]] = {}
+    for thread in threads:
+        children.setdefault(thread.parent, []).append(thread)
+
+    def below(parent: str | None, indent: str) -> Iterator[str]:
+        for thread in children.get(parent, []):
+            last = thread is children[parent][-1]
+            yield dim(indent + ("└── " if last else "├── ")) + thread_line(thread)
+            yield from below(thread.id, indent + ("    " if last else "│   "))
+
+    return below(None, "")
+
+
+def progress_bar(rows: Mapping[str, int], width: int = 30) -> str:
+    done, failed = (width * rows[state] // rows["total"] for state in ("done", "failed"))
+    bar = styled("█" * done, "green") + styled("█" * failed, "red") + dim("░" * (width - done - failed))
+    return f"{bar} {rows['done']:,} of {count(rows['total'], 'row')} done" + f", {rows['failed']:,} failed" * bool(
+        rows["failed"]
+    )
 
 
 def gate_text(gate: Gate) -> str:
@@ -137,10 +174,22 @@ def _next_commands(status: Status, location: Location) -> Iterator[str]:
         yield f"depute log {run.id} --follow"
     if run.state in ("paused", "cancelled"):
         yield f"depute resume {run.id}"
+    if run.state in ("done", "failed"):
+        yield from _after_a_work(status) if "branch" in run.summary else _after_a_run(status)
+
+
+def _after_a_run(status: Status) -> Iterator[str]:
+    yield f"depute threads {status.run.id}"
+    if status.run.state == "failed":
+        yield f"depute resume {status.run.id}"
+
+
+def _after_a_work(status: Status) -> Iterator[str]:
+    run = status.run
     if run.state == "failed":
         folder = Path(run.summary.get("documents", ""))
         results = [folder / f"{task.id}_result.md" for task in status.tasks if task.state == "failed"]
         yield from [f"less {shlex.quote(shortened(path))}" for path in results] or [f"depute log {run.id}"]
-    if run.state in ("done", "failed") and any(task.commit for task in status.tasks):
+    if any(task.commit for task in status.tasks):
         yield f"git log --patch ..{run.summary['branch']}"
         yield f"depute merge {run.id}"

@@ -20,14 +20,16 @@ class Target:
     @classmethod
     def named(cls, run: str) -> Self:
         location = locate(Path.cwd())
-        journal = Journal.existing(location.journal_folder)
-        if journal is None:
-            raise UsageError(f'There is no "{run}": nothing has been run in {location.root}. Start with `depute work`.')
+        journal = Journal.holding(run, location.journal_folder)
         return cls(location, journal, journal.run(run).id)
 
     @property
     def status(self) -> Status:
         return Status.of(self.journal, self.id)
+
+    @property
+    def is_work(self) -> bool:
+        return self.id.startswith("WORK-")
 
     @property
     def is_driven(self) -> bool:

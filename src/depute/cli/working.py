@@ -73,7 +73,7 @@ def resume(
 
     target = Target.named(run)
     target.require_idle()
-    if target.status.run.state == "done":
+    if procedures.is_over(target):
         procedures.refresh(target)
         return report.show(target, as_json)
     driver = procedures.driver(target, reload=reload)
@@ -83,14 +83,21 @@ def resume(
     raise typer.Exit(drive(driver, target.location, as_json))
 
 
-def cancel(run: RunId, as_json: AsJson = False) -> None:
+def cancel(
+    run: RunId,
+    thread: Annotated[str | None, typer.Option(metavar="T-3", help="End only this thread and its subtree.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Stop a run. Its work is kept, and `resume` takes it up again."""
     from depute.cli import procedures, report
     from depute.cli.target import Target
-    from depute.runtime import driver
+    from depute.runtime import cancelling
 
     target = Target.named(run)
-    driver.cancel(target.journal, target.id)
+    if thread:
+        echo(f"Cancelled {', '.join(cancelling.cancel_thread(target.journal, target.id, thread))}.", err=True)
+    else:
+        cancelling.cancel_run(target.journal, target.id)
     procedures.refresh(target)
     report.show(target, as_json)
 
@@ -108,6 +115,8 @@ def merge(run: RunId, as_json: AsJson = False) -> None:
     from depute.workspace.pool import Pool
 
     target = Target.named(run)
+    if not target.is_work:
+        raise UsageError(f"{target.id} is not a work, and has no branch to merge.")
     target.require_idle()
     scratch = Pool(target.location, f"{target.id}-merge", Settings())
     outcome = asyncio.run(merging.merge(Branch(Git(target.location.root), target.id), scratch))

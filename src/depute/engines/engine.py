@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from depute.agents.definition import Effort
 from depute.journal.events import Call, Event, Reply
 from depute.journal.records import Json
 from depute.tools import Tool
@@ -30,6 +31,9 @@ class Conversation(Protocol):
     def model(self) -> str: ...
 
     @property
+    def effort(self) -> Effort | None: ...
+
+    @property
     def folder(self) -> Path: ...
 
     @property
@@ -53,8 +57,8 @@ class Conversation(Protocol):
 
 
 class Engine(Protocol):
-    def probe(self, model: str | None) -> str:
-        """The model that would be used. Raises `UsageError` if it couldn't be, and spends no token."""
+    def probe(self, wanted: str | None, inherited: str | None) -> str:
+        """The model for an agent that asks for `wanted`. Spends no token. Raises `UsageError` if it can't work."""
 
     async def run(self, thread: Conversation) -> Json | str:
         """Carry the thread on from wherever its history ends, up to the model's answer. The runtime validates that."""

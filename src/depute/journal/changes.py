@@ -17,6 +17,7 @@ from depute.journal.store import Journal, gate_from
 _TOUCH = update(schema.runs).where(schema.runs.c.id == bindparam("run"))
 _LAST_SEQ = select(func.max(schema.events.c.seq)).filter_by(run=bindparam("run"))
 _ADD_EVENTS = insert(schema.events)
+_ADD_THREAD = insert(schema.threads)
 _ADD_STEP = insert(schema.steps)
 _SET_THREAD = update(schema.threads).filter_by(run=bindparam("of_run"), number=bindparam("of_number"))
 
@@ -71,9 +72,20 @@ class Change:
         self.set_run(state=state, reason=reason, cancelling=False)
         self.add_event(RunChanged(state=state, reason=reason))
 
+    def summary(self) -> Json:
+        summary: Json = self.connection.execute(select(schema.runs.c.summary).filter_by(id=self.run)).scalar_one()
+        return summary
+
     def summarise(self, **facts: Any) -> None:
-        summary = self.connection.execute(select(schema.runs.c.summary).filter_by(id=self.run)).scalar_one()
-        self.set_run(summary=summary | facts)
+        self.set_run(summary=self.summary() | facts)
+
+    def keep_version(self, name: str, version: str, definition: Json, model: str) -> None:
+        """`model` is empty for an agent that the run may never call."""
+        this = {"name": name, "version": version}
+        if self.connection.execute(select(schema.agents.c.name).filter_by(**this)).first() is None:
+            self.connection.execute(insert(schema.agents), this | {"definition": definition, "model": "", "used": 0})
+        if model:
+            self.connection.execute(update(schema.agents).filter_by(**this).values(model=model, used=self.now))
 
     def set_pin(self, name: str, value: Json) -> None:
         self.connection.execute(update(schema.pins).filter_by(run=self.run, name=name).values(value=value))
@@ -90,7 +102,9 @@ class Change:
     def add_thread(self, key: str, started: ThreadStarted, task: str | None) -> str:
         number = self._next(schema.threads.c.number)
         row = {"run": self.run, "number": number, "key": key, "task": task, "state": "running", "started": self.now}
-        self.connection.execute(insert(schema.threads), row | started.model_dump(exclude={"engine"}) | vars(Usage()))
+        self.connection.execute(
+            _ADD_THREAD, row | started.model_dump(exclude={"engine", "entry", "skill"}) | vars(Usage())
+        )
         self.add_event(started, f"T-{number}")
         return f"T-{number}"
 

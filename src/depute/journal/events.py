@@ -1,5 +1,6 @@
 """Typed events. Their names and fields are a stored format: add to them, and never rename."""
 
+import json
 from datetime import UTC, datetime
 from typing import ClassVar, Literal
 
@@ -96,6 +97,9 @@ class GateAnswered(Event):
 class ThreadStarted(Event):
     agent: str
     version: str
+    entry: str
+    """As a roster names it."""
+    skill: str | None = None
     engine: str
     model: str
     parent: str | None
@@ -105,6 +109,13 @@ class ThreadStarted(Event):
     def describe(self) -> str:
         origin = f", spawned by {self.parent}" if self.parent else ""
         return f"{self.agent} started on {self.model}{origin}" + (f": {self.label}" if self.label else "")
+
+
+class ThreadChanged(Event):
+    state: str
+
+    def describe(self) -> str:
+        return self.state
 
 
 class Message(Event):
@@ -135,11 +146,15 @@ class Reply(Event):
     text: str
     calls: list[Call]
     usage: Usage
+    compacts: bool = False
+    """Whether its text is the notes that stand in for all that came before."""
     native: Json | None = None
     """The engine's own form of it, from which the conversation is rebuilt."""
 
     def describe(self) -> str:
-        return "\n".join(filter(None, [self.text, *(f"{call.name}({call.arguments})" for call in self.calls)]))
+        said = f"Compacted. The notes so far:\n{self.text}" if self.compacts else self.text
+        calls = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in self.calls)
+        return "\n".join(filter(None, [said, *calls]))
 
 
 class ToolStarted(Event):
@@ -149,8 +164,8 @@ class ToolStarted(Event):
 
     call: str
     name: str
-    before: str
-    """The tool's own note of how things stood, to tell afterwards whether the call took effect."""
+    before: str | None
+    """The tool's note of how things stood, to tell afterwards whether the call took effect. None lets it run again."""
 
     def describe(self) -> str:
         return f"{self.name} started"
@@ -186,3 +201,13 @@ class ThreadEnded(Event):
     def describe(self) -> str:
         said = self.reason or (self.result if isinstance(self.result, str) else "")
         return f"{self.state} → {self.receiver}" + (f": {said}" if said else "")
+
+
+class RowEnded(Event):
+    row: int
+    state: str
+    finished: int
+    total: int
+
+    def describe(self) -> str:
+        return f"row {self.row} {self.state} ({self.finished} of {self.total} done)"

@@ -85,6 +85,7 @@ class Gate:
 @dataclass(frozen=True)
 class ThreadRecord:
     id: str
+    key: str
     agent: str
     version: str
     model: str
@@ -110,6 +111,12 @@ class TaskRecord:
     reason: str = ""
     started: float | None = None
     ended: float | None = None
+
+
+@dataclass(frozen=True)
+class AgentVersion:
+    definition: Json
+    model: str
 
 
 @dataclass(frozen=True)

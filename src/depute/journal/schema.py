@@ -87,6 +87,17 @@ threads = Table(
 # Follows from the events and is written with them, so that `status` need not replay a run.
 tasks = Table("tasks", metadata, _key("run"), _key("id"), _required("position", Integer), _required("data", JSON))
 
+# Every version of an agent that a run has pinned, and the model on which it last ran.
+agents = Table(
+    "agents",
+    metadata,
+    _key("name"),
+    _key("version"),
+    _required("definition", JSON),
+    _required("model", Text),
+    _required("used", Double),
+)
+
 leases = Table(
     "leases",
     metadata,

@@ -11,6 +11,7 @@ from depute.errors import UsageError
 from depute.journal import schema
 from depute.journal.database import Database
 from depute.journal.records import (
+    AgentVersion,
     Answer,
     EventRecord,
     Gate,
@@ -42,6 +43,13 @@ class Journal:
     def existing(cls, folder: Path) -> Self | None:
         return cls(folder) if (folder / FILE_NAME).exists() else None
 
+    @classmethod
+    def holding(cls, run: str, folder: Path) -> Self:
+        """The journal in which to look for `run`. None is made for the sake of an id that can't be in it."""
+        if journal := cls.existing(folder):
+            return journal
+        raise UsageError(f'There is no "{run}": nothing has been run here. Start with `depute work` or `depute run`.')
+
     def runs(self) -> list[RunRecord]:
         rows = self.database.read(select(schema.runs).order_by(schema.runs.c.created))
         return [RunRecord(**row._asdict()) for row in rows]
@@ -63,12 +71,20 @@ class Journal:
         return (rows[0].value,) if rows else None
 
     def events(
-        self, run: str, *, after: int = 0, thread: str | None = None, without: Collection[str] = ()
+        self,
+        run: str,
+        *,
+        after: int = 0,
+        thread: str | None = None,
+        only: Collection[str] = (),
+        without: Collection[str] = (),
     ) -> list[EventRecord]:
         table = schema.events
         query = select(table).where(table.c.run == run, table.c.seq > after).order_by(table.c.seq)
         if thread:
             query = query.where(table.c.thread == thread)
+        if only:
+            query = query.where(table.c.type.in_(only))
         if without:
             query = query.where(table.c.type.not_in(without))
         return [EventRecord(r.seq, r.time, r.type, r.thread, r.data) for r in self.database.read(query)]
@@ -104,6 +120,11 @@ class Journal:
         query = select(schema.tasks.c.data).filter_by(run=run).order_by(schema.tasks.c.position)
         return [TaskRecord(**row.data) for row in self.database.read(query)]
 
+    def versions(self, agent: str) -> list[AgentVersion]:
+        """The one that ran last comes last."""
+        query = select(schema.agents).filter_by(name=agent).order_by(schema.agents.c.used)
+        return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
+
     def usage(self, run: str) -> Usage:
         names = ("requests", "input_tokens", "output_tokens", "cost_usd")
         query = select(*(func.sum(schema.threads.c[name]) for name in names)).filter_by(run=run)
@@ -118,6 +139,6 @@ def gate_from(row: AnyRow) -> Gate:
 
 
 def _thread_from(row: AnyRow) -> ThreadRecord:
-    names = ("agent", "version", "model", "label", "parent", "depth", "task", "state", "started", "ended")
+    names = ("key", "agent", "version", "model", "label", "parent", "depth", "task", "state", "started", "ended")
     usage = Usage(row.requests, row.input_tokens, row.output_tokens, row.cost_usd)
     return ThreadRecord(id=f"T-{row.number}", usage=usage, **{name: getattr(row, name) for name in names})

@@ -4,29 +4,43 @@ from pathlib import Path
 
 from depute import text
 from depute.agents import files, references
+from depute.agents.catalog import Catalog
 from depute.agents.definition import Agent
+from depute.agents.grants import STANDARD
 from depute.config import Settings
 from depute.errors import UsageError
+from depute.runtime.pinned import Setup
+from depute.workspace.location import Location
 
 ROLES = ("specifier", "planner", "builder", "verifier")
 INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 LONGEST_REFERENCE = 200_000
 
 
-def load(root: Path, settings: Settings) -> dict[str, Agent]:
+def setup(location: Location, settings: Settings) -> Setup:
     """The references join each role's prompt: that is the part of a request which providers cache."""
+    root = location.root
     instructions = [name for name in INSTRUCTIONS if (root / name).is_file()][:1]
     cuts = {name: _cut(root, name) for name in dict.fromkeys([*instructions, *settings.references])}
-    roles = {}
+    catalog = Catalog.of(root)
     for name in ROLES:
-        role = files.load(Path(__file__).with_name("prompts") / f"{name}.md")
-        if (own := root / ".depute" / "agents" / f"{name}.md").is_file():
-            custom = files.load(own)
-            role = role.model_copy(update=custom.model_dump(include={"prompt", "version", "engine", "model"}))
+        agent = role(name, root)
         given = [f'<reference file="{file}">\n{cut[name]}\n</reference>' for file, cut in cuts.items() if cut[name]]
         preface = ["The project's own rules follow. Keep to them."] if given else []
-        roles[name] = role.model_copy(update={"prompt": "\n\n".join([role.prompt, *preface, *given])})
-    return roles
+        catalog.agents[name] = agent.model_copy(update={"prompt": "\n\n".join([agent.prompt, *preface, *given])})
+    return Setup.gathered(location, settings, catalog, ROLES)
+
+
+def role(name: str, root: Path) -> Agent:
+    """The user's file of the same name replaces the prompt. It may add helpers, and narrow the role's own tools."""
+    built_in = files.load(Path(__file__).with_name("prompts") / f"{name}.md", root)
+    own = root / ".depute" / "agents" / f"{name}.md"
+    if not own.is_file():
+        return built_in
+    custom = files.load(own, root)
+    tools = [tool for tool in custom.tools if tool in built_in.tools or tool not in STANDARD]
+    tools += ["ask_decision", *["Skill"] * ("Skill" in custom.tools and custom.tools != STANDARD)]
+    return custom.model_copy(update={"name": name, "tools": tuple(dict.fromkeys(tools)), "isolated": False})
 
 
 def _cut(root: Path, name: str) -> dict[str, str]:

@@ -22,7 +22,6 @@ from depute.runtime.thread import Assignment, Thread
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git
 from depute.workspace.location import Location
-from depute.workspace.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -35,7 +34,7 @@ class Work:
         self.revision = 1
         self.progress = Progress.of(run.journal, run.id)
         self.branch = Branch(Git(location.root), run.id)
-        self.pool = Pool(location, run.id, run.settings)
+        self.pool = run.pool
         self.checker = Checker(run, self.pool, self.branch)
         self.merge_queue = asyncio.Lock()
 

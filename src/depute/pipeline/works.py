@@ -15,7 +15,8 @@ from depute.pipeline.router import carry_out
 from depute.pipeline.work import Work
 from depute.runtime import pinned
 from depute.runtime.driver import Driver
-from depute.runtime.pinned import Setup, Staff
+from depute.runtime.pinned import Setup
+from depute.runtime.staff import Staff
 from depute.text import one_line
 from depute.workspace.location import Location, locate
 
@@ -26,7 +27,8 @@ async def start(
     """Raises `UsageError`, with nothing created, if the work could not be carried out."""
     preflight.check_request(text, verify)
     base = await preflight.check_repository(location)
-    staff = _staff(_setup(location), quick)
+    staff = _staff(_setup(location), location, quick)
+    await staff.probe_servers()
     warnings = await preflight.warnings(location, staff.setup.settings)
     asked = Request(
         text=text.strip(), base=base, root=location.root, auto=auto, quick=quick, verify=verify, warnings=warnings
@@ -35,14 +37,16 @@ async def start(
     journal = Journal(location.journal_folder)
     pins = {request.PIN: asked.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, "WORK", one_line(text, 72), pins, budget, after)
+    staff.enrol(journal, run)
     return _driver(journal, run, location, asked, staff)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
     asked = _request(journal, run, location)
     home = replace(location, root=asked.root)
-    staff = _staff(_setup(home) if reload else Setup.resumed(journal, run, home), asked.quick)
+    staff = _staff(_setup(home) if reload else Setup.resumed(journal, run, home), home, asked.quick)
     if reload:
+        staff.enrol(journal, run)
         with changing(journal, run) as change:
             change.set_pin(pinned.PIN, staff.setup.as_pin())
     return _driver(journal, run, home, asked, staff)
@@ -78,12 +82,11 @@ def _request(journal: Journal, run: str, location: Location) -> Request:
 
 
 def _setup(location: Location) -> Setup:
-    settings = config.load(location.root)
-    return Setup(settings=settings, agents=roles.load(location.root, settings))
+    return roles.setup(location, config.load(location.root))
 
 
-def _staff(setup: Setup, quick: bool) -> Staff:
-    staff = Staff(setup)
+def _staff(setup: Setup, location: Location, quick: bool) -> Staff:
+    staff = Staff(setup, location)
     staff.probe(("builder", "verifier") if quick else roles.ROLES)
     return staff
 

@@ -1,4 +1,4 @@
-"""The limits on requests and dollars. Reaching one opens a gate before the next request, so no work is lost."""
+"""One budget for a whole run. Out of requests or dollars, it opens a gate before the next request: no work is lost."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from itertools import count
 from typing import TYPE_CHECKING
 
+from depute.errors import ThreadFailed
 from depute.journal.records import Question, Usage
 from depute.journal.scope import Scope
 
@@ -20,6 +21,7 @@ class Budget:
         limits = run.settings.limits
         self._allowance = {"requests": limits.requests, "cost_usd": run.journal.run(run.id).budget or limits.cost_usd}
         self._caps = dict(self._allowance)
+        self._spawns = sum(thread.parent is not None for thread in run.journal.threads(run.id))
         self._in_flight = 0
         self._asking = asyncio.Lock()
 
@@ -33,6 +35,11 @@ class Budget:
             yield
         finally:
             self._in_flight -= 1
+
+    def spawn(self) -> None:
+        if self._spawns >= (limit := self._run.settings.limits.spawns):
+            raise ThreadFailed(f"No thread was started: the run has used its limit of spawns = {limit}.")
+        self._spawns += 1
 
     def spend(self, usage: Usage) -> None:
         self.spent += usage

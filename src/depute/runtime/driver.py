@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from depute.errors import Cancelled, DeputeError, Parked, Paused
@@ -16,8 +15,8 @@ from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.runtime.branches import POLL_SECONDS
-from depute.runtime.pinned import Staff
 from depute.runtime.run import Run
+from depute.runtime.staff import Staff
 
 
 @dataclass(frozen=True)
@@ -86,11 +85,16 @@ class Driver:
             await asyncio.gather(work, return_exceptions=True)
 
     async def _watch(self, run: Run, work: asyncio.Future[Ending]) -> None:
-        renewed = time.monotonic()
+        renewed, seen = time.monotonic(), self.journal.last_seq(self.run)
         while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
             self.refresh()
             if self.journal.run(self.run).cancelling:
                 raise Cancelled("by `depute cancel`")
+            for event in self.journal.events(self.run, after=seen, only=["thread_ended"]):
+                seen = event.seq
+                cutoff = run.at_work.get(event.thread or "")
+                if cutoff and event.data["state"] == "cancelled" and not cutoff.expired():
+                    cutoff.reschedule(0)
             if time.monotonic() - renewed > lease.SECONDS / 4:
                 await run.write(lambda _: None)  # Every write renews the lease.
                 renewed = time.monotonic()
@@ -106,21 +110,8 @@ class Driver:
 def settle(change: Change, ending: Ending) -> None:
     change.set_state(ending.state, ending.reason)
     change.move_threads(["running"], "paused")
+    if ending.state == "failed":
+        change.summarise(failures=change.summary().get("failures", 0) + 1)
     if ending.state in ("done", "failed", "cancelled"):
         change.move_threads(["waiting", "paused"], "cancelled")
         change.keep_gates([])
-
-
-def cancel(journal: Journal, run: str, patience: float = 30) -> None:
-    """Stop a run, through its driver if it has one. Its work is kept, and `resume` takes it up again."""
-    deadline = time.monotonic() + patience
-    while journal.run(run).state not in ("done", "failed", "cancelled"):
-        with changing(journal, run) as change:
-            change.set_run(cancelling=True)
-            with suppress(lease.Busy):
-                lease.acquire(change.connection, run).release(change.connection)
-                settle(change, Ending("cancelled", "It was cancelled: by `depute cancel`."))
-                return
-        if time.monotonic() > deadline:
-            raise DeputeError(f"{run} was told to stop, and its driver has not yet. Check with `depute status {run}`.")
-        time.sleep(POLL_SECONDS)

@@ -5,58 +5,67 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from depute import config, engines
-from depute.agents.definition import Agent
+from depute import config
+from depute.agents import rosters
+from depute.agents.catalog import Catalog
+from depute.agents.definition import Agent, Skill
 from depute.config import Settings
-from depute.engines.engine import Engine
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
+from depute.text import suggestion
 from depute.workspace.location import Location
 
 PIN = "setup"
+
+BUILT_IN_ROLES = ("specifier", "planner", "builder", "verifier", "reviewer", "auditor", "investigator")
 
 
 class Setup(BaseModel):
     settings: Settings
     agents: dict[str, Agent]
+    """By roster entry: `name` or `name@version`."""
+    skills: dict[str, Skill] = {}
+    warnings: list[str] = []
+
+    @classmethod
+    def gathered(cls, location: Location, settings: Settings, catalog: Catalog, entries: Iterable[str]) -> Self:
+        """These agents, and all the agents and skills that they can reach."""
+        agents = rosters.gather(entries, catalog, lambda name: kept_versions(location, name))
+        preloaded = {name for agent in agents.values() for name in agent.skills}
+        chosen = any(agent.may_use("Skill") for agent in agents.values())
+        skills = {name: skill for name, skill in catalog.skills.items() if chosen or name in preloaded}
+        known = [*BUILT_IN_ROLES, *catalog.agents]
+        warnings = [
+            f"[roles.{name}] in {config.FILE_NAME} names no agent, and has no effect. {suggestion(name, known)}"
+            for name in settings.roles
+            if name not in known
+        ]
+        warnings += [
+            f"{skill.folder}: {problem}."
+            for skill in skills.values()
+            for problem in skill.problems
+            if skill.name in preloaded
+        ]
+        return cls(settings=settings, agents=agents, skills=skills, warnings=warnings)
 
     @classmethod
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
         """As pinned, but with today's limits."""
         pinned = cls.model_validate(journal.pin(run, PIN))
-        settings = pinned.settings.model_copy(update={"limits": config.load(location.root).limits})
-        return cls(settings=settings, agents=pinned.agents)
+        pinned.settings = pinned.settings.model_copy(update={"limits": config.load(location.root).limits})
+        return pinned
+
+    def agent(self, entry: str) -> Agent:
+        if entry not in self.agents:
+            hint = suggestion(entry, self.agents)
+            raise UsageError(f'This run has no agent "{entry}". {hint} To add a new one, resume with --reload.')
+        return self.agents[entry]
 
     def as_pin(self) -> Json:
         return self.model_dump(mode="json", by_alias=True)
 
 
-class Staff:
-    """The engine and model on which each agent works."""
-
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self._engines: dict[str, Engine] = {}
-
-    def hire(self, name: str) -> tuple[Agent, Engine]:
-        """The agent with its engine and model settled. Raises `UsageError` if they can't be used."""
-        settings, agent = self.setup.settings, self.setup.agents[name]
-        role = settings.roles.get(name, config.Role())
-        engine_name = role.engine or agent.engine or settings.engine or "api"
-        if engine_name not in self._engines:
-            self._engines[engine_name] = engines.create(engine_name, settings)
-        engine = self._engines[engine_name]
-        model = engine.probe(role.model or agent.model or settings.model)
-        return agent.model_copy(update={"engine": engine_name, "model": model}), engine
-
-    def probe(self, names: Iterable[str]) -> None:
-        """Settle these agents' engines and models for the whole run."""
-        if self.setup.settings.sandbox == "required":
-            raise UsageError(f'{config.FILE_NAME} says sandbox = "required", and this depute has no sandbox.')
-        for name in names:
-            self.setup.agents[name], _ = self.hire(name)
-
-    async def close(self) -> None:
-        for engine in self._engines.values():
-            await engine.close()
+def kept_versions(location: Location, name: str) -> list[Agent]:
+    journal = Journal.existing(location.journal_folder)
+    return [Agent.model_validate(version.definition) for version in journal.versions(name)] if journal else []

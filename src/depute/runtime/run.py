@@ -1,10 +1,10 @@
 """A run while this process drives it: its steps, events and gates."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 from typing_extensions import TypeForm
@@ -18,7 +18,8 @@ from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.runtime.budget import Budget
 from depute.runtime.outages import Outages
-from depute.runtime.pinned import Staff
+from depute.runtime.staff import Staff
+from depute.workspace.pool import Pool
 
 T = TypeVar("T")
 
@@ -39,8 +40,16 @@ class Run:
         self.budget = Budget(self)
         self.outages = Outages(self)
         self.slots = asyncio.Semaphore(self.settings.limits.threads)
+        self.pool = Pool(staff.location, run, self.settings)
+        self.at_work: dict[str, asyncio.Timeout] = {}
+        """For each thread at work, what cuts it off."""
+        self.failures: int = journal.run(run).summary.get("failures", 0)
+        """How often the run has failed, and been resumed."""
         self._on_gate = on_gate
-        self._computing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def exclusive(self, key: str) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
 
     async def step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
         """Do `action` once. On a replay, return what it gave then."""
@@ -49,7 +58,7 @@ class Run:
     async def cached(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
         """A step that the whole run shares: the same inputs give the same result, from any scope."""
         scope = Scope.fixed(name, *inputs)
-        async with self._computing[scope.key]:
+        async with self.exclusive(scope.key):
             return await self._step(scope, name, kind, action)
 
     async def once(self, name: str, edit: Callable[[Change], object] | None = None) -> bool:
@@ -95,9 +104,11 @@ class Run:
             return replayed
         with scope.entered():
             value = await action()
-        stored_form = adapter.dump_python(value, mode="json")
+        stored_form = adapter.dump_python(value, mode="json", by_alias=True)
+        # Read back now as a replay would, so that both see the same value.
+        result: T = adapter.validate_python(stored_form)
         await self.write(lambda change: change.add_step(scope.key, name, stored_form))
-        return value
+        return result
 
 
 def _automatic(question: Question) -> Answer | None:

@@ -48,6 +48,8 @@ class Status:
             "result": run.summary.get("result"),
             "notes": run.summary.get("notes", []),
             "documents": run.summary.get("documents"),
+            "rows": run.summary.get("rows"),
+            "results": run.summary.get("results"),
             "gates": [_gate_json(gate) for gate in self.gates],
             "decisions": [_decision_json(gate) for gate in self.decisions],
             "tasks": [asdict(task) for task in self.tasks],

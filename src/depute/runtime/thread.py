@@ -1,40 +1,33 @@
 """A thread: one agent at work, in its own context. Its events are its whole state."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+from depute.agents.definition import Effort
 from depute.engines.engine import RESULT_TOOL
 from depute.errors import Parked, Paused, ThreadFailed, UsageError
 from depute.journal import events
 from depute.journal.changes import Change
-from depute.journal.events import Call, Event, Message, Reply, ResultRefused, ThreadEnded, ThreadStarted
-from depute.journal.records import Json, Usage
+from depute.journal.events import Call, Event, Message, Reply, ResultRefused, ThreadChanged, ThreadEnded, ThreadStarted
+from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
-from depute.runtime.decisions import AskDecision
-from depute.runtime.results import Expected, Refused
+from depute.runtime import equipment, runaways
+from depute.runtime.assignment import Assignment, Origin
+from depute.runtime.results import Refused
 from depute.runtime.run import Run
+from depute.runtime.slots import Slot
 from depute.runtime.toolbox import Toolbox
-from depute.tools import Tool, standard_tools
-from depute.workspace.shell import Shell
+from depute.tools import Tool
+
+__all__ = ["DEPUTE", "Assignment", "Thread"]
 
 DEPUTE = "depute"
-"""The sender of messages that come from the procedure, not from an agent or a person."""
+"""The sender of messages that come from a procedure, not from an agent or a person."""
 
 REPAIRS = 2
-REPEATS = 8
-
-
-@dataclass(frozen=True)
-class Assignment:
-    agent: str
-    shell: Shell
-    label: str = ""
-    task: str | None = None
-    expected: Expected[Any] | None = None
-    """None for a thread that ends with plain text."""
 
 
 class Thread:
@@ -42,41 +35,43 @@ class Thread:
 
     def __init__(self, run: Run, scope: Scope, assignment: Assignment) -> None:
         self.run = run
+        self.scope = scope
         self.assignment = assignment
+        self.shell = assignment.shell
+        self.agent = equipment.agent_for(run.staff.setup, assignment)
+        self.posting = run.staff.post(self.agent, assignment.origin.posting)
+        self.slot = Slot(run.slots)
         self.id = ""
-        self.history: list[Event] = []
+        self.prompt = ""
         self.tools: Sequence[Tool] = []
-        self._scope = scope
+        self.history: list[Event] = []
+        self._state = "running"
         self._usage = Usage()
-        try:
-            self.agent, self._engine = run.staff.hire(assignment.agent)
-        except UsageError as error:
-            raise Paused(str(error)) from None
 
     @classmethod
     async def open(cls, run: Run, scope: Scope, assignment: Assignment) -> Self:
         """The thread that belongs to `scope`: a new one, or the same one as before a crash or a gate."""
-        thread = cls(run, scope, assignment)
+        try:
+            thread = cls(run, scope, assignment)
+        except UsageError as error:
+            raise (ThreadFailed if assignment.origin.parent else Paused)(str(error)) from None
         if record := run.journal.thread_at(run.id, scope.key):
-            thread.id, thread._usage = record.id, record.usage
-            thread.history = [events.decode(event) for event in run.journal.events(run.id, thread=record.id)]
+            thread._restore(record)
         else:
-            thread.id = await run.write(lambda change: change.add_thread(scope.key, thread._started(), assignment.task))
-        available = standard_tools(assignment.shell) | {AskDecision.name: AskDecision(run, thread.id, assignment.task)}
-        thread.tools = [available[name] for name in thread.agent.tools]
+            await thread._create()
         return thread
 
     @property
-    def prompt(self) -> str:
-        return self.agent.prompt
+    def model(self) -> str:
+        return self.posting.model
 
     @property
-    def model(self) -> str:
-        return self.agent.model or ""
+    def effort(self) -> Effort | None:
+        return self.agent.effort
 
     @property
     def folder(self) -> Path:
-        return self.assignment.shell.folder
+        return self.shell.folder
 
     @property
     def result_schema(self) -> Json | None:
@@ -86,13 +81,20 @@ class Thread:
     def has_spoken(self) -> bool:
         return any(isinstance(event, Reply) for event in self.history)
 
+    @property
+    def as_parent(self) -> Origin:
+        origin = self.assignment.origin
+        return Origin(self.id, origin.depth + 1, self.posting, (*origin.forks, *filter(None, [self.assignment.skill])))
+
     async def exchange(self, key: str, text: str, sender: str = DEPUTE) -> Json | str:
         """Tell the thread something, once, and return its answer. Raises `ThreadFailed` if it has none."""
-        if not any(isinstance(event, Message) and event.key == key for event in self.history):
+        openings = {event.key: n for n, event in enumerate(self.history) if isinstance(event, Message) and event.key}
+        if key not in openings:
+            if openings:
+                await self._ending(max(openings.values()))  # It hears one thing at a time.
+            openings[key] = len(self.history)
             await self.record(Message(sender=sender, receiver=self.id, text=text, key=key))
-        start = next(i for i, event in enumerate(self.history) if isinstance(event, Message) and event.key == key)
-        ended = next((event for event in self.history[start:] if isinstance(event, ThreadEnded)), None)
-        ended = ended or await self._work(start, sender)
+        ended = await self._ending(openings[key])
         if ended.state != "done":
             raise ThreadFailed(ended.reason)
         return ended.result
@@ -112,8 +114,7 @@ class Thread:
         await self.run.write(edit)
 
     async def request(self, send: Callable[[], Awaitable[Reply]]) -> Reply:
-        if _is_circling(self.history):
-            raise ThreadFailed(f"it made the same calls {REPEATS} times in a row")
+        runaways.check(self.history, self.agent.max_turns)
         async with self.run.budget.request():
             reply = await self.run.outages.outlast(self.model.partition(":")[0], send)
         self.run.budget.spend(reply.usage)
@@ -122,25 +123,48 @@ class Thread:
         return reply
 
     async def call(self, calls: Sequence[Call]) -> None:
-        await Toolbox(self, self._scope).call(calls)
+        await Toolbox(self).call(calls)
 
-    async def _work(self, start: int, receiver: str) -> ThreadEnded:
+    async def _ending(self, start: int) -> ThreadEnded:
+        """How the exchange that opened at `start` ended, after carrying it out if it has not."""
+        if ended := next((event for event in self.history[start:] if isinstance(event, ThreadEnded)), None):
+            return ended
+        opening = self.history[start]
+        assert isinstance(opening, Message)
         try:
-            async with self.run.slots:
-                await self.record(state="running", ended=None)
-                ended = ThreadEnded(state="done", receiver=receiver, result=await self._answer(start))
+            ended = ThreadEnded(state="done", receiver=opening.sender, result=await self._unless_cancelled(start))
         except ThreadFailed as failure:
-            ended = ThreadEnded(state="failed", receiver=receiver, reason=str(failure))
+            ended = ThreadEnded(state="failed", receiver=opening.sender, reason=str(failure))
+        except _WasCancelled:
+            await self.record(state="cancelled")
+            self._restore(self.run.journal.thread(self.run.id, self.id))  # Whoever cancelled it recorded its end.
+            return await self._ending(start)
         except Parked:
-            await self.record(state="waiting")
+            await self._become("waiting")
             raise
+        self._state = ended.state
         await self.record(ended, state=ended.state, ended=time.time())
         return ended
 
+    async def _unless_cancelled(self, start: int) -> Json | str:
+        try:
+            async with asyncio.timeout(None) as cutoff:
+                self.run.at_work[self.id] = cutoff
+                async with self.slot.held():
+                    await self._become("running")
+                    return await self._answer(start)
+        except TimeoutError:
+            if cutoff.expired():
+                raise _WasCancelled from None
+            raise
+        finally:
+            del self.run.at_work[self.id]
+
     async def _answer(self, start: int) -> Json | str:
-        expected = self.assignment.expected
+        self.prompt, self.tools = await equipment.equip(self)
+        engine, expected = self.run.staff.engine(self.posting.engine), self.assignment.expected
         while True:
-            answer = await self._engine.run(self)
+            answer = await engine.run(self)
             try:
                 return expected.accept(answer) if expected else answer
             except Refused as problem:
@@ -151,25 +175,31 @@ class Thread:
                     ResultRefused(problem=str(problem)), Message(sender=DEPUTE, receiver=self.id, text=advice)
                 )
 
-    def _started(self) -> ThreadStarted:
-        agent = self.agent
-        return ThreadStarted(
-            agent=agent.name,
-            version=agent.version,
-            engine=agent.engine or "",
-            model=self.model,
-            parent=None,
-            depth=0,
-            label=self.assignment.label,
+    async def _become(self, state: str) -> None:
+        if state != self._state:
+            self._state = state
+            await self.record(ThreadChanged(state=state), state=state, ended=None)
+
+    async def _create(self) -> None:
+        assignment, origin = self.assignment, self.assignment.origin
+        if origin.parent:
+            self.run.budget.spawn()
+        started = ThreadStarted(
+            agent=self.agent.name,
+            version=self.agent.version,
+            entry=assignment.agent,
+            skill=assignment.skill,
+            parent=origin.parent,
+            depth=origin.depth,
+            label=assignment.label,
+            **vars(self.posting),
         )
+        self.id = await self.run.write(lambda change: change.add_thread(self.scope.key, started, assignment.task))
+
+    def _restore(self, record: ThreadRecord) -> None:
+        self.id, self._state, self._usage = record.id, record.state, record.usage
+        self.history = [events.decode(event) for event in self.run.journal.events(self.run.id, thread=record.id)]
 
 
-def _is_circling(history: Sequence[Event]) -> bool:
-    """Whether the latest turns are one call, or a cycle of up to three, over and over."""
-    turns: list[object] = []
-    for event in reversed(history):
-        if len(turns) == 3 * REPEATS or (isinstance(event, Message) and event.key):
-            break
-        if isinstance(event, Reply):
-            turns.append([(call.name, call.arguments) for call in event.calls])
-    return any(len(turns) >= n * REPEATS and turns[: n * REPEATS] == turns[:n] * REPEATS for n in (1, 2, 3))
+class _WasCancelled(Exception):
+    pass

@@ -1,11 +1,16 @@
 """Running a thread's tool calls: each at most once, whenever the driver dies."""
 
+import json
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from depute.journal.events import Call, Reply, ToolResult, ToolStarted
+from depute.errors import Parked
+from depute.journal.events import Call, Reply, ThreadEnded, ToolResult, ToolStarted
+from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
+from depute.runtime.branches import parallel
 from depute.text import suggestion
 from depute.tools import ToolError
 
@@ -16,26 +21,35 @@ if TYPE_CHECKING:
 class Toolbox:
     """The calls of one turn."""
 
-    def __init__(self, thread: "Thread", scope: Scope) -> None:
+    def __init__(self, thread: "Thread") -> None:
         self._thread = thread
-        self._scope = scope
         self._tools = {tool.name: tool for tool in thread.tools}
-        turn = list(takewhile(lambda event: not isinstance(event, Reply), reversed(thread.history)))
+        turn = list(takewhile(lambda event: not isinstance(event, Reply), reversed(thread.history)))[::-1]
+        self._abandoned = any(isinstance(event, ThreadEnded) for event in turn)
         self._finished = {event.call for event in turn if isinstance(event, ToolResult)}
         self._started = {event.call: event.before for event in turn if isinstance(event, ToolStarted)}
 
     async def call(self, calls: Sequence[Call]) -> None:
-        for call in calls:
-            if call.id not in self._finished:
-                with Scope.fixed("call", self._scope.key, call.id).entered():
+        """In order, except that those which delegate run together, in the place of the first of them."""
+        waiting = [] if self._abandoned else [call for call in calls if call.id not in self._finished]
+        together = [call for call in waiting if call.name in self._tools and self._tools[call.name].delegates]
+        for call in waiting:
+            if together and call is together[0]:
+                async with self._thread.slot.lent():
+                    await parallel(self._thread.run, [(self._scope(c), partial(self._settle, c)) for c in together])
+            elif call not in together:
+                with self._scope(call).entered():
                     await self._settle(call)
+
+    def _scope(self, call: Call) -> Scope:
+        return Scope.fixed("call", self._thread.scope.key, call.id)
 
     async def _settle(self, call: Call) -> None:
         try:
             output, failed = await self._run(call), False
         except ToolError as error:
             output, failed = str(error), True
-        masked = self._thread.assignment.shell.environment.mask(output)
+        masked = self._thread.shell.environment.mask(output)
         await self._thread.record(ToolResult(call=call.id, name=call.name, output=masked, failed=failed))
 
     async def _run(self, call: Call) -> str:
@@ -44,8 +58,32 @@ class Toolbox:
             raise ToolError(f'You have no tool "{call.name}". {suggestion(call.name, self._tools)}')
         if isinstance(call.arguments, str):
             raise ToolError("The arguments were not a whole, valid JSON object. If they were cut off, send less.")
-        if call.id in self._started:
-            return await tool.recover(call.arguments, self._started[call.id])
-        if (before := tool.before(call.arguments)) is not None:
-            await self._thread.record(ToolStarted(call=call.id, name=call.name, before=before))
-        return await tool.call(call.arguments)
+        if (noted := self._started.get(call.id)) is not None:
+            return await tool.recover(call.arguments, noted)
+        if self._thread.agent.must_ask(call.name):
+            await self._confirm(call.name, call.arguments)
+        if (before := tool.before(call.arguments)) is None:
+            return await tool.call(call.arguments)
+        await self._note(call, before)
+        try:
+            return await tool.call(call.arguments)
+        except Parked:
+            await self._note(call, None)  # It stopped at a gate of its own accord, and expects to be called again.
+            raise
+
+    async def _note(self, call: Call, before: str | None) -> None:
+        self._started[call.id] = before
+        await self._thread.record(ToolStarted(call=call.id, name=call.name, before=before))
+
+    async def _confirm(self, tool: str, arguments: Json) -> None:
+        thread = self._thread
+        shown = [
+            f"{name}: {value if isinstance(value, str) else json.dumps(value)}" for name, value in arguments.items()
+        ]
+        summary = "\n".join([f"{thread.agent.name} wants to call {tool}", *shown])
+        subject = {"tool": tool, "arguments": arguments}
+        answer = await thread.run.ask(
+            Question("confirmation", summary, thread=thread.id, task=thread.assignment.task, subject=subject)
+        )
+        if not answer.approved:
+            raise ToolError(f"The user refused this call, and it was not run. Their note: {answer.note}")

@@ -1,5 +1,8 @@
 """The tools that agents work with, under Claude Code's names and arguments."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from depute.tools.bash import Bash
 from depute.tools.files import Edit, Read, Write
 from depute.tools.search import Glob, Grep
@@ -9,8 +12,8 @@ from depute.workspace.shell import Shell
 __all__ = ["Tool", "ToolError", "TypedTool", "standard_tools"]
 
 
-def standard_tools(shell: Shell) -> dict[str, Tool]:
-    """The tools that work on one folder, by name."""
+def standard_tools(shell: Shell, readable: Sequence[Path] = ()) -> dict[str, Tool]:
+    """The tools that work on one folder, by name. Read also reaches the `readable` folders."""
     folder = shell.folder
-    tools: list[Tool] = [Read(folder), Write(folder), Edit(folder), Glob(folder), Grep(folder), Bash(shell)]
+    tools: list[Tool] = [Read(folder, readable), Write(folder), Edit(folder), Glob(folder), Grep(folder), Bash(shell)]
     return {tool.name: tool for tool in tools}

@@ -1,5 +1,6 @@
 """The bounds that every file tool keeps."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from depute.journal.records import Json
@@ -9,9 +10,10 @@ OUTPUT_CHARACTERS = 50_000
 
 
 class FolderTool(TypedTool[ArgumentsT]):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, also: Sequence[Path] = ()) -> None:
         super().__init__()
         self.folder = folder.resolve()
+        self._also = also
 
     async def call(self, arguments: Json) -> str:
         try:
@@ -27,6 +29,8 @@ class FolderTool(TypedTool[ArgumentsT]):
             path = (self.folder / name).resolve()
         except (ValueError, RuntimeError, OSError):
             raise ToolError(f"{name!r} is not a usable path.") from None
+        if any(map(path.is_relative_to, self._also)):
+            return path
         if not path.is_relative_to(self.folder):
             raise ToolError(f"{name} is outside your folder. Use a path relative to it.")
         if ".git" in (part.casefold() for part in path.relative_to(self.folder).parts):

@@ -20,6 +20,8 @@ class Tool(ABC):
     name: str
     description: str
     schema: Json
+    delegates = False
+    """Whether it waits for other threads. Such calls run together, and hold no slot."""
 
     @abstractmethod
     async def call(self, arguments: Json) -> str: ...

@@ -1,6 +1,6 @@
 """The loop: ask the model, run its tool calls, and ask again until it answers."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from pydantic_ai import direct, exceptions
@@ -10,7 +10,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from depute.config import Settings
-from depute.engines.api import models
+from depute.engines.api import compaction, models
 from depute.engines.api.transcript import Transcript, reply_from
 from depute.engines.engine import RESULT_TOOL, Conversation, Outage
 from depute.errors import Paused, ThreadFailed
@@ -33,8 +33,8 @@ class ApiEngine:
         self._settings = settings
         self._models: dict[str, Model] = {}
 
-    def probe(self, model: str | None) -> str:
-        name = model or models.default_model()
+    def probe(self, wanted: str | None, inherited: str | None) -> str:
+        name = models.choose(wanted, inherited)
         if name not in self._models:
             self._models[name] = models.connect(name, self._settings)
         return name
@@ -42,6 +42,7 @@ class ApiEngine:
     async def run(self, thread: Conversation) -> Json | str:
         transcript = Transcript(thread.prompt)
         parameters = _parameters(thread)
+        window = self._window(thread.model)
         while True:
             transcript.follow(thread.history)
             if reply := transcript.reply:
@@ -50,23 +51,51 @@ class ApiEngine:
                 transcript.follow(thread.history)
                 if not transcript.told and (submitted or not reply.calls):
                     return submitted[-1].arguments if submitted else reply.text
-            await thread.request(partial(self._ask, thread, transcript.messages(), parameters, transcript.turns + 1))
+                if window and transcript.tokens > window * compaction.FULL:
+                    await self._compact(thread, int(window * compaction.FULL) * compaction.CHARACTERS_A_TOKEN)
+                    continue
+            try:
+                await thread.request(
+                    partial(self._ask, thread, transcript.messages(), parameters, transcript.turns + 1)
+                )
+            except exceptions.ModelContextWindowExceededError:
+                if reply is None:
+                    raise ThreadFailed(f"its instructions don't fit the context window of {thread.model}") from None
+                await self._compact(thread, compaction.size(thread.history) // 2)
 
     async def close(self) -> None:
         async with AsyncExitStack() as stack:
             for model in self._models.values():
                 await stack.enter_async_context(model)  # A model closes its connections when it is left.
 
+    def _window(self, model: str) -> int | None:
+        provider = self._settings.providers.get(model.partition(":")[0])
+        return (provider and provider.context_window) or self._models[model].context_window
+
+    async def _compact(self, thread: Conversation, room: int) -> None:
+        async def take_notes(characters: int) -> Reply:
+            reply = await self._ask(thread, compaction.request(thread.history, characters), ModelRequestParameters(), 0)
+            return reply.model_copy(update={"compacts": True, "calls": [], "native": None})
+
+        for characters in (room, room // 2, room // 4, room // 16):
+            with suppress(exceptions.ModelContextWindowExceededError):
+                await thread.request(partial(take_notes, characters))
+                return
+        raise ThreadFailed(f"its history could not be made to fit the context window of {thread.model}")
+
     async def _ask(
         self, thread: Conversation, messages: list[ModelMessage], parameters: ModelRequestParameters, turn: int
     ) -> Reply:
-        model = self._models[self.probe(thread.model)]
+        model = self._models[thread.model]
+        settings = _SETTINGS.copy()
+        if thread.effort:
+            settings["thinking"] = "xhigh" if thread.effort == "max" else thread.effort
         try:
             response = await direct.model_request(
-                model, messages, model_settings=_SETTINGS, model_request_parameters=parameters
+                model, messages, model_settings=settings, model_request_parameters=parameters
             )
         except exceptions.ModelContextWindowExceededError:
-            raise ThreadFailed(f"the conversation outgrew the context window of {thread.model}") from None
+            raise
         except _NEEDS_A_PERSON as error:
             raise Paused(
                 f"{thread.model} refused the request: {one_line(str(error), 400).rstrip('.')}. {_remedy(error)}"

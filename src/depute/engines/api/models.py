@@ -12,7 +12,27 @@ from depute.errors import UsageError
 DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.1-sol"}
 
 
-def default_model() -> str:
+ALIASES = {
+    "haiku": "claude-haiku-5-5",
+    "sonnet": "claude-sonnet-5-5",
+    "opus": "claude-opus-5-5",
+    "fable": "claude-fable-5-2",
+}
+
+
+def choose(wanted: str | None, inherited: str | None) -> str:
+    """A name with no provider takes the inherited one. A Claude name does so only if that is Anthropic."""
+    if wanted and ":" in wanted:
+        return wanted
+    inherited = inherited or _default()
+    provider = inherited.partition(":")[0]
+    name = ALIASES.get(wanted.casefold(), wanted) if wanted else None
+    if name is None or (name.startswith("claude-") and provider != "anthropic"):
+        return inherited
+    return f"{provider}:{name}"
+
+
+def _default() -> str:
     for variable, model in DEFAULTS.items():
         if os.environ.get(variable):
             return model

@@ -15,6 +15,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from depute.engines.api.compaction import CHARACTERS_A_TOKEN
+from depute.engines.engine import RESULT_TOOL
 from depute.journal.events import Call, Event, Message, Reply, ToolResult
 from depute.journal.records import Json, Usage
 
@@ -26,7 +28,7 @@ class Transcript:
 
     def __init__(self, prompt: str) -> None:
         self.reply: Reply | None = None
-        """The model's last reply."""
+        """The model's last reply, unless the thread has been compacted since."""
         self.turns = 0
         self.told: list[str] = []
         """What the thread has been told since that reply."""
@@ -34,15 +36,29 @@ class Transcript:
         self._opening: list[ModelRequestPart] = [SystemPromptPart(prompt)]
         self._calls: list[tuple[Call, ToolCallPart]] = []
         self._results: dict[str, str] = {}
+        self._prompt = prompt
+        self._instructions: list[str] = []
+        self._unsent = 0
         self._seen = 0
+
+    @property
+    def tokens(self) -> int:
+        """The size of the next request: what the provider last counted, and an estimate of what has come since."""
+        counted = self.reply.usage.input_tokens + self.reply.usage.output_tokens if self.reply else 0
+        return counted + self._unsent // CHARACTERS_A_TOKEN
 
     def follow(self, history: Sequence[Event]) -> None:
         for event in history[self._seen :]:
             match event:
                 case Message():
                     self.told.append(event.text)
+                    self._instructions += [event.text] if event.key else []
+                    self._unsent += len(event.text)
                 case ToolResult():
                     self._results[event.call] = f"Error: {event.output}" if event.failed else event.output
+                    self._unsent += len(event.output)
+                case Reply(compacts=True):
+                    self._restart(event.text)
                 case Reply():
                     self._add(event)
                 case _:
@@ -50,9 +66,9 @@ class Transcript:
         self._seen = len(history)
 
     def messages(self) -> list[ModelMessage]:
-        # Every call needs an answer, also the one that submitted a result.
+        # Every call needs an answer: also one that submitted a result, or that a cancel cut off.
         answers = [
-            ToolReturnPart(part.tool_name, self._results.get(call.id, "Received."), part.tool_call_id)
+            ToolReturnPart(part.tool_name, self._results.get(call.id, _unanswered(call)), part.tool_call_id)
             for call, part in self._calls
         ]
         return [*self._settled, ModelRequest([*self._opening, *answers, *map(UserPromptPart, self.told)])]
@@ -61,9 +77,20 @@ class Transcript:
         response = _RESPONSE.validate_python(reply.native)
         self._settled = [*self.messages(), response]
         self._calls = list(zip(reply.calls, response.tool_calls, strict=True))
-        self._opening, self._results, self.told = [], {}, []
+        self._opening, self._results, self.told, self._unsent = [], {}, [], 0
         self.reply = reply
         self.turns += 1
+
+    def _restart(self, notes: str) -> None:
+        kept = dict.fromkeys([self._instructions[0], self._instructions[-1]])
+        resumed = f"Your history grew too long, and these are your notes on it. Carry on from them.\n\n{notes}"
+        self.told = [*(text for text in kept if text not in self.told), resumed, *self.told]
+        self._opening, self._settled, self._calls, self._unsent = [SystemPromptPart(self._prompt)], [], [], 0
+        self.reply = None
+
+
+def _unanswered(call: Call) -> str:
+    return "Received." if call.name == RESULT_TOOL else "Error: this call was cut off, and may have partly run."
 
 
 def reply_from(response: ModelResponse, turn: int) -> Reply:

@@ -44,6 +44,7 @@ def upgrade() -> None:
         | {"input_tokens": sa.BigInteger, "output_tokens": sa.BigInteger},
         {"parent": text, "task": text, "ended": double, "cost_usd": double},
     )
+    _table("agents", {"name": text, "version": text}, {"definition": json, "model": text, "used": double})
     _table("tasks", {"run": text, "id": text}, {"position": integer, "data": json})
     _table(
         "leases",

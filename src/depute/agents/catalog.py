@@ -1,0 +1,80 @@
+"""Finding the agents and skills that a project can use."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from depute import text
+from depute.agents import files, front_matter
+from depute.agents.definition import Agent, Skill
+from depute.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    message: str
+
+
+@dataclass
+class Catalog:
+    agents: dict[str, Agent] = field(default_factory=dict)
+    skills: dict[str, Skill] = field(default_factory=dict)
+    broken: list[Problem] = field(default_factory=list)
+    """The files that could not be loaded."""
+
+    @classmethod
+    def of(cls, root: Path) -> Self:
+        """Of two with the same name, the one in the earlier folder counts."""
+        homes = list(dict.fromkeys([root / ".depute", root / ".claude", Path.home() / ".claude"]))
+        catalog = cls.in_folders([home / "agents" for home in homes], root)
+        for path in (path for home in homes for path in sorted(home.glob("skills/*/SKILL.md"))):
+            try:
+                skill = files.load_skill(path)
+                catalog.skills.setdefault(skill.name, skill)
+            except UsageError as error:
+                catalog._add_broken(path, error)
+        return catalog
+
+    @classmethod
+    def in_folders(cls, folders: Iterable[Path], root: Path) -> Self:
+        catalog = cls()
+        for folder in folders:
+            # A broken file still holds its name, so that a namesake further down never runs in its place.
+            taken = {*catalog.agents, *(Path(problem.path).stem for problem in catalog.broken)}
+            catalog.agents |= {name: agent for name, agent in catalog._read(folder, root).items() if name not in taken}
+        return catalog
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [
+            *self.broken,
+            *(Problem(agent.path, message) for agent in self.agents.values() for message in agent.problems),
+            *(Problem(f"{s.folder}/SKILL.md", message) for s in self.skills.values() for message in s.problems),
+        ]
+
+    def agent(self, name: str) -> Agent:
+        if name in self.agents:
+            return self.agents[name]
+        for problem in self.broken:
+            if Path(problem.path).stem == name:
+                raise UsageError(f"{problem.path}: {problem.message}")
+        hint = text.suggestion(name, self.agents) if self.agents else f"Write it in .depute/agents/{name}.md."
+        raise UsageError(f'There is no agent "{name}". {hint}')
+
+    def _read(self, folder: Path, root: Path) -> dict[str, Agent]:
+        found: dict[str, Agent] = {}
+        for path in sorted(folder.rglob("*.[mM][dD]")):
+            try:
+                if not front_matter.is_present(text.read(path)):
+                    continue  # A README or a note.
+                agent = files.load(path, root)
+                if (first := found.setdefault(agent.name, agent)) is not agent:
+                    raise UsageError(f'the name "{agent.name}" is already taken by {first.path}.')
+            except UsageError as error:
+                self._add_broken(path, error)
+        return found
+
+    def _add_broken(self, path: Path, error: UsageError) -> None:
+        self.broken.append(Problem(str(path), str(error).removeprefix(f"{path}: ")))

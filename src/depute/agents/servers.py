@@ -1,0 +1,56 @@
+"""The MCP servers that an agent file declares, in place or by their names in .mcp.json."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from depute import text
+from depute.agents.definition import McpServer
+from depute.agents.front_matter import as_list
+from depute.agents.grants import Grants
+from depute.errors import UsageError
+
+FILE_NAME = ".mcp.json"
+
+
+def grant(declared: Any, grants: Grants, root: Path) -> dict[str, McpServer]:
+    """The servers to start. One that `tools` doesn't mention gives all its tools, and any other just those named."""
+    mentioned = {tool.split("__")[1] for tool in grants.tools if tool.startswith("mcp__")}
+    wanted: dict[str, Any] = dict.fromkeys(sorted(mentioned))
+    for entry in declared if isinstance(declared, list) else [declared]:
+        wanted |= entry if isinstance(entry, dict) else dict.fromkeys(as_list(entry))
+    servers = {}
+    for name, inline in wanted.items():
+        try:
+            servers[name] = _server(inline or _shared(root).get(name))
+        except UsageError as problem:
+            grants.problems.append(f'the MCP server "{name}" is left out: {problem}')
+    grants.tools += [f"mcp__{name}__*" for name in servers if name not in mentioned]
+    return servers
+
+
+def _shared(root: Path) -> dict[str, Any]:
+    if not (root / FILE_NAME).exists():
+        return {}
+    try:
+        return dict(json.loads(text.read(root / FILE_NAME))["mcpServers"])
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f'{FILE_NAME} is not a JSON object with "mcpServers"') from None
+
+
+def _server(fields: Any) -> McpServer:
+    if not isinstance(fields, dict):
+        raise UsageError(f"it is defined neither here nor in {FILE_NAME}")
+    if fields.get("type", "stdio") not in ("stdio", "http", "streamable-http"):
+        raise UsageError(f'the type "{fields["type"]}" is not supported')
+    if unknown := fields.keys() - {"type", *McpServer.model_fields}:
+        raise UsageError(f'"{min(unknown)}" is not supported')
+    try:
+        server = McpServer.model_validate(fields)
+    except ValidationError as error:
+        raise UsageError(f'"{error.errors()[0]["loc"][0]}" has the wrong form') from None
+    if not (server.command or server.url):
+        raise UsageError("it has neither a command nor a url")
+    return server

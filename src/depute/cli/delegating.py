@@ -1,0 +1,101 @@
+"""Commands that use the runtime without the pipeline."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from depute.cli.options import AsJson, Budget, RunId, typed
+from depute.errors import UsageError
+
+if TYPE_CHECKING:
+    from depute.runtime.jobs import AgentJob, FlowJob, MapJob
+
+AgentName = Annotated[str, typer.Argument(help="An agent's name, or NAME@VERSION.", callback=typed)]
+Auto = Annotated[bool, typer.Option("--auto", help="Take recommended choices. Confirmations still wait.")]
+
+
+def run(
+    agent: AgentName,
+    text: Annotated[str, typer.Argument(help="The job.", callback=typed)],
+    auto: Auto = False,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a job to an agent, in the current folder."""
+    from depute.runtime.jobs import AgentJob
+
+    _start(AgentJob(agent=agent, text=text), auto, budget, as_json)
+
+
+def send(
+    run: RunId,
+    text: Annotated[str, typer.Argument(help="What to say.", callback=typed)],
+    thread: Annotated[str | None, typer.Option(metavar="T-3", help="Left out, the agent at the top.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Continue a finished thread, with all that it knew."""
+    from depute.cli.driving import drive
+    from depute.cli.target import Target
+    from depute.runtime import runs
+
+    target = Target.named(run)
+    if target.is_work:
+        raise UsageError(f"{target.id} is a work, whose roles take no messages. Use a note at one of its gates.")
+    target.require_idle()
+    raise typer.Exit(
+        drive(runs.send(target.journal, target.id, target.location, thread, text), target.location, as_json)
+    )
+
+
+def map_(
+    agent: AgentName,
+    file: Annotated[Path, typer.Argument(help="CSV, JSON Lines, or text with one item a line.")],
+    task: Annotated[
+        str, typer.Option(metavar="TEMPLATE", help="The job, with {COLUMN} or {row} in it.", callback=typed)
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new .csv or .jsonl file for the results.")] = None,
+    auto: Auto = False,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give an agent one job for each row of a file."""
+    from depute.runtime import rows
+    from depute.runtime.jobs import MapJob
+
+    if out and out.suffix.lower() not in (".csv", ".jsonl"):
+        raise UsageError(f"--out takes a .csv or .jsonl file, not {out}.")
+    if out and out.exists():
+        raise UsageError(f"{out} already exists. Name a new file for --out, or remove it.")
+    suffix = ".csv" if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
+    job = MapJob(agent=agent, rows=rows.read(file, task), out=out and out.resolve(), suffix=suffix)
+    _start(job, auto, budget, as_json)
+
+
+def flow(
+    file: Annotated[Path, typer.Argument(help="A Python file with `async def main(flow)`.")],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="For main.")] = None,
+    auto: Auto = False,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a script that calls agents. It can wait for a person, and resumes after a crash or an edit."""
+    from depute.runtime.jobs import FlowJob
+
+    pairs = [(typed(argument) or "").partition("=") for argument in arguments or []]
+    if malformed := [name for name, equals, _ in pairs if not equals]:
+        raise UsageError(f'Give "{malformed[0]}" as NAME=VALUE.')
+    _start(FlowJob(file=file.resolve(), arguments={name: value for name, _, value in pairs}), auto, budget, as_json)
+
+
+def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None, as_json: bool) -> None:
+    import asyncio
+
+    from depute.cli.driving import drive
+    from depute.runtime import runs
+    from depute.runtime.jobs import Order
+    from depute.workspace.location import locate
+
+    location = locate(Path.cwd())
+    driver = asyncio.run(runs.start(location, Order(job=job, folder=Path.cwd(), auto=auto), budget))
+    raise typer.Exit(drive(driver, location, as_json))

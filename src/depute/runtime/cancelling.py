@@ -1,0 +1,48 @@
+"""Stopping a run, or one thread with all that it started. The work so far is kept."""
+
+import time
+from contextlib import suppress
+
+from depute.errors import DeputeError, UsageError
+from depute.journal import lease
+from depute.journal.changes import changing
+from depute.journal.events import ThreadEnded
+from depute.journal.store import Journal
+from depute.runtime.branches import POLL_SECONDS
+from depute.runtime.driver import Ending, settle
+
+PATIENCE = 30
+
+
+def cancel_run(journal: Journal, run: str) -> None:
+    """Through its driver, if it has one. `resume` takes it up again."""
+    deadline = time.monotonic() + PATIENCE
+    while journal.run(run).state not in ("done", "failed", "cancelled"):
+        with changing(journal, run) as change:
+            change.set_run(cancelling=True)
+            with suppress(lease.Busy):
+                lease.acquire(change.connection, run).release(change.connection)
+                settle(change, Ending("cancelled", "It was cancelled: by `depute cancel`."))
+                return
+        if time.monotonic() > deadline:
+            raise DeputeError(f"{run} was told to stop, and its driver has not yet. Check with `depute status {run}`.")
+        time.sleep(POLL_SECONDS)
+
+
+def cancel_thread(journal: Journal, run: str, thread: str) -> list[str]:
+    """End it and its subtree, and return their ids. Its spawner gets a failure, and carries on."""
+    with changing(journal, run) as change:
+        top = journal.thread(run, thread)
+        if top.state in ("done", "failed", "cancelled"):
+            raise UsageError(f"{top.id} is already {top.state}.")
+        subtree = {top.id: top}
+        for each in journal.threads(run):  # A parent always comes before its children.
+            if each.parent in subtree:
+                subtree[each.id] = each
+        unfinished = [each for each in subtree.values() if each.state in ("running", "waiting", "paused")]
+        for each in unfinished:
+            ended = ThreadEnded(state="cancelled", receiver=each.parent or "depute", reason="the user cancelled it")
+            change.add_event(ended, each.id)
+            change.set_thread(each.id, state="cancelled", ended=change.now)
+        change.keep_gates([gate.id for gate in journal.gates(run, "open") if gate.question.thread not in subtree])
+    return [each.id for each in unfinished]

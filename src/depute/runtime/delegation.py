@@ -1,0 +1,123 @@
+"""The tools with which a thread hands work to others. Only a bounded summary comes back, and only to the spawner."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
+
+from depute.agents.definition import Skill
+from depute.errors import ThreadFailed
+from depute.journal.scope import Scope
+from depute.runtime import spawning
+from depute.runtime.assignment import Assignment
+from depute.text import clip, one_line, suggestion
+from depute.tools import ToolError, TypedTool
+
+if TYPE_CHECKING:
+    from depute.runtime.thread import Thread
+
+LONGEST_SUMMARY = 8000
+LONGEST_DESCRIPTION = 400
+
+
+class AgentArguments(BaseModel):
+    subagent_type: str
+    prompt: str = Field(min_length=1, description="The whole job: the agent sees nothing else")
+    description: str = Field(default="", description="The job in a few words")
+
+
+class Delegate(TypedTool[AgentArguments]):
+    name = "Agent"
+    arguments = AgentArguments
+    delegates = True
+
+    def __init__(self, thread: "Thread", roster: Mapping[str, str]) -> None:
+        super().__init__()
+        self._thread = thread
+        self._roster = roster
+        agents = thread.run.staff.setup.agents
+        self.description = _menu(
+            "Give a job to another agent, who works in its own context and returns a summary. "
+            "Calls made in one turn run at the same time. subagent_type is one of:",
+            {name: agents[entry].description for name, entry in roster.items()},
+        )
+
+    async def run(self, args: AgentArguments) -> str:
+        name = self._thread.agent.name if args.subagent_type == "self" else args.subagent_type
+        if name not in self._roster:
+            raise ToolError(f'"{name}" is not on your roster. {suggestion(name, self._roster)}')
+        return await _spawn(self._thread, self._roster[name], args.prompt, one_line(args.description, 80))
+
+
+class MessageArguments(BaseModel):
+    to: str = Field(description="A thread id such as T-3")
+    message: str = Field(min_length=1)
+
+
+class SendMessage(TypedTool[MessageArguments]):
+    name = "SendMessage"
+    description = "Say more to a thread that you started. It carries on with all that it knew, and returns a summary."
+    arguments = MessageArguments
+    delegates = True
+
+    def __init__(self, thread: "Thread") -> None:
+        super().__init__()
+        self._thread = thread
+
+    async def run(self, args: MessageArguments) -> str:
+        thread, run = self._thread, self._thread.run
+        children = [child for child in run.journal.threads(run.id) if child.parent == thread.id]
+        meant = [child for child in children if args.to.strip() in (child.id, child.agent, child.label)]
+        if len(meant) != 1:
+            listed = ", ".join(f"{child.id} ({child.agent})" for child in (meant or children)[-20:]) or "none"
+            raise ToolError(f'"{args.to}" does not name one thread that you started. Give one of these ids: {listed}.')
+        assignment = spawning.assignment_of(run, meant[0], thread.shell)
+        return await _summary(thread, Scope(meant[0].key), assignment, args.message)
+
+
+class SkillArguments(BaseModel):
+    skill: str
+    args: str = Field(default="", description="What it should be applied to")
+
+
+class UseSkill(TypedTool[SkillArguments]):
+    name = "Skill"
+    arguments = SkillArguments
+    delegates = True
+
+    def __init__(self, thread: "Thread", skills: Mapping[str, Skill]) -> None:
+        super().__init__()
+        self._thread = thread
+        self._skills = skills
+        choices = {name: skill.description for name, skill in skills.items()}
+        self.description = _menu("Use a skill: the project's own way to do a kind of job. skill is one of:", choices)
+
+    async def run(self, args: SkillArguments) -> str:
+        thread, skill = self._thread, self._skills.get(args.skill.removeprefix("/"))
+        if skill is None:
+            raise ToolError(f'There is no skill "{args.skill}". {suggestion(args.skill, self._skills)}')
+        if not skill.fork:
+            return skill.instructions(args.args)
+        if skill.name in thread.as_parent.forks:
+            raise ToolError(f'You are already carrying out the skill "{skill.name}". Follow its instructions.')
+        entry = skill.agent if skill.agent and skill.agent in thread.run.staff.setup.agents else thread.assignment.agent
+        return await _spawn(thread, entry, skill.instructions(args.args), f"skill {skill.name}", skill.name)
+
+
+async def _spawn(parent: "Thread", entry: str, prompt: str, label: str, skill: str | None = None) -> str:
+    assignment = Assignment(entry, parent.shell, label, parent.assignment.task, origin=parent.as_parent, skill=skill)
+    return await _summary(parent, Scope.current(), assignment, prompt)
+
+
+async def _summary(parent: "Thread", scope: Scope, assignment: Assignment, text: str) -> str:
+    try:
+        said = await spawning.converse(parent.run, scope, assignment, Scope.current().key, text, parent.id)
+    except ThreadFailed as failure:
+        raise ToolError(str(failure)) from None
+    return f"{clip(str(said.answer), LONGEST_SUMMARY)}\n\n[thread {said.thread}{said.saved and f'; {said.saved}'}]"
+
+
+def _menu(heading: str, choices: Mapping[str, str]) -> str:
+    return "\n".join(
+        [heading, *(f"- {name}: {one_line(about, LONGEST_DESCRIPTION)}" for name, about in choices.items())]
+    )

@@ -1,0 +1,77 @@
+"""Running a script from any program."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from depute.errors import UsageError
+from depute.journal.records import RunState
+from depute.journal.store import Journal
+from depute.runtime import gates, runs
+from depute.runtime.flow import Flow
+from depute.runtime.jobs import FlowJob, Order
+from depute.runtime.status import Status
+from depute.workspace.location import locate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where a run stopped."""
+
+    id: str
+    state: RunState
+    reason: str
+    """Why it is not done."""
+    result: Any
+    """What the script returned, as JSON values."""
+    gates: list[dict[str, Any]]
+    """The open gates, as `depute status --json` gives them."""
+
+
+async def run(
+    script: Callable[[Flow], Awaitable[Any]],
+    *,
+    resume: str | None = None,
+    folder: str | Path = ".",
+    auto: bool = False,
+) -> Outcome:
+    """Run a script as far as it goes, in a new run or in the one that `resume` names."""
+    location = locate(_existing(folder))
+    if resume is None:
+        order = Order(job=FlowJob(file=None), folder=_existing(folder), auto=auto)
+        driver = await runs.start(location, order, None, script)
+    else:
+        journal = Journal.holding(resume, location.journal_folder)
+        run_id = journal.run(resume).id
+        if not (run_id.startswith(runs.KIND) and isinstance(runs.order_of(journal, run_id).job, FlowJob)):
+            raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
+        driver = runs.resume(journal, run_id, location, reload=False, script=script)
+    try:
+        await driver.drive()
+        status = Status.of(driver.journal, driver.run).as_json()
+    finally:
+        await driver.staff.close()
+        driver.journal.database.close()
+    return Outcome(**{name: status[name] for name in ("id", "state", "reason", "result", "gates")})
+
+
+def answer(run: str, choice: str | bool, *, note: str = "", gate: str | None = None, folder: str | Path = ".") -> None:
+    """Record the answer to an open gate: text for a question, True to approve, or False and a note to reject."""
+    journal = Journal.holding(run, locate(_existing(folder)).journal_folder)
+    run = journal.run(run).id
+    if not run.startswith(runs.KIND):
+        raise UsageError(f"{run} is a work. Answer its gates with the depute command.")
+    asked = gates.pick(journal, run, gate)
+    if isinstance(choice, str):
+        reply = gates.choice(asked, choice, note)
+    else:
+        reply = gates.approval(asked, note) if choice else gates.rejection(note)
+    gates.record(journal, run, asked, reply)
+    journal.database.close()
+
+
+def _existing(folder: str | Path) -> Path:
+    if not Path(folder).is_dir():
+        raise UsageError(f"{folder} is not a folder.")
+    return Path(folder).resolve()

@@ -1,0 +1,70 @@
+"""What a thread works with: its prompt and its tools, given its agent and its depth."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depute.agents import rosters
+from depute.agents.definition import Agent
+from depute.agents.grants import CHANGING
+from depute.errors import Paused, UsageError
+from depute.runtime import scripts
+from depute.runtime.assignment import Assignment
+from depute.runtime.decisions import AskDecision
+from depute.runtime.delegation import Delegate, SendMessage, UseSkill
+from depute.runtime.flow import Flow
+from depute.runtime.pinned import Setup
+from depute.tools import Tool, standard_tools
+from depute.tools.functions import FunctionTool
+
+if TYPE_CHECKING:
+    from depute.runtime.thread import Thread
+
+_AT_THE_LIMIT = "You are at the deepest level of delegation, so you have no Agent tool. Do this work yourself."
+_FORKED = "Carry out the skill that you are given. Your last message is all that your caller sees of your work."
+_READ_ONLY_AGENTS = ("Explore", "Plan")
+
+
+def agent_for(setup: Setup, assignment: Assignment) -> Agent:
+    """A forked skill that names no agent of the user's gets its caller's tools, and a prompt of its own."""
+    agent = setup.agent(assignment.agent)
+    if assignment.skill is None:
+        return agent
+    skill = setup.skills[assignment.skill]
+    if skill.agent not in setup.agents:
+        denied = agent.denied + (*CHANGING, "Agent") * (skill.agent in _READ_ONLY_AGENTS)
+        agent = agent.model_copy(update={"prompt": _FORKED, "skills": (), "isolated": False, "denied": denied})
+    return agent.model_copy(update={"model": skill.model or agent.model})
+
+
+async def equip(thread: "Thread") -> tuple[str, list[Tool]]:
+    run, agent, setup = thread.run, thread.agent, thread.run.staff.setup
+    prompt = [agent.prompt, *(setup.skills[name].instructions() for name in agent.skills if name in setup.skills)]
+    tools = list(standard_tools(thread.shell, [Path(skill.folder) for skill in setup.skills.values()]).values())
+    tools.append(AskDecision(run, thread.id, thread.assignment.task))
+    if skills := {name: skill for name, skill in setup.skills.items() if skill.offered}:
+        tools.append(UseSkill(thread, skills))
+    if roster := rosters.roster_of(agent, setup.agents):
+        if thread.assignment.origin.depth < run.settings.limits.depth:
+            tools += [Delegate(thread, roster), SendMessage(thread)]
+        else:
+            prompt.append(_AT_THE_LIMIT)
+    try:
+        tools += await run.staff.servers.tools(agent.mcp_servers)
+        own = _own_tools(thread)
+    except UsageError as error:
+        raise Paused(str(error)) from None
+    return "\n\n".join(prompt), [*(tool for tool in tools if agent.may_use(tool.name)), *own]
+
+
+def _own_tools(thread: "Thread") -> list[Tool]:
+    if not (thread.agent.scripts or thread.assignment.functions):
+        return []
+    flow = Flow(thread.run, thread.shell, thread.as_parent, thread.assignment.task)
+    paths = [thread.run.staff.location.root / path for path in thread.agent.scripts]
+    return [
+        *(scripts.ScriptTool(scripts.load(path), flow, name=path.stem) for path in paths),
+        *(
+            scripts.ScriptTool(function, flow) if scripts.is_script(function) else FunctionTool(function)
+            for function in thread.assignment.functions
+        ),
+    ]

@@ -1,0 +1,163 @@
+"""The script API. Every call is journalled, so a script is replayed up to where it stopped and goes on from there."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, get_type_hints, overload
+
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
+
+from depute.errors import Parked, ThreadFailed
+from depute.journal.records import Question
+from depute.journal.scope import Scope
+from depute.runtime import calls
+from depute.runtime.assignment import Assignment, Origin
+from depute.runtime.branches import parallel
+from depute.runtime.results import Expected
+from depute.runtime.run import Run
+from depute.text import one_line
+from depute.tools.functions import invoke
+from depute.workspace.shell import Shell
+
+P = ParamSpec("P")
+T = TypeVar("T")
+ItemT = TypeVar("ItemT")
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class Flow:
+    """What a script works with. depute makes it, and passes it as the script's first argument."""
+
+    def __init__(self, run: Run, shell: Shell, origin: Origin, task: str | None = None) -> None:
+        self._run = run
+        self._shell = shell
+        self._origin = origin
+        self._task = task
+
+    @property
+    def id(self) -> str:
+        """The run's id, such as RUN-01."""
+        return self._run.id
+
+    @overload
+    async def agent(self, name: str, prompt: str, *, tools: Sequence[Callable[..., Any]] = ()) -> str: ...
+
+    @overload
+    async def agent(
+        self, name: str, prompt: str, *, result: type[ModelT], tools: Sequence[Callable[..., Any]] = ()
+    ) -> ModelT: ...
+
+    async def agent(
+        self, name: str, prompt: str, *, result: type[BaseModel] | None = None, tools: Sequence[Callable[..., Any]] = ()
+    ) -> BaseModel | str:
+        """Run an agent in a new thread, and return its answer. Raises `ThreadFailed` if it has no valid one.
+
+        `tools` are functions that it may call beside its own. One whose first parameter is `flow` is a script.
+        """
+        if self._origin.depth > self._run.settings.limits.depth:
+            raise ThreadFailed(f"{name} would be deeper than the limit of depth = {self._run.settings.limits.depth}")
+        expected = Expected(result) if result else None
+        assignment = Assignment(
+            name, self._shell, one_line(prompt, 60), self._task, expected, self._origin, functions=tuple(tools)
+        )
+        said = await calls.call(self._run, assignment, prompt, self._origin.parent or "script")
+        return result.model_validate(said.answer) if result else str(said.answer)
+
+    @overload
+    async def step(self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+    @overload
+    async def step(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+    async def step(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function once for these arguments. Its result is stored as JSON, and read back as its return type.
+
+        If the process dies inside it, it is called again.
+        """
+        kind = get_type_hints(function).get("return", Any)
+        action = partial(invoke, function, *args, **kwargs)
+        return await self._run.step(f"step {function.__qualname__}", kind, action, args, kwargs)
+
+    async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
+        """Wait for a person's answer: one of the options, or their own words. `--auto` takes a recommended one."""
+        if recommended is not None and not 1 <= recommended <= len(options):
+            raise ValueError(f"recommended is {recommended}, and the options are numbered 1 to {len(options)}")
+        asked = Question("decision", question, list(options), recommended, thread=self._origin.parent, task=self._task)
+        answer = await self._run.ask(asked, question, asked.options)
+        return answer.chosen if answer.approved else answer.note
+
+    async def parallel(self, *calls: Coroutine[Any, Any, T]) -> list[T]:
+        """Await these together. One that fails or waits for a person doesn't stop the others."""
+
+        async def settled(call: Coroutine[Any, Any, T]) -> "T | _Raised":
+            try:
+                return await _caught(call)
+            except Parked as parked:
+                return _Raised(parked)  # A coroutine can't be started again, so the replay must come from further out.
+
+        scope = Scope.current()
+        branches = [(scope.child("parallel", *_identity(call)), partial(settled, call)) for call in calls]
+        return _unwrap(await parallel(self._run, branches))
+
+    async def map(
+        self, items: Iterable[ItemT], function: Callable[[ItemT], Awaitable[T]], *, limit: int | None = None
+    ) -> list[T]:
+        """`function` for every item, `limit` at a time. An item is known by its value, so a list may be edited."""
+
+        async def settled(item: ItemT) -> "T | _Raised":
+            return await _caught(function(item))
+
+        scope = Scope.current()
+        try:
+            branches = [(scope.child("item", item), partial(settled, item)) for item in items]
+        except PydanticSerializationError as error:
+            raise TypeError(f"the items of a map must be expressible as JSON: {error}") from None
+        return _unwrap(await parallel(self._run, branches, limit or self._run.settings.limits.threads))
+
+    async def pipeline(
+        self, items: Iterable[Any], *stages: Callable[[Any], Awaitable[Any]], limit: int | None = None
+    ) -> list[Any]:
+        """Pass every item through the stages. Each goes on to its next stage without waiting for the others."""
+
+        async def through_all(value: Any) -> Any:
+            for stage in stages:
+                value = await stage(value)
+            return value
+
+        return await self.map(items, through_all, limit=limit)
+
+
+@dataclass(frozen=True)
+class _Raised:
+    error: BaseException
+
+
+async def _caught(call: Awaitable[T]) -> T | _Raised:
+    try:
+        return await call
+    except Exception as error:
+        return _Raised(error)
+
+
+def _unwrap(outcomes: list[T | _Raised]) -> list[T]:
+    errors = [outcome.error for outcome in outcomes if isinstance(outcome, _Raised)]
+    if gates := {gate for error in errors if isinstance(error, Parked) for gate in error.gates}:
+        raise Parked(gates)
+    if errors:
+        raise errors[0]
+    return [outcome for outcome in outcomes if not isinstance(outcome, _Raised)]
+
+
+def _identity(call: Coroutine[Any, Any, Any]) -> tuple[str, dict[str, object]]:
+    """A call's function and plain arguments, so that adding one beside it doesn't make it a different call."""
+    code = getattr(call, "cr_code", None)
+    if code is None:
+        raise TypeError("parallel takes calls of async functions, such as flow.agent(...)")
+    arguments = {
+        name: value for name, value in inspect.getcoroutinelocals(call).items() if name not in code.co_freevars
+    }
+    plain = str | int | float | Path | BaseModel
+    return code.co_qualname, {name: value for name, value in arguments.items() if isinstance(value, plain)}

@@ -1,0 +1,147 @@
+"""What a run outside the pipeline is asked to do, as pinned in the journal, and how each kind is carried out."""
+
+import inspect
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
+
+from depute.errors import ThreadFailed
+from depute.journal.database import JournalError
+from depute.journal.lease import LeaseLost
+from depute.journal.records import Json, RunState
+from depute.journal.scope import Scope
+from depute.runtime import calls, scripts, spawning
+from depute.runtime.assignment import Assignment, Origin
+from depute.runtime.bulk import Bulk
+from depute.runtime.driver import Ending
+from depute.runtime.flow import Flow
+from depute.runtime.rows import Row
+from depute.runtime.run import Run
+from depute.runtime.scripts import Script
+from depute.tools.functions import Parameters
+from depute.workspace.environment import Environment
+from depute.workspace.shell import Shell
+
+PIN = "job"
+
+
+class AgentJob(BaseModel):
+    kind: Literal["agent"] = "agent"
+    agent: str
+    text: str
+
+
+class MapJob(BaseModel):
+    kind: Literal["map"] = "map"
+    agent: str
+    rows: list[Row]
+    out: Path | None
+    suffix: str
+
+
+class FlowJob(BaseModel):
+    kind: Literal["flow"] = "flow"
+    file: Path | None
+    """None for a script that a program passed in."""
+    arguments: Json = {}
+
+
+class FollowUp(BaseModel):
+    """A message from `depute send`, and how the run stood before it."""
+
+    key: str
+    thread: str
+    text: str
+    state: RunState
+    reason: str
+
+
+class Order(BaseModel):
+    job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
+    folder: Path
+    """Where its agents work."""
+    auto: bool = False
+    follow_up: FollowUp | None = None
+
+    @property
+    def is_held_by_program(self) -> bool:
+        return isinstance(self.job, FlowJob) and self.job.file is None and self.follow_up is None
+
+
+async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
+    shell = Shell(order.folder, Environment.of(run.settings).in_slot(0, run.settings.workspace.env))
+    try:
+        if order.follow_up:
+            ending = await _follow_up(run, shell, order, order.follow_up)
+        else:
+            ending = await _job(run, shell, order, script)
+    except ThreadFailed as failure:
+        ending = Ending("failed", str(failure))
+    await run.pool.remove(even_owned=True)  # Every thread has ended, and what it changed is under refs/depute/.
+    return ending
+
+
+async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> Ending:
+    match job := order.job:
+        case AgentJob():
+            return await _report(run, await calls.call(run, Assignment(job.agent, shell), job.text, "user"))
+        case MapJob():
+            return await Bulk(run, shell, job.agent, job.rows, job.out or _results_file(run, job.suffix)).carry_out()
+        case FlowJob():
+            assert script
+            return await _script(run, Flow(run, shell, Origin()), script, job.arguments)
+
+
+async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Ending:
+    try:
+        value = await script(flow, **(Parameters(script, skip=1).bind(arguments) if arguments else {}))
+        result = to_jsonable_python(value, inf_nan_mode="strings")
+    except (JournalError, LeaseLost):
+        raise
+    except (Exception, SystemExit) as error:
+        source = inspect.getsourcefile(script) if inspect.isfunction(script) else None
+        return Ending("failed", scripts.explain(error, source or "the script"))
+    await run.write(lambda change: change.summarise(result=result))
+    return Ending("done")
+
+
+async def _follow_up(run: Run, shell: Shell, order: Order, message: FollowUp) -> Ending:
+    record = run.journal.thread(run.id, message.thread)
+    async with AsyncExitStack() as stack:
+        place = spawning.Place(shell)
+        if host := _isolated_ancestor(run, record.parent):
+            await stack.enter_async_context(spawning.in_worktree(run, host, place))
+        assignment = spawning.assignment_of(run, record, place.shell)
+        said = await spawning.converse(run, Scope(record.key), assignment, message.key, message.text, "user")
+    ending = await _report(run, said)
+    # A word with one thread doesn't mend the rows or the script that failed.
+    whole_job = isinstance(order.job, AgentJob) and record.parent is None
+    return ending if whole_job else Ending(message.state, message.reason)
+
+
+def _isolated_ancestor(run: Run, thread: str | None) -> str | None:
+    """The thread in whose worktree this one's children worked."""
+    while thread:
+        record = run.journal.thread(run.id, thread)
+        if any(
+            a.isolated and (a.name, a.version) == (record.agent, record.version)
+            for a in run.staff.setup.agents.values()
+        ):
+            return thread
+        thread = record.parent
+    return None
+
+
+async def _report(run: Run, said: spawning.Said) -> Ending:
+    await run.write(lambda change: change.summarise(result=said.answer, notes=[said.saved] if said.saved else []))
+    return Ending("done")
+
+
+def _results_file(run: Run, suffix: str) -> Path:
+    folder = run.staff.location.root / ".depute" / "runs"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder / run.id / f"results{suffix}"

@@ -1,0 +1,133 @@
+"""The input of `depute map`: rows from a CSV, JSON Lines or text file, and the template that makes each a prompt."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute import text
+from depute.errors import UsageError
+from depute.journal.records import Json
+
+MOST_ROWS = 100_000
+LARGEST_FILE = 50_000_000
+
+WHOLE_ROW = ("row", "line", "item")
+"""Placeholders for all of a row, unless a column has that name."""
+
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^\W\d][\w .#/()-]*?)\s*\}")
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Row:
+    fields: Json
+    prompt: str
+
+
+def read(path: Path, template: str) -> list[Row]:
+    names = [match[1] for match in _PLACEHOLDER.finditer(template) if match[1]]
+    if not names:
+        raise UsageError("--task has no placeholder, so every row would get the same job. Use {COLUMN} or {row}.")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise UsageError(f"{path} is a workbook. Export its sheet as CSV (UTF-8).")
+    if path.is_file() and path.stat().st_size > LARGEST_FILE:
+        raise UsageError(f"{path} is over the limit of {LARGEST_FILE:,} bytes. Split it.")
+    source, columns = text.read(path), {_plain(name) for name in names if _plain(name) not in WHOLE_ROW}
+    if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+        records = list(_from_json(source, path))
+    elif path.suffix.lower() in (".csv", ".tsv") or columns:
+        records = list(_from_table(source, path, columns))
+    else:
+        records = [(n, {"line": line.strip()}) for n, line in enumerate(source.split("\n"), 1) if line.strip()]
+    if not 0 < len(records) <= MOST_ROWS:
+        raise UsageError(f"{path} has {text.count(len(records), 'row')}. A map takes 1 to {MOST_ROWS:,}.")
+    return [Row(fields, _fill(template, fields, f"{path}:{line}")) for line, fields in records]
+
+
+def _fill(template: str, fields: Json, place: str) -> str:
+    by_name = {_plain(name): value for name, value in fields.items()}
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0][0]
+        if (name := _plain(match[1])) in by_name:
+            found = fields.get(match[1], by_name[name])
+        elif name in WHOLE_ROW:
+            found = next(iter(fields.values())) if len(fields) == 1 else fields
+        else:
+            raise UsageError(f'{place}: this row has no "{match[1]}". {text.suggestion(match[1], fields)}')
+        return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+
+    return _PLACEHOLDER.sub(value, template)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _from_json(source: str, path: Path) -> Iterator[tuple[int, Json]]:
+    """One value a line, or all of them in one array."""
+    whole = path.suffix.lower() == ".json" and source.lstrip().startswith("[")
+    for number, line in enumerate([source] if whole else source.split("\n"), 1):
+        try:
+            values = json.loads(line) if whole else [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise UsageError(f"{path}:{number + error.lineno - 1}: this is not JSON ({error.msg}).") from None
+        yield from ((number, value if isinstance(value, dict) else {"item": value}) for value in values)
+
+
+def _from_table(source: str, path: Path, columns: set[str]) -> Iterator[tuple[int, Json]]:
+    header, rows = _find_header(source, path, columns)
+    if twice := [name for name, times in Counter(map(_plain, filter(None, header))).items() if times > 1]:
+        raise UsageError(f'{path}: two columns are called "{twice[0]}". Rename one.')
+    for number, cells in rows:
+        if any(cells[len(header) :]):
+            raise UsageError(f"{path}:{number}: this row has more cells than the header. Put quotes round such text.")
+        if cells[: len(header)] != header:  # Exports that were joined repeat their header.
+            padded = zip(header, [*cells, *[""] * len(header)], strict=False)
+            yield number, {name: cell for name, cell in padded if name}
+
+
+_Rows = list[tuple[int, list[str]]]
+
+
+def _find_header(source: str, path: Path, columns: set[str]) -> tuple[list[str], _Rows]:
+    """The header is the first row that has the template's columns, or else the first that is as wide as the data."""
+    declared = re.match(r"\"?sep=(.)\"?\n", source, re.IGNORECASE)
+    source = re.sub(r"(?i)\A\"?sep=.\"?", "", source) if declared else source
+    readings: list[tuple[list[str], _Rows]] = []
+    broken: UsageError | None = None
+    for separator in declared[1] if declared else _SEPARATORS:
+        try:
+            rows = _split(source, separator, path)
+        except UsageError as error:
+            broken = broken or (error if separator in source else None)
+            continue
+        widths = Counter(len(cells) for _, cells in rows)
+        usual = max(widths, key=lambda width: (widths[width], width), default=0)
+        for index, (_, cells) in enumerate(rows):
+            if columns <= set(map(_plain, cells)) if columns else sum(map(bool, cells)) >= min(usual, 2):
+                readings.append((cells, rows[index + 1 :]))
+                break
+    best = max(readings, key=lambda reading: len(reading[0]), default=None)
+    if broken and (best is None or len(best[0]) == 1):
+        raise broken
+    if best is None:
+        first = text.one_line(source.strip().partition("\n")[0], 100)
+        raise UsageError(f"{path} has no header with the columns {', '.join(sorted(columns))}. It starts: {first}")
+    return best
+
+
+def _split(source: str, separator: str, path: Path) -> _Rows:
+    csv.field_size_limit(LARGEST_FILE)
+    reader = csv.reader(io.StringIO(source), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise UsageError(f"{path}:{reader.line_num}: a quote is out of place ({error}).") from None
+    return [(number, cells) for number, cells in rows if any(cells)]

@@ -1,0 +1,133 @@
+"""Starting a run of an agent, a map or a script, and taking one up again."""
+
+import uuid
+from functools import partial
+from pathlib import Path
+
+from depute import config
+from depute.agents.catalog import Catalog
+from depute.agents.definition import EVERYONE
+from depute.errors import UsageError
+from depute.journal.changes import changing, create_run
+from depute.journal.store import Journal
+from depute.runtime import jobs, pinned, scripts
+from depute.runtime.driver import Driver
+from depute.runtime.jobs import AgentJob, FlowJob, FollowUp, MapJob, Order
+from depute.runtime.pinned import Setup
+from depute.runtime.scripts import Script
+from depute.runtime.staff import Staff
+from depute.text import count, one_line
+from depute.tools import ToolError
+from depute.tools.functions import Parameters
+from depute.workspace.location import Location
+
+KIND = "RUN"
+LONGEST_TEXT = 200_000
+
+
+async def start(location: Location, order: Order, budget: float | None, script: Script | None = None) -> Driver:
+    """Raises `UsageError`, with nothing created, if the job could not be carried out."""
+    if isinstance(order.job, AgentJob):
+        _check_text(order.job.text)
+    script = script or _load(order)
+    staff = _staff(_setup(location, order), location, order)
+    await staff.probe_servers()
+    journal = Journal(location.journal_folder)
+    pins = {jobs.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
+    run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget)
+    staff.enrol(journal, run)
+    return _driver(journal, run, order, staff, script)
+
+
+def resume(journal: Journal, run: str, location: Location, *, reload: bool, script: Script | None = None) -> Driver:
+    order = order_of(journal, run)
+    if journal.run(run).state in ("done", "failed"):
+        order.follow_up = None
+    if order.is_held_by_program and script is None:
+        raise UsageError(f'{run} was started by a program. Call depute.run(script, resume="{run}") there.')
+    script = script or (None if order.follow_up else _load(order))
+    staff = _staff(_setup(location, order) if reload else Setup.resumed(journal, run, location), location, order)
+    if reload:
+        staff.enrol(journal, run)
+    with changing(journal, run) as change:
+        change.set_pin(jobs.PIN, order.model_dump(mode="json"))
+        change.set_pin(pinned.PIN, staff.setup.as_pin())
+    return _driver(journal, run, order, staff, script)
+
+
+def send(journal: Journal, run: str, location: Location, thread: str | None, text: str) -> Driver:
+    """Say more to a thread of a run that has ended."""
+    _check_text(text)
+    order, record = order_of(journal, run), journal.run(run)
+    if record.state not in ("done", "failed"):
+        raise UsageError(f"{run} has not ended. `depute status {run}` says what it needs first.")
+    if thread is None and not isinstance(order.job, AgentJob):
+        raise UsageError(f"{run} has no one agent at its top. Name a thread from `depute threads {run}` with --thread.")
+    receiver = journal.thread(run, thread) if thread else [t for t in journal.threads(run) if t.parent is None][-1]
+    order.follow_up = FollowUp(
+        key=uuid.uuid4().hex, thread=receiver.id, text=text, state=record.state, reason=record.reason
+    )
+    staff = _staff(Setup.resumed(journal, run, location), location, order)
+    with changing(journal, run) as change:
+        change.set_pin(jobs.PIN, order.model_dump(mode="json"))
+        change.set_run(state="paused", reason="A message waits to be answered.")
+    return _driver(journal, run, order, staff, None)
+
+
+def order_of(journal: Journal, run: str) -> Order:
+    return Order.model_validate(journal.pin(run, jobs.PIN))
+
+
+def _check_text(text: str) -> None:
+    if not text.strip():
+        raise UsageError("The text is empty. Say what the agent should do.")
+    if len(text) > LONGEST_TEXT:
+        raise UsageError(f"The text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Put it in a file.")
+
+
+def _load(order: Order) -> Script | None:
+    if not (isinstance(order.job, FlowJob) and order.job.file):
+        return None
+    script = scripts.load(order.job.file)
+    try:
+        Parameters(script, skip=1).bind(order.job.arguments)
+    except ToolError as error:
+        raise UsageError(f"{order.job.file.name}: {error}. Give the parameters of main as NAME=VALUE.") from None
+    return script
+
+
+def _setup(location: Location, order: Order) -> Setup:
+    # A script may work out an agent's name as it runs, so it is given them all.
+    entries = [*_named(order), *[EVERYONE] * isinstance(order.job, FlowJob)]
+    return Setup.gathered(location, config.load(location.root), Catalog.of(location.root), entries)
+
+
+def _named(order: Order) -> list[str]:
+    if isinstance(order.job, FlowJob):
+        return scripts.agents_named_in(order.job.file) if order.job.file and not order.follow_up else []
+    return [order.job.agent]
+
+
+def _staff(setup: Setup, location: Location, order: Order) -> Staff:
+    if not order.folder.is_dir():
+        raise UsageError(f"{order.folder}, where this run works, is gone. Put it back.")
+    staff = Staff(setup, location)
+    staff.probe(_named(order))
+    for agent in staff.proven:
+        for path in agent.scripts:
+            Parameters(scripts.load(location.root / path), skip=1)
+    return staff
+
+
+def _title(order: Order, script: Script | None) -> str:
+    match job := order.job:
+        case AgentJob():
+            return f"{job.agent}: {job.text}"
+        case MapJob():
+            return f"{job.agent} on {count(len(job.rows), 'row')}"
+        case FlowJob():
+            return Path(job.file).name if job.file else getattr(script, "__name__", "script")
+
+
+def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Script | None) -> Driver:
+    return Driver(journal, run, staff, partial(jobs.carry_out, order=order, script=script), order.auto)

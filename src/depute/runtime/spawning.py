@@ -1,0 +1,99 @@
+"""Starting or continuing a thread in its folder: its spawner's, or a worktree of its own."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depute.errors import Paused, ThreadFailed
+from depute.journal.records import Json, ThreadRecord
+from depute.journal.scope import Scope
+from depute.runtime.assignment import Assignment, Origin
+from depute.runtime.run import Run
+from depute.runtime.staff import Posting
+from depute.text import clip
+from depute.workspace.branch import Branch
+from depute.workspace.git import Git
+from depute.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from depute.runtime.thread import Thread
+
+
+@dataclass(frozen=True)
+class Said:
+    thread: str
+    answer: Json | str
+    saved: str = ""
+    """Where an isolated thread's changes are, in words."""
+
+
+@dataclass
+class Place:
+    shell: Shell
+    saved: str = ""
+
+
+async def converse(run: Run, scope: Scope, assignment: Assignment, key: str, text: str, sender: str) -> Said:
+    """One exchange with the thread that belongs to `scope`."""
+    from depute.runtime.thread import Thread  # Threads start threads, so this and that module need each other.
+
+    async with run.exclusive(scope.key):
+        thread = await Thread.open(run, scope, assignment)
+        place = Place(Shell(assignment.shell.folder, assignment.shell.environment))
+        try:
+            # The slot comes first, so that there are never more new worktrees than threads at work.
+            async with thread.slot.held(), _placed(thread, place):
+                answer = await thread.exchange(key, text, sender)
+        except ThreadFailed as failure:
+            raise ThreadFailed(f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()) from None
+    return Said(thread.id, answer, place.saved)
+
+
+def assignment_of(run: Run, record: ThreadRecord, shell: Shell) -> Assignment:
+    """What a thread was started with, as far as the journal holds it."""
+    started = run.journal.events(run.id, thread=record.id, only=["thread_started"])[0].data
+    origin = Origin(record.parent, record.depth, Posting(started["engine"], started["model"]))
+    return Assignment(started["entry"], shell, record.label, record.task, origin=origin, skill=started["skill"])
+
+
+@asynccontextmanager
+async def _placed(thread: "Thread", place: Place) -> AsyncIterator[None]:
+    if thread.agent.isolated:
+        async with in_worktree(thread.run, thread.id, place):
+            thread.shell = place.shell
+            yield
+    else:
+        with place.shell as thread.shell:
+            yield
+
+
+@asynccontextmanager
+async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None]:
+    """Move `place` into the thread's own worktree. What is changed there is saved as one commit, however it ends."""
+    branch = Branch(Git(run.staff.location.root), run.id)
+    base = await run.cached("base", str, partial(_head, place.shell.folder), thread)
+    ref = branch.saved_ref(thread)
+    async with run.pool.borrow("agent", base, owner=thread) as worktree:
+        if worktree.owner is None:
+            if saved := await branch.git.resolve(ref):
+                await worktree.apply(saved)
+            await worktree.prepare()
+            if failed := worktree.setup_failure:
+                raise Paused(f"The setup command failed ({failed.ending}):\n{clip(failed.output, 2000)}")
+            worktree.assign(thread)
+        try:
+            with worktree.shell() as place.shell:
+                yield
+        finally:
+            if (await branch.save_tree(thread, await worktree.capture(), base)).patch:
+                place.saved = f"Its changes are saved apart: `git cherry-pick {ref}` takes them."
+        worktree.assign(None)
+
+
+async def _head(folder: Path) -> str:
+    if commit := await Git(folder).resolve("HEAD^{commit}"):
+        return commit
+    raise Paused("An agent with `isolation: worktree` needs a commit to start from. Commit your files.")

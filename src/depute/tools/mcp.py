@@ -1,0 +1,148 @@
+"""The tools of MCP servers. A server is started when a thread first needs it, and serves the whole run."""
+
+import asyncio
+import json
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from depute.agents.definition import McpServer
+from depute.errors import UsageError
+from depute.journal.records import Json
+from depute.text import clip, one_line
+from depute.tools.folder import OUTPUT_CHARACTERS
+from depute.tools.tool import Tool, ToolError
+
+if TYPE_CHECKING:
+    import mcp
+
+CONNECT_SECONDS = 60
+CALL_SECONDS = 1800
+
+
+class McpServers:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._connections: dict[str, _Connection] = {}
+
+    async def tools(self, servers: Mapping[str, McpServer]) -> list[Tool]:
+        """Raises `UsageError` if a server can't be reached."""
+        tools: list[Tool] = []
+        for name, server in servers.items():
+            key = f"{name} {server.model_dump_json()}"
+            connection = self._connections.setdefault(key, _Connection(name, server, self._folder))
+            await connection.client()
+            tools += connection.tools
+        return tools
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.close() for connection in self._connections.values()))
+
+
+class _Connection:
+    def __init__(self, name: str, server: McpServer, folder: Path) -> None:
+        self.name = name
+        self.tools: list[Tool] = []
+        self._server = server
+        self._folder = folder
+        self._open: tuple[asyncio.Task[None], asyncio.Future[mcp.Client]] | None = None
+
+    async def client(self) -> "mcp.Client":
+        if self._open is None or self._open[0].done():
+            ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
+            # The SDK's contexts must be entered and left by one task, and threads come and go.
+            self._open = asyncio.create_task(self._keep(ready)), ready
+        return await asyncio.shield(self._open[1])
+
+    async def close(self) -> None:
+        if self._open:
+            (keeper, _), self._open = self._open, None
+            keeper.cancel()
+            await asyncio.gather(keeper, return_exceptions=True)
+
+    async def _keep(self, ready: "asyncio.Future[mcp.Client]") -> None:
+        with tempfile.TemporaryFile("w+", errors="replace") as complaints:
+            try:
+                async with asyncio.timeout(CONNECT_SECONDS) as deadline, AsyncExitStack() as stack:
+                    client = await self._connect(stack, complaints)
+                    self.tools = [_McpTool(self, tool) for tool in await _list_tools(client)]
+                    deadline.reschedule(None)
+                    ready.set_result(client)
+                    await asyncio.Future()
+            except Exception as error:
+                if not ready.done():
+                    complaints.seek(0)
+                    said = one_line(f"{_root_of(error)}. {complaints.read()[-300:]}")
+                    ready.set_exception(UsageError(f'The MCP server "{self.name}" cannot be used: {said}'))
+
+    async def _connect(self, stack: AsyncExitStack, complaints: TextIO) -> "mcp.Client":
+        import httpx2
+        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        server = self._server
+        if server.command:
+            env = {name: _expand(value) for name, value in server.env.items()}
+            args = [_expand(arg) for arg in server.args]
+            parameters = StdioServerParameters(command=_expand(server.command), args=args, env=env, cwd=self._folder)
+            transport = stdio_client(parameters, errlog=complaints)
+        else:
+            headers = {name: _expand(value) for name, value in server.headers.items()}
+            http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=CALL_SECONDS))
+            transport = streamable_http_client(_expand(server.url or ""), http_client=http)
+        return await stack.enter_async_context(Client(transport, read_timeout_seconds=CALL_SECONDS))
+
+
+class _McpTool(Tool):
+    def __init__(self, connection: _Connection, tool: "mcp.Tool") -> None:
+        self.name = re.sub(r"[^\w-]", "_", f"mcp__{connection.name}__{tool.name}", flags=re.ASCII)
+        self.description = tool.description or tool.name
+        self.schema = tool.input_schema
+        self._connection = connection
+        self._own_name = tool.name
+
+    async def call(self, arguments: Json) -> str:
+        from mcp import ConnectionClosedError
+
+        try:
+            result = await (await self._connection.client()).call_tool(self._own_name, arguments)
+        except Exception as error:
+            if isinstance(error, ConnectionClosedError):
+                await self._connection.close()  # The next call starts it again.
+            raise ToolError(f"The MCP server failed: {_root_of(error)}") from None
+        parts = [part.text if part.type == "text" else f"[{part.type}, not shown]" for part in result.content]
+        output = clip("\n".join(parts) or json.dumps(result.structured_content), OUTPUT_CHARACTERS)
+        if result.is_error:
+            raise ToolError(output)
+        return output
+
+    def before(self, arguments: Json) -> str:
+        return ""
+
+
+async def _list_tools(client: "mcp.Client") -> list["mcp.Tool"]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return tools
+
+
+def _expand(template: str) -> str:
+    def value(match: re.Match[str]) -> str:
+        if (found := os.environ.get(match[1], match[2])) is None:
+            raise UsageError(f"{match[1]} is not set")
+        return found
+
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, template)
+
+
+def _root_of(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__
