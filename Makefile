@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-crashes test-install lint format constraints
+.PHONY: demo test test-crashes test-install bench picture lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
@@ -15,6 +15,13 @@ test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` take
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -m install
+
+bench: $(INSTALLED)  ## Time the pipeline, and replay a real release. The replay needs a package index.
+	$(BIN)/python benchmarks/pipeline.py
+	$(BIN)/python benchmarks/real_release.py
+
+picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.
+	$(BIN)/python docs/picture.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
