@@ -1,0 +1,65 @@
+import csv
+import json
+from pathlib import Path
+
+from depute.testing import ToolCall
+
+from support.agents import agent
+from support.project import wait_for
+
+
+def test_each_row_gets_a_thread_and_model_text_stays_text_in_the_results(project):
+    replies = {"a": "=HYPERLINK(1)", "b": 'two\nlines, "quoted"', "c": "-5"}
+    files = agent("worker") | {"in.csv": "name;result\na;1\nb;2\nc;@3\n"}
+    project.prepare({"worker": lambda request: replies[request.messages[0]]}, files)
+
+    outcome = project.depute("map", "worker", "in.csv", "--task", "{name}", "--json").json
+
+    assert outcome["rows"] == {"total": 3, "done": 3, "failed": 0}
+    with Path(outcome["results"]).open(encoding="utf-8-sig", newline="") as file:
+        assert [row[:4] for row in csv.reader(file)] == [
+            ["name", "result", "state", "depute_result"],
+            ["a", "1", "done", "'=HYPERLINK(1)"],
+            ["b", "2", "done", 'two\nlines, "quoted"'],
+            ["c", "'@3", "done", "-5"],
+        ]
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_resume_redoes_only_the_rows_that_failed(project):
+    def worker(request):
+        return ToolCall("Read", file_path="x") if request.messages[0] == "bad" else "Fine."
+
+    project.prepare({"worker": worker}, agent("worker", maxTurns=1) | {"in.txt": "same\nbad\nsame\n"})
+    failed = project.depute("map", "worker", "in.txt", "--task", "{line}", "--out", "out.jsonl", "--json", expect=1)
+    assert "Row 2" in failed.json["reason"]
+    project.model.script = {"worker": lambda _: "Mended."}
+
+    project.depute("resume", "RUN-01")
+
+    assert len(project.model.requests) == 4
+    results = [json.loads(line) for line in (project.root / "out.jsonl").read_text().splitlines()]
+    assert [(row["input"]["line"], row["result"]) for row in results] == [
+        ("same", "Fine."),
+        ("bad", "Mended."),
+        ("same", "Fine."),
+    ]
+    assert (
+        "already exists"
+        in project.depute("map", "worker", "in.txt", "--task", "{line}", "--out", "out.jsonl", expect=2).stderr
+    )
+
+
+def test_a_killed_map_goes_on_with_the_rows_that_it_started_with(project):
+    files = agent("worker") | {"in.txt": "\n".join(map(str, range(60)))}
+    project.prepare({"worker": lambda request: request.messages[0]}, files, "[limits]\nthreads = 2\n")
+    project.model.latency = 0.02
+    driver = project.start("map", "worker", "in.txt", "--task", "{line}")
+    wait_for(lambda: len(project.model.requests) >= 10)
+    driver.kill()
+    (project.root / "in.txt").unlink()
+
+    results = Path(project.depute("resume", "RUN-01", "--json").json["results"]).read_text().splitlines()
+
+    assert [json.loads(line)["result"] for line in results] == list(map(str, range(60)))
+    assert len(project.model.requests) <= 60 + 2

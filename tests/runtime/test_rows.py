@@ -1,0 +1,69 @@
+import pytest
+
+from depute.errors import UsageError
+from depute.runtime import rows
+
+TEMPLATE = "Move {service} to {owner team}."
+PROMPTS = ["Move billing, EU to café.", "Move search to 007."]
+
+
+def prompts(tmp_path, name, content, template=TEMPLATE):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return [row.prompt for row in rows.read(tmp_path / name, template)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("plain.csv", 'service,owner team\n"billing, EU",café\nsearch,007\n'),
+        ("excel.csv", '\ufeffservice,owner team\r\n"billing, EU",café\r\nsearch,007\r\n,\r\n'),
+        ("semicolons.CSV", "Service;Owner Team\nbilling, EU;café\nsearch;007"),
+        ("declared.csv", "sep=;\nservice;owner_team\nbilling, EU;café\nsearch;007"),
+        ("tabs.txt", "service\towner team\nbilling, EU\tcafé\nsearch\t007"),
+        ("titled.csv", 'Services, 2026,\n\n service , owner team,\n"billing, EU", café,\n\nsearch,007,\n'),
+        (
+            "lines.jsonl",
+            '{"service": "billing, EU", "owner team": "café"}\n\n{"Service": "search", "owner_team": "007"}\n',
+        ),
+        (
+            "array.json",
+            '[{"service": "billing, EU", "owner team": "café"},\n{"service": "search", "owner team": "007"}]',
+        ),
+    ],
+)
+def test_the_same_table_gives_the_same_prompts_however_it_was_saved(tmp_path, name, content):
+    assert prompts(tmp_path, name, content) == PROMPTS
+
+
+def test_a_text_file_has_one_item_a_line(tmp_path):
+    assert prompts(tmp_path, "a.txt", "\ufeffone, two\r\n\r\n three\r\n", "Do {line}") == ["Do one, two", "Do three"]
+
+
+def test_a_whole_row_can_be_given_without_naming_its_columns(tmp_path):
+    assert prompts(tmp_path, "a.csv", "Title;\na;b\n1;2,5\n", "{row}") == ['{"a": "1", "b": "2,5"}']
+
+
+def test_braces_in_the_template_and_in_cells_stay_text(tmp_path):
+    template = '{a} as {"ok": true} and {{a}}'
+    assert prompts(tmp_path, "a.csv", "a,b\n{b},x\n", template) == ['{b} as {"ok": true} and {a}']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "template", "message"),
+    [
+        ("a.csv", "name,team\nx,y\n", "{service}", "no header with the columns service"),
+        ("a.csv", "a,b\n1,2\n1,2,3\n", "{a}", "a.csv:3: this row has more cells"),
+        ("a.csv", 'a,b\n"1,2\n3,4\n', "{a}", "a quote is out of place"),
+        ("a.csv", "a,A\n1,2\n", "{a}", 'two columns are called "a"'),
+        ("a.csv", "a,b\n", "{a}", "has 0 rows"),
+        ("a.csv", "a\n1\n".encode("utf-16"), "{a}", "not UTF-8"),
+        ("a.xlsx", "PK", "{a}", "Export its sheet as CSV"),
+        ("a.jsonl", '{"a": 1}\n{"a": \n', "{a}", "a.jsonl:2: this is not JSON"),
+        ("a.jsonl", '{"a": 1}\n{"b": 2}\n', "{a}", 'a.jsonl:2: this row has no "a"'),
+        ("a.txt", "x\n", "No placeholder", "no placeholder"),
+    ],
+)
+def test_what_cannot_be_read_with_certainty_is_refused_with_its_cause(tmp_path, name, content, template, message):
+    with pytest.raises(UsageError) as raised:
+        prompts(tmp_path, name, content, template)
+    assert message in str(raised.value)
