@@ -16,8 +16,9 @@ test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` take
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -m install
 
-bench: $(INSTALLED)  ## Time the pipeline, and replay a real release. The replay needs a package index.
+bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
+	$(BIN)/python benchmarks/fan_out.py
 	$(BIN)/python benchmarks/real_release.py
 
 picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.

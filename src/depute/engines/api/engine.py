@@ -18,9 +18,6 @@ from depute.journal.events import Reply
 from depute.journal.records import Json
 from depute.text import one_line
 
-# The runtime does the retrying, so that one outage pauses all of a provider's threads together.
-_SETTINGS = ModelSettings(cache=True, max_retries=0)
-
 _NEEDS_A_PERSON = (
     exceptions.ModelRequestRejectedError,
     exceptions.ModelQuotaExceededError,
@@ -87,7 +84,7 @@ class ApiEngine:
         self, thread: Conversation, messages: list[ModelMessage], parameters: ModelRequestParameters, turn: int
     ) -> Reply:
         model = self._models[thread.model]
-        settings = _SETTINGS.copy()
+        settings = ModelSettings(cache=True)
         if thread.effort:
             settings["thinking"] = "xhigh" if thread.effort == "max" else thread.effort
         try:

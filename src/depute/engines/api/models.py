@@ -40,6 +40,16 @@ def _default() -> str:
 
 
 def connect(name: str, settings: Settings) -> Model:
+    model = _model(name, settings)
+    # The runtime does the retrying, so that one outage pauses all of a provider's threads together.
+    # Set on the client, because the setting of the same name makes a copy of the client for every request.
+    client = getattr(model, "client", None)
+    if client and hasattr(client, "max_retries"):
+        client.max_retries = 0
+    return model
+
+
+def _model(name: str, settings: Settings) -> Model:
     provider, _, model = name.partition(":")
     if not model:
         raise UsageError(f'The model "{name}" names no provider. Write it as provider:model, like "openai:{name}".')
