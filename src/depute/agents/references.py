@@ -22,13 +22,11 @@ class _Section:
 def cut(name: str, text: str, roles: Collection[str]) -> dict[str, str]:
     """What each role gets of the reference file `name`."""
     blocks = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(text)).children
-    matrix = _matrix(blocks)
+    matrix = _matrix(blocks, roles)
     if matrix is None:
         return dict.fromkeys(roles, text.strip())
     header, *rows = ([_plain(cell) for cell in row.children] for part in matrix.children for row in part.children)
     columns = [column.casefold() for column in header]
-    if not set(columns) & set(roles):
-        raise UsageError(f"{name}: no column of the Section table names a role. The roles are {', '.join(roles)}.")
     sections = _sections([block for block in blocks if block is not matrix], text.split("\n"))
     wanted = {
         (column, _find(name, row[0], sections))
@@ -40,15 +38,17 @@ def cut(name: str, text: str, roles: Collection[str]) -> dict[str, str]:
     return {role: "\n\n".join(s.text for s in sections if (role, s) in wanted) for role in roles}
 
 
-def _matrix(blocks: list[SyntaxTreeNode]) -> SyntaxTreeNode | None:
-    """The first table headed `Section`, if it comes before the second `##` heading. A title may stand above it."""
+def _matrix(blocks: list[SyntaxTreeNode], roles: Collection[str]) -> SyntaxTreeNode | None:
+    """The first table of sections and roles, if it is above the second `##` heading. A title may come first."""
     headings = 0
     for block in blocks:
         headings += block.type == "heading" and block.tag == "h2"
         if headings > 1:
             break
-        if block.type == "table" and _plain(block.children[0].children[0].children[0]).casefold() == "section":
-            return block
+        if block.type == "table":
+            first, *others = (_plain(cell).casefold() for cell in block.children[0].children[0].children)
+            if first == "section" and set(others) & set(roles):  # With no role, it is a table of contents.
+                return block
     return None
 
 

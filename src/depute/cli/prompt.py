@@ -54,6 +54,8 @@ class Prompt:
             all_asked.cancel()
 
     async def _ask(self, gate: Gate) -> None:
+        while _has_input() and os.read(sys.stdin.fileno(), 65536):
+            pass  # What was typed before the gate was shown is no answer to it.
         echo(f"\n{report.gate_text(gate)}", err=True)
         folder = self._target.status.run.summary.get("documents")
         if document := {"requirement": "Requirement.md", "plan": "PLAN.md"}.get(gate.question.kind):
@@ -84,7 +86,7 @@ class Prompt:
 
     async def _read(self, gate: Gate, question: str) -> str:
         echo(styled(question, "bold"), err=True, end="")
-        while not select.select([sys.stdin], [], [], 0)[0]:
+        while not _has_input():
             if not self._is_open(gate):
                 echo(f"\n{gate.id} no longer waits for you.", err=True)
                 raise _Later
@@ -96,3 +98,7 @@ class Prompt:
 
     def _is_open(self, gate: Gate) -> bool:
         return gate.id in {each.id for each in self._target.journal.gates(self._target.id, "open")}
+
+
+def _has_input() -> bool:
+    return bool(select.select([sys.stdin], [], [], 0)[0])

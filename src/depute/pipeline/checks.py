@@ -14,7 +14,15 @@ from depute.runtime.run import Run
 from depute.text import one_line
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.pool import Pool
+from depute.workspace.shell import Completed
 from depute.workspace.worktree import GLOB_FLAGS, Worktree
+
+
+class _SetupFailed(Exception):
+    """Passes the cache by: the cause may be a network that is down, and no fact about the tree."""
+
+    def __init__(self, setup: Completed) -> None:
+        self.setup = setup
 
 
 class Checker:
@@ -66,14 +74,18 @@ class Checker:
     async def _result(self, name: str, check: Check, commit: str, tree: str) -> CheckResult:
         workspace = self._run.settings.workspace
         inputs = (tree, check.run, float(check.timeout), workspace.setup, workspace.env, workspace.copied)
-        result = await self._run.cached("check", CheckResult, partial(self._execute, check, commit, tree), *inputs)
+        try:
+            result = await self._run.cached("check", CheckResult, partial(self._execute, check, commit, tree), *inputs)
+        except _SetupFailed as error:
+            failed = error.setup
+            return CheckResult(name, check.run, tree, False, f"setup: {failed.ending}", failed.output, 0, ran=False)
         return replace(result, name=name)
 
     async def _execute(self, check: Check, commit: str, tree: str) -> CheckResult:
         async with self.worktree(commit) as worktree:
             await worktree.prepare()
             if failed := worktree.setup_failure:
-                return CheckResult("", check.run, tree, False, f"setup: {failed.ending}", failed.output, 0, ran=False)
+                raise _SetupFailed(failed)
             with worktree.shell() as shell:
                 done = await shell.run(check.run, check.timeout)
         return CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds)

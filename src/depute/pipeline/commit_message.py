@@ -1,6 +1,7 @@
 """A task's commit message. Its trailers carry the evidence into every clone."""
 
 import json
+import re
 import textwrap
 
 from depute.pipeline.attempt import Attempt
@@ -31,8 +32,8 @@ def _paragraph(text: str) -> str:
 
 
 def _harmless(line: str) -> str:
-    """A model's line must not pass for a trailer, or for the divider that ends a message."""
-    return f"> {line}" if line.casefold().startswith(("depute-", "---")) else line
+    """A model's line must not pass for a trailer, or for a divider or scissors line, which would hide the real ones."""
+    return f"> {line}" if re.match(r"(?i)depute-|(\S+ )?---", line) else line
 
 
 def _as_trailer(command: str) -> str:

@@ -1,6 +1,6 @@
 """A plan as a graph: what is wrong with it, and in which order to build it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from depute.pipeline.results import Plan, Requirement, Task, repeated
@@ -12,8 +12,8 @@ def amended(plan: Plan, landed: Iterable[Task]) -> Plan:
     return Plan(design=plan.design, tasks=[*kept.values(), *(task for task in plan.tasks if task.id not in kept)])
 
 
-def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], waived: Iterable[str] = ()) -> list[str]:
-    """Everything that the planner must mend, in words that it can act on."""
+def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], skipped: Collection[Task]) -> list[str]:
+    """Everything that the planner must mend, in words that it can act on. What was skipped need not be planned."""
     found = [f"{name} is used more than once" for name in repeated(task.id for task in plan.tasks)]
     found += [
         f"{task.id} has landed and can't be changed, so give further work a new id"
@@ -21,11 +21,11 @@ def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], w
         if task.id in landed and task.description != landed[task.id].description
     ]
     tasks = amended(plan, landed.values()).tasks
-    ids, criteria = {task.id for task in tasks}, [criterion.id for criterion in requirement.criteria]
+    ids, criteria = {task.id for task in [*tasks, *skipped]}, [criterion.id for criterion in requirement.criteria]
     for task in tasks:
         found += [f"{task.id} depends on the unknown task {name}" for name in task.depends_on if name not in ids]
         found += [f"{task.id} serves the unknown criterion {name}" for name in task.criteria if name not in criteria]
-    served = {name for task in tasks for name in task.criteria}.union(waived)
+    served = {name for task in [*tasks, *skipped] for name in task.criteria}
     found += [f"no task serves {name}" for name in criteria if name not in served]
     try:
         in_order(tasks)

@@ -12,11 +12,13 @@ from depute.pipeline.results import Criterion, Requirement
 from depute.tools.tool import explain
 
 _BULLET = r"(?:[-*+•–]|\d+[.)])\s*(?:\[[ xX]\]\s*)?"  # noqa: RUF001
-_CRITERION = re.compile(
-    rf"\s*(?:{_BULLET})?[*_`]*AC[-\u2010-\u2013 ]?(\d+)[*_`]*\s*[:\uff1a](?:[*_]+(?=\s))?\s*(.*)", re.I
-)
+_SEPARATOR = r"\s*[:\uff1a](?:[*_]+(?=\s))?|[.)][*_]*(?=\s)|\s+[-\u2013\u2014](?=\s)"
+_CRITERION = re.compile(rf"\s*(?:{_BULLET})?[*_`]*AC[-\u2010-\u2013 ]?([0-9]+)[*_`]*(?:{_SEPARATOR})\s*(.*)", re.I)
 _ITEM = re.compile(rf"{_BULLET}(?<=\s)(.*)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
+_COMMENT = re.compile(r"^[ \t]*<!--(?:(?!-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
+# How any line or item starts that could be read as more than its words.
+_MARKUP = re.compile(r"\\|\s*<!--|#{1,6}\s|\[[ xX]\]")
 
 _Section = Literal["summary", "non_goals", "functional", "non_functional"]
 _HEADINGS: dict[_Section, str] = {
@@ -27,14 +29,12 @@ _HEADINGS: dict[_Section, str] = {
 
 
 def render(requirement: Requirement) -> str:
-    # A summary's own lines must not be read back as criteria or headings.
-    summary = (f"\\{line}" if _CRITERION.match(line) or _HEADING.match(line) else line for line in _lines(requirement))
+    summary = map(_escaped, text.inert(requirement.summary).strip().split("\n"))
     parts = [f"# {requirement.title}", "\n".join(summary)]
     for section, heading in _HEADINGS.items():
         criteria = [f"{each.id}: {each.text}" for each in requirement.criteria if each.kind == section]
-        if items := requirement.non_goals if section == "non_goals" else criteria:
-            escaped = (f"\\{item}" if section == "non_goals" and _CRITERION.match(item) else item for item in items)
-            parts += [f"## {heading}", "\n".join(f"- {item}" for item in escaped)]
+        if items := list(map(_escaped, requirement.non_goals)) if section == "non_goals" else criteria:
+            parts += [f"## {heading}", "\n".join(f"- {item}" for item in items)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -48,7 +48,8 @@ def edit_of(path: Path, current: Requirement) -> Requirement | None:
 
 def parse(source: str, name: str, title: str) -> Requirement:
     reader = _Reader(name)
-    for number, line in enumerate(source.split("\n"), 1):
+    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
+    for number, line in enumerate(uncommented.split("\n"), 1):
         reader.take(line.rstrip(), number)
     if not reader.criteria:
         raise UsageError(f'{name} has no criteria. Write each on a line like "- AC-1: what must be true".')
@@ -92,7 +93,7 @@ class _Reader:
             self._item.append("")
         elif line or self._section == "summary":
             self._item = None
-            self.summary.append(line)
+            self.summary.append(_unescaped(line))
 
     def _criterion(self, key: str, words: str, place: str) -> None:
         if key in self.criteria:
@@ -102,21 +103,31 @@ class _Reader:
 
     def _heading(self, line: str, level: int, words: str) -> None:
         self._item = None
+        if level == 1 and not (self.title or any(self.summary) or self.criteria or self.non_goals):
+            self.title = words
+            return
         named = [
             section for section, heading in _HEADINGS.items() if heading.casefold() == words.casefold().strip(" :")
         ]
         self._section = named[0] if named else "summary"
-        if level == 1 and not self.title and not named:
-            self.title = words
-        elif not named:
+        if not named:
             self.summary.append(line)
 
     def _bullet(self, words: str, place: str) -> None:
         if self._section != "non_goals":
             raise UsageError(f'{place}: this criterion has no id. Write it like "- AC-7: what must be true".')
-        self._item = [words]
+        self._item = [_unescaped(words)]
         self.non_goals.append(self._item)
 
 
-def _lines(requirement: Requirement) -> list[str]:
-    return text.inert(requirement.summary).strip().split("\n")
+def _escaped(words: str) -> str:
+    """A model's words must not be read back as a criterion or a heading."""
+    return f"\\{words}" if _is_markup(words) else words
+
+
+def _unescaped(words: str) -> str:
+    return words[1:] if words.startswith("\\") and _is_markup(words[1:]) else words
+
+
+def _is_markup(words: str) -> bool:
+    return bool(_MARKUP.match(words) or _CRITERION.match(words))

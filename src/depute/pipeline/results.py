@@ -26,7 +26,7 @@ def _as_text(value: Any) -> Any:
 
 
 Text = Annotated[str, AfterValidator(_filled)]
-Line = Annotated[Text, AfterValidator(one_line)]
+Line = Annotated[Text, AfterValidator(one_line), AfterValidator(_filled)]
 Remark = Annotated[str, BeforeValidator(_as_text), AfterValidator(str.strip)]
 
 

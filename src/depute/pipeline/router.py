@@ -5,6 +5,7 @@ from functools import partial
 
 from depute.errors import Cancelled
 from depute.journal.scope import Scope
+from depute.pipeline.documents import folder_of
 from depute.pipeline.outcome import Blocked, Done, Next, Outcome, PhaseName
 from depute.pipeline.phases.build import build
 from depute.pipeline.phases.conclude import conclude
@@ -26,6 +27,9 @@ PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
 
 async def carry_out(work: Work) -> Ending:
     """Follow the phases, while the project's checks run on the base."""
+    # On every drive, because the documents move when their checkout is moved or removed.
+    facts = {"branch": work.branch.name, "documents": str(folder_of(work.request.root, work.id))}
+    await work.run.write(lambda change: change.summarise(**facts))
     branches: list[tuple[Scope, Callable[[], Awaitable[Ending | None]]]] = [
         (Scope.fixed("route", work.revision), partial(_route, work)),
         (Scope.fixed("baseline"), partial(take_baseline, work)),

@@ -79,7 +79,7 @@ def discover(folder: Path) -> tuple[Path, Path] | None:
     except FileNotFoundError:
         raise UsageError("git is not on PATH. Install git.") from None
     if output.code == 0:
-        root, git_dir = output.stdout.splitlines()
+        root, git_dir = output.stdout.removesuffix("\n").split("\n")
         return Path(root), (folder / git_dir).resolve()
     if "not a git repository" in output.stderr:
         return None

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +25,7 @@ class Pool:
         project = hashlib.sha256(os.fsencode(location.journal_folder)).hexdigest()[:12]
         self.folder = platformdirs.user_state_path("depute") / "worktrees" / project / run
         self._checkout = location.root
+        self._git_dir = location.git_dir
         self._settings = settings
         self._all = [self._worktree(file.stem) for file in sorted(self.folder.glob("*.json"))]
         self._in_use: set[Worktree] = set()
@@ -41,6 +42,7 @@ class Pool:
                 await self._reset(worktree, commit)
             yield worktree
         finally:
+            await worktree.detach()
             self._in_use.remove(worktree)
 
     def release(self, owner: str) -> None:
@@ -55,6 +57,14 @@ class Pool:
                 self._all.remove(worktree)
         if not self._all:
             shutil.rmtree(self.folder, ignore_errors=True)
+            self._forget_deleted()
+
+    def _forget_deleted(self) -> None:
+        """Git's records of our worktrees that someone deleted. `git worktree prune` would take the user's too."""
+        for record in self._git_dir.glob("worktrees/*/gitdir") if self._git_dir else ():
+            with suppress(FileNotFoundError):  # Another run is removing its own.
+                if Path(os.fsdecode(record.read_bytes())).is_relative_to(self.folder.resolve()):
+                    shutil.rmtree(record.parent)
 
     def _owned_by(self, owner: str | None) -> Worktree | None:
         return next((worktree for worktree in self._all if owner and worktree.owner == owner), None)

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -92,6 +91,12 @@ class Worktree:
         await self.git("checkout", "--quiet", "--force", "--detach", commit)
         await self._clean()
 
+    async def detach(self) -> None:
+        """Let go of any branch that an agent switched to: one that is checked out can't be moved. No file changes."""
+        on_branch = self.exists and not Path(self._state.git_dir, "HEAD").read_text(errors="replace").strip().isalnum()
+        if on_branch:
+            await self.git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
+
     async def apply(self, commit: str) -> list[str]:
         """Stage the change that `commit` made. Returns the paths that conflict, which are left with markers."""
         picked = await self.git.attempt("cherry-pick", "--no-commit", commit)
@@ -108,7 +113,7 @@ class Worktree:
         """Make the files that are checked out ready to run."""
         if (self.folder / ".gitmodules").exists():
             await Git(self.folder)("submodule", "update", "--init", "--recursive", "--force")
-        self._copy_files()
+        await self._copy_files()
         self.setup_failure = await self._set_up()
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
         shutil.copy2(Path(self._state.git_dir, "index"), self._index)
@@ -117,11 +122,11 @@ class Worktree:
         """The tree of the files as they are now, even if an agent has committed or switched branch."""
         private = Git(self.folder, {**self.git.env, "GIT_INDEX_FILE": str(self._index)})
         reports = [check.junit for check in self._settings.checks.values() if check.junit]
-        unwanted = [*_CACHES, *map(_anchored, [*reports, *self._state.installed, *self._files_to_copy()])]
-        changed = await private(
-            "ls-files", "-z", "--modified", "--others", "--exclude-standard", *(f"--exclude={p}" for p in unwanted)
-        )
-        await private("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=changed)
+        unwanted = [*_CACHES, *map(_anchored, [*reports, *self._state.installed, *await self._files_to_copy()])]
+        # Tracked paths first: a file may have become a folder, or a folder a file or a link.
+        await private("add", "--update")
+        new = await private("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={p}" for p in unwanted))
+        await private("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=new)
         return await private("write-tree")
 
     async def commit(self, message: str) -> Completed:
@@ -155,12 +160,23 @@ class Worktree:
         self._save()
         return None if done.ok else done
 
-    def _files_to_copy(self) -> Sequence[str]:
+    async def _files_to_copy(self) -> list[str]:
+        """Only what git doesn't track, or a file that a task deleted would come back."""
         patterns = self._settings.workspace.copied
-        return glob.glob(patterns, root_dir=self._checkout, flags=GLOB_FLAGS) if patterns else []
+        if not patterns:
+            return []
+        tracked = set(map(Path, await Git(self._checkout).paths("ls-files")))
+        folders = {folder for path in tracked for folder in path.parents}
+        pending, found = list(map(Path, glob.glob(patterns, root_dir=self._checkout, flags=GLOB_FLAGS))), set()
+        while pending:
+            if (path := pending.pop()) in folders and (self._checkout / path).is_dir():
+                pending += (path / child.name for child in (self._checkout / path).iterdir())
+            elif path not in tracked:
+                found.add(str(path))
+        return sorted(found)
 
-    def _copy_files(self) -> None:
-        for name in self._files_to_copy():
+    async def _copy_files(self) -> None:
+        for name in await self._files_to_copy():
             source, target = self._checkout / name, self.folder / name
             if os.path.lexists(target) or not target.resolve().is_relative_to(self.folder.resolve()):
                 continue

@@ -40,8 +40,8 @@ async def _agree(work: Work) -> Plan:
 
 async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
     landed = {each.task.id: each.task for each in work.progress.in_state("done")}
-    waived = [name for each in work.progress.tasks.values() if each.skipped for name in each.task.criteria]
-    expected = Expected(Plan, lambda plan: graph.problems(plan, work.requirement, landed, waived))
+    skipped = [each.task for each in work.progress.tasks.values() if each.skipped]
+    expected = Expected(Plan, lambda plan: graph.problems(plan, work.requirement, landed, skipped))
     brief = briefs.for_planner(work, rejected, notes)
     return graph.amended(await work.consult("planner", brief, expected, await work.branch.tip()), landed.values())
 

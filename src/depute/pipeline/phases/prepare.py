@@ -3,7 +3,7 @@
 from depute.errors import Paused
 from depute.journal.events import Noted
 from depute.pipeline import events
-from depute.pipeline.documents import folder_of, publish_requirement
+from depute.pipeline.documents import publish_requirement
 from depute.pipeline.outcome import Next, Outcome
 from depute.pipeline.request import Request
 from depute.pipeline.results import Criterion, Plan, Requirement, Task
@@ -13,8 +13,6 @@ from depute.text import clip, one_line
 
 async def prepare(work: Work) -> Outcome:
     request = work.request
-    facts = {"branch": work.branch.name, "documents": str(folder_of(request.root, work.id))}
-    await work.run.once("facts", lambda change: change.summarise(**facts))
     for warning in request.warnings:
         await work.record(Noted(text=warning))
     await work.branch.create(request.base)

@@ -1,0 +1,110 @@
+"""The installed command, in a terminal."""
+
+import sys
+import threading
+from pathlib import Path
+
+import pexpect
+import pytest
+
+from depute.testing import turns
+
+from support.roles import BUILT, ask, build_part, builders, requirement, task, team, write
+
+VERDICT = r"\[l\]ater\? "
+
+
+@pytest.fixture
+def terminal(project):
+    children = []
+
+    def start(*args):
+        program = str(Path(sys.executable).with_name("depute"))
+        env = project.env | {"TERM": "xterm", "NO_COLOR": "1"}
+        children.append(pexpect.spawn(program, list(args), cwd=project.root, env=env, encoding="utf-8", timeout=60))
+        children[-1].delaybeforesend = None
+        return children[-1]
+
+    yield start
+    for child in children:
+        child.close(force=True)
+
+
+def reply(child, question, answer):
+    child.expect(question)
+    child.sendline(answer)
+
+
+def exit_status(child):
+    child.expect(pexpect.EOF)
+    assert "Traceback" not in child.before
+    return child.wait()
+
+
+def test_gates_are_asked_on_the_spot_under_a_live_tree(project, model, terminal):
+    typed_ahead, tree_seen = threading.Event(), threading.Event()
+
+    def specifier(request):
+        typed_ahead.wait(60)
+        return requirement(["AC-1"])
+
+    def builder(request):
+        tree_seen.wait(60)
+        return build_part(request) if "- Write it" in request.text else turns(ask(), BUILT)(request)
+
+    project.prepare(team(task(1), specifier=specifier, builder=builder), settings="[limits]\nattempts = 1")
+    child = terminal("work", "Add the parts.")
+    reply(child, "T-1 specifier", "y")  # What is typed before a gate is shown is no answer to it.
+    typed_ahead.set()
+
+    child.expect("AC-1: Part 1 exists.")
+    reply(child, VERDICT, "maybe")
+    reply(child, VERDICT, "r")
+    reply(child, "What should change", "Be brief")
+    child.expect("G-2 requirement")
+    with project.document("Requirement.md").open("a") as file:
+        file.write("\nIn French.\n")
+    reply(child, VERDICT, "a")
+    child.expect("test -f part-1.txt")
+    reply(child, VERDICT, "yes")
+    child.expect(r"TASK-01 Add part 1 .*builder · attempt 1 · \d+s.*T-4 builder")
+    tree_seen.set()
+    reply(child, VERDICT, "7")
+    child.expect("options 1 to 2")
+    reply(child, VERDICT, "2")
+    child.expect("has not landed")
+    reply(child, VERDICT, "1")
+    reply(child, "A hint", "Write it")
+
+    assert exit_status(child) == 0
+    assert "depute merge WORK-01" in child.before
+    assert "- Be brief" in model.seen("specifier")[1].messages[0]
+    assert "In French." in model.seen("planner")[0].messages[0]
+    assert [each["chosen"] for each in project.status().json["decisions"]] == ["sqlite", "Retry, with a hint"]
+
+
+def test_question_may_be_answered_elsewhere_or_left_for_later(project, terminal):
+    asking = turns(ask("First?", irreversible=True), ask("Second?", irreversible=True), write("part-1.txt"), BUILT)
+    project.prepare(team(task(1), task(2), builder=builders(TASK_01=asking)))
+    child = terminal("work", "Add the parts.", "--auto")
+
+    child.expect(VERDICT)
+    project.depute("answer", "WORK-01", "1", "--no-run")
+    child.expect("no longer waits for you")
+    reply(child, VERDICT, "l")
+
+    assert exit_status(child) == 3
+    assert "depute answer WORK-01 CHOICE" in child.before
+    assert project.status().tasks == {"TASK-01": "waiting", "TASK-02": "done"}
+
+
+def test_ctrl_c_at_a_gate_leaves_it_open(project, terminal):
+    project.prepare(team(task(1)))
+    child = terminal("work", "Add the parts.")
+
+    child.expect(VERDICT)
+    child.sendintr()
+
+    assert exit_status(child) == 3
+    assert "depute approve WORK-01" in child.before
+    assert project.status().gates == ["requirement"]

@@ -1,0 +1,95 @@
+from depute.testing import turns
+
+from support.project import BRANCH
+from support.roles import BUILT, bash, builders, task, team, write
+
+ONE_ATTEMPT = "[limits]\nattempts = 1\n"
+
+
+def test_task_that_breaks_an_earlier_one_fails_the_work_on_the_final_tree(project):
+    builder = builders(TASK_02=turns(bash("mv part-1.txt part-2.txt"), BUILT))
+    project.prepare(team(task(1), task(2, [1]), builder=builder))
+
+    failed = project.auto(expect=1)
+
+    assert failed.json["reason"] == 'On the final tree, the check "test -f part-1.txt" failed (exit 1).'
+    assert failed.json["verified"] is False
+
+
+def test_verify_option_is_told_to_the_planner_and_held_against_the_final_tree(project, model):
+    project.prepare(team(task(1)))
+
+    failed = project.auto("--verify", "test -f other.txt", expect=1)
+
+    assert "test -f other.txt" in model.seen("planner")[0].messages[0]
+    assert (failed.tasks, "test -f other.txt" in failed.json["reason"]) == ({"TASK-01": "done"}, True)
+
+
+def test_check_that_was_already_red_is_no_fault_and_no_evidence(project):
+    project.prepare(team(), settings='[checks]\nold = "false"')
+
+    done = project.auto("--quick")
+
+    assert (done.attempts, done.json["verified"]) == ({"TASK-01": 1}, False)
+    assert 'The check "old" fails, as it did before the work began.' in done.json["notes"]
+    assert "Depute-Check" not in project.git("log", "-1", "--format=%B", BRANCH)
+
+
+def test_builder_cannot_change_the_checks_or_lean_on_ignored_files(project):
+    builder = turns(bash("echo > depute.toml; touch needy.txt local.cfg"), BUILT)
+    settings = f'{ONE_ATTEMPT}[checks]\ntest = "test ! -f needy.txt -o -f local.cfg"'
+    project.prepare(team(builder=builder), {".gitignore": "*.cfg\n"}, settings)
+
+    assert 'the check "test" failed' in project.auto("--quick", expect=1).json["reason"]
+
+
+def test_paths_and_when_choose_the_checks_and_each_runs_once_for_a_tree(project, model, tmp_path):
+    def noting(name):
+        return f"test ! -f api/new.py || echo {name} >> {tmp_path}/ran"
+
+    settings = f"""[checks]
+        slow = {{ run = "{noting("slow")}", when = "land" }}
+        api = {{ run = "{noting("api")}", paths = ["api/**"] }}
+        web = {{ run = "{noting("web")}", paths = ["web"] }}
+    """
+    project.prepare(team(builder=turns(write("api/new.py"), BUILT)), settings=settings)
+
+    project.auto("--quick")
+
+    assert (tmp_path / "ran").read_text().split() == ["api", "slow"]
+    assert "echo slow" not in model.seen("verifier")[0].messages[0]
+
+
+def test_check_that_hangs_is_ended_and_counts_as_red(project):
+    settings = f'{ONE_ATTEMPT}[checks]\ntest = {{ run = "test ! -f part-1.txt || sleep 600", timeout = 1 }}'
+    project.prepare(team(), settings=settings)
+
+    assert "timed out after" in project.auto("--quick", expect=1).json["reason"]
+
+
+def test_builder_that_changes_nothing_needs_a_check_to_show_that_the_task_was_done(project):
+    project.prepare(team(builder=turns(BUILT)), settings=ONE_ATTEMPT)
+
+    done = project.auto("--quick", "--verify", "test -f greeting.txt")
+    failed = project.auto("--quick", expect=1)
+
+    assert (done.tasks, done.json["tasks"][0]["commit"], project.commits()) == ({"TASK-01": "done"}, "", 0)
+    assert (failed.json["id"], "nothing was changed" in failed.json["reason"]) == ("WORK-02", True)
+
+
+def test_setup_that_fails_pauses_before_any_token_and_is_not_remembered(project, model, tmp_path):
+    # It fails twice in the worktree for checks before the other fails at all, so the base's first result is in.
+    setup = f"""
+        test -f {tmp_path}/online && exit
+        tries={tmp_path}/tries
+        case $PWD in */check-?) echo >> $tries;; *) until test $(wc -l < $tries) -ge 2; do :; done;; esac
+        echo No network; exit 1
+    """
+    (tmp_path / "tries").touch()
+    project.prepare(team(), settings=f"[checks]\nold = 'false'\nnew = 'true'\n[workspace]\nsetup = '''{setup}'''")
+
+    assert "No network" in project.auto("--quick", expect=3).json["reason"]
+    assert model.requests == []
+    (tmp_path / "online").touch()
+
+    assert project.depute("resume", "WORK-01", "--json").attempts == {"TASK-01": 1}

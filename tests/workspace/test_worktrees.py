@@ -1,0 +1,105 @@
+"""Whatever an agent does in its worktree, just the builder's files land."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from depute.testing import turns
+
+from support.project import BRANCH, STARTER
+from support.roles import BUILT, ask, bash, pass_all, team, write
+
+
+def changes(project):
+    return project.git("diff", "--name-status", "--no-renames", "main", BRANCH).replace("\t", " ").splitlines()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git switch -c mine && touch a && git add a && git commit -m One && touch b",
+        "touch a b && rm .git",
+        "touch a b x.log && git add -f x.log && mkdir __pycache__ && touch __pycache__/a.pyc",
+    ],
+    ids=["commits on a branch", "deletes .git", "leaves ignored files"],
+)
+def test_builder_files_land_as_one_commit(project, command):
+    project.prepare(team(builder=turns(bash(command), BUILT)), STARTER | {".gitignore": "*.log\n"})
+
+    project.auto("--quick")
+
+    assert (changes(project), project.commits()) == (["A a", "A b"], 1)
+
+
+def test_every_kind_of_change_is_captured(project):
+    command = r"""
+        rm gone; chmod +x script; printf '\0\1' > 'bin ä*ry'; touch -- -dash $'latin\xe9'
+        rm file; mkdir file; touch file/inside
+        rm -r folder; touch folder
+        rm -r linked; ln -s file linked
+    """
+    files = dict.fromkeys(["gone", "script", "file", "folder/inside", "linked/inside"], "text\n")
+    project.prepare(team(builder=turns(bash(command), BUILT)), STARTER | files)
+
+    project.auto("--quick")
+
+    assert changes(project) == [
+        "A -dash",
+        r'A "bin \303\244*ry"',
+        "D file",
+        "A file/inside",
+        "A folder",
+        "D folder/inside",
+        "D gone",
+        r'A "latin\351"',
+        "A linked",
+        "D linked/inside",
+        "M script",
+    ]
+
+
+def test_nothing_that_a_verifier_does_lands_or_holds_the_branch(project):
+    def verifier(request):
+        meddling = bash(f"echo x > part-1.txt; git commit -am Mine; git switch {BRANCH}; touch extra")
+        return turns(meddling, pass_all(request))(request)
+
+    project.prepare(team(verifier=verifier))
+
+    project.auto("--quick")
+
+    assert (changes(project), project.show("part-1.txt")) == (["A part-1.txt"], "1")
+
+
+def test_setup_copy_and_env_serve_builders_and_checks_and_never_land(project, model):
+    settings = """
+        [checks]
+        ready = 'test -f .env -a -f config/local -a "$DB" = "test_$DEPUTE_SLOT" && cmp deps/list requirements.txt'
+        [workspace]
+        setup = "mkdir -p deps && cp requirements.txt deps/list"
+        copy = [".env", "config/**"]
+        env = { DB = "test_${DEPUTE_SLOT}" }
+    """
+    builder = turns(bash("cat .env deps/list; echo two >> requirements.txt; rm config/old; touch config/new"), BUILT)
+    project.prepare(team(builder=builder), {"requirements.txt": "one\n", "config/old": "", "config/kept": ""}, settings)
+    project.write({".env": "TOKEN=1\n", "config/local": ""})
+
+    done = project.auto("--quick", "--verify", "test ! -e config/old")
+
+    assert "TOKEN=1\none" in model.seen("builder")[-1].outputs[0]
+    assert (done.attempts, done.json["notes"]) == ({"TASK-01": 1}, [])
+    assert changes(project) == ["A config/new", "D config/old", "M requirements.txt"]
+
+
+@pytest.mark.parametrize("lost", ["agent-?", "worktrees"], ids=["its folder", "all worktrees"])
+def test_parked_builder_whose_worktree_was_deleted_gets_its_files_back(project, model, lost):
+    project.prepare(team(builder=turns(write("early.txt"), ask(), write("late.txt"), BUILT)))
+    project.depute("work", "Add it.", "--quick", expect=3)
+    for folder in list(Path(project.env["HOME"]).rglob(lost)):
+        shutil.rmtree(folder)
+
+    project.depute("answer", "WORK-01", "1")
+
+    assert changes(project) == ["A early.txt", "A late.txt"]
+    assert "restored" in model.seen("builder")[-1].messages[-1]
+    assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
