@@ -1,5 +1,7 @@
 """Bringing a work's branch into the user's own: the only change that depute makes to their checkout."""
 
+import os
+
 from depute.errors import DeputeError
 from depute.workspace.branch import Branch
 from depute.workspace.pool import Pool
@@ -22,6 +24,11 @@ async def merge(branch: Branch, pool: Pool) -> str:
             f"{branch.name} conflicts with {target} in {', '.join(conflicts)}. Nothing was changed. "
             f"To resolve it yourself, run `git merge {branch.name}`."
         )
+    if ignored := await _ignored_in_the_way(branch):
+        raise DeputeError(
+            f"{branch.name} would overwrite {', '.join(ignored)}, which git ignores here. Nothing was changed. "
+            "Move that aside, and merge again."
+        )
     options = ("--no-edit", "--no-autostash", "--no-overwrite-ignore", "--commit", "--no-squash")
     merged = await git.attempt("merge", *options, branch.name, hooks=True)
     if merged.code:
@@ -32,6 +39,14 @@ async def merge(branch: Branch, pool: Pool) -> str:
         )
     unchecked = "" if forward else f" {target} had moved on, so the checks have not run on the merged files."
     return f"Merged {branch.name} into {target}.{unchecked}"
+
+
+async def _ignored_in_the_way(branch: Branch) -> list[str]:
+    """Git honours `--no-overwrite-ignore` only in a fast-forward."""
+    added = await branch.git.paths("diff", "--name-only", "--no-renames", "--diff-filter=A", f"HEAD...{branch.name}")
+    present = "\0".join(path for path in added if os.path.lexists(branch.git.folder / path))
+    ignored = await branch.git.attempt("check-ignore", "-z", "--stdin", stdin=present)
+    return [path for path in ignored.stdout.split("\0") if path]
 
 
 async def _rehearse(branch: Branch, pool: Pool) -> list[str]:
