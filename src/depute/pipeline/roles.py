@@ -9,7 +9,7 @@ from depute.agents.definition import Agent
 from depute.agents.grants import STANDARD
 from depute.config import Settings
 from depute.errors import UsageError
-from depute.runtime.pinned import Setup
+from depute.runtime.pinned import BUILT_IN_ROLES, Setup
 from depute.workspace.location import Location
 
 ROLES = ("specifier", "planner", "builder", "verifier")
@@ -47,4 +47,4 @@ def _cut(root: Path, name: str) -> dict[str, str]:
     source = text.read(root / name)
     if len(source) > LONGEST_REFERENCE:
         raise UsageError(f"{name} has {len(source):,} characters, and the limit is {LONGEST_REFERENCE:,}. Shorten it.")
-    return references.cut(name, source, ROLES)
+    return references.cut(name, source, BUILT_IN_ROLES)

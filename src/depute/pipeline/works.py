@@ -63,7 +63,7 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
     if edit and progress.plan:
         raise UsageError(
             f"{path} has been edited, but building has begun on the approved requirement. "
-            "Delete the file to have it restored, and put what should change in a note to `depute reject`."
+            "First move the file away, and it will be restored. Then put your changes in a note to `depute reject`."
         )
     return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
 

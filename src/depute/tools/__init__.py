@@ -14,6 +14,6 @@ __all__ = ["Tool", "ToolError", "TypedTool", "standard_tools"]
 
 def standard_tools(shell: Shell, readable: Sequence[Path] = ()) -> dict[str, Tool]:
     """The tools that work on one folder, by name. Read also reaches the `readable` folders."""
-    folder = shell.folder
+    folder = shell.folder.resolve()
     tools: list[Tool] = [Read(folder, readable), Write(folder), Edit(folder), Glob(folder), Grep(folder), Bash(shell)]
     return {tool.name: tool for tool in tools}

@@ -11,8 +11,9 @@ OUTPUT_CHARACTERS = 50_000
 
 class FolderTool(TypedTool[ArgumentsT]):
     def __init__(self, folder: Path, also: Sequence[Path] = ()) -> None:
+        """The folders must be resolved."""
         super().__init__()
-        self.folder = folder.resolve()
+        self.folder = folder
         self._also = also
 
     async def call(self, arguments: Json) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
@@ -46,7 +47,23 @@ def connect(name: str, settings: Settings) -> Model:
     client = getattr(model, "client", None)
     if client and hasattr(client, "max_retries"):
         client.max_retries = 0
+    if type(client).__name__ == "AsyncOpenAI":
+        _send_history_as_it_is(client)
     return model
+
+
+def _send_history_as_it_is(client: Any) -> None:
+    """The SDK walks every message against its type hints on every request, which is an eighth of a fan-out's CPU.
+
+    They are plain JSON already, and what is passed in `extra_body` goes on the wire without that walk.
+    """
+    create = client.chat.completions.create
+
+    def direct(*, extra_body: dict[str, Any] | None = None, **arguments: Any) -> Any:
+        plain = {name: arguments.pop(name) for name in ("messages", "tools") if arguments.get(name)}
+        return create(messages=[], extra_body=plain | (extra_body or {}), **arguments)
+
+    client.chat.completions.create = direct
 
 
 def _model(name: str, settings: Settings) -> Model:

@@ -22,6 +22,9 @@ from depute.journal.records import Json, Usage
 
 _RESPONSE = TypeAdapter(ModelResponse)
 
+# Looking in vain goes through the whole price list, and would for every request.
+_UNPRICED: set[tuple[str | None, str | None]] = set()
+
 
 class Transcript:
     """Follows a history as it grows, so that a turn costs the same however long the thread is."""
@@ -118,7 +121,12 @@ def _arguments(part: ToolCallPart) -> Json | str:
 def _cost(response: ModelResponse) -> float | None:
     if response.usage.cost is not None:
         return float(response.usage.cost)
+    if (model := (response.provider_url, response.model_name)) in _UNPRICED:
+        return None
     try:
         return float(response.cost().total_price)
-    except (LookupError, ValueError):
+    except LookupError:
+        _UNPRICED.add(model)
+        return None
+    except ValueError:  # The provider reported no usage.
         return None
