@@ -1,7 +1,7 @@
 """Running checks. Each starts from a clean checkout of just what would land, and runs once for a tree."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,9 @@ from functools import partial
 from wcmatch import glob
 
 from depute.config import Check
+from depute.journal.scope import Scope
 from depute.pipeline.evidence import CheckResult
+from depute.runtime.branches import parallel
 from depute.runtime.run import Run
 from depute.text import one_line
 from depute.workspace.branch import Branch, Snapshot
@@ -33,17 +35,24 @@ class Checker:
         self._slots = asyncio.Semaphore(run.settings.limits.parallel_checks)
 
     async def examine(self, change: Snapshot, verify: Iterable[str], *, landing: bool) -> list[CheckResult]:
-        """The `verify` commands and then the project's checks, up to the first that objects."""
-        results: list[CheckResult] = []
-        for command in dict.fromkeys(verify):
-            results.append(await self._result(one_line(command, 80), Check(run=command), change.commit, change.tree))
-            if results[-1].objects:
-                return results
+        """The `verify` commands and then the project's checks, up to the first that objects.
+
+        At landing they run together: they have mostly passed once already, and other tasks are queueing.
+        """
+        checks: list[Callable[[], Awaitable[CheckResult]]] = [
+            partial(self._result, one_line(command, 80), Check(run=command), change.commit, change.tree)
+            for command in dict.fromkeys(verify)
+        ]
         for name, check in self._run.settings.checks.items():
             if (landing or check.when == "attempt") and await self._applies(check, change):
-                results.append(await self._against_base(name, check, change))
-                if results[-1].objects:
-                    break
+                checks.append(partial(self._against_base, name, check, change))
+        if landing:
+            return await parallel(self._run, [(Scope.current(), check) for check in checks])
+        results: list[CheckResult] = []
+        for run_check in checks:
+            results.append(await run_check())
+            if results[-1].objects:
+                break
         return results
 
     async def baseline(self, commit: str) -> list[CheckResult]:
