@@ -1,20 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+OPENCODE := 1.19.5
 
-.PHONY: demo test test-crashes test-install bench picture lint format constraints
+.PHONY: demo test test-crashes test-install test-programs programs bench picture lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n auto -m "not install"
+	$(BIN)/pytest -q -n auto -m "not install and not programs"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
 	$(BIN)/pytest -q -n auto tests/test_crashes.py --every-crash
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -m install
+
+test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the real programs on a scripted model.
+	$(BIN)/pytest -q -n auto -m programs
+
+programs: .programs/.installed  ## Install Claude Code, Codex and opencode into .programs, for the tests. Needs npm.
 
 bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
@@ -40,4 +46,13 @@ constraints: $(INSTALLED)  ## Pin the versions that are installed now.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.programs/.installed: tests/programs.txt | $(INSTALLED)
+	rm -rf .programs
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --target .programs/python --requirement $<
+	npm install --silent --no-save --no-package-lock --prefix .programs opencode-ai@$(OPENCODE)
+	mkdir .programs/bin
+	ln -s ../python/claude_agent_sdk/_bundled/claude ../python/codex_cli_bin/bin/codex .programs/bin
+	ln -s ../node_modules/.bin/opencode .programs/bin
 	touch $@

@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 # Nothing listens on this port, so a provider's default address leads nowhere.
 NOWHERE = "http://127.0.0.1:9"
 
+AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini")
+
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
 OUTER_ENVIRONMENT = pytest.StashKey[dict]()
@@ -30,12 +32,23 @@ def pytest_configure(config):
     config.stash[OUTER_ENVIRONMENT] = dict(os.environ)
 
 
+@pytest.fixture(scope="session")
+def commands(tmp_path_factory, pytestconfig):
+    """A folder with the machine's commands but for its agent programs, which depute would otherwise find and use."""
+    folder = tmp_path_factory.mktemp("commands")
+    for place in filter(os.path.isdir, pytestconfig.stash[OUTER_ENVIRONMENT]["PATH"].split(os.pathsep)):
+        for command in Path(place).absolute().iterdir():
+            if not command.name.startswith(AGENT_PROGRAMS) and not (folder / command.name).is_symlink():
+                (folder / command.name).symlink_to(command)
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def env(tmp_path_factory, monkeypatch):
+def env(tmp_path_factory, monkeypatch, commands):
     home = tmp_path_factory.mktemp("home")
     (home / ".gitconfig").write_text(GIT_CONFIG)
     cleared = {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), str(commands)]),
         "HOME": str(home),
         "TMPDIR": str(tmp_path_factory.getbasetemp()),
         "LANG": "C.UTF-8",

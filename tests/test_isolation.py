@@ -1,10 +1,15 @@
 """The suite's own guard against reaching a live model."""
 
 import os
+import shutil
 
 from depute.testing import turns
 
 from support.roles import BUILT, bash, task, team
+
+
+def test_no_agent_program_of_the_machines_can_be_found():
+    assert [shutil.which(name) for name in ("claude", "codex")] == [None, None]
 
 
 def test_neither_tests_nor_the_commands_they_start_inherit_the_machines_environment(project, env):

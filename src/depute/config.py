@@ -1,5 +1,6 @@
 """depute.toml: what it may hold, and errors that point at the line."""
 
+import os
 import re
 import tomllib
 from collections.abc import Sequence
@@ -34,6 +35,13 @@ class Provider(Table):
     context_window: Positive | None = None
     """Tokens that its models can read. Left out and unknown, a thread is compacted only once it has overflowed."""
 
+    def key(self, name: str) -> str:
+        # Never left to a client's default, which would send the user's OpenAI or Anthropic key to this address.
+        key = os.environ.get(self.api_key_env, "").strip() if self.api_key_env else "none"
+        if not key:
+            raise UsageError(f"{self.api_key_env} is not set, and [providers.{name}] takes its key from it. Export it.")
+        return key
+
 
 class EngineSettings(Table):
     """How to start an agent program."""
@@ -43,7 +51,21 @@ class EngineSettings(Table):
     command: list[str] = []
     """The program and its arguments."""
     env: dict[str, str] = {}
-    """Variables added to the program's environment."""
+    """Variables added to the program's environment. `${NAME}` passes one of your own on."""
+    silence: Annotated[float, Field(gt=0)] = 1800
+    """Seconds without a word from the program until it counts as down."""
+    subagents: bool = False
+    """Whether Claude Code or Codex may use subagents of its own."""
+    project_hooks: bool = False
+    """Whether Claude Code or Codex runs the hooks of the repository that it works on."""
+    bridge: bool = True
+    """Whether an ACP program is given depute's tools. Without them it delegates by handoff."""
+    asks_permission: bool = False
+    """Your word that an ACP program is set to ask before every tool. Confirmations need it."""
+    tool: Filled | None = None
+    """The tool of an MCP engine. Left out, its only one that takes `argument`."""
+    argument: Filled = "prompt"
+    """The argument in which that tool takes its job."""
 
 
 class Role(Table):

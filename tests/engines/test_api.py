@@ -137,7 +137,6 @@ def test_keys_reach_neither_commands_nor_the_model_nor_the_journal(project):
     ("failure", "advice"),
     [
         (Failure(401), "Export a valid key"),
-        (Failure(429, code="insufficient_quota"), "Add credit"),
         (Failure(404, code="model_not_found"), "--reload"),
     ],
 )

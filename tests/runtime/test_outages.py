@@ -13,7 +13,11 @@ def failing_first(*failures):
     return lambda request: left.pop(0) if left else build_part(request)
 
 
-@pytest.mark.parametrize("failure", [Failure(429), Failure(529), Failure(500), Failure(0)], ids=lambda f: f.status)
+@pytest.mark.parametrize(
+    "failure",
+    [Failure(429), Failure(429, code="insufficient_quota"), Failure(529), Failure(500), Failure(0)],
+    ids=lambda f: f.status,
+)
 def test_an_outage_is_waited_out_and_spends_no_attempt(project, failure):
     project.prepare(team(task(1), builder=failing_first(failure)))
     outcome = project.auto()

@@ -1,16 +1,8 @@
-import psutil
-
 from depute.testing import ToolCall, turns
 
+from support.engines import is_gone
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, bash, task, team, write
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_command_cut_off_by_a_kill_dies_with_the_driver_and_is_not_run_again(project):

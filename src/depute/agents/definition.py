@@ -8,6 +8,13 @@ from pydantic import BaseModel, ConfigDict
 EVERYONE = "*"
 """In a roster: every agent that is found."""
 
+CLAUDE_ALIASES = {
+    "haiku": "claude-haiku-5-5",
+    "sonnet": "claude-sonnet-5-5",
+    "opus": "claude-opus-5-5",
+    "fable": "claude-fable-5-2",
+}
+
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import agents, answering, delegating, reading, working
+from depute.cli import agents, answering, delegating, doctor, reading, working
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS = {
-    "Do work": (working.demo, working.work, working.resume, working.cancel, working.merge),
+    "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
     "Look": (reading.status, reading.log, reading.threads),

@@ -17,7 +17,15 @@ from depute.cli.target import Target
 from depute.cli.terminal import dim, echo
 
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
-_ABOVE_THE_TREE = {"noted", "provider_paused", "gate_answered", "attempt_refused", "task_landed", "task_failed"}
+_ABOVE_THE_TREE = {
+    "noted",
+    "degraded",
+    "provider_paused",
+    "gate_answered",
+    "attempt_refused",
+    "task_landed",
+    "task_failed",
+}
 
 
 class Display:

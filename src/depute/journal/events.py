@@ -157,6 +157,54 @@ class Reply(Event):
         return "\n".join(filter(None, [said, *calls]))
 
 
+class Restarted(Event):
+    """The thread goes on with another engine, which knows only what it is told from here on."""
+
+    engine: str
+    model: str
+
+    def describe(self) -> str:
+        return f"goes on with {self.engine}, {self.model}"
+
+
+class Degraded(Event):
+    agent: str
+    text: str
+
+    def describe(self) -> str:
+        return f"degraded: {self.text}"
+
+
+class SessionOpened(Event):
+    """A program's own id for the conversation. None when it has lost it."""
+
+    detail = True
+
+    session: str | None
+
+    def describe(self) -> str:
+        return f"the program's session is {self.session or 'lost'}"
+
+
+class TurnEnded(Event):
+    """A program's last words."""
+
+    detail = True
+
+    text: str
+
+
+class ToolRequested(Event):
+    """A program has called one of depute's tools."""
+
+    detail = True
+
+    call: Call
+
+    def describe(self) -> str:
+        return f"{self.call.name} is run by depute"
+
+
 class ToolStarted(Event):
     """Recorded before a call that must not run twice."""
 

@@ -18,6 +18,7 @@ _NAMES: dict[type[Event], tuple[str, ...]] = {
     events.TaskReopened: ("TASK_REOPENED", "task"),
     events.ReplanRequested: ("REPLAN", "task", "reason"),
     common.ProviderPaused: ("PROVIDER_PAUSED", "provider", "reason"),
+    common.Degraded: ("ORCHESTRATOR_DEGRADED", "agent", "text"),
     common.Noted: ("NOTE", "text"),
 }
 

@@ -28,7 +28,7 @@ class Budget:
     @asynccontextmanager
     async def request(self) -> AsyncIterator[None]:
         async with self._asking:
-            while limit := self._reached():
+            while limit := self.reached():
                 await self._ask_for_more(limit)
         self._in_flight += 1
         try:
@@ -44,7 +44,8 @@ class Budget:
     def spend(self, usage: Usage) -> None:
         self.spent += usage
 
-    def _reached(self) -> str | None:
+    def reached(self) -> str | None:
+        """The limit that stands in the way of another request."""
         if self.spent.requests + self._in_flight >= self._caps["requests"]:
             return "requests"
         return "cost_usd" if (self.spent.cost_usd or 0) >= self._caps["cost_usd"] else None

@@ -17,6 +17,7 @@ from depute.journal.writer import Writer
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
+from depute.workspace.program import clear_leftovers
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Driver:
                 return ending
 
     async def _carry(self, run: Run) -> Ending:
+        clear_leftovers(run.process_records)
         await run.outages.announce()
         with Scope().entered():
             work = asyncio.ensure_future(self.procedure(run))

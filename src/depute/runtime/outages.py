@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from depute.engines.engine import Outage
 from depute.errors import Paused
@@ -13,11 +12,11 @@ from depute.journal.events import ProviderPaused
 if TYPE_CHECKING:
     from depute.runtime.run import Run
 
-T = TypeVar("T")
-
-LONGEST_WAIT = 300
+LONGEST_BACKOFF = 300
+LONGEST_WAIT = 8 * 86400
 PATIENCE = 12 * 3600
-TRIES_TO_CONNECT = 3
+TRIES = 3
+"""Failures in a row after which a fallback takes over, or a fault that waiting won't mend pauses the run."""
 
 
 @dataclass
@@ -40,33 +39,39 @@ class Outages:
             if provider.wake > time.time():
                 await self._record(name, "it asked for this before the run was resumed")
 
-    async def outlast(self, name: str, send: Callable[[], Awaitable[T]]) -> T:
-        provider = self._providers.setdefault(name, _Provider())
-        while True:
-            while (wait := provider.wake - time.time()) > 0:
-                await asyncio.sleep(
-                    min(wait, 30)
-                )  # In short spans, because the loop's clock stops in a laptop's sleep.
-            try:
-                result = await send()
-            except Outage as outage:
-                if provider.wake <= time.time():  # Otherwise another thread has just reported it.
-                    await self._pause(name, provider, outage)
-            else:
-                provider.failures, provider.has_answered = 0, True
-                return result
+    def is_paused(self, name: str) -> bool:
+        return self._provider(name).wake > time.time()
 
-    async def _pause(self, name: str, provider: _Provider, outage: Outage) -> None:
-        now = time.time()
+    async def wait_for(self, name: str) -> None:
+        while self.is_paused(name):
+            # In short spans, because the loop's clock stops in a laptop's sleep.
+            await asyncio.sleep(min(self._provider(name).wake - time.time(), 30))
+
+    def answered(self, name: str) -> None:
+        provider = self._provider(name)
+        provider.failures, provider.has_answered = 0, True
+
+    def is_lost(self, name: str, outage: Outage) -> bool:
+        """Whether to stop waiting, if there is somewhere else to go. A limit is always waited out."""
+        return outage.kind != "limited" and self._provider(name).failures + 1 >= TRIES
+
+    async def pause(self, name: str, outage: Outage) -> None:
+        provider, now = self._provider(name), time.time()
+        if self.is_paused(name) and provider.wake >= now + (outage.retry_after or 0) - 5:
+            return  # Another thread has just reported it.
+        hopeless = outage.kind == "broken" or (outage.kind == "unreachable" and not provider.has_answered)
+        if hopeless and self.is_lost(name, outage):
+            raise Paused(f"{name} does not work: {outage}. If you change its settings, resume with --reload.")
+        if provider.failures and now - provider.down_since > PATIENCE and not outage.retry_after:
+            raise Paused(f"{name} has been down for {PATIENCE // 3600} hours: {outage}.")
         provider.down_since = provider.down_since if provider.failures else now
         provider.failures += 1
-        if outage.unreachable and not provider.has_answered and provider.failures >= TRIES_TO_CONNECT:
-            raise Paused(f"{name}: {outage}. Start the server, or mend its address and resume with --reload.")
-        if now - provider.down_since > PATIENCE:
-            raise Paused(f"{name} has been down for {PATIENCE // 3600} hours: {outage}.")
-        backoff = min(2 ** min(provider.failures - 2, 16), LONGEST_WAIT)
-        provider.wake = now + max(backoff, min(outage.retry_after or 0, PATIENCE))
+        backoff = min(2 ** min(provider.failures - 2, 16), LONGEST_BACKOFF)
+        provider.wake = now + max(backoff, min(outage.retry_after or 0, LONGEST_WAIT))
         await self._record(name, str(outage))
+
+    def _provider(self, name: str) -> _Provider:
+        return self._providers.setdefault(name, _Provider())
 
     async def _record(self, name: str, reason: str) -> None:
         wakes = {each: provider.wake for each, provider in self._providers.items()}

@@ -27,6 +27,9 @@ class Setup(BaseModel):
     """By roster entry: `name` or `name@version`."""
     skills: dict[str, Skill] = {}
     warnings: list[str] = []
+    found_engine: str | None = None
+    found_models: dict[str, str] = {}
+    """The defaults depend on what is installed and exported, and that must not change a run under way."""
 
     @classmethod
     def gathered(cls, location: Location, settings: Settings, catalog: Catalog, entries: Iterable[str]) -> Self:

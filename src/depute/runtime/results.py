@@ -32,7 +32,7 @@ class Expected(Generic[T]):
 
     def accept(self, answer: Json | str) -> Json:
         try:
-            result = self.kind.model_validate(_object_in(answer) if isinstance(answer, str) else answer)
+            result = self.kind.model_validate(object_in(answer) if isinstance(answer, str) else answer)
         except ValidationError as error:
             raise Refused(explain(error)) from None
         if problems := self.examine(result):
@@ -40,7 +40,7 @@ class Expected(Generic[T]):
         return result.model_dump(mode="json", by_alias=True)
 
 
-def _object_in(text: str) -> object:
+def object_in(text: str) -> object:
     for candidate in (text, *reversed(_FENCE.findall(text))):
         try:
             return json.loads(candidate)

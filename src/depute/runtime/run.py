@@ -41,6 +41,7 @@ class Run:
         self.outages = Outages(self)
         self.slots = asyncio.Semaphore(self.settings.limits.threads)
         self.pool = Pool(staff.location, run, self.settings)
+        self.process_records = staff.location.journal_folder / "processes" / run
         self.at_work: dict[str, asyncio.Timeout] = {}
         """For each thread at work, what cuts it off."""
         self.failures: int = journal.run(run).summary.get("failures", 0)

@@ -11,6 +11,7 @@ class Slot:
     def __init__(self, slots: asyncio.Semaphore) -> None:
         self._slots = slots
         self._held = False
+        self._loans = 0
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
@@ -26,13 +27,23 @@ class Slot:
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:
         """Let others use it meanwhile. A thread that is unwinding doesn't queue to get it back."""
+        self._loans += 1
         self._give_up()
-        yield
+        try:
+            yield
+        finally:
+            self._loans -= 1
         await self._take()
 
     async def _take(self) -> None:
+        """A program's calls come and go one by one, so the slot is taken back only after the last of them."""
+        if self._held or self._loans:
+            return
         await self._slots.acquire()
-        self._held = True
+        if self._held or self._loans:
+            self._slots.release()
+        else:
+            self._held = True
 
     def _give_up(self) -> None:
         if self._held:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from depute import config, engines
 from depute.agents import rosters
 from depute.agents.definition import Agent
-from depute.engines.engine import Engine
+from depute.engines.engine import Capabilities, Engine
 from depute.errors import UsageError
 from depute.journal.changes import changing
 from depute.journal.events import Noted
@@ -24,12 +24,22 @@ class Posting:
     engine: str
     model: str
 
+    @property
+    def provider(self) -> str:
+        """What is paused, as one, by an outage or a limit."""
+        name, colon, _ = self.model.partition(":")
+        return name if self.engine == "api" else f"{self.engine} on {name}" if colon else self.engine
+
 
 class Staff:
     def __init__(self, setup: Setup, location: Location) -> None:
         self.setup = setup
         self.location = location
         self.servers = McpServers(location.root)
+        self.lost: dict[str, str] = {}
+        """The providers that have been given up for a fallback, and why."""
+        self.unusable: dict[str, str] = {}
+        """The agents whose own engine failed the preflight, so that they start on their fallback, and why."""
         self._engines: dict[str, Engine] = {}
         self._probed: set[tuple[str, Posting]] = set()
 
@@ -42,18 +52,25 @@ class Staff:
             self._engines[name] = engines.create(name, self.setup.settings)
         return self._engines[name]
 
+    def capabilities(self) -> dict[str, Capabilities]:
+        return {name: self.engine(name).capabilities for name in dict.fromkeys([*engines.BUILT_IN, *self._engines])}
+
     def post(self, agent: Agent, parent: Posting | None = None) -> Posting:
-        """Raises `UsageError` if the agent's engine or model can't be used."""
-        settings = self.setup.settings
-        role = settings.roles.get(agent.name, config.Role())
-        name = role.engine or agent.engine or (parent.engine if parent else settings.engine) or "api"
-        inherited = parent.model if parent and parent.engine == name else settings.model
-        wanted = role.model or agent.model
-        model = self.engine(name).probe(None if wanted == "inherit" else wanted, inherited)
-        if not (inherited or wanted) and name == (settings.engine or "api"):
-            # The default depends on which keys are exported, and that must not change a run under way.
-            self.setup.settings = settings.model_copy(update={"model": model})
-        return Posting(name, model)
+        """Raises `UsageError` if the agent's engine or model can't be used, and it has no fallback."""
+        role = self._role(agent)
+        name = role.engine or agent.engine or (parent and parent.engine) or self._default_engine(agent)
+        self.engine(name)  # A misspelt name is no reason to fall back.
+        try:
+            return self._on(name, agent, role.model or agent.model, parent)
+        except UsageError as error:
+            if role.fallback in (None, name):
+                raise
+            self.unusable[agent.name] = str(error)
+            return self._on_fallback(agent, role.fallback or "")
+
+    def fallback(self, agent: Agent, posting: Posting) -> Posting | None:
+        name = self._role(agent).fallback
+        return self._on_fallback(agent, name) if name and name != posting.engine else None
 
     def probe(self, entries: Iterable[str]) -> None:
         """Prove that these agents, and all whom their rosters name, can work."""
@@ -73,15 +90,25 @@ class Staff:
         finally:
             await self.servers.close()
 
+    def warnings(self) -> list[str]:
+        found = [*self.setup.warnings, *(text for engine in self._engines.values() for text in engine.warnings)]
+        for entry, posting in sorted(self._probed, key=str):
+            agent, able = self.setup.agents[entry], self.engine(posting.engine).capabilities
+            found += [f"{agent.path}: {problem}." for problem in agent.problems]
+            if not able.exact_tools:
+                found.append(f"{agent.name} runs on {posting.engine}, which can't be held to just its tools.")
+            if not able.depute_tools and (agent.may_use("ask_decision") or agent.mcp_servers or agent.scripts):
+                found.append(f"{agent.name} runs on {posting.engine}, so it can't ask you or use depute's tools.")
+        return list(dict.fromkeys(found))
+
     def enrol(self, journal: Journal, run: str) -> None:
         """Keep the run's agent versions in the journal, and tell the user what is not as they might think."""
         models: dict[str, set[str]] = {}
         for entry, posting in self._probed:
             models.setdefault(entry, set()).add(posting.model)
-        notes = list(self.setup.warnings)
+        notes = self.warnings()
         for entry, used in sorted(models.items()):
             agent, now = self.setup.agents[entry], " and ".join(sorted(used))
-            notes += [f"{agent.path}: {problem}." for problem in agent.problems]
             if agent.model not in (None, "inherit") and not self._has_own_model(agent, now):
                 notes.append(f'{agent.name} asks for the model "{agent.model}", and runs on {now}.')
             before = next((row.model for row in reversed(journal.versions(agent.name)) if row.model), now)
@@ -99,8 +126,53 @@ class Staff:
         for engine in self._engines.values():
             await engine.close()
 
+    def _role(self, agent: Agent) -> config.Role:
+        return self.setup.settings.roles.get(agent.name, config.Role())
+
+    def _default_engine(self, agent: Agent) -> str:
+        """The one that is set; `api` for a model of some provider's; or else the first that works."""
+        settings = self.setup.settings
+        if settings.engine or ":" in f"{self._role(agent).model}{agent.model}{settings.model}":
+            return settings.engine or "api"
+        if self.setup.found_engine is None:
+            self.setup.found_engine = self._find_engine()
+        return self.setup.found_engine
+
+    def _find_engine(self) -> str:
+        reasons = []
+        for name in engines.BUILT_IN:
+            try:
+                self.engine(name).probe(None, self.setup.settings.model)
+                return name
+            except UsageError as error:
+                reasons.append(f"\n  {error}")
+        raise UsageError(f"No engine can be used. Mend any one of these:{''.join(reasons)}")
+
+    def _on(self, name: str, agent: Agent, wanted: str | None, parent: Posting | None) -> Posting:
+        engine, settings = self.engine(name), self.setup.settings
+        if agent.ask and not engine.capabilities.confirmations:
+            raise UsageError(
+                f"{agent.name} needs confirmations, and {name} can't hold a call for one. Change its engine."
+            )
+        is_default = name == (settings.engine or self.setup.found_engine or name)
+        # A model with no provider means something only to the engine that it was set for.
+        general = settings.model if is_default or ":" in (settings.model or "") else None
+        inherited = parent.model if parent and parent.engine == name else general
+        wanted = None if wanted == "inherit" else wanted
+        model = engine.probe(wanted, inherited or self.setup.found_models.get(name))
+        if not (inherited or wanted):
+            self.setup.found_models[name] = model
+        return Posting(name, model)
+
+    def _on_fallback(self, agent: Agent, name: str) -> Posting:
+        """With the agent's own model if that engine can use it."""
+        try:
+            return self._on(name, agent, self._role(agent).model or agent.model, None)
+        except UsageError:
+            return self._on(name, agent, None, None)
+
     def _has_own_model(self, agent: Agent, model: str) -> bool:
-        overridden = self.setup.settings.roles.get(agent.name, config.Role()).model
+        overridden = self._role(agent).model
         return bool(overridden) or (agent.model or "").casefold() in model.casefold()
 
     def _probe(self, entry: str, parent: Posting | None) -> None:
@@ -109,6 +181,7 @@ class Staff:
         if (entry, posting) in self._probed:
             return
         self._probed.add((entry, posting))
+        self.fallback(agent, posting)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")
         for name in agent.skills:

@@ -2,21 +2,29 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from depute.agents.definition import Effort
-from depute.engines.engine import RESULT_TOOL
+from depute.engines.engine import Engine
 from depute.errors import Parked, Paused, ThreadFailed, UsageError
 from depute.journal import events
 from depute.journal.changes import Change
-from depute.journal.events import Call, Event, Message, Reply, ResultRefused, ThreadChanged, ThreadEnded, ThreadStarted
+from depute.journal.events import (
+    Call,
+    Degraded,
+    Event,
+    Message,
+    Reply,
+    ThreadChanged,
+    ThreadEnded,
+    ThreadStarted,
+)
 from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
-from depute.runtime import equipment, runaways
+from depute.runtime import answering, equipment, runaways
 from depute.runtime.assignment import Assignment, Origin
-from depute.runtime.results import Refused
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.runtime.toolbox import Toolbox
@@ -26,8 +34,6 @@ __all__ = ["DEPUTE", "Assignment", "Thread"]
 
 DEPUTE = "depute"
 """The sender of messages that come from a procedure, not from an agent or a person."""
-
-REPAIRS = 2
 
 
 class Thread:
@@ -66,12 +72,16 @@ class Thread:
         return self.posting.model
 
     @property
-    def effort(self) -> Effort | None:
-        return self.agent.effort
+    def engine(self) -> Engine:
+        return self.run.staff.engine(self.posting.engine)
 
     @property
-    def folder(self) -> Path:
-        return self.shell.folder
+    def process_records(self) -> Path:
+        return self.run.process_records
+
+    @property
+    def must_halt(self) -> bool:
+        return bool(self.run.budget.reached() or runaways.diagnose(self.history, self.agent.max_turns))
 
     @property
     def result_schema(self) -> Json | None:
@@ -99,9 +109,9 @@ class Thread:
             raise ThreadFailed(ended.reason)
         return ended.result
 
-    async def tell(self, text: str) -> None:
+    async def tell(self, text: str, *because: Event, **columns: object) -> None:
         """Add words that the model reads before its next turn."""
-        await self.record(Message(sender=DEPUTE, receiver=self.id, text=text))
+        await self.record(*because, Message(sender=DEPUTE, receiver=self.id, text=text), **columns)
 
     async def record(self, *new: Event, **columns: object) -> None:
         def edit(change: Change) -> None:
@@ -113,14 +123,29 @@ class Thread:
         self.history.extend(new)
         await self.run.write(edit)
 
-    async def request(self, send: Callable[[], Awaitable[Reply]]) -> Reply:
-        runaways.check(self.history, self.agent.max_turns)
+    @asynccontextmanager
+    async def permit(self) -> AsyncIterator[None]:
+        if reason := runaways.diagnose(self.history, self.agent.max_turns):
+            raise ThreadFailed(reason)
+        await self.run.outages.wait_for(self.posting.provider)
         async with self.run.budget.request():
-            reply = await self.run.outages.outlast(self.model.partition(":")[0], send)
+            yield
+
+    async def hear(self, reply: Reply) -> None:
+        self.run.outages.answered(self.posting.provider)
         self.run.budget.spend(reply.usage)
         self._usage += reply.usage
         await self.record(reply, **vars(self._usage))
-        return reply
+
+    def still_open(self, gates: Collection[str]) -> bool:
+        return set(gates) <= {gate.id for gate in self.run.journal.gates(self.run.id, "open")}
+
+    async def degraded(self, text: str) -> None:
+        """Say, once a run for each agent and each thing before the colon, that it is not working as it was meant to."""
+        scope = Scope.fixed("degraded", text.partition(":")[0])
+        async with self.run.exclusive(scope.key):
+            with scope.entered():
+                await self.run.record(Degraded(agent=self.agent.name, text=text))
 
     async def call(self, calls: Sequence[Call]) -> None:
         await Toolbox(self).call(calls)
@@ -152,28 +177,13 @@ class Thread:
                 self.run.at_work[self.id] = cutoff
                 async with self.slot.held():
                     await self._become("running")
-                    return await self._answer(start)
+                    return await answering.answer(self, start)
         except TimeoutError:
             if cutoff.expired():
                 raise _WasCancelled from None
             raise
         finally:
             del self.run.at_work[self.id]
-
-    async def _answer(self, start: int) -> Json | str:
-        self.prompt, self.tools = await equipment.equip(self)
-        engine, expected = self.run.staff.engine(self.posting.engine), self.assignment.expected
-        while True:
-            answer = await engine.run(self)
-            try:
-                return expected.accept(answer) if expected else answer
-            except Refused as problem:
-                if sum(isinstance(event, ResultRefused) for event in self.history[start:]) == REPAIRS:
-                    raise ThreadFailed(f"no valid result in {REPAIRS + 1} tries: {problem}") from None
-                advice = f"Your result was refused: {problem}.\nCall {RESULT_TOOL} with the whole corrected result."
-                await self.record(
-                    ResultRefused(problem=str(problem)), Message(sender=DEPUTE, receiver=self.id, text=advice)
-                )
 
     async def _become(self, state: str) -> None:
         if state != self._state:
@@ -195,6 +205,7 @@ class Thread:
             **vars(self.posting),
         )
         self.id = await self.run.write(lambda change: change.add_thread(self.scope.key, started, assignment.task))
+        self.history.append(started)
 
     def _restore(self, record: ThreadRecord) -> None:
         self.id, self._state, self._usage = record.id, record.state, record.usage

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Sequence
 from functools import partial
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from depute.errors import Parked
-from depute.journal.events import Call, Reply, ThreadEnded, ToolResult, ToolStarted
+from depute.journal.events import Call, ToolResult, ToolStarted
 from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
 from depute.runtime.branches import parallel
@@ -24,14 +23,12 @@ class Toolbox:
     def __init__(self, thread: "Thread") -> None:
         self._thread = thread
         self._tools = {tool.name: tool for tool in thread.tools}
-        turn = list(takewhile(lambda event: not isinstance(event, Reply), reversed(thread.history)))[::-1]
-        self._abandoned = any(isinstance(event, ThreadEnded) for event in turn)
-        self._finished = {event.call for event in turn if isinstance(event, ToolResult)}
-        self._started = {event.call: event.before for event in turn if isinstance(event, ToolStarted)}
+        self._finished = {event.call for event in thread.history if isinstance(event, ToolResult)}
+        self._started = {event.call: event.before for event in thread.history if isinstance(event, ToolStarted)}
 
     async def call(self, calls: Sequence[Call]) -> None:
         """In order, except that those which delegate run together, in the place of the first of them."""
-        waiting = [] if self._abandoned else [call for call in calls if call.id not in self._finished]
+        waiting = [call for call in calls if call.id not in self._finished]
         together = [call for call in waiting if call.name in self._tools and self._tools[call.name].delegates]
         for call in waiting:
             if together and call is together[0]:

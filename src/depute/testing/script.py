@@ -55,6 +55,8 @@ class Request:
     turn: int
     """How many replies the model has already given in this thread."""
     tools: list[str]
+    after_result: bool
+    """Whether this is the turn that an agent program takes after its result is in. Scripts are not asked for it."""
     body: dict[str, Any] = field(repr=False)
     """The request as it was sent."""
 

@@ -1,6 +1,7 @@
 """The HTTP server behind `ScriptedModel`."""
 
 import json
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -56,6 +57,8 @@ class ScriptedModel:
         time.sleep(self.latency)
         if request.model not in self.script:
             return Failure(404, f"the script has no model {request.model}", "model_not_found")
+        if request.after_result:
+            return "Done."
         try:
             return self.script[request.model](request)
         except Exception as error:
@@ -119,11 +122,24 @@ def _spell_out(reply: Reply, request: Request) -> tuple[str, list[ToolCall]]:
         case str():
             return reply, []
         case ToolCall():
-            return "", [reply]
-        case Result() if "submit_result" in request.tools:
-            return "", [ToolCall("submit_result", **reply.fields)]
+            return "", [_as_offered(reply, request)]
         case Result():
-            return json.dumps(reply.fields), []
+            submit = _as_offered(ToolCall("submit_result", **reply.fields), request)
+            return ("", [submit]) if submit.name in request.tools else (json.dumps(reply.fields), [])
         case _:
             assert not isinstance(reply, Failure)
-            return "", list(reply)
+            return "", [_as_offered(call, request) for call in reply]
+
+
+def _as_offered(call: ToolCall, request: Request) -> ToolCall:
+    """The call under the name that this client has for the tool, so that one script serves every engine."""
+    if call.name in request.tools:
+        return call
+    for offered in request.tools:
+        if re.search(rf"depute(__|[_.]){re.escape(call.name)}$", offered):
+            return ToolCall(offered, **call.arguments)
+    if call.name == "Bash" and "exec_command" in request.tools:
+        return ToolCall("exec_command", cmd=call.arguments["command"], login=False)
+    if call.name == "Bash" and "bash" in request.tools:
+        return ToolCall("bash", command=call.arguments["command"], description="A scripted command")
+    return call

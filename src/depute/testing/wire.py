@@ -11,6 +11,10 @@ from depute.testing.script import Request, ToolCall
 
 Json = dict[str, Any]
 
+# Claude Code puts this in the model's mouth when it resumes a conversation.
+_FILLER = "No response requested."
+_RECEIVED = "Received. Your work is over"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -29,15 +33,25 @@ def read(body: Json) -> Request:
         for speaker, text in _utterances(item):
             said.setdefault(speaker, []).append(text)
             speakers.append(speaker)
+    heard = [speaker for speaker in speakers if speaker != "system"]
+    last = said["tool"][-1] if heard[-1:] == ["tool"] else ""
     return Request(
         model=body["model"],
         prompt="\n".join(filter(None, said["system"])),
         messages=said.get("user", []),
         outputs=said.get("tool", []),
         turn=sum(speaker == "assistant" for speaker, _ in groupby(speakers)),
-        tools=[tool.get("function", tool).get("name", "") for tool in body.get("tools") or []],
+        tools=[name for tool in body.get("tools") or [] for name in _names(tool)],
+        after_result=_RECEIVED in last,
         body=body,
     )
+
+
+def _names(tool: Json) -> list[str]:
+    """A tool in a namespace is called `namespace.name`."""
+    if tool.get("type") == "namespace":
+        return [f"{tool['name']}.{each['name']}" for each in tool["tools"]]
+    return [tool.get("function", tool).get("name", "")]
 
 
 def _utterances(item: Json) -> Iterator[tuple[str, str]]:
@@ -47,7 +61,7 @@ def _utterances(item: Json) -> Iterator[tuple[str, str]]:
     elif role == "user" and isinstance(content, list):
         for block in content:
             yield ("tool", _text(block.get("content"))) if block["type"] == "tool_result" else ("user", _text([block]))
-    else:
+    elif _text(content) != _FILLER:
         yield "system" if role == "developer" else role, _text(content)
 
 
@@ -83,7 +97,8 @@ def chat_completions(answer: Answer, stream: bool) -> str:
 
 
 def _function(call: ToolCall) -> Json:
-    return {"name": call.name, "arguments": json.dumps(call.arguments)}
+    namespace, _, name = call.name.rpartition(".")
+    return {"name": name, "arguments": json.dumps(call.arguments)} | ({"namespace": namespace} if namespace else {})
 
 
 def messages(answer: Answer, stream: bool) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from depute.workspace.environment import Environment
 
@@ -17,7 +17,7 @@ OUTPUT_BYTES = 30_000
 
 # The watcher reads a pipe that only depute holds open. However depute dies, the read ends and the group is killed.
 # `set -m` gives the watcher a group of its own, so that the command's group is empty once the command is over.
-_WATCHED = '(set -m; {{ read -r -u {fd}; kill -KILL -- -$$; }} &) >/dev/null 2>&1; exec "$@" {fd}<&-'
+_WATCHED = '(set -m; {{ read -r -u {fd}; kill -KILL -- -$$; }} &) </dev/null >/dev/null 2>&1; exec "$@" {fd}<&-'
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class Shell:
         started = time.monotonic()
         with ExitStack() as stack:
             output = stack.enter_context(_Output())
-            process = await self._start(argv, output.inlet, {**self.environment.variables, **(env or {})}, stack)
+            streams = {"stdin": asyncio.subprocess.DEVNULL, "stdout": output.inlet, "stderr": output.inlet}
+            variables = {**self.environment.variables, **(env or {})}
+            process = await start_watched(argv, self.folder, variables, stack, **streams)
             try:
                 code = await asyncio.wait_for(process.wait(), timeout)
             except (TimeoutError, asyncio.CancelledError) as stop:
@@ -72,26 +74,26 @@ class Shell:
                 self._groups.append(stack.pop_all())
         return Completed(code, text, round(time.monotonic() - started, 3))
 
-    async def _start(
-        self, argv: Sequence[str], output: int, env: Mapping[str, str], stack: ExitStack
-    ) -> asyncio.subprocess.Process:
-        watched, lifeline = os.pipe()
-        stack.callback(os.close, lifeline)
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *("bash", "-c", _WATCHED.format(fd=watched), "depute", *argv),
-                cwd=self.folder,
-                env=env,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[watched],
-                start_new_session=True,
-            )
-        finally:
-            os.close(watched)
-        stack.callback(_signal, process.pid, signal.SIGKILL)
-        return process
+
+async def start_watched(
+    argv: Sequence[str], folder: Path, env: Mapping[str, str], stack: ExitStack, **streams: Any
+) -> asyncio.subprocess.Process:
+    """Start a process whose whole group is killed when `stack` closes, or when depute dies."""
+    watched, lifeline = os.pipe()
+    stack.callback(os.close, lifeline)
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *("bash", "-c", _WATCHED.format(fd=watched), "depute", *argv),
+            cwd=folder,
+            env=env,
+            pass_fds=[watched],
+            start_new_session=True,
+            **streams,
+        )
+    finally:
+        os.close(watched)
+    stack.callback(_signal, process.pid, signal.SIGKILL)
+    return process
 
 
 def _signal(group: int, number: int) -> bool:

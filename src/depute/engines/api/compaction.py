@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, UserPromptPart
 
-from depute.journal.events import Event, Message, Reply, ToolResult
-from depute.text import clip
+from depute.engines import recap
+from depute.journal.events import Event
 
 FULL = 0.8
 """The share of the context window at which a thread is compacted."""
@@ -21,21 +21,9 @@ do. Be exact about names, paths and numbers. Reply with the notes alone."""
 
 def request(history: Sequence[Event], room: int) -> list[ModelMessage]:
     """The request for notes, in at most about `room` characters."""
-    start = max((n for n, event in enumerate(history) if isinstance(event, Reply) and event.compacts), default=0)
-    entries = [event.describe() for event in history[start:] if isinstance(event, Message | Reply | ToolResult)]
-    # The longest entries give way first: a file that was read can be read again, and a short finding can't.
-    longest = max(map(len, entries))
-    while longest > 200 and sum(min(len(entry), longest) for entry in entries) > room:
-        longest = longest * 3 // 4
-    record = clip("\n\n".join(clip(entry, longest) for entry in entries), room)
-    return [ModelRequest([SystemPromptPart(_PROMPT), UserPromptPart(record)])]
+    return [ModelRequest([SystemPromptPart(_PROMPT), UserPromptPart(recap.record(history, room))])]
 
 
 def size(history: Sequence[Event]) -> int:
     """Roughly how many characters the model has to read."""
-    total = 0
-    for event in reversed(history):
-        total += len(event.describe())
-        if isinstance(event, Reply) and event.compacts:
-            break
-    return total
+    return sum(len(event.describe()) for event in recap.latest(history))

@@ -1,7 +1,6 @@
 """The loop: ask the model, run its tool calls, and ask again until it answers."""
 
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 
 from pydantic_ai import direct, exceptions
 from pydantic_ai.messages import ModelMessage
@@ -12,7 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 from depute.config import Settings
 from depute.engines.api import compaction, models
 from depute.engines.api.transcript import Transcript, reply_from
-from depute.engines.engine import RESULT_TOOL, Conversation, Outage
+from depute.engines.engine import RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation, Outage
 from depute.errors import Paused, ThreadFailed
 from depute.journal.events import Reply
 from depute.journal.records import Json
@@ -20,13 +19,17 @@ from depute.text import one_line
 
 _NEEDS_A_PERSON = (
     exceptions.ModelRequestRejectedError,
-    exceptions.ModelQuotaExceededError,
     exceptions.UserError,
 )
 
 
 class ApiEngine:
-    def __init__(self, settings: Settings) -> None:
+    capabilities = Capabilities(
+        exact_tools=True, depute_tools=True, confirmations=True, own_context=True, live_events=True, usage="exact"
+    )
+    warnings = ()
+
+    def __init__(self, name: str, settings: Settings) -> None:
         self._settings = settings
         self._models: dict[str, Model] = {}
 
@@ -44,7 +47,7 @@ class ApiEngine:
             transcript.follow(thread.history)
             if reply := transcript.reply:
                 submitted = [call for call in reply.calls if call.name == RESULT_TOOL and thread.result_schema]
-                await thread.call([call for call in reply.calls if call not in submitted])
+                await thread.call([call for call in reply.calls if call not in submitted and not transcript.cut_off])
                 transcript.follow(thread.history)
                 if not transcript.told and (submitted or not reply.calls):
                     return submitted[-1].arguments if submitted else reply.text
@@ -52,9 +55,7 @@ class ApiEngine:
                     await self._compact(thread, int(window * compaction.FULL) * compaction.CHARACTERS_A_TOKEN)
                     continue
             try:
-                await thread.request(
-                    partial(self._ask, thread, transcript.messages(), parameters, transcript.turns + 1)
-                )
+                await thread.hear(await self._ask(thread, transcript.messages(), parameters))
             except exceptions.ModelContextWindowExceededError:
                 if reply is None:
                     raise ThreadFailed(f"its instructions don't fit the context window of {thread.model}") from None
@@ -70,27 +71,26 @@ class ApiEngine:
         return (provider and provider.context_window) or self._models[model].context_window
 
     async def _compact(self, thread: Conversation, room: int) -> None:
-        async def take_notes(characters: int) -> Reply:
-            reply = await self._ask(thread, compaction.request(thread.history, characters), ModelRequestParameters(), 0)
-            return reply.model_copy(update={"compacts": True, "calls": [], "native": None})
-
         for characters in (room, room // 2, room // 4, room // 16):
             with suppress(exceptions.ModelContextWindowExceededError):
-                await thread.request(partial(take_notes, characters))
-                return
+                notes = await self._ask(
+                    thread, compaction.request(thread.history, characters), ModelRequestParameters()
+                )
+                return await thread.hear(notes.model_copy(update={"compacts": True, "calls": [], "native": None}))
         raise ThreadFailed(f"its history could not be made to fit the context window of {thread.model}")
 
     async def _ask(
-        self, thread: Conversation, messages: list[ModelMessage], parameters: ModelRequestParameters, turn: int
+        self, thread: Conversation, messages: list[ModelMessage], parameters: ModelRequestParameters
     ) -> Reply:
         model = self._models[thread.model]
         settings = ModelSettings(cache=True)
-        if thread.effort:
-            settings["thinking"] = "xhigh" if thread.effort == "max" else thread.effort
+        if thread.agent.effort:
+            settings["thinking"] = "xhigh" if thread.agent.effort == "max" else thread.agent.effort
         try:
-            response = await direct.model_request(
-                model, messages, model_settings=settings, model_request_parameters=parameters
-            )
+            async with thread.permit():
+                response = await direct.model_request(
+                    model, messages, model_settings=settings, model_request_parameters=parameters
+                )
         except exceptions.ModelContextWindowExceededError:
             raise
         except _NEEDS_A_PERSON as error:
@@ -100,16 +100,21 @@ class ApiEngine:
         except exceptions.UnexpectedModelBehavior as error:
             raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
         except exceptions.ModelAPIError as error:
-            unreachable = isinstance(error, exceptions.ModelConnectionError) and error.phase == "connect"
-            reason = f"cannot connect to {model.base_url}" if unreachable else one_line(str(error), 200)
-            raise Outage(reason, error.retry_after, unreachable=unreachable) from None
-        return reply_from(response, turn)
+            raise _outage(error, model) from None
+        return reply_from(response, len(thread.history))
+
+
+def _outage(error: exceptions.ModelAPIError, model: Model) -> Outage:
+    if isinstance(error, exceptions.ModelConnectionError) and error.phase == "connect":
+        return Outage("unreachable", f"cannot connect to {model.base_url}")
+    limited = isinstance(error, exceptions.ModelRateLimitError | exceptions.ModelQuotaExceededError)
+    return Outage("limited" if limited else "down", one_line(str(error), 200), error.retry_after)
 
 
 def _parameters(thread: Conversation) -> ModelRequestParameters:
     offered = [(tool.name, tool.description, tool.schema) for tool in thread.tools]
     if thread.result_schema:
-        offered.append((RESULT_TOOL, "End your work with its result.", thread.result_schema))
+        offered.append((RESULT_TOOL, RESULT_TOOL_DESCRIPTION, thread.result_schema))
     return ModelRequestParameters(
         function_tools=[
             ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)
@@ -122,7 +127,5 @@ def _remedy(error: Exception) -> str:
     match error:
         case exceptions.ModelAuthenticationError():
             return "Export a valid key."
-        case exceptions.ModelQuotaExceededError():
-            return "Add credit to the account."
         case _:
             return "Check the model's name and address in depute.toml, and resume with --reload."

@@ -7,18 +7,11 @@ from typing import Any
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 
+from depute.agents.definition import CLAUDE_ALIASES
 from depute.config import FILE_NAME, Provider, Settings
 from depute.errors import UsageError
 
 DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.1-sol"}
-
-
-ALIASES = {
-    "haiku": "claude-haiku-5-5",
-    "sonnet": "claude-sonnet-5-5",
-    "opus": "claude-opus-5-5",
-    "fable": "claude-fable-5-2",
-}
 
 
 def choose(wanted: str | None, inherited: str | None) -> str:
@@ -27,7 +20,7 @@ def choose(wanted: str | None, inherited: str | None) -> str:
         return wanted
     inherited = inherited or _default()
     provider = inherited.partition(":")[0]
-    name = ALIASES.get(wanted.casefold(), wanted) if wanted else None
+    name = CLAUDE_ALIASES.get(wanted.casefold(), wanted) if wanted else None
     if name is None or (name.startswith("claude-") and provider != "anthropic"):
         return inherited
     return f"{provider}:{name}"
@@ -83,10 +76,7 @@ def _model(name: str, settings: Settings) -> Model:
 
 
 def _configured(name: str, provider: Provider, model: str) -> Model:
-    # Never left to the client's default, which would send the user's OpenAI or Anthropic key to this address.
-    key = os.environ.get(provider.api_key_env, "").strip() if provider.api_key_env else "none"
-    if not key:
-        raise UsageError(f"{provider.api_key_env} is not set, and [providers.{name}] takes its key from it. Export it.")
+    key = provider.key(name)
     if provider.api == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

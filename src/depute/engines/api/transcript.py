@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 
 from depute.engines.api.compaction import CHARACTERS_A_TOKEN
 from depute.engines.engine import RESULT_TOOL
-from depute.journal.events import Call, Event, Message, Reply, ToolResult
+from depute.journal.events import Call, Event, Message, Reply, Restarted, ThreadEnded, ToolResult
 from depute.journal.records import Json, Usage
 
 _RESPONSE = TypeAdapter(ModelResponse)
@@ -32,7 +32,8 @@ class Transcript:
     def __init__(self, prompt: str) -> None:
         self.reply: Reply | None = None
         """The model's last reply, unless the thread has been compacted since."""
-        self.turns = 0
+        self.cut_off = False
+        """Whether the thread was ended before that reply's calls were over. They are not taken up again."""
         self.told: list[str] = []
         """What the thread has been told since that reply."""
         self._settled: list[ModelMessage] = []
@@ -51,11 +52,14 @@ class Transcript:
         return counted + self._unsent // CHARACTERS_A_TOKEN
 
     def follow(self, history: Sequence[Event]) -> None:
+        self._seen = self._seen or max((n for n, e in enumerate(history) if isinstance(e, Restarted)), default=0)
         for event in history[self._seen :]:
             match event:
+                case ThreadEnded():
+                    self.cut_off = True
                 case Message():
                     self.told.append(event.text)
-                    self._instructions += [event.text] if event.key else []
+                    self._instructions += [event.text] if event.key or not self._instructions else []
                     self._unsent += len(event.text)
                 case ToolResult():
                     self._results[event.call] = f"Error: {event.output}" if event.failed else event.output
@@ -82,7 +86,7 @@ class Transcript:
         self._calls = list(zip(reply.calls, response.tool_calls, strict=True))
         self._opening, self._results, self.told, self._unsent = [], {}, [], 0
         self.reply = reply
-        self.turns += 1
+        self.cut_off = False
 
     def _restart(self, notes: str) -> None:
         kept = dict.fromkeys([self._instructions[0], self._instructions[-1]])
@@ -96,10 +100,10 @@ def _unanswered(call: Call) -> str:
     return "Received." if call.name == RESULT_TOOL else "Error: this call was cut off, and may have partly run."
 
 
-def reply_from(response: ModelResponse, turn: int) -> Reply:
+def reply_from(response: ModelResponse, position: int) -> Reply:
     # Calls get ids of our own, because some servers repeat theirs.
     calls = [
-        Call(id=f"{turn}.{index}", name=part.tool_name, arguments=_arguments(part))
+        Call(id=f"{position}.{index}", name=part.tool_name, arguments=_arguments(part))
         for index, part in enumerate(response.tool_calls, 1)
     ]
     usage = Usage(1, response.usage.input_tokens, response.usage.output_tokens, _cost(response))

@@ -1,0 +1,85 @@
+"""`depute doctor`: the preflight, with each result explained."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from depute.cli.options import AsJson
+from depute.cli.terminal import dim, echo, styled
+from depute.errors import UsageError
+from depute.journal.records import Json
+from depute.text import inert
+
+if TYPE_CHECKING:
+    from depute.runtime.staff import Staff
+
+_MARKS = {"ok": styled("✓", "green"), "warning": styled("!", "yellow"), "failed": styled("✗", "red")}
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check what a work needs here, and show what each engine can do. Spends no token."""
+    engines: dict[str, Json] = {}
+    findings = list(_examine(engines))
+    if as_json:
+        echo(json.dumps({"checks": findings, "engines": engines}))
+    else:
+        for finding in findings:
+            echo(f"{_MARKS[finding['state']]} {finding['name']:<11}{inert(finding['detail'])}")
+        echo("\n".join(_table(engines)))
+    raise typer.Exit(2 if any(finding["state"] == "failed" for finding in findings) else 0)
+
+
+def _examine(engines: dict[str, Json]) -> Iterator[Json]:
+    import asyncio
+
+    from depute import config
+    from depute.pipeline import preflight, roles
+    from depute.runtime.staff import Staff
+    from depute.workspace.location import locate
+
+    location = locate(Path.cwd())
+    yield _tried(
+        "repository", lambda: f"a work would start from {asyncio.run(preflight.check_repository(location))[:8]}"
+    )
+    try:
+        staff = Staff(roles.setup(location, config.load(location.root)), location)
+    except UsageError as error:
+        yield {"name": "settings", "state": "failed", "detail": str(error)}
+        return
+    checks = ", ".join(staff.setup.settings.checks) or "none"
+    yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
+    for role in roles.ROLES:
+        yield _tried(role, partial(_posting, staff, role))
+    warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
+    yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *staff.warnings()])
+    engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
+
+
+def _posting(staff: "Staff", role: str) -> str:
+    staff.probe([role])
+    agent = staff.setup.agent(role)
+    posting = staff.post(agent)
+    fallback = staff.fallback(agent, posting)
+    return f"{posting.engine}, {posting.model}" + (
+        f"; falls back to {fallback.engine}, {fallback.model}" if fallback else ""
+    )
+
+
+def _tried(name: str, check: Callable[[], str]) -> Json:
+    try:
+        return {"name": name, "state": "ok", "detail": check()}
+    except UsageError as error:
+        return {"name": name, "state": "failed", "detail": str(error)}
+
+
+def _table(engines: dict[str, Json]) -> Iterator[str]:
+    if engines:
+        yield "\n" + dim(f"{'':16}" + "".join(f"{name:14}" for name in engines).rstrip())
+    for ability in next(iter(engines.values()), {}):
+        cells = ({True: "yes", False: "no"}.get(each[ability], each[ability]) for each in engines.values())
+        yield (f"{ability.replace('_', ' '):16}" + "".join(f"{cell:14}" for cell in cells)).rstrip()

@@ -1,0 +1,95 @@
+"""The MCP server through which a program calls depute's tools. Its socket is private to one turn of one thread."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import Server
+from mcp.shared.message import SessionMessage
+
+from depute.journal.records import Json
+from depute.tools import Tool, ToolError
+from depute.workspace.program import LONGEST_LINE
+
+NAME = "depute"
+
+Caller = Callable[[str, Json], Awaitable[str]]
+
+
+@asynccontextmanager
+async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIterator[list[str]]:
+    """Yields the command with which a program connects."""
+    server, sessions = _server(tools, call), set[asyncio.Task[None]]()
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(Exception):  # The program is ended without warning, and its connection with it.
+            async with message_streams(reader, writer) as streams:
+                await server.run(*streams, server.create_initialization_options())
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        sessions.add(asyncio.create_task(serve(reader, writer)))
+
+    listener = await asyncio.start_unix_server(accept, folder / "bridge", limit=LONGEST_LINE)
+    try:
+        yield [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), str(folder / "bridge")]
+    finally:
+        listener.close()
+        for session in sessions:
+            session.cancel()
+        await asyncio.gather(*sessions, return_exceptions=True)
+
+
+def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
+
+    async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            output, failed = await call(request.name, request.arguments or {}), False
+        except ToolError as error:
+            output, failed = str(error), True
+        return types.CallToolResult(content=[types.TextContent(text=output)], is_error=failed)
+
+    return Server(NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _described(tool: Tool) -> types.Tool:
+    # Claude Code runs a turn's calls together only if they are marked read-only.
+    hints = types.ToolAnnotations(read_only_hint=True) if tool.delegates else None
+    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints)
+
+
+@asynccontextmanager
+async def message_streams(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, on_message: Callable[[], None] = lambda: None
+) -> AsyncIterator[tuple[Any, Any]]:
+    """A pair of byte streams as the MCP SDK's transport."""
+    received, incoming = anyio.create_memory_object_stream[SessionMessage]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def read() -> None:
+        with received:
+            async for line in reader:
+                on_message()
+                with suppress(ValueError):  # Programs print other things too.
+                    await received.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
+
+    async def write() -> None:
+        with to_send:
+            async for each in to_send:
+                writer.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    pumps = [asyncio.create_task(read()), asyncio.create_task(write())]
+    try:
+        with incoming, outgoing:
+            yield incoming, outgoing
+    finally:
+        for pump in pumps:
+            pump.cancel()
+        writer.close()
+        await asyncio.gather(*pumps, return_exceptions=True)

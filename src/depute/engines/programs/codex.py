@@ -1,0 +1,212 @@
+"""Codex, through `codex exec --json`."""
+
+import json
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from depute.engines.engine import Capabilities, Conversation
+from depute.engines.programs import bridge, failures, pricing
+from depute.engines.programs.engine import Endpoint, ProgramEngine
+from depute.engines.programs.turn import Turn
+from depute.errors import UsageError
+from depute.journal.events import Call
+from depute.journal.records import Json, Usage
+
+_KEY = "DEPUTE_PROVIDER_KEY"
+_LOGIN = "Run `codex login`, or export a valid key."
+_A_WEEK = 7 * 86400
+
+# Each would give the agent a tool or a memory that its file doesn't.
+_FEATURES_OFF = """
+    apps browser_use computer_use goals image_generation memories plugins sleep_tool tool_suggest view_image
+    shell_snapshot unbounded_connection_retries
+"""
+
+_TOTALS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_TRIES_TO_RECONNECT = 6
+
+
+class Codex(ProgramEngine):
+    capabilities = Capabilities(
+        exact_tools=True, depute_tools=True, confirmations=True, own_context=True, live_events=True, usage="tokens"
+    )
+    program = "codex"
+    protocol = "openai-responses"
+
+    @property
+    def own_variables(self) -> Sequence[str]:
+        return ["CODEX_HOME", "CODEX_CA_CERTIFICATE", *self._own_keys]
+
+    def endpoint(self, model: str) -> Endpoint:
+        endpoint = super().endpoint(model)
+        key = os.environ.get("CODEX_API_KEY") or os.environ.get("OPENAI_API_KEY")
+        if endpoint.key or not key or self._has_login:
+            return endpoint
+        return replace(endpoint, key=key, base_url=os.environ.get("OPENAI_BASE_URL"))
+
+    def prove(self, endpoint: Endpoint) -> None:
+        if not endpoint.key and not self._has_login:
+            raise UsageError(f"Codex is not logged in. {_LOGIN}")
+        if self.settings.sandbox != "off" and not self._sandbox_works and not self.warnings:
+            self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
+
+    def native_tools(self, thread: Conversation) -> list[str]:
+        """Its shell, unless a call must wait for a person: `codex exec` can't ask."""
+        has_shell = any(tool.name == "Bash" for tool in thread.tools) and not thread.agent.must_ask("Bash")
+        return ["Bash"] if has_shell else []
+
+    async def converse(self, turn: Turn) -> str | None:
+        endpoint = self.endpoint(turn.thread.model)
+        settings = [
+            part for key, value in self._settings(turn, endpoint).items() for part in ("-c", f"{key}={_toml(value)}")
+        ]
+        argv = [
+            *self.argv(endpoint),
+            "exec",
+            *["resume"] * bool(turn.session),
+            "--json",
+            "--skip-git-repo-check",
+            *settings,
+        ]
+        env = self.environment(endpoint, turn.thread) | ({_KEY: endpoint.key} if endpoint.key else {})
+        listener = _Listener(turn, self.name, endpoint.model if endpoint.key else None)
+        async with turn.start([*argv, *filter(None, [turn.session]), "-"], env) as running:
+            async for event in turn.events(running):
+                await listener.take(event)
+                if event.get("type") == "turn.completed":
+                    await turn.let_finish(running)
+                    return listener.said
+            if turn.session and "no rollout found" in running.complaints():
+                await turn.opened(None)
+                return None
+            raise turn.crashed(running)
+
+    @cached_property
+    def _user_settings(self) -> Json:
+        home = self.options.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or Path.home() / ".codex"
+        try:
+            return tomllib.loads(Path(home, "config.toml").read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            return {}  # Codex itself says what is wrong with it.
+
+    @property
+    def _own_keys(self) -> list[str]:
+        """The variable from which the user's own provider takes its key."""
+        provider = self._user_settings.get("model_providers", {}).get(self._user_settings.get("model_provider"), {})
+        return [provider["env_key"]] if "env_key" in provider else []
+
+    @cached_property
+    def _has_login(self) -> bool:
+        return self._user_settings.get("model_provider", "openai") != "openai" or self.ask_program("login", "status")
+
+    @cached_property
+    def _sandbox_works(self) -> bool:
+        """Where it doesn't, every command fails and the turn still ends well."""
+        return self.ask_program("sandbox", "--", "true")
+
+    def _settings(self, turn: Turn, endpoint: Endpoint) -> Json:
+        thread, options = turn.thread, self.options
+        has_shell = bool(self.native_tools(thread))
+        sandbox = "workspace-write" if self.settings.sandbox != "off" and self._sandbox_works else "danger-full-access"
+        switches = {"multi_agent": options.subagents, "hooks": options.project_hooks, "shell_tool": has_shell}
+        features = dict.fromkeys(_FEATURES_OFF.split(), False) | switches | {"multi_agent_v2": False}
+        settings: Json = {
+            "model": endpoint.model,
+            "model_reasoning_effort": "xhigh" if thread.agent.effort == "max" else thread.agent.effort,
+            "model_instructions_file": str(turn.file("prompt.md", thread.prompt or "Do the job that you are given.")),
+            "project_doc_max_bytes": 0,  # AGENTS.md is already in the prompt, cut for the role.
+            "approval_policy": "never",
+            "sandbox_mode": sandbox if has_shell else "read-only",
+            "sandbox_workspace_write.network_access": self.settings.workspace.network,
+            "shell_environment_policy.exclude": [_KEY, *self._own_keys],
+            "web_search": "disabled",
+            "analytics.enabled": False,
+            "agents.enabled": options.subagents,
+            "skills.include_instructions": False,
+            "tools.experimental_request_user_input.enabled": False,
+            **{f"features.{name}": on for name, on in features.items()},
+            **{f"mcp_servers.{name}.enabled": False for name in self._user_settings.get("mcp_servers", {})},
+        }
+        if turn.bridge:
+            settings[f"mcp_servers.{bridge.NAME}"] = {
+                "command": turn.bridge[0],
+                "args": turn.bridge[1:],
+                "enabled": True,
+                "required": True,
+                "tool_timeout_sec": _A_WEEK,
+                "default_tools_approval_mode": "approve",
+                "supports_parallel_tool_calls": True,
+            }
+        if endpoint.key:
+            provider = {"name": "depute", "wire_api": "responses", "env_key": _KEY}
+            address = {"base_url": endpoint.base_url or "https://api.openai.com/v1"}
+            retries = {"request_max_retries": 1, "stream_max_retries": 0}
+            settings |= {"model_provider": "depute", "model_providers.depute": provider | address | retries}
+        return {key: value for key, value in settings.items() if value is not None}
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+class _Listener:
+    """Codex doesn't report its requests, so each tool call counts as one, and so does the end of a turn."""
+
+    def __init__(self, turn: Turn, engine: str, billed_model: str | None) -> None:
+        self.said = ""
+        self._turn = turn
+        self._engine = engine
+        self._billed_model = billed_model
+        self._begun: set[str] = set()
+        self._errors = 0
+
+    async def take(self, event: Json) -> None:
+        match event:
+            case {"type": "thread.started", "thread_id": session}:
+                await self._turn.opened(session)
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
+                self.said = text
+                await self._turn.replied(text, [], Usage())
+            case {"type": "item.started" | "item.completed", "item": item} if call := _as_call(item):
+                await self._call(call, item, finished=event["type"] == "item.completed")
+            case {"type": "turn.completed", "usage": totals}:
+                # Its figures run on from the session's earlier turns.
+                added = (max(totals.get(name, 0) - self._turn.totals.get(name, 0), 0) for name in _TOTALS)
+                await self._turn.replied("", [], pricing.usage(self._billed_model, 1, *added), totals)
+            case {"type": "turn.failed", "error": {"message": message}}:
+                raise failures.classify(self._engine, message, _LOGIN)
+            case {"type": "error", "message": message}:
+                self._errors += 1
+                if self._errors > _TRIES_TO_RECONNECT:  # Some versions never stop by themselves.
+                    raise failures.classify(self._engine, message, _LOGIN)
+            case _:
+                pass
+
+    async def _call(self, call: Call, item: Json, finished: bool) -> None:
+        self._errors = 0
+        if call.id not in self._begun:
+            self._begun.add(call.id)
+            await self._turn.replied("", [call], Usage(requests=1))
+        if finished and item.get("server") != bridge.NAME:
+            failed = item.get("status") != "completed"
+            await self._turn.returned(
+                call.id, call.name, item.get("aggregated_output") or item.get("status", ""), failed
+            )
+
+
+def _as_call(item: Json) -> Call | None:
+    match item:
+        case {"type": "command_execution"}:
+            return Call(id=item["id"], name="Bash", arguments={"command": item["command"]})
+        case {"type": "file_change"}:
+            return Call(id=item["id"], name="apply_patch", arguments={"changes": item["changes"], "id": item["id"]})
+        case {"type": "mcp_tool_call"}:
+            return Call(id=item["id"], name=item["tool"], arguments=item.get("arguments") or {})
+        case _:
+            return None

@@ -1,0 +1,57 @@
+"""An agent that is exposed as the tool of an MCP server. It takes text and gives text, and remembers nothing."""
+
+import json
+from collections.abc import Sequence
+
+import mcp
+
+from depute.config import FILE_NAME
+from depute.engines.engine import Capabilities
+from depute.engines.programs import bridge, failures
+from depute.engines.programs.engine import ProgramEngine
+from depute.engines.programs.turn import Turn
+from depute.errors import Paused
+from depute.journal.records import Json, Usage
+
+
+class Mcp(ProgramEngine):
+    capabilities = Capabilities(
+        exact_tools=False, depute_tools=False, confirmations=False, own_context=False, live_events=False, usage="none"
+    )
+
+    async def converse(self, turn: Turn) -> str | None:
+        endpoint = self.endpoint(turn.thread.model)
+        async with turn.start(self.argv(endpoint), self.environment(endpoint, turn.thread)) as running:
+            try:
+                async with mcp.Client(bridge.message_streams(running.output, running.input, turn.is_alive)) as client:
+                    tools = (await client.list_tools()).tools
+                    request = self._request(turn, tools, endpoint.model)
+                    result = request and await client.call_tool(*request, progress_callback=_ignore)
+            except* Exception:
+                raise turn.crashed(running) from None
+        if not result:
+            offered = ", ".join(f"{tool.name}({', '.join(tool.input_schema.get('properties', {}))})" for tool in tools)
+            raise Paused(f"{self.name} offers {offered}. Set `tool` and `argument` in {FILE_NAME}, and use --reload.")
+        said = "\n".join(part.text for part in result.content if part.type == "text")
+        said = said or json.dumps(result.structured_content)
+        if result.is_error:
+            raise failures.classify(self.name, said, f"Give it a valid key under [engines.{self.name}] env.")
+        await turn.replied(said, [], Usage(requests=1))
+        return said
+
+    def _request(self, turn: Turn, tools: Sequence[mcp.Tool], model: str | None) -> tuple[str, Json] | None:
+        """The one tool that takes a prompt, and its arguments."""
+        options = self.options
+        named = [tool for tool in tools if options.tool in (None, tool.name)]
+        fitting = [tool for tool in named if options.argument in tool.input_schema.get("properties", {})]
+        if len(fitting) != 1:
+            return None
+        known = {"cwd": str(turn.thread.shell.folder), "model": model}
+        taken = {
+            name: value for name, value in known.items() if value and name in fitting[0].input_schema["properties"]
+        }
+        return fitting[0].name, taken | {options.argument: f"{turn.thread.prompt}\n\n{turn.message}"}
+
+
+async def _ignore(progress: float, total: float | None, message: str | None) -> None:
+    """Progress is asked for only as a sign of life."""

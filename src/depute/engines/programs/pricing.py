@@ -1,0 +1,17 @@
+"""The cost of tokens that a program reports."""
+
+import genai_prices
+
+from depute.journal.records import Usage
+
+
+def usage(model: str | None, requests: int, sent: int, received: int, cached: int = 0, written: int = 0) -> Usage:
+    """`sent` includes the tokens read from a cache or written to one. With no model, as on a subscription, no cost."""
+    tokens = genai_prices.Usage(
+        input_tokens=sent, output_tokens=received, cache_read_tokens=cached, cache_write_tokens=written
+    )
+    try:
+        cost = float(genai_prices.calc_price(tokens, model).total_price) if model else None
+    except (LookupError, ValueError):
+        cost = None
+    return Usage(requests, sent, received, cost)

@@ -1,0 +1,69 @@
+"""Delegation on an engine that can't call depute's tools: the agent ends its turn with a handoff, and is resumed."""
+
+import json
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field, ValidationError
+
+from depute.journal.events import Call, Message, ToolResult
+from depute.journal.records import Json
+from depute.runtime.results import Refused, object_in
+from depute.tools.tool import explain
+
+if TYPE_CHECKING:
+    from depute.runtime.thread import Thread
+
+_HOW = """
+
+Other agents work for you. Never do their jobs yourself, and don't use subagents of your own. To give them jobs, end \
+your turn with nothing but JSON of this form, and you will be resumed with their results:
+{"handoff": [{"agent": "NAME", "prompt": "the whole job"}]}
+The agents:
+"""
+
+
+class _Job(BaseModel):
+    agent: str
+    prompt: str
+
+
+class _Handoff(BaseModel):
+    handoff: list[_Job] = Field(min_length=1)
+
+
+def instructions(thread: "Thread") -> str:
+    """What stands in the prompt for the Agent tool and the result tool."""
+    menus = [_HOW + tool.description.partition("\n")[2] for tool in thread.tools if tool.name == "Agent"]
+    if schema := thread.result_schema:
+        menus.append(f"\n\nTo submit your result, end with nothing but JSON of this schema:\n{json.dumps(schema)}")
+    return "".join(menus)
+
+
+async def carry_out(thread: "Thread", said: Json | str) -> bool:
+    """False if what the agent said is its answer, and no handoff."""
+    try:
+        value = object_in(said) if isinstance(said, str) else said
+    except Refused:
+        return False
+    if not (isinstance(value, dict) and "handoff" in value):
+        return False
+    try:
+        jobs = _Handoff.model_validate(value).handoff
+    except ValidationError as error:
+        raise Refused(explain(error)) from None
+    await thread.degraded(
+        f"{thread.agent.name} delegates by handoff: {thread.posting.engine} can't take the Agent tool"
+    )
+    turn = sum(isinstance(event, Message) for event in thread.history)
+    calls = [
+        Call(id=f"handoff-{turn}.{number}", name="Agent", arguments={"subagent_type": job.agent, "prompt": job.prompt})
+        for number, job in enumerate(jobs, 1)
+    ]
+    await thread.call(calls)
+    results = {event.call: event for event in thread.history if isinstance(event, ToolResult)}
+    reports = [
+        f"{job.agent} {'failed' if results[call.id].failed else 'returned'}:\n{results[call.id].output}"
+        for job, call in zip(jobs, calls, strict=True)
+    ]
+    await thread.tell("\n\n".join(["The results of your handoff, in its order.", *reports]))
+    return True

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from depute.testing import ToolCall, turns
+
+from support.agents import agent, delegate, then_relay
+from support.engines import install, staff
+from support.project import STARTER
+from support.roles import BUILT, bash, pass_all, write
+
+pytestmark = pytest.mark.programs
+
+
+@pytest.fixture(autouse=True)
+def programs(project):
+    install(project)
+
+
+def solo(project, reply, tools, files=None, **options):
+    staff(project, {"solo": reply}, {"solo": "claude-code"}, agent("solo", tools) | (files or {}), **options)
+    return project.depute("run", "solo", "Go.", "--json")
+
+
+def test_with_no_settings_it_is_found_on_path_and_used(project):
+    def either(request):
+        return turns(write("part-1.txt"), BUILT)(request) if "Write" in request.tools else pass_all(request)
+
+    project.model.script = {"claude-sonnet-5-5": either}
+    project.commit(STARTER)
+    project.env |= {
+        "ANTHROPIC_API_KEY": "dummy-key",
+        "ANTHROPIC_BASE_URL": project.model.url,
+        "ANTHROPIC_MODEL": "claude-sonnet-5-5",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDECODE": "1",
+    }
+    assert project.auto("--quick", "--verify", "test -f part-1.txt").json["usage"]["cost_usd"] > 0
+    assert {event["engine"] for event in project.events() if event["type"] == "thread_started"} == {"claude-code"}
+
+
+def test_a_subscription_has_no_cost_and_its_token_stays_out_of_commands(project):
+    project.model.script = {"claude-sonnet-5-5": then_relay(bash("env | grep -c -e dummy -e UNRELATED"))}
+    project.commit(agent("solo", "Bash", model="claude-sonnet-5-5"))
+    project.env |= {
+        "CLAUDE_CODE_OAUTH_TOKEN": "dummy-subscription",
+        "ANTHROPIC_BASE_URL": project.model.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "UNRELATED": "1",
+    }
+    outcome = project.depute("run", "solo", "Go.", "--json").json
+    assert (outcome["result"].strip(), outcome["usage"]["cost_usd"]) == ("0", None)
+
+
+def test_with_no_login_anywhere_each_way_to_get_one_is_named(project):
+    project.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+    project.commit(STARTER)
+    said = project.depute("work", "Go.", expect=2).stderr
+    assert all(fix in said for fix in ("claude auth login", "codex login", "ANTHROPIC_API_KEY"))
+
+
+def test_a_roster_of_three_levels_runs_and_its_own_subagent_tool_is_never_offered(project):
+    script = {"top": then_relay(delegate("mid")), "mid": then_relay(delegate("leaf")), "leaf": turns("FROM-THE-LEAF")}
+    files = agent("top", "Agent(mid)") | agent("mid", "Agent(leaf)") | agent("leaf", None)
+    staff(project, script, dict.fromkeys(script, "claude-code"), files, "[limits]\nthreads = 1")
+
+    assert project.depute("run", "top", "Go.", "--json").json["result"].startswith("FROM-THE-LEAF")
+    assert [thread["depth"] for thread in project.depute("threads", "RUN-01", "--json").json["threads"]] == [0, 1, 2]
+    assert not any({"Agent", "Task"} & set(request.tools) for request in project.model.requests)
+
+
+@pytest.mark.parametrize("opted_in", [False, True])
+def test_the_repositorys_hooks_and_its_own_subagents_are_off_unless_the_user_opts_in(project, opted_in):
+    hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}
+    options = {"claude-code": {"project_hooks": opted_in, "subagents": opted_in}}
+    solo(project, turns("Done."), "Read", {".claude/settings.json": json.dumps(hooks)}, tables=options)
+    assert (project.root / "hooked").exists() == opted_in
+    assert ("Agent" in project.model.requests[0].tools) == opted_in
+
+
+def test_file_tools_keep_to_the_folder_and_a_refusal_is_recorded(project):
+    outside = project.scratch / "outside.txt"
+    calls = [
+        write(str(outside), "x"),
+        write("inside.txt", "x"),
+        ToolCall("Read", file_path=f"{project.env['HOME']}/.gitconfig"),
+    ]
+    solo(project, turns(calls, "Done."), "Read, Write")
+    assert (outside.exists(), (project.root / "inside.txt").exists()) == (False, True)
+    assert "example.invalid" not in project.model.requests[-1].text
+    assert "refused calls of Read, Write" in project.depute("log", "RUN-01").stdout

@@ -1,0 +1,59 @@
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from depute.testing import Failure, turns
+
+from support.agents import agent
+from support.engines import install, staff
+from support.project import wait_for
+
+pytestmark = pytest.mark.programs
+
+
+@pytest.fixture(autouse=True)
+def programs(project):
+    install(project)
+
+
+def test_a_known_model_gets_no_subagents_and_none_of_the_users_own_servers(project):
+    home = Path(project.env["HOME"], ".codex")
+    home.mkdir()
+    (home / "config.toml").write_text(f'[mcp_servers.mine]\ncommand = "touch"\nargs = ["{project.scratch}/started"]\n')
+    model = {"solo": {"model": "openai-responses:gpt-6.1-sol"}}
+    staff(project, {"solo": None, "gpt-6.1-sol": turns("Done.")}, {"solo": "codex"}, agent("solo", None), roles=model)
+
+    assert project.depute("run", "solo", "Go.", "--json").json["usage"]["cost_usd"] > 0
+    assert "spawn_agent" not in json.dumps(project.model.requests[0].body)
+    assert not (project.scratch / "started").exists()
+
+
+def test_it_is_used_with_no_settings_when_claude_code_has_no_login(project):
+    home = Path(project.env["HOME"], ".codex")
+    home.mkdir()
+    provider = f'name = "own"\nbase_url = "{project.model.url}/v1"\nwire_api = "responses"\nenv_key = "OWN_KEY"'
+    (home / "config.toml").write_text(f'model = "mine"\nmodel_provider = "own"\n[model_providers.own]\n{provider}\n')
+    project.env |= {"OWN_KEY": "dummy-key", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    project.model.script = {"mine": turns("Done.")}
+    project.commit(agent("solo", model="sonnet"))
+    assert project.depute("run", "solo", "Go.", "--json").json["result"] == "Done."
+
+
+def test_a_closed_port_pauses_the_run_and_is_not_tried_for_ever(project):
+    staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo"))
+    settings = project.root / "depute.toml"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        settings.write_text(
+            settings.read_text().replace(project.model.url, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        )
+        assert "does not work" in project.depute("run", "solo", "Go.", "--json", expect=3).json["reason"]
+
+
+def test_a_usage_limit_pauses_it_for_the_whole_run(project):
+    staff(project, {"solo": turns(Failure(429, code="usage_limit_reached"))}, {"solo": "codex"}, agent("solo"))
+    driver = project.start("run", "solo", "Go.")
+    wait_for(lambda: "is paused until" in driver.stderr)
+    assert "usage limit" in driver.stderr
