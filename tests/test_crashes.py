@@ -7,13 +7,15 @@ from functools import partial
 from itertools import count
 
 import pytest
+from sqlalchemy import select
 
+from depute.journal import schema
 from depute.journal.store import Journal
-from depute.testing import ToolCall, turns
+from depute.testing import Result, ToolCall, turns
 
 from support import crash
 from support.project import BRANCH, Project
-from support.roles import BUILT, ask, builders, task, team, write, write_part
+from support.roles import BUILT, ask, build_part, builders, plan, task, team, write, write_part
 
 SHARDS = 4
 FINAL_FILES = {"greeting.txt": "hello\nhello again", "part-1.txt": "1", "part-2.txt": "2", "part-3.txt": "3"}
@@ -63,7 +65,7 @@ def test_a_killed_work_resumes_to_the_same_end(kind, shard, tmp_path, env, model
 
 def resume_and_check(project):
     journal = Journal(project.root / ".git" / "depute")
-    finished = [(t.agent, t.label, turn) for t in journal.threads("WORK-01") for turn in range(t.usage.requests)]
+    finished = requests_finished(journal)
 
     outcome = project.depute("resume", "WORK-01", "--json") if journal.runs() else project.auto()
 
@@ -75,7 +77,81 @@ def resume_and_check(project):
     assert project.commits() == 3
     assert [decision["id"] for decision in outcome.json["decisions"]] == ["D-01"]
     assert outcome.json["usage"]["requests"] == SCRIPT_REQUESTS
-    made = Counter((r.model, f"{r.task} attempt {r.attempt}" if r.task else "", r.turn) for r in project.model.requests)
+    made = requests_made(project)
     assert [made[request] for request in finished] == [1] * len(finished)
     assert project.document("activity.log").read_text().count("] COMMIT ") == 3
     assert len(project.git("worktree", "list").splitlines()) == 1
+
+
+def amends(request):
+    if "needs amending" not in request.text:
+        return plan(task(1), task(2), task(3))
+    return plan(task(4, criteria=[]), task(1, after=[4]), task(2), task(3))
+
+
+GATED_SCRIPT = team(
+    task(1),
+    task(2),
+    task(3),
+    planner=amends,
+    builder=builders(
+        TASK_01=lambda r: Result(what="Nothing.", why="", replan="No groundwork.") if r.attempt == 1 else build_part(r),
+        TASK_02=lambda r: turns(ask(), write_part(r), BUILT)(r) if "- A hint" in r.text else BUILT,
+        TASK_03=lambda r: BUILT,
+    ),
+)
+
+
+def reply_to(gate):
+    if gate.id == "G-1":
+        return ["reject", "--note", "Again"]
+    if gate.question.kind == "decision" and not gate.question.thread:
+        return ["answer", "skip" if gate.question.task == "TASK-03" else "A hint"]
+    return ["approve"]
+
+
+def test_a_gated_work_that_is_killed_again_and_again_asks_and_lands_everything_once(project, pytestconfig):
+    """One work passes a redraft, a budget gate, a retry, a skip and a replan, and no driver lives for long."""
+    every, lives = pytestconfig.getoption("--every-crash"), random.Random(0)
+    settings = "[limits]\nattempts = 1\nrequests = 12"
+    project.prepare(GATED_SCRIPT, settings=settings)
+    project.depute("work", "Add the parts.", expect=3)
+    journal = Journal(project.root / ".git" / "depute")
+
+    def headway():
+        events = journal.events("WORK-01", without=["run_changed", "thread_changed"])
+        return len(events), len(journal.database.read(select(schema.steps.c.key)))
+
+    kills, idle, finished = 0, 0, {}
+    while journal.run("WORK-01").state != "done":
+        for gate in journal.gates("WORK-01", "open"):
+            command, *rest = reply_to(gate)
+            project.depute(command, "WORK-01", *rest, "--gate", gate.id, "--no-run")
+        before = headway()
+        # A resume's first writes only take the run up again.
+        point = 3 + idle if every else lives.randint(10, 40)
+        process = project.start("resume", "WORK-01", before=partial(crash.after, "write", point))
+        code = process.wait()
+        assert code in (0, 3, -signal.SIGKILL), process.stderr
+        kills += code == -signal.SIGKILL
+        idle = idle + 1 if headway() == before else 0
+        assert idle < 20, process.stderr
+        made = requests_made(project)
+        assert {request: made[request] for request in finished} == finished
+        finished = {request: made[request] for request in requests_finished(journal) if request[1]}
+    print(f"killed a gated work {kills} times")
+
+    done = project.status()
+    assert done.tasks == {"TASK-01": "done", "TASK-02": "done", "TASK-03": "removed", "TASK-04": "done"}
+    assert done.attempts == {"TASK-01": 2, "TASK-02": 2, "TASK-03": 1, "TASK-04": 1}
+    assert (project.commits(), len(done.json["decisions"]), done.json["usage"]["requests"]) == (3, 3, 17)
+    asked = Counter(gate.question.kind for gate in journal.gates("WORK-01"))
+    assert asked == {"requirement": 2, "plan": 2, "decision": 3, "budget": 1}
+
+
+def requests_finished(journal):
+    return [(t.agent, t.label, turn) for t in journal.threads("WORK-01") for turn in range(t.usage.requests)]
+
+
+def requests_made(project):
+    return Counter((r.model, f"{r.task} attempt {r.attempt}" if r.task else "", r.turn) for r in project.model.requests)
