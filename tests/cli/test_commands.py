@@ -9,6 +9,7 @@ import pytest
 from depute.testing import turns
 
 from support.project import wait_for
+from support.races import approve_as_the_driver_parks
 from support.roles import BUILT, task, team, write
 
 
@@ -113,3 +114,11 @@ def test_status_and_log_read_a_finished_work(project):
     assert next(event["name"] for event in own if event["type"] == "tool_result") == "Write"
     assert "Task: TASK-01" in project.depute("log", "WORK-01", "--thread", "T-2").stdout
     assert "T-9" in project.depute("log", "WORK-01", "--thread", "T-9", expect=2).stderr
+
+
+def test_driver_that_is_answered_as_it_parks_keeps_the_run_so_that_no_cancel_is_overruled(project):
+    project.prepare(team(task(1)))
+
+    project.depute("work", "Add the parts.", before=approve_as_the_driver_parks)
+
+    assert [event["state"] for event in project.events() if event["type"] == "run_changed"] == ["running", "done"]

@@ -1,7 +1,10 @@
 """The installed command, in a terminal."""
 
+import signal
+import sqlite3
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pexpect
@@ -9,6 +12,7 @@ import pytest
 
 from depute.testing import turns
 
+from support.project import wait_for
 from support.roles import BUILT, ask, build_part, builders, requirement, task, team, write
 
 VERDICT = r"\[l\]ater\? "
@@ -108,3 +112,39 @@ def test_ctrl_c_at_a_gate_leaves_it_open(project, terminal):
     assert exit_status(child) == 3
     assert "depute approve WORK-01" in child.before
     assert project.status().gates == ["requirement"]
+
+
+def test_work_in_the_background_parks_and_leaves_the_terminal_to_the_shell(project):
+    project.prepare(team(task(1)))
+    command = "set -m; depute work 'Add the parts.' & wait $!"
+    child = pexpect.spawn("bash", ["-c", command], cwd=project.root, env=project.env, encoding="utf-8", timeout=60)
+
+    assert child.expect(["depute approve WORK-01", VERDICT]) == 0
+    assert exit_status(child) == 3
+
+
+def test_prompt_that_was_suspended_does_not_resume_a_work_cancelled_meanwhile(project, terminal):
+    project.prepare(team(task(1)))
+    child = terminal("work", "Add the parts.")
+    child.expect(VERDICT)
+    wait_for(lambda: project.status().json["state"] == "waiting")
+    child.kill(signal.SIGSTOP)
+    project.depute("approve", "WORK-01", "--no-run")
+    project.depute("cancel", "WORK-01")
+    child.kill(signal.SIGCONT)
+
+    assert child.expect(["depute resume WORK-01", "G-2 plan"]) == 0
+    assert exit_status(child) == 1
+
+
+def test_fault_at_a_prompt_ends_the_command(project, terminal):
+    project.prepare(team(task(1)))
+    child = terminal("work", "Add the parts.")
+    child.expect(VERDICT)
+    wait_for(lambda: project.status().json["state"] == "waiting")
+    with closing(sqlite3.connect(project.root / ".git" / "depute" / "journal.db")) as journal:
+        journal.execute("CREATE TRIGGER full BEFORE UPDATE ON gates BEGIN SELECT RAISE(FAIL, 'disk is full'); END")
+    child.sendline("a")
+
+    child.expect("disk is full", timeout=10)
+    assert exit_status(child) == 1

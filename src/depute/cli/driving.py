@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 
 from depute.cli import report
 from depute.cli.display import Display
-from depute.cli.prompt import Prompt
+from depute.cli.prompt import Prompt, can_ask
 from depute.cli.target import Target
 from depute.cli.terminal import echo
 from depute.journal.lease import Busy
@@ -36,16 +36,15 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
 async def _attend(driver: Driver, target: Target) -> None:
     _stop_on_signals()
     display = Display(target)
-    prompt = Prompt(target, display) if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
-    attendants = [
-        asyncio.create_task(display.keep_current()),
-        *([asyncio.create_task(prompt.serve())] if prompt else []),
-    ]
+    prompt = Prompt(target, display) if can_ask() else None
+    attendants = [asyncio.create_task(display.keep_current()), *([prompt.serving] if prompt else [])]
     try:
         while True:
             ending = await driver.drive(prompt.offer if prompt else lambda _: None)
             if not (prompt and ending.gates and await prompt.one_is_answered(ending.gates)):
                 break
+            if target.journal.run(target.id).state != "waiting":
+                break  # Another process has taken it on, or cancelled it.
     finally:
         for attendant in attendants:
             attendant.cancel()

@@ -19,19 +19,30 @@ class _Later(Exception):
     """The person will not answer now, or someone else already has."""
 
 
+def can_ask() -> bool:
+    """Not in a background job, which the system would stop as soon as it read from the terminal."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return True  # It is not this process's controlling terminal, so it has no jobs.
+
+
 class Prompt:
     def __init__(self, target: Target, display: Display) -> None:
         self._target = target
         self._display = display
         self._queue: asyncio.Queue[Gate] = asyncio.Queue()
         self._offered: set[str] = set()
+        self.serving = asyncio.create_task(self._serve())
 
     def offer(self, gate: Gate) -> None:
         if gate.id not in self._offered:
             self._offered.add(gate.id)
             self._queue.put_nowait(gate)
 
-    async def serve(self) -> None:
+    async def _serve(self) -> None:
         while True:
             gate = await self._queue.get()
             if self._is_open(gate):
@@ -46,6 +57,8 @@ class Prompt:
         all_asked = asyncio.ensure_future(self._queue.join())
         try:
             while not any(gate.id in waiting for gate in self._target.journal.gates(self._target.id, "answered")):
+                if self.serving.done():
+                    self.serving.result()
                 if all_asked.done():
                     return False
                 await asyncio.sleep(0.05)

@@ -46,12 +46,12 @@ class Driver:
             self.refresh()
             on_gate(gate)
 
+        with changing(self.journal, self.run) as change:
+            held = lease.acquire(change.connection, self.run)
+            change.move_threads(["running"], "paused")
+            change.set_state("running")
+        writer = Writer(self.journal, self.run, held)
         while True:
-            with changing(self.journal, self.run) as change:
-                held = lease.acquire(change.connection, self.run)
-                change.move_threads(["running"], "paused")
-                change.set_state("running")
-            writer = Writer(self.journal, self.run, held)
             ending = Ending("paused", "It was interrupted.")
             try:
                 ending = await self._carry(Run(self.run, self.journal, writer, self.staff, self.auto, announce))
@@ -60,9 +60,9 @@ class Driver:
                 raise
             finally:
                 writer.flush()
-                answered = self._finish(held, ending)
-                self.refresh()
-            if not answered:
+                if finished := self._finish(held, ending):
+                    self.refresh()
+            if finished:
                 return ending
 
     async def _carry(self, run: Run) -> Ending:
@@ -100,11 +100,14 @@ class Driver:
                 renewed = time.monotonic()
 
     def _finish(self, held: Lease, ending: Ending) -> bool:
-        """Returns whether a gate was answered meanwhile, by someone who saw the lease held and left the run to us."""
+        """False if a gate was answered meanwhile, by someone who saw the lease held and left the run to us."""
         with changing(self.journal, self.run) as change:
+            if ending.state == "waiting" and change.keep_gates(ending.gates) != ending.gates:
+                held.renew(change.connection)
+                return False
             held.release(change.connection)
             settle(change, ending)
-            return ending.state == "waiting" and change.keep_gates(ending.gates) != ending.gates
+            return True
 
 
 def settle(change: Change, ending: Ending) -> None:
