@@ -1,6 +1,5 @@
 """One attempt at a task, and the rule for when there is another."""
 
-from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -53,13 +52,16 @@ class Attempt:
         await self.work.record(kind(task=self.task.id, attempt=self.number, **fields))
 
 
-def attempts(work: Work, task: Task) -> Iterator[Attempt]:
-    """The attempt that was under way, if any, and then each that the task is still owed."""
+async def next_attempt(work: Work, task: Task) -> Attempt | None:
+    """The attempt that was under way, or else one that the task is still owed."""
     history = work.progress.tasks[task.id]
-    while True:
-        kinds = [objection.kind for objection in history.objections]
+    kinds = [objection.kind for objection in history.objections]
+    attempt = Attempt(work, task, history.forgiven + len(kinds) + 1)
+
+    async def is_owed() -> bool:
         conflicts = kinds.count("conflict")
         spent = len(kinds) - conflicts >= work.run.settings.limits.attempts or conflicts > MOST_CONFLICTS
-        if spent or "replan" in kinds or "unjudged" in kinds:
-            return
-        yield Attempt(work, task, history.forgiven + len(kinds) + 1)
+        return not (spent or "replan" in kinds or "unjudged" in kinds)
+
+    # Settled once, so that a changed limit neither drops an attempt's unsaved files nor overrules a person's answer.
+    return attempt if not kinds or await work.run.cached("owed", bool, is_owed, attempt.scope.key, kinds) else None

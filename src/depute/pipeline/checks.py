@@ -9,11 +9,12 @@ from functools import partial
 from wcmatch import glob
 
 from depute.config import Check
+from depute.errors import Paused
 from depute.journal.scope import Scope
 from depute.pipeline.evidence import CheckResult
 from depute.runtime.branches import parallel
 from depute.runtime.run import Run
-from depute.text import one_line
+from depute.text import clip, one_line
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.pool import Pool
 from depute.workspace.shell import Completed
@@ -25,6 +26,13 @@ class _SetupFailed(Exception):
 
     def __init__(self, setup: Completed) -> None:
         self.setup = setup
+
+
+def paused_by_setup(failed: Completed) -> Paused:
+    return Paused(
+        f"The setup command failed ({failed.ending}), and no task's change is the cause. "
+        f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}"
+    )
 
 
 class Checker:
@@ -47,12 +55,15 @@ class Checker:
             if (landing or check.when == "attempt") and await self._applies(check, change):
                 checks.append(partial(self._against_base, name, check, change))
         if landing:
-            return await parallel(self._run, [(Scope.current(), check) for check in checks])
-        results: list[CheckResult] = []
-        for run_check in checks:
-            results.append(await run_check())
-            if results[-1].objects:
-                break
+            results = await parallel(self._run, [(Scope.current(), check) for check in checks])
+        else:
+            results = []
+            for run_check in checks:
+                results.append(await run_check())
+                if results[-1].objects:
+                    break
+        if not all(result.ran for result in results):
+            await self._require_setup(change.base)
         return results
 
     async def baseline(self, commit: str) -> list[CheckResult]:
@@ -62,6 +73,13 @@ class Checker:
     async def worktree(self, commit: str) -> AsyncIterator[Worktree]:
         async with self._slots, self._pool.borrow("check", commit) as worktree:
             yield worktree
+
+    async def _require_setup(self, commit: str) -> None:
+        """A `setup` that fails without the change too is an outage, and no reason to refuse an attempt."""
+        async with self.worktree(commit) as worktree:
+            await worktree.prepare(set_up_again=True)
+            if failed := worktree.setup_failure:
+                raise paused_by_setup(failed)
 
     async def _applies(self, check: Check, change: Snapshot) -> bool:
         if not check.paths:

@@ -8,13 +8,13 @@ from depute.errors import UsageError
 from depute.pipeline import request
 from depute.pipeline.documents import works_folder
 from depute.pipeline.results import LONGEST_COMMAND
-from depute.text import count
+from depute.text import count, one_line
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 
 def check_request(text: str, verify: list[str]) -> None:
-    if not text.strip():
+    if not one_line(text).strip():
         raise UsageError('The request is empty. Say what you want: depute work "Add a --json flag to export".')
     if len(text) > request.LONGEST:
         raise UsageError(f"The request has {len(text):,} characters, and the limit is {request.LONGEST:,}. Split it.")

@@ -1,7 +1,7 @@
 """The build loop: build, check, verify, land."""
 
 from depute.pipeline import events
-from depute.pipeline.attempt import Attempt, attempts
+from depute.pipeline.attempt import Attempt, next_attempt
 from depute.pipeline.building import build
 from depute.pipeline.escalation import escalate
 from depute.pipeline.evidence import Objection
@@ -13,7 +13,7 @@ from depute.pipeline.work import Work
 
 async def run_task(work: Work, task: Task) -> None:
     """Build a task until it lands or its attempts run out."""
-    for attempt in attempts(work, task):
+    while attempt := await next_attempt(work, task):
         with attempt.scope.entered():
             objection = await _try(attempt)
             if objection is None:

@@ -35,7 +35,10 @@ class Branch:
     async def tip(self) -> str:
         if commit := await self.git.resolve(self._ref):
             return commit
-        raise Paused(f"The branch {self.name} is gone. Put it back with `git branch {self.name} COMMIT`.")
+        raise Paused(
+            f"The branch {self.name} is gone. Put it back with `git branch {self.name} COMMIT`, "
+            "naming the last commit that landed, or the one that the work started from."
+        )
 
     async def tree(self, commit: str) -> str:
         return await self.git("rev-parse", f"{commit}^{{tree}}")

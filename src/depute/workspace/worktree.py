@@ -99,6 +99,11 @@ class Worktree:
 
     async def apply(self, commit: str) -> list[str]:
         """Stage the change that `commit` made. Returns the paths that conflict, which are left with markers."""
+        if self._state.installed:  # What `setup` made here gives way to a file of the same name.
+            changed = await self.git.paths("diff-tree", "-r", "--name-only", "--no-commit-id", commit)
+            made = set(map(Path, self._state.installed))
+            if clashes := [path for path in changed if made & {Path(path), *Path(path).parents}]:
+                await self.git("clean", "-fxq", "--", *(f":(literal){path}" for path in clashes))
         picked = await self.git.attempt("cherry-pick", "--no-commit", commit)
         if picked.code == 0:
             return []
@@ -109,12 +114,12 @@ class Worktree:
         await self.git("cherry-pick", "--quit")
         return conflicts
 
-    async def prepare(self) -> None:
+    async def prepare(self, *, set_up_again: bool = False) -> None:
         """Make the files that are checked out ready to run."""
         if (self.folder / ".gitmodules").exists():
             await Git(self.folder)("submodule", "update", "--init", "--recursive", "--force")
         await self._copy_files()
-        self.setup_failure = await self._set_up()
+        self.setup_failure = await self._set_up(set_up_again)
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
         shutil.copy2(Path(self._state.git_dir, "index"), self._index)
 
@@ -125,8 +130,8 @@ class Worktree:
         unwanted = [*_CACHES, *map(_anchored, [*reports, *self._state.installed, *await self._files_to_copy()])]
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         await private("add", "--update")
-        new = await private("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={p}" for p in unwanted))
-        await private("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=new)
+        new = await _untracked(private, unwanted)
+        await private("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(new))
         return await private("write-tree")
 
     async def commit(self, message: str) -> Completed:
@@ -138,16 +143,18 @@ class Worktree:
             return await shell.execute(command, HOOK_SECONDS, {"LANGUAGE": "en"})
 
     async def _clean(self) -> None:
+        if self._state.manifests is None:  # `setup` did not finish, and its leavings could fail the next one.
+            self._state.installed = []
         kept = (f"--exclude={_anchored(path)}" for path in self._state.installed)
         await self.git("clean", "-ffdxq", *kept)
 
-    async def _set_up(self) -> Completed | None:
+    async def _set_up(self, again: bool) -> Completed | None:
         command = self._settings.workspace.setup
         if command is None:
             return None
         listed = await self.git("ls-files", "--stage", *(f":(glob)**/{name}" for name in _MANIFESTS.split()))
         manifests = f"{command}\n{listed}"
-        if manifests == self._state.manifests:
+        if manifests == self._state.manifests and not again:
             return None
         self._state.manifests = None
         self._save()
@@ -190,6 +197,19 @@ class Worktree:
         draft = self._state_file.with_suffix(".new")
         draft.write_text(json.dumps(asdict(self._state)))
         draft.replace(self._state_file)
+
+
+async def _untracked(private: Git, unwanted: list[str]) -> list[str]:
+    """The new files, with those inside a repository that a scaffolding tool has started in a subfolder."""
+    found = await private.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={p}" for p in unwanted))
+    nested = [path for path in found if path.endswith("/") and (private.folder / path / ".git").is_dir()]
+    if not nested:
+        return found
+    # Git looks inside one only if the index has a path there. This path has no file, so it is dropped again.
+    blob = await private("hash-object", "-w", "--stdin")
+    stand_ins = [f"{folder}.depute-stand-in" for folder in nested]
+    await private("update-index", "-z", "--index-info", stdin="".join(f"100644 {blob}\t{p}\0" for p in stand_ins))
+    return [*await _untracked(private, unwanted), *stand_ins]
 
 
 def _anchored(path: str) -> str:

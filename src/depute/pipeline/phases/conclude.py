@@ -4,18 +4,20 @@ from depute.pipeline import events
 from depute.pipeline.evidence import CheckResult
 from depute.pipeline.outcome import Blocked, Done, Outcome
 from depute.pipeline.work import Work
-from depute.text import one_line
+from depute.text import count, one_line
 from depute.workspace.branch import Snapshot
 
 
 async def conclude(work: Work) -> Outcome:
     async with work.stage("final"):
-        results = await _check_final_tree(work)
+        tip = await work.branch.tip()
+        results = await _check_final_tree(work, tip)
     progress = work.progress
     landed = progress.in_state("done")
     unmet = list(dict.fromkeys(name for each in progress.tasks.values() if each.skipped for name in each.task.criteria))
-    verified = bool(landed) and all(each.verified for each in landed) and not unmet
-    notes = _notes(work, results, unmet)
+    strays = await _strays(work, tip)
+    verified = bool(landed) and all(each.verified for each in landed) and not unmet and not strays
+    notes = strays + _notes(work, results, unmet)
     await work.run.write(lambda change: change.summarise(verified=verified, notes=notes))
 
     faults = [f"{each.task.id} failed: {each.reason}." for each in progress.in_state("failed")]
@@ -25,13 +27,24 @@ async def conclude(work: Work) -> Outcome:
     return Blocked(" ".join(faults)) if faults else Done()
 
 
-async def _check_final_tree(work: Work) -> list[CheckResult]:
-    tip = await work.branch.tip()
+async def _check_final_tree(work: Work, tip: str) -> list[CheckResult]:
     whole = Snapshot(work.request.base, tip, await work.branch.tree(tip), patch="")
     commands = [command for each in work.progress.in_state("done") for command in each.task.verify]
     results = await work.checker.examine(whole, [*commands, *work.request.verify], landing=True)
     await work.record(events.FinalChecked(commit=tip, checks=results))
     return results
+
+
+async def _strays(work: Work, tip: str) -> list[str]:
+    """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
+    found = set((await work.branch.git("rev-list", f"{work.request.base}..{tip}")).split())
+    landed = {each.commit: each.task.id for each in work.progress.in_state("done") if each.commit}
+    notes = [
+        f"{task}'s commit {name[:8]} is no longer on the branch." for name, task in landed.items() if name not in found
+    ]
+    if others := found - set(landed):
+        notes.append(f"The branch has {count(len(others), 'commit')} that depute did not land, and no verifier read.")
+    return notes
 
 
 def _notes(work: Work, results: list[CheckResult], unmet: list[str]) -> list[str]:

@@ -1,14 +1,14 @@
 """Before the first token: the branch, and proof that a worktree can be set up."""
 
-from depute.errors import Paused
 from depute.journal.events import Noted
 from depute.pipeline import events
+from depute.pipeline.checks import paused_by_setup
 from depute.pipeline.documents import publish_requirement
 from depute.pipeline.outcome import Next, Outcome
 from depute.pipeline.request import Request
 from depute.pipeline.results import Criterion, Plan, Requirement, Task
 from depute.pipeline.work import Work
-from depute.text import clip, one_line
+from depute.text import one_line
 
 
 async def prepare(work: Work) -> Outcome:
@@ -19,10 +19,7 @@ async def prepare(work: Work) -> Outcome:
     async with work.pool.borrow("agent", request.base) as worktree:
         await worktree.prepare()
         if failed := worktree.setup_failure:
-            raise Paused(
-                f"The setup command failed in a fresh worktree ({failed.ending}). "
-                f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}"
-            )
+            raise paused_by_setup(failed)
     if not request.quick:
         return Next("specify")
     requirement, plan = _as_one_task(request)
@@ -40,7 +37,8 @@ async def take_baseline(work: Work) -> None:
 
 
 def _as_one_task(request: Request) -> tuple[Requirement, Plan]:
-    title = one_line(request.text.splitlines()[0].lstrip("# ") or request.text, 72)
+    lines = (one_line(line).lstrip("# ") for line in request.text.splitlines())
+    title = one_line(next(filter(None, lines), request.text), 72)
     requirement = Requirement(title=title, summary="", criteria=[Criterion(id="AC-1", text=request.text)])
     task = Task(id="TASK-01", title=title, description=request.text, criteria=["AC-1"], verify=request.verify)
     return requirement, Plan(design="", tasks=[task])
