@@ -92,3 +92,14 @@ def test_skip_goes_on_unverified_and_a_later_replan_need_not_bring_the_task_back
     assert done.tasks == {"TASK-01": "removed", "TASK-02": "done", "TASK-03": "removed", "TASK-04": "done"}
     assert (done.json["verified"], done.json["notes"]) == (False, ["Left unmet by skipped tasks: AC-1."])
     assert "wrong.txt" not in project.files()
+
+
+def test_amendment_does_not_promise_a_skipped_task_that_the_planner_only_repeated(project):
+    project.prepare(team(task(1), task(2, [1]), builder=WRONG), settings=ONE_ATTEMPT)
+    project.gated(expect=3)
+    project.depute("answer", "WORK-01", "skip", expect=3)
+
+    summary = project.depute("answer", "WORK-01", "replan", "--json", expect=3).json["gates"][0]["summary"]
+
+    assert summary.startswith("1 task to build")
+    assert "Add part 1" not in summary

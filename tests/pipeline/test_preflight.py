@@ -95,3 +95,10 @@ def test_work_begun_in_a_linked_worktree_starts_from_its_head_and_outlives_it(pr
 
     assert project.git("rev-parse", f"{BRANCH}^") == project.git("rev-parse", "feature")
     assert Path(done.json["documents"]) == project.document("")
+
+
+def test_file_in_the_way_of_the_documents_is_found_before_any_token(project, model):
+    project.prepare(team(), {".depute": ""})
+
+    assert "is not a folder" in project.auto(expect=2).stderr
+    assert model.requests == []

@@ -62,3 +62,13 @@ def test_conflict_changes_nothing_and_names_the_files(project):
 
     assert "conflicts with main in part-1.txt" in refused(project)
     assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
+
+
+def test_tag_with_the_name_of_the_branch_is_not_merged_in_its_place(project):
+    project.git("tag", BRANCH, "main")
+    project.commit({"mine.txt": ""})
+
+    project.depute("merge", "WORK-01")
+
+    assert "part-1.txt" in project.files("main")
+    assert project.git("log", "-1", "--format=%s") == "Merge branch 'depute/WORK-01'"

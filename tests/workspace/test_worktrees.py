@@ -103,3 +103,13 @@ def test_parked_builder_whose_worktree_was_deleted_gets_its_files_back(project, 
     assert changes(project) == ["A early.txt", "A late.txt"]
     assert "restored" in model.seen("builder")[-1].messages[-1]
     assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
+
+
+def test_checks_see_the_whole_tree_when_the_users_checkout_is_sparse(project):
+    project.prepare(team(builder=turns(write("b/new"), BUILT)), {"a/x": "", "b/y": ""}, "")
+    project.git("sparse-checkout", "set", "a")
+
+    project.auto("--quick", "--verify", "test -f b/y -a -f b/new")
+
+    assert changes(project) == ["A b/new"]
+    assert not (project.root / "b").exists()

@@ -105,6 +105,8 @@ class Prompt:
                 raise _Later
             await asyncio.sleep(0.1)
         line = os.read(sys.stdin.fileno(), 65536).decode(errors="replace")
+        if not line:
+            echo("", err=True)  # Ctrl-D leaves the cursor behind the question.
         if not line or line.strip().lower() in ("l", "later"):
             raise _Later
         return line.strip()

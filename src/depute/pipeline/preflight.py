@@ -1,5 +1,6 @@
 """What a work needs, checked before its first side effect and its first token."""
 
+import os
 import re
 import shutil
 
@@ -38,6 +39,9 @@ async def check_repository(location: Location) -> str:
             )
     if await git.resolve("refs/heads/depute"):
         raise UsageError('A branch named "depute" is in the way of depute/WORK-01. Rename it with `git branch -m`.')
+    for folder in (works_folder(location.root).parent, works_folder(location.root)):
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder, and a work's documents go there. Move it away.")
     if not shutil.which("bash"):
         raise UsageError("bash is not on PATH, and checks run in it. Install bash.")
     return base

@@ -93,6 +93,16 @@ class Progress:
     def in_state(self, *states: TaskState) -> list[TaskProgress]:
         return [each for each in self.tasks.values() if each.state in states]
 
+    def would_build(self, plan: Plan) -> list[Task]:
+        """To repeat a task that has landed, failed or been skipped does not bring it back."""
+        return [
+            task
+            for task in plan.tasks
+            if (known := self.tasks.get(task.id)) is None
+            or known.state not in ("done", "failed", "removed")
+            or self._starts_afresh(known, task)
+        ]
+
     def apply(self, event: Event, time: float) -> list[TaskProgress]:
         """Take in an event, and return the tasks that it may have changed."""
         match event:
@@ -146,8 +156,7 @@ class Progress:
         planned = {task.id: task for task in plan.tasks}
         for name, task in planned.items():
             known = self.tasks.setdefault(name, TaskProgress(task))
-            dropped_before = known.state == "removed" and not known.skipped
-            if known.task != task or name in self.replans_wanted or dropped_before:
+            if self._starts_afresh(known, task):
                 known.task = task
                 known.reopen()
         for name, known in self.tasks.items():
@@ -155,6 +164,10 @@ class Progress:
                 known.end("removed", time, "dropped from the plan")
         self.replans += self.plan is not None
         self.plan, self.draft, self.replans_wanted = plan, None, {}
+
+    def _starts_afresh(self, known: TaskProgress, task: Task) -> bool:
+        dropped_before = known.state == "removed" and not known.skipped
+        return known.task != task or task.id in self.replans_wanted or dropped_before
 
     def _propagate(self) -> list[TaskProgress]:
         """Block the tasks that stand on a failed one, and free those that no longer do."""

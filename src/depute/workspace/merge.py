@@ -19,18 +19,19 @@ async def merge(branch: Branch, pool: Pool) -> str:
     if await git.resolve("MERGE_HEAD"):
         raise DeputeError("Another merge is under way here. Finish it, or run `git merge --abort`.")
     forward = await git.succeeds("merge-base", "--is-ancestor", "HEAD", tip)
-    if not forward and (conflicts := await _rehearse(branch, pool)):
+    if not forward and (conflicts := await _rehearse(branch, tip, pool)):
         raise DeputeError(
             f"{branch.name} conflicts with {target} in {', '.join(conflicts)}. Nothing was changed. "
             f"To resolve it yourself, run `git merge {branch.name}`."
         )
-    if ignored := await _ignored_in_the_way(branch):
+    if ignored := await _ignored_in_the_way(branch, tip):
         raise DeputeError(
             f"{branch.name} would overwrite {', '.join(ignored)}, which git ignores here. Nothing was changed. "
             "Move that aside, and merge again."
         )
     options = ("--no-edit", "--no-autostash", "--no-overwrite-ignore", "--commit", "--no-squash")
-    merged = await git.attempt("merge", *options, branch.name, hooks=True)
+    # By its commit, because a tag of the same name would win over the branch.
+    merged = await git.attempt("merge", *options, f"--message=Merge branch '{branch.name}'", tip, hooks=True)
     if merged.code:
         if await git.resolve("MERGE_HEAD"):
             await git("merge", "--abort")
@@ -41,19 +42,19 @@ async def merge(branch: Branch, pool: Pool) -> str:
     return f"Merged {branch.name} into {target}.{unchecked}"
 
 
-async def _ignored_in_the_way(branch: Branch) -> list[str]:
+async def _ignored_in_the_way(branch: Branch, tip: str) -> list[str]:
     """Git honours `--no-overwrite-ignore` only in a fast-forward."""
-    added = await branch.git.paths("diff", "--name-only", "--no-renames", "--diff-filter=A", f"HEAD...{branch.name}")
+    added = await branch.git.paths("diff", "--name-only", "--no-renames", "--diff-filter=A", f"HEAD...{tip}")
     present = "\0".join(path for path in added if os.path.lexists(branch.git.folder / path))
     ignored = await branch.git.attempt("check-ignore", "-z", "--stdin", stdin=present)
     return [path for path in ignored.stdout.split("\0") if path]
 
 
-async def _rehearse(branch: Branch, pool: Pool) -> list[str]:
+async def _rehearse(branch: Branch, tip: str, pool: Pool) -> list[str]:
     """The paths that would conflict. `merge --abort` can lose uncommitted work, so this is found out elsewhere."""
     try:
         async with pool.borrow("check", await branch.git("rev-parse", "HEAD")) as scratch:
-            await scratch.git.attempt("merge", "--no-commit", "--no-ff", branch.name)
+            await scratch.git.attempt("merge", "--no-commit", "--no-ff", tip)
             return await scratch.git.paths("diff", "--name-only", "--diff-filter=U")
     finally:
         await pool.remove(even_owned=False)

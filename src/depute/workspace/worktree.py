@@ -76,6 +76,8 @@ class Worktree:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(self.folder), commit)
         self._state = _State(await Git(self.folder)("rev-parse", "--absolute-git-dir"))
+        # Git copies the user's sparse patterns, and checks need the whole tree.
+        Path(self._state.git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
         self._save()
 
     async def remove(self) -> None:

@@ -47,8 +47,7 @@ async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
 
 
 def _question(work: Work, draft: Plan) -> Question:
-    landed = {each.task.id for each in work.progress.in_state("done")}
-    tasks = [task for task in draft.tasks if task.id not in landed]
+    tasks = work.progress.would_build(draft)
     lines = [f"{count(len(tasks), 'task')} to build"]
     lines += [f"Amended because of {task}: {reason}" for task, reason in work.progress.replans_wanted.items()]
     for task in tasks:
