@@ -1,5 +1,6 @@
 """What a work needs, checked before its first side effect and its first token."""
 
+import os
 import re
 import shutil
 
@@ -8,13 +9,13 @@ from depute.errors import UsageError
 from depute.pipeline import request
 from depute.pipeline.documents import works_folder
 from depute.pipeline.results import LONGEST_COMMAND
-from depute.text import count
+from depute.text import count, one_line
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 
 def check_request(text: str, verify: list[str]) -> None:
-    if not text.strip():
+    if not one_line(text).strip():
         raise UsageError('The request is empty. Say what you want: depute work "Add a --json flag to export".')
     if len(text) > request.LONGEST:
         raise UsageError(f"The request has {len(text):,} characters, and the limit is {request.LONGEST:,}. Split it.")
@@ -38,6 +39,9 @@ async def check_repository(location: Location) -> str:
             )
     if await git.resolve("refs/heads/depute"):
         raise UsageError('A branch named "depute" is in the way of depute/WORK-01. Rename it with `git branch -m`.')
+    for folder in (works_folder(location.root).parent, works_folder(location.root)):
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder, and a work's documents go there. Move it away.")
     if not shutil.which("bash"):
         raise UsageError("bash is not on PATH, and checks run in it. Install bash.")
     return base
