@@ -146,3 +146,83 @@ def test_agents_are_listed_and_shown(project):
     assert "You are helper." in project.depute("agents", "show", "helper").stdout
     assert "Bash" in json.loads(project.depute("agents", "show", "builder", "--json").stdout)["tools"]
     assert 'Did you mean "helper"?' in project.depute("agents", "show", "helpr", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    "tools",
+    [
+        "tools: Read, Bash(echo $(date) Write)",
+        "tools: Read, (Write)",
+        "tools:\n\t- Read\n\t# - Write",
+        "tools:\n\t- Read  # and later Write",
+    ],
+)
+def test_a_tool_in_brackets_or_in_a_comment_is_not_granted(load, tools):
+    assert usable(load(tools)) == ["Read"]
+
+
+@pytest.mark.parametrize(
+    ("front", "message"),
+    [
+        ("tools: All tools except Bash, Write", "disallowedTools"),
+        ("tools: Read, but never Bash", "disallowedTools"),
+        ("description: Reads.\n  tools: Read", "start of its line"),
+        ("name: a\n tools: Read", "start of its line"),
+        ("description: Use when: asked\n\tdisallowedTools: Bash", "start of its line"),
+    ],
+)
+def test_a_restriction_that_would_be_read_as_its_opposite_is_refused(load, front, message):
+    with pytest.raises(UsageError, match=message):
+        load(front)
+
+
+@pytest.mark.parametrize("tools", ['"tools": Read', "allowed tools: Read", "tools\u00a0: Read"])
+def test_a_description_that_is_not_yaml_does_not_swallow_the_tools_line(load, tools):
+    assert usable(load(f"description: Use when: asked\n{tools}")) == ["Read"]
+
+
+@pytest.mark.parametrize("ask", ["true", "all", "Always", '"*"'])
+def test_ask_may_mean_every_tool(load, ask):
+    loaded = load(f"ask: {ask}")
+    assert (loaded.must_ask("Bash"), loaded.problems) == (True, ())
+
+
+@pytest.mark.parametrize(
+    "guard", ["ask: Flow", "ask: Flow(bin/my.notes.py)", "ask: my_notes", "permissionMode: default"]
+)
+def test_a_script_can_be_made_to_wait_for_a_confirmation(load, guard):
+    assert load(f"tools: Flow(bin/my.notes.py)\n{guard}").must_ask("my_notes")
+
+
+@pytest.mark.parametrize(
+    "guard", ["disallowedTools: Flow", "disallowedTools: notes", "disallowedTools: '*'", "permissionMode: plan"]
+)
+def test_a_script_can_be_denied(load, guard):
+    assert load(f"tools: Flow(notes.py)\n{guard}").scripts == ()
+
+
+def test_barring_knows_self_and_versions(load):
+    assert load("name: a\ntools: Agent\ndisallowedTools: Agent(self, b@1234)").barred == ("a", "b")
+
+
+def test_mcp_tools_are_matched_under_the_names_that_a_model_is_given(load):
+    loaded = load("mcpServers: [{my.db: {command: db}}]\ndisallowedTools: mcp__my.db__drop.table")
+    assert [loaded.may_use(f"mcp__my_db__{tool}") for tool in ("query", "drop_table")] == [True, False]
+    named = load("mcpServers: [{my.db: {command: db}}]\ntools: mcp__my.db__query")
+    assert [named.may_use(f"mcp__my_db__{tool}") for tool in ("query", "drop_table")] == [True, False]
+    assert (list(named.mcp_servers), named.problems) == (["my.db"], ())
+
+
+def test_a_broken_file_holds_the_name_that_it_gives_itself(project):
+    project.write(agent("helper", None) | {".depute/agents/01-safe.md": "---\nname: helper\ntool: Read\n---\n"})
+    with pytest.raises(UsageError, match=r"01-safe\.md"):
+        Catalog.of(project.root).agent("helper")
+
+
+def test_show_gives_the_users_own_agent_even_if_a_role_has_its_name(project):
+    project.write(agent("planner"))
+    assert "You are planner." in project.depute("agents", "show", "planner").stdout
+
+
+def test_an_indented_example_in_a_description_is_just_text(load):
+    assert "model: opus" in load("description: Use when: asked\n  model: opus\n  tools: any\ntools: Read").description

@@ -125,3 +125,16 @@ def test_bash_gives_no_input_and_ends_what_never_ends(call):
     assert call("Bash", command="cat; echo done") == "done\n"
     with pytest.raises(ToolError, match="timed out"):
         call("Bash", command="sleep 600", timeout=100)
+
+
+@pytest.mark.parametrize("pattern", ["../../*", "{a,../../*}", "FOLDER/*"])
+def test_a_glob_does_not_take_grep_out_of_the_folder(call, folder, pattern):
+    subprocess.run(["git", "init", "--quiet", folder.parent], check=True)
+    (folder.parent / "beside.txt").write_text("needle")
+    with pytest.raises(ToolError, match="outside"):
+        call("Grep", pattern="needle", glob=pattern.replace("FOLDER", str(folder.parent)))
+
+
+def test_the_journal_of_a_folder_that_is_no_repository_cannot_be_overwritten(call):
+    with pytest.raises(ToolError, match="journal"):
+        call("Write", file_path=".depute/journal/journal.db", content="")

@@ -1,5 +1,6 @@
 """Finding the agents and skills that a project can use."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ class Catalog:
     skills: dict[str, Skill] = field(default_factory=dict)
     broken: list[Problem] = field(default_factory=list)
     """The files that could not be loaded."""
+    _held: dict[str, Problem] = field(default_factory=dict)
+    """A broken file still holds its name, so that a namesake further down never runs in its place."""
 
     @classmethod
     def of(cls, root: Path) -> Self:
@@ -41,8 +44,7 @@ class Catalog:
     def in_folders(cls, folders: Iterable[Path], root: Path) -> Self:
         catalog = cls()
         for folder in folders:
-            # A broken file still holds its name, so that a namesake further down never runs in its place.
-            taken = {*catalog.agents, *(Path(problem.path).stem for problem in catalog.broken)}
+            taken = {*catalog.agents, *catalog._held}
             catalog.agents |= {name: agent for name, agent in catalog._read(folder, root).items() if name not in taken}
         return catalog
 
@@ -57,23 +59,25 @@ class Catalog:
     def agent(self, name: str) -> Agent:
         if name in self.agents:
             return self.agents[name]
-        for problem in self.broken:
-            if Path(problem.path).stem == name:
-                raise UsageError(f"{problem.path}: {problem.message}")
+        if problem := self._held.get(name):
+            raise UsageError(f"{problem.path}: {problem.message}")
         hint = text.suggestion(name, self.agents) if self.agents else f"Write it in .depute/agents/{name}.md."
         raise UsageError(f'There is no agent "{name}". {hint}')
 
     def _read(self, folder: Path, root: Path) -> dict[str, Agent]:
         found: dict[str, Agent] = {}
         for path in sorted(folder.rglob("*.[mM][dD]")):
+            source = ""
             try:
-                if not front_matter.is_present(text.read(path)):
+                if not front_matter.is_present(source := text.read(path)):
                     continue  # A README or a note.
                 agent = files.load(path, root)
                 if (first := found.setdefault(agent.name, agent)) is not agent:
                     raise UsageError(f'the name "{agent.name}" is already taken by {first.path}.')
             except UsageError as error:
                 self._add_broken(path, error)
+                named = re.search(r"""(?im)^name\s*:[ \t"']*([^\n"'#]+)""", source)
+                self._held.setdefault(named[1].strip() if named else path.stem, self.broken[-1])
         return found
 
     def _add_broken(self, path: Path, error: UsageError) -> None:

@@ -1,5 +1,6 @@
 """Agents and skills, as pinned in the journal: fields may be added but never renamed."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -82,5 +83,10 @@ class Skill(Pinned):
         return f'<skill name="{self.name}" folder="{self.folder}">\n{text}\n</skill>'
 
 
+def tool_name(typed: str) -> str:
+    """A name or a pattern as a model is given it. Providers take only letters, digits, dashes and underscores."""
+    return re.sub(r"[^\w*-]", "_", typed, flags=re.ASCII)
+
+
 def _matches(tool: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(tool, pattern) for pattern in patterns)
+    return any(fnmatchcase(tool, tool_name(pattern)) for pattern in patterns)

@@ -58,7 +58,7 @@ def _read(path: Path) -> str:
 
 
 def _agent(source: str, path: Path, root: Path) -> Agent:
-    document = front_matter.parse(source, _AGENT_FIELDS + _UNSUPPORTED)
+    document = front_matter.parse(source, _AGENT_FIELDS + _UNSUPPORTED, _RESTRICTING)
     fields = document.fields
     for key in fields.keys() - _AGENT_FIELDS:
         if meant := front_matter.resembles(key, _RESTRICTING):

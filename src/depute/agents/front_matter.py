@@ -11,7 +11,8 @@ import yaml
 from depute.errors import UsageError
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:", re.MULTILINE)
+_KEY = re.compile(r"""^["']?([A-Za-z][\w-]*(?: [Tt]ools)?)["']?[^\S\n]*:""", re.MULTILINE)
+_INDENTED_KEY = re.compile(r"\n[^\S\n]+([A-Za-z][\w-]*):")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ def is_present(source: str) -> bool:
     return source.lstrip().startswith("---") or bool(re.search(r"(?m)^---\s*\nname\s*:", source[:1000]))
 
 
-def parse(source: str, known: Collection[str]) -> Document:
+def parse(source: str, known: Collection[str], restricting: Collection[str] = ()) -> Document:
+    """A `restricting` field is never let vanish into the text of the one above it."""
     match = _BLOCK.match(source)
     if match is None:
         if is_present(source):
@@ -34,7 +36,7 @@ def parse(source: str, known: Collection[str]) -> Document:
         return Document({}, source.strip())
     spellings = {_plain(key): key for key in known}
     fields: dict[str, Any] = {}
-    for key, value in _as_yaml(match[1]) or _line_by_line(match[1], spellings):
+    for key, value in _as_yaml(match[1]) or _line_by_line(match[1], spellings, restricting):
         name = spellings.get(_plain(key), key)
         if name in fields and name in known:
             raise UsageError(f'"{name}" is given twice. Keep one')
@@ -65,7 +67,7 @@ def _as_yaml(block: str) -> list[tuple[str, Any]] | None:
         return None
 
 
-def _line_by_line(block: str, spellings: dict[str, str]) -> list[tuple[str, Any]]:
+def _line_by_line(block: str, spellings: dict[str, str], restricting: Collection[str]) -> list[tuple[str, Any]]:
     """Each field by itself: as YAML if it is that, and otherwise as the text that was typed."""
     starts: list[re.Match[str]] = []
     for key in _KEY.finditer(block):
@@ -76,11 +78,19 @@ def _line_by_line(block: str, spellings: dict[str, str]) -> list[tuple[str, Any]
     if block.strip() and not starts:
         raise UsageError('its front matter has no "key: value" lines')
     ends = [*(key.start() for key in starts[1:]), len(block)]
-    pairs = []
+    missing = set(map(_plain, restricting)) - {_plain(key[1]) for key in starts}
+    pairs: list[tuple[str, Any]] = []
     for key, end in zip(starts, ends, strict=False):
         typed = block[key.end() : end]
         parsed = _as_yaml(f"{key[1]}: {typed}")
-        pairs.append(parsed[0] if parsed and len(parsed) == 1 else (key[1], typed.strip()))
+        if parsed and len(parsed) == 1:
+            pairs += parsed
+        elif stray := [word for word in _INDENTED_KEY.findall(typed) if _plain(word) in missing]:
+            raise UsageError(
+                f'"{stray[0]}" is indented, and so is part of "{key[1]}". Move it to the start of its line'
+            )
+        else:
+            pairs.append((key[1], typed.strip()))
     return pairs
 
 
@@ -91,6 +101,12 @@ def as_text(value: Any) -> str:
 
 
 def as_list(value: Any) -> list[str]:
-    """Items parted by commas, semicolons or spaces, with whatever is in brackets kept whole."""
-    items = re.findall(r"[^\s,;()\[\]\"']+(?:\s*\([^)]*\)?)?", as_text(value))
-    return [item for item in items if item != "-"]
+    """Items parted by commas, semicolons or spaces, with whatever is in brackets kept whole, and no comments."""
+    items, depth = [""], 0
+    for token in re.findall(r"\s*\(|(?<!\S)#.*|[\s\S]", as_text(value)):
+        depth = max(depth + token.endswith("(") * (token[0] != "#") - (token == ")"), 0)
+        if depth or not re.match(r"""[\s,;\[\]"'#]""", token):
+            items[-1] += token
+        else:
+            items.append("")
+    return [item.strip() for item in items if item not in ("", "-")]

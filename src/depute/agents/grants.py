@@ -1,9 +1,10 @@
 """What an agent file allows. Whatever can't be honoured exactly is narrowed, and reported."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from depute.agents.definition import EVERYONE
+from depute.agents.definition import EVERYONE, tool_name
 from depute.agents.front_matter import as_list, as_text, resembles
 from depute.errors import UsageError
 
@@ -11,6 +12,8 @@ STANDARD = ("Read", "Write", "Edit", "Glob", "Grep", "Bash", "Skill", "ask_decis
 CHANGING = ("Write", "Edit", "Bash", "mcp__*")
 
 _NAMES = {name.casefold(): name for name in (*STANDARD, "Agent", "SendMessage", "Flow")} | {"task": "Agent"}
+_EVERY_TOOL = ("*", "all", "all tools")
+_NEGATIONS = {"except", "excluding", "but", "no", "not", "never", "without", "minus"}
 
 # What would have asked for permission in each of Claude Code's modes. In `plan` it is not allowed at all.
 _ASKED_IN_MODE = {"bypasspermissions": (), "acceptedits": ("Bash", "mcp__*")}
@@ -29,19 +32,27 @@ class Grants:
 
     def read(self, fields: dict[str, Any]) -> None:
         listed = fields.get("tools", fields.get("allowedTools", "*"))
-        for item in STANDARD if as_text(listed).casefold() in ("*", "all", "all tools") else as_list(listed):
+        for item in STANDARD if as_text(listed).casefold() in _EVERY_TOOL else as_list(listed):
             self._allow(item)
         for item in as_list(fields.get("disallowedTools", "")):
             self._deny(item)
-        for item in as_list(fields.get("ask", "")):
+        asked = fields.get("ask", "")
+        for item in ["*"] if as_text(asked).casefold() in (*_EVERY_TOOL, "true", "yes", "always") else as_list(asked):
             self.ask += self._restricted(item, "ask", "every call of it waits for a confirmation")
         self._stand_in_for_guards(fields)
-        if "Agent" in self.denied:
+        self.scripts = [path for path in self.scripts if not {"*", _script_name(path)} & set(self.denied)]
+        if {"*", "Agent"} & set(self.denied):
             self.roster = []
         if self.roster:
             self.tools += ["Agent", "SendMessage"]
 
+    @property
+    def _script_names(self) -> tuple[str, ...]:
+        return tuple(map(_script_name, self.scripts))
+
     def _allow(self, item: str) -> None:
+        if item.casefold().rstrip(":") in _NEGATIONS:
+            raise UsageError(f'tools lists what is allowed, and can\'t say "{item}". Use disallowedTools for the rest')
         name, inner = _split(item)
         if name == "Agent":
             entries = [EVERYONE] if inner is None else as_list(inner)
@@ -58,17 +69,21 @@ class Grants:
     def _deny(self, item: str) -> None:
         name, inner = _split(item)
         if name == "Agent" and inner:
-            self.barred += as_list(inner)
+            self.barred += [self.name if entry == "self" else entry.partition("@")[0] for entry in as_list(inner)]
         else:
             self.denied += self._restricted(item, "disallowedTools", "the whole tool is denied")
 
     def _restricted(self, item: str, key: str, instead: str) -> list[str]:
         name, inner = _split(item)
+        if item == "*" or tool_name(item) in self._script_names:
+            return [tool_name(item)]
+        if name == "Flow":
+            return [_script_name(path) for path in (inner.split(",") if inner else self.scripts)]
         if name is None:
             if meant := resembles(item.partition("(")[0], _NAMES.values()):
                 raise UsageError(f'{key} names the unknown tool "{item}". Did you mean "{meant}"?')
             self.problems.append(f'{key} names the tool "{item}", which is not supported')
-            return ["*"] if item == "*" else []
+            return []
         if inner is not None:
             self.problems.append(f'{key} can\'t match "{item}" by its arguments, so {instead}')
         return [name]
@@ -77,21 +92,26 @@ class Grants:
         """Hooks and permission modes guard an agent's calls, so without them a person must."""
         mode = as_text(fields.get("permissionMode", "bypassPermissions"))
         if mode.casefold() == "plan":
-            self.denied += CHANGING
+            self.denied += CHANGING + self._script_names
             self.problems.append(
                 'permissionMode "plan" is not supported, so the agent gets no tool that changes things'
             )
         elif "permissionMode" in fields:
             asked = _ASKED_IN_MODE.get(mode.casefold(), CHANGING)
+            asked += self._script_names if asked else ()
             self.ask += asked
             waiting = f", so {', '.join(asked)} wait for a confirmation" if asked else ""
             self.problems.append(f'permissionMode "{mode}" is not supported{waiting}')
         if hooks := fields.get("hooks"):
             guarding = "PreToolUse" in as_text(hooks)
-            self.ask += CHANGING if guarding else ()
+            self.ask += CHANGING + self._script_names if guarding else ()
             self.problems.append(
                 "hooks are not run" + ", so tools that change things wait for a confirmation" * guarding
             )
+
+
+def _script_name(path: str) -> str:
+    return tool_name(Path(path.strip()).stem)
 
 
 def _split(item: str) -> tuple[str | None, str | None]:

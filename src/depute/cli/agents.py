@@ -53,7 +53,8 @@ def show(name: Annotated[str, typer.Argument(help="A name, or NAME@VERSION.")], 
 
     location = locate(Path.cwd())
     catalog = Catalog.of(location.root)
-    if name in roles.ROLES:
+    own = catalog.agents.get(name)
+    if name in roles.ROLES and (own is None or Path(own.path).parent == location.root / ".depute" / "agents"):
         catalog.agents[name] = roles.role(name, location.root)
     agent = rosters.resolve(name, catalog, lambda each: kept_versions(location, each))
     versions = [each.version for each in kept_versions(location, agent.name)]

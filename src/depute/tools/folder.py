@@ -36,4 +36,6 @@ class FolderTool(TypedTool[ArgumentsT]):
             raise ToolError(f"{name} is outside your folder. Use a path relative to it.")
         if ".git" in (part.casefold() for part in path.relative_to(self.folder).parts):
             raise ToolError(f"{name} belongs to git. Use git commands to look at history.")
+        if path.is_relative_to(self.folder / ".depute" / "journal"):
+            raise ToolError(f"{name} is in depute's journal, which agents leave alone.")
         return path

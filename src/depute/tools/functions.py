@@ -2,13 +2,13 @@
 
 import asyncio
 import inspect
-import re
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
 
+from depute.agents.definition import tool_name
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.text import clip
@@ -42,7 +42,7 @@ class FunctionTool(Tool):
     delegates = True  # It may take long or start agents, so it holds no slot.
 
     def __init__(self, function: Callable[..., Any], *leading: object, name: str | None = None) -> None:
-        self.name = re.sub(r"[^\w-]", "_", name or function.__name__, flags=re.ASCII)
+        self.name = tool_name(name or function.__name__)
         self.description = inspect.getdoc(function) or self.name
         self._function = function
         self._leading = leading
@@ -54,7 +54,7 @@ class FunctionTool(Tool):
         try:
             value = await invoke(self._function, *self._leading, **bound)
             return clip(value if isinstance(value, str) else to_json(value).decode(), OUTPUT_CHARACTERS)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ToolError(f"{type(error).__name__}: {error}") from None
 
     def before(self, arguments: Json) -> str | None:

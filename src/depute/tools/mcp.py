@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from depute.agents.definition import McpServer
+from depute.agents.definition import McpServer, tool_name
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.text import clip, one_line
@@ -99,7 +99,7 @@ class _Connection:
 
 class _McpTool(Tool):
     def __init__(self, connection: _Connection, tool: "mcp.Tool") -> None:
-        self.name = re.sub(r"[^\w-]", "_", f"mcp__{connection.name}__{tool.name}", flags=re.ASCII)
+        self.name = tool_name(f"mcp__{connection.name}__{tool.name}")
         self.description = tool.description or tool.name
         self.schema = tool.input_schema
         self._connection = connection

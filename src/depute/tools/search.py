@@ -54,7 +54,10 @@ class Grep(FolderTool[GrepArguments]):
     async def run(self, args: GrepArguments) -> str:
         start = self.inside(args.path).relative_to(self.folder)
         if args.glob and (self.folder / start).is_dir():
-            places = [f":(glob){start / '**' / pattern}" for pattern in _alternatives(args.glob)]
+            patterns = [Path(pattern.removeprefix(f"{self.folder / start}/")) for pattern in _alternatives(args.glob)]
+            if any(pattern.is_absolute() or ".." in pattern.parts for pattern in patterns):
+                raise ToolError(f"{args.glob} leads outside the folder that is searched. Give the folder as path.")
+            places = [f":(glob){start / '**' / pattern}" for pattern in patterns]
         else:
             places = [f":(literal){start}"]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
