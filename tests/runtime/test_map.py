@@ -63,3 +63,16 @@ def test_a_killed_map_goes_on_with_the_rows_that_it_started_with(project):
 
     assert [json.loads(line)["result"] for line in results] == list(map(str, range(60)))
     assert len(project.model.requests) <= 60 + 2
+
+
+def test_results_that_could_not_be_written_are_found_before_any_request(project):
+    project.prepare({"worker": lambda _: "Fine."}, agent("worker") | {"in.txt": "a\n"})
+    refused = project.depute("map", "worker", "in.txt", "--task", "{line}", "--out", "in.txt/out.csv", expect=2)
+    assert "--out" in refused.stderr
+    assert not project.model.requests
+
+
+def test_a_map_says_how_it_read_its_file(project):
+    project.prepare({"worker": lambda _: "Fine."}, agent("worker") | {"in.csv": "a,1\nb,2\n"})
+    said = project.depute("map", "worker", "in.csv", "--task", "Do {row}", "--json").stderr
+    assert 'in.csv has 1 row. The first job: Do {"a": "b", "1": "2"}' in said

@@ -67,3 +67,31 @@ def test_what_cannot_be_read_with_certainty_is_refused_with_its_cause(tmp_path, 
     with pytest.raises(UsageError) as raised:
         prompts(tmp_path, name, content, template)
     assert message in str(raised.value)
+
+
+def test_any_column_can_be_named_and_nested_json_in_the_template_is_kept(tmp_path):
+    template = '{2026} {Done?} {Cost (€)} as {"a": {"b": 1}}'
+    assert prompts(tmp_path, "a.csv", "2026,Done?,Cost (€)\n1,2,3\n", template) == ['1 2 3 as {"a": {"b": 1}}']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "template", "message"),
+    [
+        ("a.csv", "Details,,Values,\na,b,c,d\n1,2,3,4\n", "{row}", "a.csv:2: column 2 has no name"),
+        ("a.csv", "a,b,c\n,,kg\n1,2,3\n", "Do {a} {b}", "a.csv:2: this row has nothing in"),
+        ("a.csv", "```\na,b\n1,2\n```\n", "{a}", "a.csv:4: this line has one cell"),
+        ("a.csv", "a,b\n1,2\n", 'Say {"ok": true}', "no placeholder"),
+        ("a.csv", "", "{row}", "has 0 rows"),
+        ("a.jsonl", '{"a": "\\ud83d"}', "{a}", "a.jsonl:1: this is not JSON"),
+        pytest.param("a.jsonl", "[" * 100_000, "{row}", "a.jsonl:1: this is not JSON", id="deep"),
+        pytest.param("a.jsonl", "9" * 5000, "{row}", "a.jsonl:1: this is not JSON", id="long"),
+    ],
+)
+def test_a_row_that_would_be_a_wrong_or_empty_job_is_refused(tmp_path, name, content, template, message):
+    with pytest.raises(UsageError, match=message):
+        prompts(tmp_path, name, content, template)
+
+
+def test_an_array_is_read_whatever_the_file_is_called_and_so_are_lines_of_arrays(tmp_path):
+    assert prompts(tmp_path, "a.jsonl", '[\n{"a": "1"},\n{"a": "2"}\n]', "{a}") == ["1", "2"]
+    assert prompts(tmp_path, "a.jsonl", "[1, 2]\n[3]\n", "{row}") == ["[1, 2]", "[3]"]

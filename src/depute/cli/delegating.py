@@ -1,12 +1,15 @@
 """Commands that use the runtime without the pipeline."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from depute.cli.options import AsJson, Budget, RunId, typed
+from depute.cli.terminal import echo
 from depute.errors import UsageError
+from depute.text import count, one_line
 
 if TYPE_CHECKING:
     from depute.runtime.jobs import AgentJob, FlowJob, MapJob
@@ -67,8 +70,12 @@ def map_(
         raise UsageError(f"--out takes a .csv or .jsonl file, not {out}.")
     if out and out.exists():
         raise UsageError(f"{out} already exists. Name a new file for --out, or remove it.")
+    nearest = out and next(folder for folder in out.resolve().parents if folder.exists())
+    if nearest and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise UsageError(f"--out needs a folder that can be written to, and {nearest} is not one.")
     suffix = ".csv" if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
     job = MapJob(agent=agent, rows=rows.read(file, task), out=out and out.resolve(), suffix=suffix)
+    echo(one_line(f"{file} has {count(len(job.rows), 'row')}. The first job: {job.rows[0].prompt}", 200), err=True)
     _start(job, auto, budget, as_json)
 
 

@@ -19,7 +19,9 @@ LARGEST_FILE = 50_000_000
 WHOLE_ROW = ("row", "line", "item")
 """Placeholders for all of a row, unless a column has that name."""
 
-_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^\W\d][\w .#/()-]*?)\s*\}")
+_BRACES = re.compile(r"\{(\{[^{}]*\})\}|\{([^{}]*)\}")
+# Other text in braces, such as JSON, is a placeholder only if a column has that very name.
+_NAME = re.compile(r"\s*[^\W\d][\w .#/()-]*")
 _SEPARATORS = ",;\t|"
 
 
@@ -30,15 +32,15 @@ class Row:
 
 
 def read(path: Path, template: str) -> list[Row]:
-    names = [match[1] for match in _PLACEHOLDER.finditer(template) if match[1]]
-    if not names:
-        raise UsageError("--task has no placeholder, so every row would get the same job. Use {COLUMN} or {row}.")
+    names = [name for _, name in _BRACES.findall(template) if _NAME.fullmatch(name)]
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UsageError(f"{path} is a workbook. Export its sheet as CSV (UTF-8).")
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise UsageError(f"{path} is over the limit of {LARGEST_FILE:,} bytes. Split it.")
     source, columns = text.read(path), {_plain(name) for name in names if _plain(name) not in WHOLE_ROW}
-    if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+    if not source.strip():
+        records = []
+    elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         records = list(_from_json(source, path))
     elif path.suffix.lower() in (".csv", ".tsv") or columns:
         records = list(_from_table(source, path, columns))
@@ -52,18 +54,28 @@ def read(path: Path, template: str) -> list[Row]:
 def _fill(template: str, fields: Json, place: str) -> str:
     by_name = {_plain(name): value for name, value in fields.items()}
 
+    used: list[str] = []
+
     def value(match: re.Match[str]) -> str:
-        if match[1] is None:
-            return match[0][0]
-        if (name := _plain(match[1])) in by_name:
-            found = fields.get(match[1], by_name[name])
+        if match[1]:
+            return match[1]
+        if (name := _plain(typed := match[2].strip())) in by_name:
+            found = fields.get(typed, by_name[name])
         elif name in WHOLE_ROW:
             found = next(iter(fields.values())) if len(fields) == 1 else fields
+        elif _NAME.fullmatch(typed):
+            raise UsageError(f'{place}: this row has no "{typed}". {text.suggestion(typed, fields)}')
         else:
-            raise UsageError(f'{place}: this row has no "{match[1]}". {text.suggestion(match[1], fields)}')
-        return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+            return match[0]
+        used.append(found if isinstance(found, str) else json.dumps(found, ensure_ascii=False))
+        return used[-1]
 
-    return _PLACEHOLDER.sub(value, template)
+    prompt = _BRACES.sub(value, template)
+    if not used:
+        raise UsageError("--task has no placeholder, so every row would get the same job. Use {COLUMN} or {row}.")
+    if not "".join(used).strip():
+        raise UsageError(f"{place}: this row has nothing in the columns that --task uses. Fill it in, or remove it.")
+    return prompt
 
 
 def _plain(name: str) -> str:
@@ -72,12 +84,15 @@ def _plain(name: str) -> str:
 
 def _from_json(source: str, path: Path) -> Iterator[tuple[int, Json]]:
     """One value a line, or all of them in one array."""
-    whole = path.suffix.lower() == ".json" and source.lstrip().startswith("[")
+    whole = source.lstrip().startswith("[") and not re.match(r"\s*\[.*\]\s*\n\s*\[", source)
     for number, line in enumerate([source] if whole else source.split("\n"), 1):
         try:
             values = json.loads(line) if whole else [json.loads(line)] if line.strip() else []
+            json.dumps(values, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
         except json.JSONDecodeError as error:
             raise UsageError(f"{path}:{number + error.lineno - 1}: this is not JSON ({error.msg}).") from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}:{number}: this is not JSON that can be used ({error}).") from None
         yield from ((number, value if isinstance(value, dict) else {"item": value}) for value in values)
 
 
@@ -88,6 +103,16 @@ def _from_table(source: str, path: Path, columns: set[str]) -> Iterator[tuple[in
     for number, cells in rows:
         if any(cells[len(header) :]):
             raise UsageError(f"{path}:{number}: this row has more cells than the header. Put quotes round such text.")
+        if len(cells) == 1 < sum(map(bool, header)):
+            raise UsageError(
+                f"{path}:{number}: this line has one cell, and the header has more. Mend it, or remove it."
+            )
+        # The first may be an index, which pandas and R write with no name.
+        unnamed = [
+            n for n, (name, cell) in enumerate(zip(header, cells, strict=False), 1) if cell and not name and n > 1
+        ]
+        if unnamed and not columns:
+            raise UsageError(f"{path}:{number}: column {unnamed[0]} has no name. Give the file one full header row.")
         if cells[: len(header)] != header:  # Exports that were joined repeat their header.
             padded = zip(header, [*cells, *[""] * len(header)], strict=False)
             yield number, {name: cell for name, cell in padded if name}
