@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 import textwrap
 
 import pytest
@@ -200,3 +201,100 @@ def test_a_program_runs_a_script_and_the_command_line_can_answer_it(project):
 
     done = asyncio.run(depute.run(ask_first, resume=parked.id, folder=project.root))
     assert (done.state, done.result) == ("done", "<this>")
+
+
+def test_a_number_given_to_answer_is_that_option(project):
+    async def choose(flow):
+        return await flow.ask("Which?", ["delete", "keep"], recommended=1)
+
+    project.prepare({"worker": echo}, agent("worker"))
+    parked = asyncio.run(depute.run(choose, folder=project.root))
+    depute.answer(parked.id, 2, folder=project.root)
+    assert asyncio.run(depute.run(choose, resume=parked.id, folder=project.root)).result == "keep"
+
+
+def test_a_script_resumed_from_another_folder_works_in_its_own(project):
+    source = """
+        TEXT = pathlib.Path("greeting.txt").read_text()
+
+        async def main(flow):
+            await flow.ask("Go?")
+            return TEXT + pathlib.Path("greeting.txt").read_text()
+    """
+    prepare(project, source)
+    project.write({"greeting.txt": "here", "sub/greeting.txt": "elsewhere"})
+    flow(project, expect=3)
+    project.cwd = project.root / "sub"
+    assert project.depute("answer", "RUN-01", "yes", "--json").json["result"] == "herehere"
+
+
+def test_a_set_is_the_same_argument_in_every_process(project):
+    source = """
+        def note(names):
+            with open("ran.txt", "a") as file:
+                file.write("x")
+
+        async def main(flow):
+            await flow.step(note, {"names": set("abcdefghijklmnop")})
+            await flow.ask("Go?")
+    """
+    prepare(project, source)
+    for seed, command in enumerate([("flow", "script.py"), ("resume", "RUN-01")], 1):
+        env = project.env | {"PYTHONHASHSEED": str(seed)}
+        assert subprocess.run(["depute", *command], cwd=project.root, env=env, input=b"").returncode == 3
+    assert (project.root / "ran.txt").read_text() == "x"
+
+
+def test_an_answer_stays_with_its_branch_when_the_branches_are_reordered(project):
+    source = """
+        async def main(flow):
+            async def drop(tables):
+                return tables[0], await flow.ask("Drop?")
+            return await flow.parallel(drop(["old"]), drop(["live"]))
+    """
+    prepare(project, source)
+    flow(project, expect=3)
+    project.depute("answer", "RUN-01", "yes", "--gate", "G-1", "--no-run")
+    project.depute("answer", "RUN-01", "no", "--gate", "G-2", "--no-run")
+    project.write(script(source.replace('drop(["old"]), drop(["live"])', 'drop(["live"]), drop(["old"])')))
+    assert dict(project.depute("resume", "RUN-01", "--json").json["result"]) == {"old": "yes", "live": "no"}
+
+
+def test_a_question_inside_a_task_group_parks_the_run(project):
+    source = """
+        async def main(flow):
+            async with asyncio.TaskGroup() as group:
+                asked = group.create_task(flow.ask("Go?"))
+            return asked.result()
+    """
+    prepare(project, source)
+    flow(project, expect=3)
+    assert project.depute("answer", "RUN-01", "yes", "--json").json["result"] == "yes"
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "message"),
+    [
+        ("raise SystemExit(0)", 2, "script.py:4: SystemExit"),
+        ("async def main(flow): await flow.map([0], lambda n: flow.step(sys.exit, n))", 1, "SystemExit"),
+        ("async def main(flow): await flow.map([1], flow.ask, limit=-1)", 1, "limit is -1"),
+        ("async def main(flow): await flow.step(sum, (n for n in [1]))", 1, "Pass a list"),
+        ("async def main(flow): await flow.step(functools.partial(abs, 1))", 1, "give its arguments to step"),
+    ],
+)
+def test_a_scripts_slip_is_named_and_never_looks_like_success(project, source, code, message):
+    prepare(project, f"{source}\nimport sys, functools")
+    outcome = flow(project, expect=code)
+    assert message in outcome.stdout + outcome.stderr
+
+
+def test_a_function_that_exits_is_a_failed_call(project):
+    source = """
+        def leave():
+            raise SystemExit(0)
+
+        async def main(flow):
+            return await flow.agent("worker", "Go.", tools=[leave])
+    """
+    prepare(project, source, then_relay(ToolCall("leave")))
+    assert "SystemExit" in flow(project).json["result"]

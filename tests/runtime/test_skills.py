@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from depute.testing import ToolCall, turns
 
 from support.agents import agent, delegate, skill, then_relay
@@ -59,3 +61,38 @@ def test_a_fork_runs_as_the_agent_that_it_names_and_cannot_fork_itself(project):
     project.prepare({"lead": then_relay(use("audit")), "auditor": then_relay(use("audit"))}, files)
     assert "already carrying out" in result(project)
     assert project.model.seen("auditor")[0].prompt == "You are auditor."
+
+
+@pytest.mark.parametrize(("named", "message"), [("auditr", 'Did you mean "auditor"?'), ("auditor", "may not")])
+def test_a_fork_never_runs_with_other_tools_than_were_meant(project, named, message):
+    files = agent("lead", "Skill, Bash, Agent", disallowedTools="Agent(auditor)") | agent("auditor")
+    files |= skill("audit", "AUDIT", context="fork", agent=named)
+    project.prepare({"lead": then_relay(use("audit")), "auditor": turns("Audited.")}, files)
+    assert message in result(project)
+    assert len(project.model.requests) == 2
+
+
+def test_a_read_only_fork_cannot_get_its_callers_tools_back_through_another(project):
+    def lead(request):
+        if "FIX" in request.messages[0]:
+            return f"tools: {request.tools}"
+        return then_relay(use("fix" if "LOOK" in request.messages[0] else "look"))(request)
+
+    files = skill("look", "LOOK", context="fork", agent="Explore") | skill("fix", "FIX", context="fork")
+    project.prepare({"lead": lead}, agent("lead", "Skill, Bash") | files)
+    assert "Bash" not in result(project)
+
+
+def test_a_message_to_the_child_of_a_fork_reaches_it_in_the_isolated_agents_worktree(project):
+    def lead(request):
+        if "AUDIT" in request.messages[0]:
+            return then_relay(delegate("worker"))(request)
+        return then_relay(ToolCall("Write", file_path="new.txt", content="NEW"), use("audit"))(request)
+
+    def worker(request):
+        return ["Ready.", ToolCall("Read", file_path="new.txt"), "".join(request.outputs)][request.turn]
+
+    files = agent("lead", "Skill, Write, Agent(worker)", isolation="worktree") | agent("worker")
+    project.prepare({"lead": lead, "worker": worker}, files | skill("audit", "AUDIT", context="fork"))
+    result(project)
+    assert project.depute("send", "RUN-01", "Read it.", "--thread", "T-3", "--json").json["result"] == "1\tNEW"

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 LONGEST_SUMMARY = 8000
 LONGEST_DESCRIPTION = 400
 
+_CLAUDE_CODES_AGENTS = ("general-purpose", "Explore", "Plan")
+
 
 class AgentArguments(BaseModel):
     subagent_type: str
@@ -100,8 +102,24 @@ class UseSkill(TypedTool[SkillArguments]):
             return skill.instructions(args.args)
         if skill.name in thread.as_parent.forks:
             raise ToolError(f'You are already carrying out the skill "{skill.name}". Follow its instructions.')
-        entry = skill.agent if skill.agent and skill.agent in thread.run.staff.setup.agents else thread.assignment.agent
+        entry = self._agent_for(skill)
         return await _spawn(thread, entry, skill.instructions(args.args), f"skill {skill.name}", skill.name)
+
+    def _agent_for(self, skill: Skill) -> str:
+        """The agent that a fork names, or else its caller's, but never with more than either was meant to have."""
+        thread, agents = self._thread, self._thread.run.staff.setup.agents
+        if skill.agent in thread.agent.barred:
+            raise ToolError(f'The skill "{skill.name}" runs as {skill.agent}, to whom you may not delegate.')
+        if thread.agent.denied != agents[thread.assignment.agent].denied:
+            raise ToolError(
+                f'You may only read, so you can\'t start the skill "{skill.name}". Leave it to your caller.'
+            )
+        if skill.agent and skill.agent in agents:
+            return skill.agent
+        if skill.agent and skill.agent not in _CLAUDE_CODES_AGENTS:
+            hint = suggestion(skill.agent, agents)
+            raise ToolError(f'The skill "{skill.name}" runs as "{skill.agent}", and this run has no such agent. {hint}')
+        return thread.assignment.agent
 
 
 async def _spawn(parent: "Thread", entry: str, prompt: str, label: str, skill: str | None = None) -> str:

@@ -56,17 +56,17 @@ async def run(
     return Outcome(**{name: status[name] for name in ("id", "state", "reason", "result", "gates")})
 
 
-def answer(run: str, choice: str | bool, *, note: str = "", gate: str | None = None, folder: str | Path = ".") -> None:
-    """Record the answer to an open gate: text for a question, True to approve, or False and a note to reject."""
+def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = None, folder: str | Path = ".") -> None:
+    """Answer an open gate: an option's number or text for a question, True to approve, False and a note to reject."""
     journal = Journal.holding(run, locate(_existing(folder)).journal_folder)
     run = journal.run(run).id
     if not run.startswith(runs.KIND):
         raise UsageError(f"{run} is a work. Answer its gates with the depute command.")
     asked = gates.pick(journal, run, gate)
-    if isinstance(choice, str):
-        reply = gates.choice(asked, choice, note)
-    else:
+    if isinstance(choice, bool):
         reply = gates.approval(asked, note) if choice else gates.rejection(note)
+    else:
+        reply = gates.choice(asked, str(choice), note)
     gates.record(journal, run, asked, reply)
     journal.database.close()
 

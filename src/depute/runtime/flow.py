@@ -1,10 +1,10 @@
 """The script API. Every call is journalled, so a script is replayed up to where it stopped and goes on from there."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_type_hints, overload
 
 from pydantic import BaseModel
@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError
 
 from depute.errors import Parked, ThreadFailed
 from depute.journal.records import Question
-from depute.journal.scope import Scope
+from depute.journal.scope import Scope, digest
 from depute.runtime import calls
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.branches import parallel
@@ -77,9 +77,11 @@ class Flow:
 
         If the process dies inside it, it is called again.
         """
+        if not hasattr(function, "__qualname__"):
+            raise TypeError("a step is known by its function's name: pass the function, and give its arguments to step")
         kind = get_type_hints(function).get("return", Any)
         action = partial(invoke, function, *args, **kwargs)
-        return await self._run.step(f"step {function.__qualname__}", kind, action, args, kwargs)
+        return await self._run.step(f"step {function.__qualname__}", kind, action, _stable(args), _stable(kwargs))
 
     async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
         """Wait for a person's answer: one of the options, or their own words. `--auto` takes a recommended one."""
@@ -110,9 +112,11 @@ class Flow:
         async def settled(item: ItemT) -> "T | _Raised":
             return await _caught(function(item))
 
+        if limit is not None and limit < 1:
+            raise ValueError(f"limit is {limit}, and must be at least 1")
         scope = Scope.current()
         try:
-            branches = [(scope.child("item", item), partial(settled, item)) for item in items]
+            branches = [(scope.child("item", _stable(item)), partial(settled, item)) for item in items]
         except PydanticSerializationError as error:
             raise TypeError(f"the items of a map must be expressible as JSON: {error}") from None
         return _unwrap(await parallel(self._run, branches, limit or self._run.settings.limits.threads))
@@ -138,7 +142,7 @@ class _Raised:
 async def _caught(call: Awaitable[T]) -> T | _Raised:
     try:
         return await call
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return _Raised(error)
 
 
@@ -152,12 +156,30 @@ def _unwrap(outcomes: list[T | _Raised]) -> list[T]:
 
 
 def _identity(call: Coroutine[Any, Any, Any]) -> tuple[str, dict[str, object]]:
-    """A call's function and plain arguments, so that adding one beside it doesn't make it a different call."""
+    """A call's function and JSON arguments, so that adding one beside it doesn't make it a different call."""
     code = getattr(call, "cr_code", None)
     if code is None:
         raise TypeError("parallel takes calls of async functions, such as flow.agent(...)")
-    arguments = {
-        name: value for name, value in inspect.getcoroutinelocals(call).items() if name not in code.co_freevars
-    }
-    plain = str | int | float | Path | BaseModel
-    return code.co_qualname, {name: value for name, value in arguments.items() if isinstance(value, plain)}
+    arguments: dict[str, object] = {}
+    for name, value in inspect.getcoroutinelocals(call).items():
+        if name not in code.co_freevars:
+            with suppress(TypeError, ValueError, PydanticSerializationError, RecursionError):
+                arguments[name] = digest(_stable(value))
+    return code.co_qualname, arguments
+
+
+def _stable(value: object) -> object:
+    """A value as it identifies a call: the same in every process, which the order of a set is not."""
+    match value:
+        case Iterator():
+            raise TypeError("an iterator would be used up in identifying the call. Pass a list")
+        case set() | frozenset():
+            return sorted(digest(_stable(each)) for each in value)
+        case list() | tuple():
+            return [_stable(each) for each in value]
+        case dict() | BaseModel():
+            return {name: _stable(each) for name, each in dict(value).items()}
+        case _ if is_dataclass(value) and not isinstance(value, type):
+            return {field.name: _stable(getattr(value, field.name)) for field in fields(value)}
+        case _:
+            return value

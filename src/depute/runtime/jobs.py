@@ -1,19 +1,20 @@
 """What a run outside the pipeline is asked to do, as pinned in the journal, and how each kind is carried out."""
 
 import inspect
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack, chdir, nullcontext
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
-from depute.errors import ThreadFailed
+from depute.errors import Interruption, ThreadFailed
 from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json, RunState
 from depute.journal.scope import Scope
-from depute.runtime import calls, scripts, spawning
+from depute.runtime import calls, equipment, scripts, spawning
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
 from depute.runtime.driver import Ending
@@ -74,10 +75,12 @@ class Order(BaseModel):
 async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     shell = Shell(order.folder, Environment.of(run.settings).in_slot(0, run.settings.workspace.env))
     try:
-        if order.follow_up:
-            ending = await _follow_up(run, shell, order, order.follow_up)
-        else:
-            ending = await _job(run, shell, order, script)
+        # A script's relative paths mean the same from wherever it is resumed. A program's folder is its own affair.
+        with nullcontext() if order.is_held_by_program else chdir(order.folder):
+            if order.follow_up:
+                ending = await _follow_up(run, shell, order, order.follow_up)
+            else:
+                ending = await _job(run, shell, order, script)
     except ThreadFailed as failure:
         ending = Ending("failed", str(failure))
     await run.pool.remove(even_owned=True)  # Every thread has ended, and what it changed is under refs/depute/.
@@ -97,7 +100,7 @@ async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> E
 
 async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Ending:
     try:
-        value = await script(flow, **(Parameters(script, skip=1).bind(arguments) if arguments else {}))
+        value = await _ungrouped(script(flow, **(Parameters(script, skip=1).bind(arguments) if arguments else {})))
         result = to_jsonable_python(value, inf_nan_mode="strings")
     except (JournalError, LeaseLost):
         raise
@@ -108,11 +111,22 @@ async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Endi
     return Ending("done")
 
 
+async def _ungrouped(call: Awaitable[object]) -> object:
+    """An `asyncio.TaskGroup` wraps what its tasks raise, and that may be a gate."""
+    try:
+        return await call
+    except BaseExceptionGroup as group:
+        first: BaseException = group.subgroup(Interruption) or group
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
+
+
 async def _follow_up(run: Run, shell: Shell, order: Order, message: FollowUp) -> Ending:
     record = run.journal.thread(run.id, message.thread)
     async with AsyncExitStack() as stack:
         place = spawning.Place(shell)
-        if host := _isolated_ancestor(run, record.parent):
+        if host := _isolated_ancestor(run, record.parent, shell):
             await stack.enter_async_context(spawning.in_worktree(run, host, place))
         assignment = spawning.assignment_of(run, record, place.shell)
         said = await spawning.converse(run, Scope(record.key), assignment, message.key, message.text, "user")
@@ -122,14 +136,11 @@ async def _follow_up(run: Run, shell: Shell, order: Order, message: FollowUp) ->
     return ending if whole_job else Ending(message.state, message.reason)
 
 
-def _isolated_ancestor(run: Run, thread: str | None) -> str | None:
+def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None:
     """The thread in whose worktree this one's children worked."""
     while thread:
         record = run.journal.thread(run.id, thread)
-        if any(
-            a.isolated and (a.name, a.version) == (record.agent, record.version)
-            for a in run.staff.setup.agents.values()
-        ):
+        if equipment.agent_for(run.staff.setup, spawning.assignment_of(run, record, shell)).isolated:
             return thread
         thread = record.parent
     return None

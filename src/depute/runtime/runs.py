@@ -1,6 +1,7 @@
 """Starting a run of an agent, a map or a script, and taking one up again."""
 
 import uuid
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -88,7 +89,8 @@ def _check_text(text: str) -> None:
 def _load(order: Order) -> Script | None:
     if not (isinstance(order.job, FlowJob) and order.job.file):
         return None
-    script = scripts.load(order.job.file)
+    with chdir(_folder(order)):
+        script = scripts.load(order.job.file)
     try:
         Parameters(script, skip=1).bind(order.job.arguments)
     except ToolError as error:
@@ -109,14 +111,20 @@ def _named(order: Order) -> list[str]:
 
 
 def _staff(setup: Setup, location: Location, order: Order) -> Staff:
-    if not order.folder.is_dir():
-        raise UsageError(f"{order.folder}, where this run works, is gone. Put it back.")
+    folder = _folder(order)
     staff = Staff(setup, location)
     staff.probe(_named(order))
     for agent in staff.proven:
         for path in agent.scripts:
-            Parameters(scripts.load(location.root / path), skip=1)
+            with chdir(folder):
+                Parameters(scripts.load(location.root / path), skip=1)
     return staff
+
+
+def _folder(order: Order) -> Path:
+    if not order.folder.is_dir():
+        raise UsageError(f"{order.folder}, where this run works, is gone. Put it back.")
+    return order.folder
 
 
 def _title(order: Order, script: Script | None) -> str:

@@ -68,6 +68,6 @@ def _import(name: str, path: Path, source: str) -> None:
     try:
         with redirect_stdout(sys.stderr):
             exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         del sys.modules[name]
         raise UsageError(explain(error, str(path))) from None
