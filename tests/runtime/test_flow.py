@@ -298,3 +298,22 @@ def test_a_function_that_exits_is_a_failed_call(project):
     """
     prepare(project, source, then_relay(ToolCall("leave")))
     assert "SystemExit" in flow(project).json["result"]
+
+
+def test_tasks_that_a_script_leaves_behind_end_with_it(project):
+    async def script(flow):
+        async def late():
+            await asyncio.sleep(0.5)
+            await flow.agent("worker", "late")
+
+        await asyncio.gather(flow.ask("Go?"), flow.agent("worker", "slow"), late())
+
+    async def program():
+        outcome = await depute.run(script, folder=project.root)
+        await asyncio.sleep(1.5)
+        return outcome
+
+    project.prepare({"worker": echo}, agent("worker"))
+    project.model.latency = 0.3
+    assert asyncio.run(program()).state == "waiting"
+    assert project.events("RUN-01")[-1]["type"] == "run_changed"

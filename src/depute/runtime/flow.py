@@ -1,11 +1,14 @@
 """The script API. Every call is journalled, so a script is replayed up to where it stopped and goes on from there."""
 
+import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, get_type_hints, overload
+from weakref import WeakSet
 
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
@@ -26,6 +29,35 @@ P = ParamSpec("P")
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
 ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+@dataclass
+class _Callers:
+    tasks: "WeakSet[asyncio.Task[Any]]"
+    ended: bool = False
+
+
+_callers: ContextVar[_Callers | None] = ContextVar("callers", default=None)
+
+
+@asynccontextmanager
+async def contained() -> AsyncIterator[None]:
+    """End the tasks that a script leaves behind, as `asyncio.gather` does at a gate. They would outlive the lease."""
+    token = _callers.set(callers := _Callers(WeakSet()))
+    try:
+        yield
+    finally:
+        _callers.reset(token)
+        callers.ended = True
+        left = [task for task in callers.tasks if task is not asyncio.current_task() and task.cancel()]
+        await asyncio.gather(*left, return_exceptions=True)
+
+
+def _check_in() -> None:
+    if (callers := _callers.get()) and (task := asyncio.current_task()):
+        if callers.ended:
+            raise asyncio.CancelledError
+        callers.tasks.add(task)
 
 
 class Flow:
@@ -57,6 +89,7 @@ class Flow:
 
         `tools` are functions that it may call beside its own. One whose first parameter is `flow` is a script.
         """
+        _check_in()
         if self._origin.depth > self._run.settings.limits.depth:
             raise ThreadFailed(f"{name} would be deeper than the limit of depth = {self._run.settings.limits.depth}")
         expected = Expected(result) if result else None
@@ -77,6 +110,7 @@ class Flow:
 
         If the process dies inside it, it is called again.
         """
+        _check_in()
         if not hasattr(function, "__qualname__"):
             raise TypeError("a step is known by its function's name: pass the function, and give its arguments to step")
         kind = get_type_hints(function).get("return", Any)
@@ -85,6 +119,7 @@ class Flow:
 
     async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
         """Wait for a person's answer: one of the options, or their own words. `--auto` takes a recommended one."""
+        _check_in()
         if recommended is not None and not 1 <= recommended <= len(options):
             raise ValueError(f"recommended is {recommended}, and the options are numbered 1 to {len(options)}")
         asked = Question("decision", question, list(options), recommended, thread=self._origin.parent, task=self._task)

@@ -18,7 +18,7 @@ from depute.runtime import calls, equipment, scripts, spawning
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
 from depute.runtime.driver import Ending
-from depute.runtime.flow import Flow
+from depute.runtime.flow import Flow, contained
 from depute.runtime.rows import Row
 from depute.runtime.run import Run
 from depute.runtime.scripts import Script
@@ -114,7 +114,8 @@ async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Endi
 async def _ungrouped(call: Awaitable[object]) -> object:
     """An `asyncio.TaskGroup` wraps what its tasks raise, and that may be a gate."""
     try:
-        return await call
+        async with contained():
+            return await call
     except BaseExceptionGroup as group:
         first: BaseException = group.subgroup(Interruption) or group
         while isinstance(first, BaseExceptionGroup):
