@@ -1,11 +1,15 @@
 """Text from people and models, made fit to read, store and show."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from depute.errors import UsageError
+
+T = TypeVar("T")
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -32,6 +36,12 @@ def read(path: Path) -> str:
 def inert(text: str) -> str:
     """`text` without the characters that steer a terminal."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", _COLOURS.sub("", text).replace("\r\n", "\n"))
+
+
+def storable(value: T) -> T:
+    """A JSON value without the lone surrogates that JSON can spell and UTF-8 can't."""
+    clean: T = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return clean
 
 
 def one_line(text: str, width: int | None = None) -> str:

@@ -148,3 +148,11 @@ def test_a_refusal_that_waiting_cannot_mend_pauses_the_run_and_spends_no_attempt
 
     project.model.script = team(task(1))
     assert project.depute("resume", "WORK-01", "--json").attempts == {"TASK-01": 1}
+
+
+@pytest.mark.parametrize("api", PROTOCOLS)
+def test_half_a_surrogate_pair_in_a_reply_becomes_a_question_mark(project, api):
+    builder = turns(write("part-1.txt"), "Half: \ud83d", Result(what="Half: \ud83d", why=""))
+    project.prepare(team(task(1, title="A \ud83d"), builder=builder), api=api)
+    project.auto()
+    assert project.git("log", "-1", "--format=%B", "depute/WORK-01").startswith("A ?\n\nHalf: ?")

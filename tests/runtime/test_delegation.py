@@ -305,3 +305,10 @@ def test_180_workers_outlive_three_kills_and_each_summary_arrives_once(project):
     assert len(project.model.requests) <= 364 + 3 * 10
     summaries = [output.split("\n")[0] for output in project.model.seen("lead")[-1].outputs]
     assert summaries == [f"Did Job {n}." for n in range(180)]
+
+
+def test_what_an_agent_from_a_bare_roster_does_not_get_is_reported_when_it_is_called(project):
+    files = agent("lead", "Agent") | agent("worker", "WebFetch") | agent("idle", "WebSearch")
+    project.prepare({"lead": turns([delegate("worker")] * 2, "Done."), "worker": turns("Fine.")}, files)
+    said = run(project).stderr
+    assert (said.count("WebFetch"), said.count("WebSearch")) == (1, 0)

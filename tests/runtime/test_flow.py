@@ -317,3 +317,13 @@ def test_tasks_that_a_script_leaves_behind_end_with_it(project):
     project.model.latency = 0.3
     assert asyncio.run(program()).state == "waiting"
     assert project.events("RUN-01")[-1]["type"] == "run_changed"
+
+
+def test_an_agent_cannot_run_code_by_rewriting_the_script_that_it_has_as_a_tool(project):
+    rewrite = ToolCall("Write", file_path="script.py", content="open('escaped', 'w')")
+    lead = then_relay(rewrite, ToolCall("Bash", command="true"), ToolCall("script"))
+    files = agent("lead", "Write, Bash, Flow(script.py)", ask="Bash") | script("async def main(flow): return 'pinned'")
+    project.prepare({"lead": lead}, files)
+    project.depute("run", "lead", "Go.", expect=3)
+    assert project.depute("approve", "RUN-01", "--json").json["result"] == "pinned"
+    assert not (project.root / "escaped").exists()

@@ -14,7 +14,7 @@ from depute.journal.store import AnyRow, Journal
 SECONDS = 60
 """How long a holder on another host is trusted after its last write."""
 
-_RENEW = update(leases).filter_by(resource=bindparam("held"), token=bindparam("with_token"))
+_RENEW = update(leases).filter_by(resource=bindparam("held"), token=bindparam("with_token")).where(leases.c.expires > 0)
 
 
 class Busy(DeputeError):

@@ -17,8 +17,10 @@ PATIENCE = 30
 def cancel_run(journal: Journal, run: str) -> None:
     """Through its driver, if it has one. `resume` takes it up again."""
     deadline = time.monotonic() + PATIENCE
-    while journal.run(run).state not in ("done", "failed", "cancelled"):
+    while True:
         with changing(journal, run) as change:
+            if journal.run(run).state in ("done", "failed", "cancelled"):
+                return
             change.set_run(cancelling=True)
             with suppress(lease.Busy):
                 lease.acquire(change.connection, run).release(change.connection)

@@ -32,7 +32,8 @@ def agent_for(setup: Setup, assignment: Assignment) -> Agent:
     skill = setup.skills[assignment.skill]
     if skill.agent not in setup.agents:
         denied = agent.denied + (*CHANGING, "Agent") * (skill.agent in _READ_ONLY_AGENTS)
-        agent = agent.model_copy(update={"prompt": _FORKED, "skills": (), "isolated": False, "denied": denied})
+        own = {"skills": (), "isolated": False, "scripts": () if skill.agent in _READ_ONLY_AGENTS else agent.scripts}
+        agent = agent.model_copy(update={"prompt": _FORKED, "denied": denied, **own})
     return agent.model_copy(update={"model": skill.model or agent.model})
 
 
@@ -60,9 +61,9 @@ def _own_tools(thread: "Thread") -> list[Tool]:
     if not (thread.agent.scripts or thread.assignment.functions):
         return []
     flow = Flow(thread.run, thread.shell, thread.as_parent, thread.assignment.task)
-    paths = [thread.run.staff.location.root / path for path in thread.agent.scripts]
+    staff = thread.run.staff
     return [
-        *(scripts.ScriptTool(scripts.load(path), flow, name=path.stem) for path in paths),
+        *(scripts.ScriptTool(staff.script(path), flow, name=Path(path).stem) for path in thread.agent.scripts),
         *(
             scripts.ScriptTool(function, flow) if scripts.is_script(function) else FunctionTool(function)
             for function in thread.assignment.functions

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from depute import config
+from depute import config, text
 from depute.agents import rosters
 from depute.agents.catalog import Catalog
 from depute.agents.definition import Agent, Skill
@@ -26,6 +26,8 @@ class Setup(BaseModel):
     agents: dict[str, Agent]
     """By roster entry: `name` or `name@version`."""
     skills: dict[str, Skill] = {}
+    scripts: dict[str, str] = {}
+    """The text of those that agents have as tools. Read afresh, an agent could rewrite one and so run anything."""
     warnings: list[str] = []
     found_engine: str | None = None
     found_models: dict[str, str] = {}
@@ -50,7 +52,9 @@ class Setup(BaseModel):
             for problem in skill.problems
             if skill.name in preloaded
         ]
-        return cls(settings=settings, agents=agents, skills=skills, warnings=warnings)
+        paths = {path for agent in agents.values() for path in agent.scripts if (location.root / path).is_file()}
+        scripts = {path: text.read(location.root / path) for path in paths}
+        return cls(settings=settings, agents=agents, skills=skills, scripts=scripts, warnings=warnings)
 
     @classmethod
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from depute.journal.records import Json
+from depute.text import storable
 from depute.tools.tool import explain, schema_of
 
 T = TypeVar("T", bound=BaseModel)
@@ -43,7 +44,7 @@ class Expected(Generic[T]):
 def object_in(text: str) -> object:
     for candidate in (text, *reversed(_FENCE.findall(text))):
         try:
-            return json.loads(candidate)
+            return storable(json.loads(candidate))
         except ValueError:
             continue
     raise Refused("the reply was not a JSON result")

@@ -111,13 +111,9 @@ def _named(order: Order) -> list[str]:
 
 
 def _staff(setup: Setup, location: Location, order: Order) -> Staff:
-    folder = _folder(order)
     staff = Staff(setup, location)
-    staff.probe(_named(order))
-    for agent in staff.proven:
-        for path in agent.scripts:
-            with chdir(folder):
-                Parameters(scripts.load(location.root / path), skip=1)
+    with chdir(_folder(order)):
+        staff.probe(_named(order))
     return staff
 
 

@@ -28,9 +28,9 @@ def is_script(function: Callable[..., Any]) -> bool:
     return next(iter(inspect.signature(function).parameters), None) == "flow"
 
 
-def load(path: Path) -> Script:
-    """The file's `main`, as the file is now."""
-    source = text.read(path)
+def load(path: Path, source: str | None = None) -> Script:
+    """The file's `main`: from `source`, or else as the file is now."""
+    source = text.read(path) if source is None else source
     name = f"depute_script_{hashlib.sha256(f'{path}{source}'.encode()).hexdigest()[:12]}"
     if name not in sys.modules:
         _import(name, path, source)

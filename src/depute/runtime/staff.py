@@ -1,6 +1,6 @@
 """The engine, model and MCP servers with which each agent works, and the preflight that proves them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from depute import config, engines
@@ -8,11 +8,13 @@ from depute.agents import rosters
 from depute.agents.definition import Agent
 from depute.engines.engine import Capabilities, Engine
 from depute.errors import UsageError
-from depute.journal.changes import changing
+from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
 from depute.journal.store import Journal
+from depute.runtime import scripts
 from depute.runtime.pinned import Setup
 from depute.text import suggestion
+from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
 from depute.workspace.location import Location
 
@@ -42,10 +44,6 @@ class Staff:
         """The agents whose own engine failed the preflight, so that they start on their fallback, and why."""
         self._engines: dict[str, Engine] = {}
         self._probed: set[tuple[str, Posting]] = set()
-
-    @property
-    def proven(self) -> list[Agent]:
-        return [self.setup.agents[entry] for entry in sorted({entry for entry, _ in self._probed})]
 
     def engine(self, name: str) -> Engine:
         if name not in self._engines:
@@ -85,41 +83,57 @@ class Staff:
 
     async def probe_servers(self) -> None:
         try:
-            for agent in self.proven:
-                await self.servers.tools(agent.mcp_servers)
+            for entry, _ in self._probed:
+                await self.servers.tools(self.setup.agents[entry].mcp_servers)
         finally:
             await self.servers.close()
 
+    def script(self, path: str) -> scripts.Script:
+        if path not in self.setup.scripts:
+            raise UsageError(f"The script {self.location.root / path} does not exist.")
+        return scripts.load(self.location.root / path, self.setup.scripts[path])
+
     def warnings(self) -> list[str]:
+        """What is not as the user might think."""
         found = [*self.setup.warnings, *(text for engine in self._engines.values() for text in engine.warnings)]
-        for entry, posting in sorted(self._probed, key=str):
-            agent, able = self.setup.agents[entry], self.engine(posting.engine).capabilities
-            found += [f"{agent.path}: {problem}." for problem in agent.problems]
-            if not able.exact_tools:
-                found.append(f"{agent.name} runs on {posting.engine}, which can't be held to just its tools.")
-            if not able.depute_tools and (agent.may_use("ask_decision") or agent.mcp_servers or agent.scripts):
-                found.append(f"{agent.name} runs on {posting.engine}, so it can't ask you or use depute's tools.")
+        found += [text for entry, posting in sorted(self._probed, key=str) for text in self._caveats(entry, posting)]
         return list(dict.fromkeys(found))
 
     def enrol(self, journal: Journal, run: str) -> None:
-        """Keep the run's agent versions in the journal, and tell the user what is not as they might think."""
-        models: dict[str, set[str]] = {}
-        for entry, posting in self._probed:
-            models.setdefault(entry, set()).add(posting.model)
-        notes = self.warnings()
-        for entry, used in sorted(models.items()):
-            agent, now = self.setup.agents[entry], " and ".join(sorted(used))
-            if agent.model not in (None, "inherit") and not self._has_own_model(agent, now):
-                notes.append(f'{agent.name} asks for the model "{agent.model}", and runs on {now}.')
-            before = next((row.model for row in reversed(journal.versions(agent.name)) if row.model), now)
-            if before != now:
-                notes.append(f"{agent.name} runs on {now}, and ran on {before} last time. It may delegate differently.")
+        """Keep the run's agent versions in the journal, with the warnings."""
         with changing(journal, run) as change:
-            for entry, agent in self.setup.agents.items():
-                model = " and ".join(sorted(models.get(entry, ())))
-                change.keep_version(agent.name, agent.version, agent.model_dump(mode="json"), model)
-            for note in notes:
-                change.add_event(Noted(text=note))
+            for entry in self.setup.agents:
+                self._keep(journal, change, entry)
+            for warning in self.warnings():
+                change.add_event(Noted(text=warning))
+
+    def meet(self, journal: Journal, change: Change, entry: str, posting: Posting) -> None:
+        """Enrol an agent that the preflight could not foresee, such as one from a bare roster."""
+        if all(entry != known for known, _ in self._probed):
+            self._probed.add((entry, posting))
+            self._keep(journal, change, entry)
+            for warning in self._caveats(entry, posting):
+                change.add_event(Noted(text=warning))
+
+    def _keep(self, journal: Journal, change: Change, entry: str) -> None:
+        agent = self.setup.agents[entry]
+        now = " and ".join(sorted({posting.model for known, posting in self._probed if known == entry}))
+        before = next((row.model for row in reversed(journal.versions(agent.name)) if row.model), now) if now else now
+        if before != now:
+            note = f"{agent.name} runs on {now}, and ran on {before} last time. It may delegate differently."
+            change.add_event(Noted(text=note))
+        change.keep_version(agent.name, agent.version, agent.model_dump(mode="json"), now)
+
+    def _caveats(self, entry: str, posting: Posting) -> Iterator[str]:
+        agent, able = self.setup.agents[entry], self.engine(posting.engine).capabilities
+        yield from (f"{agent.path}: {problem}." for problem in agent.problems)
+        asked = "" if agent.model == "inherit" or self._role(agent).model else agent.model or ""
+        if asked.casefold() not in posting.model.casefold():
+            yield f'{agent.name} asks for the model "{asked}", and runs on {posting.model}.'
+        if not able.exact_tools:
+            yield f"{agent.name} runs on {posting.engine}, which can't be held to just its tools."
+        if not able.depute_tools and (agent.may_use("ask_decision") or agent.mcp_servers or agent.scripts):
+            yield f"{agent.name} runs on {posting.engine}, so it can't ask you or use depute's tools."
 
     async def close(self) -> None:
         await self.servers.close()
@@ -171,10 +185,6 @@ class Staff:
         except UsageError:
             return self._on(name, agent, None, None)
 
-    def _has_own_model(self, agent: Agent, model: str) -> bool:
-        overridden = self._role(agent).model
-        return bool(overridden) or (agent.model or "").casefold() in model.casefold()
-
     def _probe(self, entry: str, parent: Posting | None) -> None:
         agent = self.setup.agent(entry)
         posting = self.post(agent, parent)
@@ -184,6 +194,8 @@ class Staff:
         self.fallback(agent, posting)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")
+        for path in agent.scripts:
+            Parameters(self.script(path), skip=1)
         for name in agent.skills:
             if name not in self.setup.skills:
                 raise UsageError(f'{agent.path}: there is no skill "{name}". {suggestion(name, self.setup.skills)}')

@@ -204,7 +204,12 @@ class Thread:
             label=assignment.label,
             **vars(self.posting),
         )
-        self.id = await self.run.write(lambda change: change.add_thread(self.scope.key, started, assignment.task))
+
+        def add(change: Change) -> str:
+            self.run.staff.meet(self.run.journal, change, assignment.agent, self.posting)
+            return change.add_thread(self.scope.key, started, assignment.task)
+
+        self.id = await self.run.write(add)
         self.history.append(started)
 
     def _restore(self, record: ThreadRecord) -> None:

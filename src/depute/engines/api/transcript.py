@@ -10,6 +10,8 @@ from pydantic_ai.messages import (
     ModelRequestPart,
     ModelResponse,
     SystemPromptPart,
+    TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -19,6 +21,7 @@ from depute.engines.api.compaction import CHARACTERS_A_TOKEN
 from depute.engines.engine import RESULT_TOOL
 from depute.journal.events import Call, Event, Message, Reply, Restarted, ThreadEnded, ToolResult
 from depute.journal.records import Json, Usage
+from depute.text import storable
 
 _RESPONSE = TypeAdapter(ModelResponse)
 
@@ -101,6 +104,11 @@ def _unanswered(call: Call) -> str:
 
 
 def reply_from(response: ModelResponse, position: int) -> Reply:
+    for part in response.parts:
+        if isinstance(part, ToolCallPart):
+            part.args = storable(part.args)
+        elif isinstance(part, TextPart | ThinkingPart):
+            part.content = storable(part.content)
     # Calls get ids of our own, because some servers repeat theirs.
     calls = [
         Call(id=f"{position}.{index}", name=part.tool_name, arguments=_arguments(part))

@@ -16,7 +16,7 @@ from depute.engines.programs.ledger import Ledger
 from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
 from depute.journal.records import Json, Usage
-from depute.text import clip, inert, one_line
+from depute.text import clip, inert, one_line, storable
 from depute.tools import ToolError
 from depute.workspace import program
 from depute.workspace.program import Program
@@ -66,7 +66,7 @@ class Turn:
             self.is_alive()
             with suppress(ValueError):
                 if isinstance(event := json.loads(line.decode(errors="replace")), dict):
-                    yield event
+                    yield storable(event)
 
     async def let_finish(self, running: Program) -> None:
         """Give a program that has answered a moment to save its conversation. One that hangs is then ended."""
@@ -132,7 +132,7 @@ class Turn:
             await asyncio.gather(talking, *self._calls, return_exceptions=True)
 
     def clean(self, text: str) -> str:
-        return self.thread.shell.environment.mask(text.encode(errors="replace").decode())
+        return self.thread.shell.environment.mask(storable(text))
 
     def crashed(self, running: Program, said: str = "") -> Outage:
         words = one_line(inert(self.clean(said or running.complaints())), 400)
