@@ -10,6 +10,7 @@ from depute.pipeline.commit_message import message_for
 from depute.pipeline.evidence import SHOWN_OUTPUT, Objection
 from depute.pipeline.judging import run_checks, verify
 from depute.text import clip, fenced, one_line
+from depute.workspace import committing
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable
 from depute.workspace.shell import Completed
@@ -68,11 +69,11 @@ async def _propose(attempt: Attempt, change: Snapshot) -> Snapshot | Objection:
 
 
 async def _commit(worktree: Worktree, message: str) -> Completed:
-    committed = await worktree.commit(message)
+    committed = await committing.commit(worktree, message)
     if not committed.ok and not await worktree.git.succeeds("diff", "--quiet"):
         # A formatting hook rewrites files and then fails, so that its work is staged and committed again.
         await worktree.git("add", "--update")
-        committed = await worktree.commit(message)
+        committed = await committing.commit(worktree, message)
     if not committed.ok and "failed to write commit object" in committed.output:
         raise Paused(f"git could not sign or write a commit: {one_line(committed.output, 300)}. The work is saved.")
     return committed

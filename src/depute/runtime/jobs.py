@@ -23,7 +23,6 @@ from depute.runtime.rows import Row
 from depute.runtime.run import Run
 from depute.runtime.scripts import Script
 from depute.tools.functions import Parameters
-from depute.workspace.environment import Environment
 from depute.workspace.shell import Shell
 
 PIN = "job"
@@ -73,7 +72,7 @@ class Order(BaseModel):
 
 
 async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
-    shell = Shell(order.folder, Environment.of(run.settings).in_slot(0, run.settings.workspace.env))
+    shell = Shell.within(order.folder, run.staff.location, run.settings, slot=0)
     try:
         # A script's relative paths mean the same from wherever it is resumed. A program's folder is its own affair.
         with nullcontext() if order.is_held_by_program else chdir(order.folder):

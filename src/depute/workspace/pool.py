@@ -24,7 +24,7 @@ class Pool:
     def __init__(self, location: Location, run: str, settings: Settings) -> None:
         project = hashlib.sha256(os.fsencode(location.journal_folder)).hexdigest()[:12]
         self.folder = platformdirs.user_state_path("depute") / "worktrees" / project / run
-        self._checkout = location.root
+        self._location = location
         self._git_dir = location.git_dir
         self._settings = settings
         self._all = [self._worktree(file.stem) for file in sorted(self.folder.glob("*.json"))]
@@ -78,7 +78,7 @@ class Pool:
         return self._all[-1]
 
     def _worktree(self, name: str) -> Worktree:
-        return Worktree(self.folder / name, _slot(name), self._checkout, self._settings)
+        return Worktree(self.folder / name, _slot(name), self._location, self._settings)
 
     async def _reset(self, worktree: Worktree, commit: str) -> None:
         if worktree.exists and Path(worktree.folder, ".git").is_file():

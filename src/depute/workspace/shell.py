@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from depute.config import Settings
 from depute.workspace.environment import Environment
+from depute.workspace.location import Location
 
 OUTPUT_BYTES = 30_000
 """How much of a command's output is kept: half from its start and half from its end."""
@@ -43,6 +45,11 @@ class Shell:
         self.folder = folder
         self.environment = environment
         self._groups: list[ExitStack] = []
+
+    @classmethod
+    def within(cls, folder: Path, location: Location, settings: Settings, slot: int) -> Self:
+        """A shell for one of the project's folders."""
+        return cls(folder, Environment.of(settings).in_slot(slot, settings.workspace.env))
 
     def __enter__(self) -> Self:
         return self

@@ -9,23 +9,17 @@ from pathlib import Path
 from wcmatch import glob
 
 from depute.config import Settings
-from depute.workspace import git
-from depute.workspace.environment import Environment
+from depute.workspace import manifests
 from depute.workspace.git import Git, GitError
+from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
 
 SETUP_SECONDS = 1800
-HOOK_SECONDS = 1800
 
 GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 
 # Left by running the project's tools, and never wanted in a commit even where .gitignore forgets them.
 _CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", "node_modules/", ".venv/")
-
-_MANIFESTS = """
-    pyproject.toml setup.py setup.cfg requirements*.txt constraints*.txt Pipfile *.lock
-    package.json package-lock.json pnpm-lock.yaml pnpm-workspace.yaml Cargo.toml go.mod go.sum Gemfile composer.json
-"""
 
 
 @dataclass
@@ -40,12 +34,13 @@ class _State:
 
 
 class Worktree:
-    def __init__(self, folder: Path, slot: int, checkout: Path, settings: Settings) -> None:
+    def __init__(self, folder: Path, slot: int, location: Location, settings: Settings) -> None:
         self.folder = folder
         self.setup_failure: Completed | None = None
-        self._checkout = checkout
+        self._location = location
+        self._checkout = location.root
         self._settings = settings
-        self._environment = Environment.of(settings).in_slot(slot, settings.workspace.env)
+        self._slot = slot
         self._state_file = folder.with_suffix(".json")
         self._index = folder.with_suffix(".index")
         self._state = _State(**json.loads(self._state_file.read_text())) if self._state_file.exists() else _State()
@@ -60,12 +55,16 @@ class Worktree:
         return self._state.owner if self.exists else None
 
     @property
+    def git_dir(self) -> Path:
+        return Path(self._state.git_dir)
+
+    @property
     def git(self) -> Git:
         # Named outright: if an agent deletes `.git`, git must not go looking for a repository further up.
         return Git(self.folder, {"GIT_DIR": self._state.git_dir, "GIT_WORK_TREE": str(self.folder)})
 
     def shell(self) -> Shell:
-        return Shell(self.folder, self._environment)
+        return Shell.within(self.folder, self._location, self._settings, self._slot)
 
     def assign(self, owner: str | None) -> None:
         self._state.owner = owner
@@ -136,14 +135,6 @@ class Worktree:
         await private("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(new))
         return await private("write-tree")
 
-    async def commit(self, message: str) -> Completed:
-        """Commit what is staged as the user would, with their hooks and their signature."""
-        file = Path(self._state.git_dir, "DEPUTE_MESSAGE")
-        file.write_text(message, encoding="utf-8")
-        command = git.command("commit", "--quiet", "--cleanup=whitespace", f"--file={file}", hooks=True)
-        with self.shell() as shell:
-            return await shell.execute(command, HOOK_SECONDS, {"LANGUAGE": "en"})
-
     async def _clean(self) -> None:
         if self._state.manifests is None:  # `setup` did not finish, and its leavings could fail the next one.
             self._state.installed = []
@@ -154,9 +145,9 @@ class Worktree:
         command = self._settings.workspace.setup
         if command is None:
             return None
-        listed = await self.git("ls-files", "--stage", *(f":(glob)**/{name}" for name in _MANIFESTS.split()))
-        manifests = f"{command}\n{listed}"
-        if manifests == self._state.manifests and not again:
+        listed = await self.git("ls-files", "--stage", *(f":(glob)**/{name}" for name in manifests.PATTERNS))
+        wanted = f"{command}\n{listed}"
+        if wanted == self._state.manifests and not again:
             return None
         self._state.manifests = None
         self._save()
@@ -165,7 +156,7 @@ class Worktree:
         # Only tracked files are evidence, so what `setup` rewrote (a lock file, say) is put back.
         await self.git("checkout-index", "--all", "--force", "--index")
         self._state.installed = await self.git.paths("ls-files", "--others", "--directory")
-        self._state.manifests = manifests if done.ok else None
+        self._state.manifests = wanted if done.ok else None
         self._save()
         return None if done.ok else done
 
