@@ -133,7 +133,7 @@ class Review(Table):
     cross_check: bool = False
 
 
-def _check_table(value: object) -> object:
+def check_table(value: object) -> object:
     return {"run": value} if isinstance(value, str) else value
 
 
@@ -150,7 +150,7 @@ class Settings(Table):
     providers: dict[str, Provider] = {}
     engines: dict[str, EngineSettings] = {}
     roles: dict[str, Role] = {}
-    checks: dict[str, Annotated[Check, BeforeValidator(_check_table)]] = {}
+    checks: dict[str, Annotated[Check, BeforeValidator(check_table)]] = {}
     workspace: WorkspaceSettings = WorkspaceSettings()
     limits: Limits = Limits()
     review: Review = Review()

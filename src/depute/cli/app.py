@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import agents, answering, delegating, doctor, reading, working
+from depute.cli import agents, answering, delegating, doctor, reading, stepping_in, working
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -12,6 +12,7 @@ _PANELS = {
     "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
+    "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
     "Look": (reading.status, reading.log, reading.threads),
 }
 for panel, commands in _PANELS.items():

@@ -22,6 +22,8 @@ def _dollars(value: float | None) -> float | None:
 
 RunId = Annotated[str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON. Progress goes to standard error.")]
+Reload = Annotated[bool, typer.Option("--reload", help="Adopt changed settings, agents and references.")]
+NoRun = Annotated[bool, typer.Option("--no-run", help="Only record it, and leave the rest to `resume`.")]
 Budget = Annotated[
     float | None,
     typer.Option(metavar="USD", callback=_dollars, help="The most that the run may cost before it asks."),

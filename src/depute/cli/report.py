@@ -43,7 +43,9 @@ def show_all(statuses: Sequence[Status], as_json: bool) -> None:
 
 def lines(status: Status, location: Location) -> Iterator[str]:
     yield heading(status)
-    yield from (f"  {task_line(task)}" for task in status.tasks)
+    for task in status.tasks:
+        yield f"  {task_line(task)}"
+        yield from (dim(f"      {inert(line)}") for line in task.detail.splitlines())
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
     if (result := status.run.summary.get("result")) is not None:
@@ -187,9 +189,11 @@ def _after_a_run(status: Status) -> Iterator[str]:
 def _after_a_work(status: Status) -> Iterator[str]:
     run = status.run
     if run.state == "failed":
-        folder = Path(run.summary.get("documents", ""))
-        results = [folder / f"{task.id}_result.md" for task in status.tasks if task.state == "failed"]
-        yield from [f"less {shlex.quote(shortened(path))}" for path in results] or [f"depute log {run.id}"]
+        failed = [task.id for task in status.tasks if task.state == "failed"]
+        result = Path(run.summary.get("documents", ""), f"{failed[0]}_result.md") if failed else None
+        yield f"less {shlex.quote(shortened(result))}" if result else f"depute log {run.id}"
+        yield f'depute retry {run.id} --note "..."'
+        yield from (f"depute {verb} {run.id} {task}" for task in failed[:1] for verb in ("open", "skip"))
     if any(task.commit for task in status.tasks):
         yield f"git log --patch ..{run.summary['branch']}"
         yield f"depute merge {run.id}"

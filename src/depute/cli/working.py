@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from depute import text
-from depute.cli.options import AsJson, Budget, RunId, typed
+from depute.cli.options import AsJson, Budget, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
 
@@ -22,6 +22,8 @@ def work(
     verify: Annotated[
         list[str] | None, typer.Option(metavar="COMMAND", help="A command that must pass in the end. Repeatable.")
     ] = None,
+    new: Annotated[bool, typer.Option("--new", help="Start a project in this empty folder.")] = False,
+    no_checks: Annotated[bool, typer.Option("--no-checks", help="Go on without the project's checks.")] = False,
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:
@@ -30,16 +32,21 @@ def work(
 
     from depute.cli.driving import drive
     from depute.pipeline import works
+    from depute.pipeline.request import Wish
     from depute.workspace.location import locate
 
     if request is not None and file is not None:
         raise UsageError("The request is given twice. Give it as text or with -f, not both.")
     if file is not None:
         request = text.decode(sys.stdin.buffer.read(), "Standard input") if str(file) == "-" else text.read(file)
-    location = locate(Path.cwd())
+    if new and (quick or no_checks):
+        raise UsageError("--new has the planner propose the checks, so it goes with neither --quick nor --no-checks.")
     commands = [typed(command) or "" for command in verify or []]
-    driver = asyncio.run(works.start(location, request or "", auto=auto, quick=quick, verify=commands, budget=budget))
-    raise typer.Exit(drive(driver, location, as_json))
+    wish = Wish(text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands)
+    driver = asyncio.run(
+        works.found(Path.cwd(), wish, budget) if new else works.start(locate(Path.cwd()), wish, budget)
+    )
+    raise typer.Exit(drive(driver, driver.staff.location, as_json))
 
 
 def demo(
@@ -52,16 +59,17 @@ def demo(
     from depute.cli.driving import drive
     from depute.demo import NOTICE, REQUEST, staged
     from depute.pipeline import works
+    from depute.pipeline.request import Wish
 
     with staged(folder) as location:
         echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
-        driver = asyncio.run(works.start(location, REQUEST, auto=True, quick=False, verify=[], budget=None))
+        driver = asyncio.run(works.start(location, Wish(text=REQUEST, auto=True)))
         raise typer.Exit(drive(driver, location, as_json))
 
 
 def resume(
     run: RunId,
-    reload: Annotated[bool, typer.Option("--reload", help="Adopt changed settings, agents and references.")] = False,
+    reload: Reload = False,
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:

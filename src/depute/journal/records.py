@@ -60,6 +60,8 @@ class Question:
     task: str | None = None
     subject: Json = field(default_factory=dict)
     """Exactly what is being judged. The answer holds for nothing else."""
+    needs_person: bool = False
+    """`--auto` does not take the recommendation."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,15 @@ class Answer:
     by: Literal["user", "auto"] = "user"
     edit: Json | None = None
     """The person's own version of the requirement."""
+
+    def option(self, question: Question) -> str | None:
+        """The option that it names, in full or by its first word."""
+        names = {option: (option, option.split()[0].rstrip(",:")) for option in question.options}
+        return next((option for option in names if self.chosen.casefold() in map(str.casefold, names[option])), None)
+
+    def hint(self, question: Question) -> str:
+        """All that it says in the person's own words."""
+        return f"{'' if self.option(question) else self.chosen} {self.note}".strip()
 
 
 @dataclass(frozen=True)
@@ -109,6 +120,10 @@ class TaskRecord:
     commit: str = ""
     verified: bool = False
     reason: str = ""
+    detail: str = ""
+    """A few lines of what it failed on."""
+    flags: list[str] = field(default_factory=list)
+    """What it did to tests and checks."""
     started: float | None = None
     ended: float | None = None
 

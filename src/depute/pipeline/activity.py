@@ -16,6 +16,8 @@ _NAMES: dict[type[Event], tuple[str, ...]] = {
     events.TaskFailed: ("TASK_FAILED", "task", "reason"),
     events.TaskSkipped: ("TASK_SKIPPED", "task"),
     events.TaskReopened: ("TASK_REOPENED", "task"),
+    events.AttemptFlagged: ("FLAGGED", "task", "attempt"),
+    events.FixesPlanned: ("FIXES_PLANNED", "origin"),
     events.ReplanRequested: ("REPLAN", "task", "reason"),
     common.ProviderPaused: ("PROVIDER_PAUSED", "provider", "reason"),
     common.Degraded: ("ORCHESTRATOR_DEGRADED", "agent", "text"),

@@ -45,6 +45,12 @@ class Attempt:
     def earlier(self) -> list[AttemptProgress]:
         return self.history.attempts[: self.number - 1]
 
+    @property
+    def follows_a_plan(self) -> bool:
+        """Whether a planner has said which files it is to touch."""
+        unplanned = self.work.request.quick and not self.work.progress.replans
+        return self.history.origin == "plan" and not unplanned and not self.history.submitted
+
     def stage(self, stage: events.Stage) -> AbstractAsyncContextManager[None]:
         return self.work.stage(stage, self.task.id, self.number)
 
@@ -61,7 +67,7 @@ async def next_attempt(work: Work, task: Task) -> Attempt | None:
     async def is_owed() -> bool:
         conflicts = kinds.count("conflict")
         spent = len(kinds) - conflicts >= work.run.settings.limits.attempts or conflicts > MOST_CONFLICTS
-        return not (spent or "replan" in kinds or "unjudged" in kinds)
+        return not (spent or "replan" in kinds or "unjudged" in kinds or history.submitted)
 
     # Settled once, so that a changed limit neither drops an attempt's unsaved files nor overrules a person's answer.
     return attempt if not kinds or await work.run.cached("owed", bool, is_owed, attempt.scope.key, kinds) else None

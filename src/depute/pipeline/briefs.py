@@ -5,6 +5,7 @@ from collections.abc import Collection
 from depute.journal.records import Gate
 from depute.pipeline import graph
 from depute.pipeline.attempt import Attempt
+from depute.pipeline.evidence import Objection
 from depute.pipeline.results import Plan, Requirement
 from depute.pipeline.templating import render
 from depute.pipeline.work import Work
@@ -35,6 +36,10 @@ def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
     shared = set(attempt.task.criteria)
     others = [each.task for each in unfinished if each.task != attempt.task and shared & set(each.task.criteria)]
     return _for_attempt("verifier", attempt, change=change, diff=diff, others=others)
+
+
+def for_ruling(attempt: Attempt, paths: list[str], objection: Objection, diff: str) -> str:
+    return _for_attempt("ruling", attempt, paths=paths, objection=objection, diff=diff)
 
 
 def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
+from depute.config import FILE_NAME
 from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
-from depute.pipeline import briefs, events
+from depute.pipeline import briefs, events, new_project
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import Objection
 from depute.pipeline.results import Handoff
@@ -33,12 +34,23 @@ class _Built:
 
 async def build(attempt: Attempt) -> Snapshot | Objection:
     work = attempt.work
+    if submitted := attempt.history.submitted:
+        return await _take(attempt, submitted)
     async with attempt.stage("builder"):
         built = await work.run.step("builder", _Built, partial(_run_builder, attempt))
         ref = work.branch.saved_ref(attempt.name)
         await attempt.record(events.AttemptSaved, snapshot=built.snapshot, ref=ref, handoff=built.handoff)
         work.pool.release(attempt.scope.key)
     return await _objection_to(attempt, built) or built.snapshot
+
+
+async def _take(attempt: Attempt, submitted: Snapshot) -> Snapshot | Objection:
+    """A person's own fix, for which no builder is paid."""
+    branch = attempt.work.branch
+    handoff = Handoff(what=f"{attempt.task.title}, finished by hand.", why=" ".join(attempt.history.hints[-1:]))
+    await attempt.record(events.AttemptSaved, snapshot=submitted, ref=branch.saved_ref(attempt.name), handoff=handoff)
+    changed = await branch.changed_paths(submitted.base, submitted.commit)
+    return await _markers_in(attempt, submitted, changed) or submitted
 
 
 async def _run_builder(attempt: Attempt) -> _Built:
@@ -54,7 +66,18 @@ async def _run_builder(attempt: Attempt) -> _Built:
             failure = str(error)
         finally:
             snapshot = await work.branch.save_tree(attempt.name, await worktree.capture(), base)
+    if work.request.is_bare(base):
+        snapshot = await _with_settings(attempt, snapshot)
     return _Built(snapshot, handoff, failure)
+
+
+async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
+    """The checks that were approved with a new project's plan land with its first task."""
+    branch, plan = attempt.work.branch, attempt.work.progress.plan
+    assert plan
+    settings = new_project.written(await branch.read(scaffolding.base, FILE_NAME) or "", plan)
+    amended = await branch.amended(scaffolding, [], {FILE_NAME: settings} if settings else {})
+    return await branch.save_tree(attempt.name, amended.tree, scaffolding.base)
 
 
 async def _lay_out(attempt: Attempt, worktree: Worktree) -> None:
@@ -87,6 +110,10 @@ async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
             return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)
         return Objection("builder", f"the plan has been amended {MOST_REPLANS} times and now stands", reason)
     conflicted = [path for each in attempt.history.attempts for path in each.conflicts]
-    if conflicted and (marked := await attempt.work.branch.with_conflict_markers(built.snapshot, conflicted)):
+    return await _markers_in(attempt, built.snapshot, conflicted)
+
+
+async def _markers_in(attempt: Attempt, change: Snapshot, paths: list[str]) -> Objection | None:
+    if paths and (marked := await attempt.work.branch.with_conflict_markers(change, paths)):
         return Objection("builder", f"conflict markers are left in {', '.join(marked)}")
     return None

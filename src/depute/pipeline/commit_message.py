@@ -13,7 +13,7 @@ LONGEST_PARAGRAPH = 1500
 def message_for(attempt: Attempt) -> str:
     task, handoff = attempt.task, attempt.progress.handoff
     assert handoff, "only an attempt with a result gets as far as a commit"
-    checks = [result.command for result in attempt.progress.checks if result.ok]
+    checks = [result.command for result in attempt.progress.checks if result.is_green]
     trailers = [
         f"Depute-Work: {attempt.work.id}",
         f"Depute-Revision: {attempt.work.revision}",

@@ -58,9 +58,10 @@ class Documents:
 
         if self._progress.requirement and not (folder_of(self._root, self._run) / REQUIREMENT).exists():
             publish_requirement(self._root, self._run, self._progress.requirement)
-        if any_is(events.PlanDrafted, events.PlanApproved):
+        plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned)
+        if any_is(*plans):
             self._write_tasks()
-        if any_is(events.PlanDrafted, events.PlanApproved, events.TaskLanded, events.TaskFailed, common.RunChanged):
+        if any_is(*plans, events.TaskLanded, events.TaskFailed, common.RunChanged):
             self._write_plan()
         if any_is(common.GateOpened, common.GateAnswered, common.RunChanged):
             self._write_decisions()

@@ -4,11 +4,13 @@ from typing import Literal
 
 from depute.journal.events import Event
 from depute.pipeline.evidence import CheckResult, Objection
-from depute.pipeline.results import Handoff, Plan, Requirement, Verdict
+from depute.pipeline.results import Handoff, Plan, Requirement, Task, Verdict
 from depute.text import count
 from depute.workspace.branch import Snapshot
 
 Stage = Literal["specifier", "planner", "builder", "checks", "verifier", "commit", "final"]
+Origin = Literal["plan", "final", "review"]
+"""What called for a task."""
 
 
 class RequirementDrafted(Event):
@@ -37,6 +39,33 @@ class PlanApproved(Event):
 
     def describe(self) -> str:
         return f"plan settled: {count(len(self.plan.tasks), 'task')}"
+
+
+class FixesPlanned(Event):
+    origin: Origin
+    tasks: list[Task]
+
+    def describe(self) -> str:
+        return "to fix: " + "; ".join(f"{task.id} {task.title}" for task in self.tasks)
+
+
+class BaselineTaken(Event):
+    detail = True
+
+    checks: list[CheckResult]
+
+
+class FreshStart(Event):
+    """A person has been at the machine, so a check that failed may now pass on the same tree."""
+
+    detail = True
+
+
+class WorkReopened(Event):
+    hint: str = ""
+
+    def describe(self) -> str:
+        return "taken up again" + (f": {self.hint}" if self.hint else "")
 
 
 class StageStarted(Event):
@@ -90,11 +119,28 @@ class AttemptChecked(AttemptEvent):
     checks: list[CheckResult]
 
 
+class AttemptFlagged(AttemptEvent):
+    flags: list[str]
+    """What it does to tests and checks."""
+
+    def describe(self) -> str:
+        return f"{self.task} attempt {self.attempt} is flagged for: {'; '.join(self.flags) or 'nothing any more'}"
+
+
 class AttemptJudged(AttemptEvent):
     detail = True
 
     patch: str
     verdict: Verdict
+
+
+class AttemptCleared(AttemptEvent):
+    """Its commit has passed the checks, and the branch is about to move."""
+
+    detail = True
+
+    snapshot: Snapshot
+    checks: list[CheckResult]
 
 
 class AttemptRefused(AttemptEvent):
@@ -128,9 +174,12 @@ class TaskSkipped(TaskEvent):
 
 class TaskReopened(TaskEvent):
     hint: str
+    submitted: Snapshot | None = None
+    """A person's own fix, in place of a builder's."""
 
     def describe(self) -> str:
-        return f"{self.task} gets fresh attempts" + (f": {self.hint}" if self.hint else "")
+        what = "your own fix" if self.submitted else "fresh attempts"
+        return f"{self.task} gets {what}" + (f": {self.hint}" if self.hint else "")
 
 
 class ReplanRequested(TaskEvent):

@@ -1,11 +1,14 @@
 """What depute itself found out about an attempt."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
-from depute.text import clip, fenced
+from depute.pipeline.checking.tallies import Tally
+from depute.text import clip, fenced, one_line
 
 SHOWN_OUTPUT = 8000
+GIST_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -19,28 +22,73 @@ class CheckResult:
     seconds: float
     ran: bool = True
     """False when `setup` failed first."""
+    tests: Tally | None = None
+    own: bool = False
+    """It is one of a task's `verify` commands, which have no excuse."""
+    flaky: bool = False
+    """It failed, and then passed on the same tree."""
     red_before: bool = False
-    """It failed without this change too. That is no fault of the builder's, and no evidence."""
+    """It failed just so without this change. That is no fault of the builder's, and no evidence."""
+    new_failures: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    """Tests that ran without this change, and don't with it."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.tests is not None and not self.tests.ran
+
+    @property
+    def is_green(self) -> bool:
+        return self.ok and not self.is_empty
 
     @property
     def objects(self) -> bool:
-        return not self.ok and not self.red_before
+        return not self.is_green if self.own else not (self.ok or self.red_before)
 
     @property
     def outcome(self) -> str:
+        if self.is_empty and (self.ok or self.red_before):
+            return "ran no test"
         if self.ok:
-            return "passed"
-        return f"failed ({self.ending})" + ", as it did before this change" * self.red_before
+            return "passed" + " on a second run, so it is flaky" * self.flaky
+        news = f", newly in {listed(self.new_failures)}" if self.new_failures else ""
+        return f"failed ({self.ending}){news}" + ", as it did before this change" * self.red_before
 
     def report(self) -> str:
         shown = clip(self.output, SHOWN_OUTPUT // 8 if self.ok else SHOWN_OUTPUT)
-        return f"{self.outcome.capitalize()}:\n" + fenced(f"$ {self.command}\n{shown}")
+        return f"{self.outcome[0].upper()}{self.outcome[1:]}:\n" + fenced(f"$ {self.command}\n{shown}")
+
+
+def is_evidence(results: Sequence[CheckResult]) -> bool:
+    """Whether a check really ran green. A linter's word does not make up for a suite that is empty."""
+    green = [result for result in results if result.is_green]
+    if any(result.is_empty for result in results):
+        return any(result.own or result.tests for result in green)
+    return bool(green)
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(one_line(name, 100) for name in names[:most])
+    return shown + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 @dataclass(frozen=True)
 class Objection:
     """Why an attempt did not land."""
 
-    kind: Literal["builder", "checks", "verifier", "hook", "conflict", "replan", "unjudged"]
+    kind: Literal["builder", "checks", "weakened", "verifier", "hook", "conflict", "replan", "unjudged"]
     summary: str
     detail: str = ""
+
+    @property
+    def gist(self) -> str:
+        """The few lines of the detail that say most: the end of a command's output, or the start of a model's words."""
+        lines = [one_line(line, 160) for line in self.detail.splitlines() if line.strip(" `-=_")]
+        return "\n".join(lines[-GIST_LINES:] if self.detail.endswith("```") else lines[:GIST_LINES])
+
+
+def objection_in(results: Sequence[CheckResult]) -> Objection | None:
+    for result in results:
+        if result.objects:
+            return Objection("checks", f'the check "{result.name}" {result.outcome}', result.report())
+    return None

@@ -9,7 +9,8 @@ from depute.pipeline.results import Plan, Requirement, Task, repeated
 def amended(plan: Plan, landed: Iterable[Task]) -> Plan:
     """`plan` with the tasks that have landed, whether or not the planner repeated them."""
     kept = {task.id: task for task in landed}
-    return Plan(design=plan.design, tasks=[*kept.values(), *(task for task in plan.tasks if task.id not in kept)])
+    tasks = [*kept.values(), *(task for task in plan.tasks if task.id not in kept)]
+    return Plan(design=plan.design, tasks=tasks, setup=plan.setup, checks=plan.checks)
 
 
 def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], skipped: Collection[Task]) -> list[str]:

@@ -3,8 +3,9 @@
 from depute.errors import ThreadFailed
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection
+from depute.pipeline.evidence import Objection, is_evidence, objection_in
 from depute.pipeline.results import Verdict
+from depute.pipeline.weakening import guard
 from depute.runtime.results import Expected
 from depute.text import one_line
 from depute.workspace.branch import Snapshot
@@ -12,18 +13,13 @@ from depute.workspace.branch import Snapshot
 
 async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
     async with attempt.stage("checks"):
-        return await run_checks(attempt, change, landing=False)
-
-
-async def run_checks(attempt: Attempt, change: Snapshot, *, landing: bool) -> Objection | None:
-    results = await attempt.work.checker.examine(change, attempt.task.verify, landing=landing)
-    await attempt.record(events.AttemptChecked, checks=results)
-    for result in results:
-        if result.objects:
-            return Objection("checks", f'the check "{result.name}" {result.outcome}', result.report())
-    if not change.patch and not any(result.ok for result in results):
-        return Objection("builder", "nothing was changed, and no check shows that the task was already done")
-    return None
+        results = await attempt.work.checker.examine(change, attempt.task.verify)
+        await attempt.record(events.AttemptChecked, checks=results)
+        if objection := objection_in(results):
+            return objection
+        if not change.patch and not is_evidence(results):
+            return Objection("builder", "nothing was changed, and no check shows that the task was already done")
+        return await guard(attempt, change)
 
 
 async def verify(attempt: Attempt, change: Snapshot) -> Objection | None:

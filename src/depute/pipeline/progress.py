@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from depute.journal import events as journal_events
+from depute.journal.changes import Change
 from depute.journal.events import Event
-from depute.journal.records import TaskRecord, TaskState
+from depute.journal.records import TaskRecord, TaskState, number_of
 from depute.journal.store import Journal
 from depute.pipeline import events, graph
 from depute.pipeline.evidence import CheckResult, Objection
@@ -25,19 +26,24 @@ class AttemptProgress:
     ref: str = ""
     handoff: Handoff | None = None
     checks: list[CheckResult] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
     verdict: Verdict | None = None
+    cleared: Snapshot | None = None
     objection: Objection | None = None
 
 
 @dataclass
 class TaskProgress:
     task: Task
+    origin: events.Origin = "plan"
     state: TaskState = "pending"
     stage: str = ""
     attempts: list[AttemptProgress] = field(default_factory=list)
     forgiven: int = 0
     """How many of the attempts were made before the task was last given fresh ones."""
     hints: list[str] = field(default_factory=list)
+    submitted: Snapshot | None = None
+    """A person's own fix, which is then its only fresh attempt."""
     commit: str = ""
     verified: bool = False
     skipped: bool = False
@@ -54,20 +60,24 @@ class TaskProgress:
     def handoff(self) -> Handoff | None:
         return self.attempts[-1].handoff if self.state == "done" else None
 
+    @property
+    def flags(self) -> list[str]:
+        return self.attempts[-1].flags if self.state == "done" else []
+
     def reopen(self) -> None:
         if self.attempts and not self.attempts[-1].objection:
             self.attempts[-1].objection = Objection("replan", "the plan changed while it was under way")
         self.state, self.stage, self.reason, self.ended = "pending", "", "", None
-        self.forgiven, self.skipped = len(self.attempts), False
+        self.forgiven, self.skipped, self.submitted = len(self.attempts), False, None
 
     def end(self, state: TaskState, time: float, reason: str = "") -> None:
         self.state, self.stage, self.reason, self.ended = state, "", reason, time
 
     def as_record(self) -> TaskRecord:
-        shown = {name: getattr(self, name) for name in ("state", "stage", "commit", "verified", "reason")}
-        return TaskRecord(
-            self.task.id, self.task.title, attempts=len(self.attempts), started=self.started, ended=self.ended, **shown
-        )
+        shown = {name: getattr(self, name) for name in ("state", "stage", "commit", "verified", "reason", "flags")}
+        shown |= {"started": self.started, "ended": self.ended}
+        detail = self.objections[-1].gist if self.state == "failed" and self.objections else ""
+        return TaskRecord(self.task.id, self.task.title, attempts=len(self.attempts), detail=detail, **shown)
 
 
 @dataclass
@@ -81,7 +91,14 @@ class Progress:
     replans_wanted: dict[str, str] = field(default_factory=dict)
     """The reason, for each task that waits for a new plan."""
     replans: int = 0
+    baseline: list[CheckResult] = field(default_factory=list)
     final: list[CheckResult] = field(default_factory=list)
+    flaky: dict[str, None] = field(default_factory=dict)
+    """The names of the checks that have been."""
+    fresh_starts: int = 0
+    reopenings: int = 0
+    hints: list[str] = field(default_factory=list)
+    """For a specifier or planner that is tried again."""
 
     @classmethod
     def of(cls, journal: Journal, run: str) -> Self:
@@ -92,6 +109,27 @@ class Progress:
 
     def in_state(self, *states: TaskState) -> list[TaskProgress]:
         return [each for each in self.tasks.values() if each.state in states]
+
+    @property
+    def unmet(self) -> list[str]:
+        """The criteria of skipped tasks."""
+        return list(dict.fromkeys(name for each in self.tasks.values() if each.skipped for name in each.task.criteria))
+
+    def new_ids(self, wanted: int) -> list[str]:
+        last = max(map(number_of, self.tasks), default=0)
+        return [f"TASK-{last + offset:02}" for offset in range(1, wanted + 1)]
+
+    def record(self, change: Change, event: Event) -> None:
+        """Add an event to the journal, and with it the rows that `status` reads."""
+        change.add_event(event)
+        changed = self.apply(event, change.now)
+        if changed and len(changed) == len(self.tasks):
+            change.set_tasks([task.as_record() for task in changed])
+        else:
+            for task in changed:
+                change.set_task(task.as_record())
+        if isinstance(event, events.RequirementDrafted | events.RequirementApproved):
+            change.set_run(title=event.requirement.title)
 
     def would_build(self, plan: Plan) -> list[Task]:
         """To repeat a task that has landed, failed or been skipped does not bring it back."""
@@ -105,9 +143,8 @@ class Progress:
 
     def apply(self, event: Event, time: float) -> list[TaskProgress]:
         """Take in an event, and return the tasks that it may have changed."""
+        self._note(event)
         match event:
-            case events.RequirementDrafted() | events.RequirementApproved():
-                self.requirement = event.requirement
             case events.PlanDrafted():
                 self.draft = event.plan
                 if self.plan is None:
@@ -116,8 +153,11 @@ class Progress:
             case events.PlanApproved():
                 self._adopt(event.plan, time)
                 return self._propagate()
-            case events.FinalChecked():
-                self.final = event.checks
+            case events.FixesPlanned():
+                assert self.plan
+                self.plan = self.plan.model_copy(update={"tasks": [*self.plan.tasks, *event.tasks]})
+                self.tasks |= {task.id: TaskProgress(task, event.origin) for task in event.tasks}
+                return self._propagate()
             case events.StageStarted(task=str(task)):
                 self.tasks[task].stage = event.stage
                 return [self.tasks[task]]
@@ -129,6 +169,24 @@ class Progress:
             case _:
                 pass
         return []
+
+    def _note(self, event: Event) -> None:
+        """What it says of the work as a whole."""
+        self.flaky |= {result.name: None for result in getattr(event, "checks", ()) if result.flaky}
+        match event:
+            case events.RequirementDrafted() | events.RequirementApproved():
+                self.requirement = event.requirement
+            case events.BaselineTaken():
+                self.baseline = event.checks
+            case events.FinalChecked():
+                self.final = event.checks
+            case events.FreshStart():
+                self.fresh_starts += 1
+            case events.WorkReopened():
+                self.reopenings += 1
+                self.hints += filter(None, [event.hint])
+            case _:
+                pass
 
     def _apply_to_task(self, task: TaskProgress, event: events.TaskEvent, time: float) -> list[TaskProgress]:
         match event:
@@ -142,9 +200,11 @@ class Progress:
             case events.TaskSkipped():
                 task.end("removed", time, "skipped")
                 task.skipped = True
+                self.replans_wanted.pop(event.task, None)
             case events.TaskReopened():
                 task.reopen()
                 task.hints += filter(None, [event.hint])
+                task.submitted = event.submitted
             case events.ReplanRequested():
                 task.state, task.stage, task.reason = "waiting", "", "waits for a new plan"
                 self.replans_wanted[event.task] = event.reason
@@ -190,6 +250,10 @@ def _apply_to_attempt(task: TaskProgress, event: events.AttemptEvent, time: floa
             attempt.snapshot, attempt.ref, attempt.handoff = event.snapshot, event.ref, event.handoff
         case events.AttemptChecked():
             attempt.checks = event.checks
+        case events.AttemptFlagged():
+            attempt.flags = event.flags
+        case events.AttemptCleared():
+            attempt.cleared, attempt.checks = event.snapshot, event.checks
         case events.AttemptJudged():
             attempt.verdict = event.verdict
         case events.AttemptRefused():

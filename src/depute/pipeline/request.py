@@ -11,19 +11,31 @@ PIN = "request"
 LONGEST = 200_000
 
 
-class Request(BaseModel):
+class Wish(BaseModel):
+    """The user's words and options."""
+
     text: str
+    auto: bool = False
+    quick: bool = False
+    new: bool = False
+    """Whether it starts a project, in an empty folder."""
+    no_checks: bool = False
+    verify: list[str] = []
+    """Commands that must be green for the work to be done."""
+
+
+class Request(Wish):
     base: str
     """The commit that the work starts from."""
     root: Path
     """The checkout in which it was started, and where its documents are."""
-    auto: bool = False
-    quick: bool = False
-    verify: list[str] = []
-    """Commands that must be green for the work to be done."""
     warnings: list[str] = []
     """What the preflight wants the user to know."""
 
     @classmethod
     def of(cls, journal: Journal, run: str) -> Self:
         return cls.model_validate(journal.pin(run, PIN))
+
+    def is_bare(self, commit: str) -> bool:
+        """Whether this is a new project before its scaffolding, where no check or `setup` can work yet."""
+        return self.new and commit == self.base

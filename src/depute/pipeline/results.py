@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from depute.config import Check, check_table
 from depute.text import one_line
 
 MOST_TASKS = 500
@@ -68,6 +70,16 @@ class Task(Result):
 class Plan(Result):
     design: str
     tasks: list[Task] = Field(max_length=MOST_TASKS)
+    setup: SkipJsonSchema[str] = ""
+    checks: SkipJsonSchema[dict[str, Check]] = {}
+
+
+class NewPlan(Plan):
+    """Only a new project's planner is asked for these."""
+
+    tasks: list[Task] = Field(min_length=1, max_length=MOST_TASKS)
+    setup: str = Field(default="", description="The command that installs the dependencies in a fresh checkout")
+    checks: dict[str, Annotated[Check, BeforeValidator(check_table)]] = Field(default={}, description="By short name")
 
 
 class Handoff(Result):

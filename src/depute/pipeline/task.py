@@ -7,24 +7,26 @@ from depute.pipeline.escalation import escalate
 from depute.pipeline.evidence import Objection
 from depute.pipeline.judging import check, verify
 from depute.pipeline.landing import land
+from depute.pipeline.merge_queue import MergeQueue
 from depute.pipeline.results import Task
 from depute.pipeline.work import Work
 
 
-async def run_task(work: Work, task: Task) -> None:
+async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
     """Build a task until it lands or its attempts run out."""
     while attempt := await next_attempt(work, task):
         with attempt.scope.entered():
-            objection = await _try(attempt)
+            objection = await _try(attempt, queue)
             if objection is None:
                 return
             await attempt.record(events.AttemptRefused, objection=objection)
+        await queue.leave()
     await escalate(work, task)
 
 
-async def _try(attempt: Attempt) -> Objection | None:
+async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
     await attempt.record(events.AttemptStarted, base=await attempt.work.branch.tip())
     change = await build(attempt)
     if isinstance(change, Objection):
         return change
-    return await check(attempt, change) or await verify(attempt, change) or await land(attempt, change)
+    return await check(attempt, change) or await verify(attempt, change) or await land(attempt, change, queue)

@@ -1,6 +1,5 @@
 """A work while it is being driven: what its phases and tasks share."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -8,11 +7,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from depute.journal.changes import Change
 from depute.journal.events import Event
 from depute.journal.scope import Scope
-from depute.pipeline import events
-from depute.pipeline.checks import Checker
+from depute.pipeline import events, new_project
+from depute.pipeline.checking.checker import Checker
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
 from depute.pipeline.results import Requirement
@@ -22,6 +20,7 @@ from depute.runtime.thread import Assignment, Thread
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git
 from depute.workspace.location import Location
+from depute.workspace.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -34,9 +33,12 @@ class Work:
         self.revision = 1
         self.progress = Progress.of(run.journal, run.id)
         self.branch = Branch(Git(location.root), run.id)
-        self.pool = run.pool
-        self.checker = Checker(run, self.pool, self.branch)
-        self.merge_queue = asyncio.Lock()
+        self.checker = Checker(run, self.branch, request, self.progress)
+        self.adopt_checks()
+
+    @property
+    def pool(self) -> Pool:
+        return self.run.pool
 
     @property
     def requirement(self) -> Requirement:
@@ -44,20 +46,13 @@ class Work:
         return self.progress.requirement
 
     async def record(self, event: Event, name: str = "") -> None:
-        """Add an event, unless this is a replay, and with it the rows that `status` reads."""
+        """Add an event, unless this is a replay."""
+        await self.run.once(f"{event.type} {name}".strip(), lambda change: self.progress.record(change, event))
 
-        def edit(change: Change) -> None:
-            change.add_event(event)
-            changed = self.progress.apply(event, change.now)
-            if len(changed) == len(self.progress.tasks):
-                change.set_tasks([task.as_record() for task in changed])
-            else:
-                for task in changed:
-                    change.set_task(task.as_record())
-            if isinstance(event, events.RequirementDrafted | events.RequirementApproved):
-                change.set_run(title=event.requirement.title)
-
-        await self.run.once(f"{event.type} {name}".strip(), edit)
+    def adopt_checks(self) -> None:
+        """A new project's come with its plan."""
+        if self.request.new and self.progress.plan:
+            self.run.adopt(new_project.settled(self.run.staff.setup.settings, self.progress.plan))
 
     @asynccontextmanager
     async def stage(

@@ -1,17 +1,19 @@
 """Starting a work, and taking one up again: the pipeline's face to the ways in."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from depute import config
 from depute.errors import UsageError
 from depute.journal.changes import changing, create_run
 from depute.journal.records import Answer, Gate
 from depute.journal.store import Journal
-from depute.pipeline import preflight, request, requirement_file, roles
+from depute.pipeline import new_project, preflight, request, requirement_file, roles
 from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
 from depute.pipeline.progress import Progress
-from depute.pipeline.request import Request
+from depute.pipeline.request import Request, Wish
 from depute.pipeline.router import carry_out
+from depute.pipeline.stepping_in import SteppingIn
 from depute.pipeline.work import Work
 from depute.runtime import pinned
 from depute.runtime.driver import Driver
@@ -21,30 +23,38 @@ from depute.text import one_line
 from depute.workspace.location import Location, locate
 
 
-async def start(
-    location: Location, text: str, *, auto: bool, quick: bool, verify: list[str], budget: float | None
-) -> Driver:
+async def start(location: Location, wish: Wish, budget: float | None = None) -> Driver:
     """Raises `UsageError`, with nothing created, if the work could not be carried out."""
-    preflight.check_request(text, verify)
+    preflight.check_request(wish.text, wish.verify)
     base = await preflight.check_repository(location)
-    staff = _staff(_setup(location), location, quick)
+    staff = _staff(_setup(location, wish), location, wish.quick)
     await staff.probe_servers()
-    warnings = await preflight.warnings(location, staff.setup.settings)
-    asked = Request(
-        text=text.strip(), base=base, root=location.root, auto=auto, quick=quick, verify=verify, warnings=warnings
-    )
+    settings = staff.setup.settings
+    if not (settings.checks or wish.verify or wish.no_checks or wish.new):
+        raise UsageError(
+            f"No checks were found, so nothing could show that the work is right. Add one to {config.FILE_NAME}, "
+            'as in [checks] test = "make test", or give --verify COMMAND. To go on without any, give --no-checks.'
+        )
+    warnings = [] if wish.new else await preflight.warnings(location, settings)
+    asked = Request(**dict(wish), base=base, root=location.root, warnings=warnings)
     after = await preflight.last_number(location)
     journal = Journal(location.journal_folder)
     pins = {request.PIN: asked.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, "WORK", one_line(text, 72), pins, budget, after)
+    run = create_run(journal, "WORK", one_line(wish.text, 72), pins, budget, after)
     staff.enrol(journal, run)
     return _driver(journal, run, location, asked, staff)
+
+
+async def found(folder: Path, wish: Wish, budget: float | None) -> Driver:
+    """Make the repository, and start the work in it."""
+    async with new_project.repository(folder) as location:
+        return await start(location, wish, budget)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
     asked = _request(journal, run, location)
     home = replace(location, root=asked.root)
-    staff = _staff(_setup(home) if reload else Setup.resumed(journal, run, home), home, asked.quick)
+    staff = _staff(_setup(home, asked) if reload else Setup.resumed(journal, run, home), home, asked.quick)
     if reload:
         staff.enrol(journal, run)
         with changing(journal, run) as change:
@@ -68,6 +78,12 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
     return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
 
 
+def stepping_in(journal: Journal, run: str, location: Location) -> SteppingIn:
+    home = replace(location, root=_request(journal, run, location).root)
+    settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
+    return SteppingIn(journal, run, home, new_project.settled(settings, plan) if plan else settings)
+
+
 def documents(journal: Journal, run: str, location: Location) -> Documents:
     return Documents(journal, run, _request(journal, run, location).root)
 
@@ -81,8 +97,11 @@ def _request(journal: Journal, run: str, location: Location) -> Request:
     return asked.model_copy(update={"root": location.root}) if elsewhere else asked
 
 
-def _setup(location: Location) -> Setup:
-    return roles.setup(location, config.load(location.root))
+def _setup(location: Location, wish: Wish) -> Setup:
+    setup = roles.setup(location, config.load(location.root))
+    if wish.no_checks:
+        setup.settings = setup.settings.model_copy(update={"checks": {}})
+    return setup
 
 
 def _staff(setup: Setup, location: Location, quick: bool) -> Staff:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 POLL_SECONDS = 0.2
 
 
-@dataclass(order=True)
+@dataclass(order=True, unsafe_hash=True)
 class _Branch:
     priority: float
     order: int
@@ -43,21 +43,44 @@ class Branches:
         self._ready: list[_Branch] = []
         self._parked: list[_Branch] = []
         self._running: dict[asyncio.Task[None], _Branch] = {}
+        self._aside: set[_Branch] = set()
+        self._returning: list[_Branch] = []
         self._order = count()
+
+    @property
+    def unfinished(self) -> int:
+        """The branches that are running or about to."""
+        return len(self._ready) + sum(not task.done() for task in self._running)
 
     def add(self, scope: Scope, action: Callable[[], Awaitable[None]], priority: float = 0) -> None:
         """Lower priorities start first. A running branch may add others."""
         heapq.heappush(self._ready, _Branch(priority, next(self._order), scope, action))
 
+    def step_aside(self) -> None:
+        """Let another branch have the caller's place, for the caller only waits from here on."""
+        self._aside.add(self._caller())
+        self._start_ready()
+
+    async def step_back(self) -> None:
+        """Take a place again, before any branch that has not started."""
+        if (branch := self._caller()) in self._aside:
+            self._aside.remove(branch)
+            self._returning.append(branch)
+            while self._returning[0] is not branch or not self._has_room(len(self._returning)):
+                await asyncio.sleep(POLL_SECONDS)
+            self._returning.pop(0)
+
     async def join(self) -> None:
         """Run them all. Raises `Parked` when every branch that is left is parked."""
         try:
             while self._start_ready():
-                timeout = POLL_SECONDS if self._parked else None
+                timeout = POLL_SECONDS if self._parked or self._limit else None
                 finished, _ = await asyncio.wait(self._running, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
                 for task in finished:
                     task.result()
-                    if (branch := self._running.pop(task)).gates:
+                    branch = self._running.pop(task)
+                    self._aside.discard(branch)
+                    if branch.gates:
                         self._parked.append(branch)
         finally:
             for task in self._running:
@@ -72,10 +95,18 @@ class Branches:
             for branch in [branch for branch in self._parked if not branch.gates <= still_open]:
                 self._parked.remove(branch)
                 heapq.heappush(self._ready, branch)
-        while self._ready and (self._limit is None or len(self._running) < self._limit):
+        while self._ready and self._has_room():
             branch = heapq.heappop(self._ready)
             self._running[asyncio.create_task(branch.run())] = branch
         return bool(self._running)
+
+    def _has_room(self, without: int = 0) -> bool:
+        return self._limit is None or len(self._running) - len(self._aside) - without < self._limit
+
+    def _caller(self) -> _Branch:
+        task = asyncio.current_task()
+        assert task
+        return self._running[task]
 
 
 async def parallel(

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from pydantic import TypeAdapter
 from typing_extensions import TypeForm
 
+from depute.config import Settings
 from depute.errors import Cancelled, Parked
 from depute.journal.changes import Change
 from depute.journal.events import Event
@@ -49,6 +50,11 @@ class Run:
         self._on_gate = on_gate
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
+    def adopt(self, settings: Settings) -> None:
+        """Go on with other checks and another `setup`. No worktree may be in use."""
+        self.settings = settings
+        self.pool = Pool(self.staff.location, self.id, settings)
+
     def exclusive(self, key: str) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
@@ -61,6 +67,11 @@ class Run:
         scope = Scope.fixed(name, *inputs)
         async with self.exclusive(scope.key):
             return await self._step(scope, name, kind, action)
+
+    def stored(self, name: str, kind: TypeForm[T], *inputs: object) -> T | None:
+        """What `cached` would return, if it would not have to act."""
+        found = self.journal.step(self.id, Scope.fixed(name, *inputs).key)
+        return _adapter(kind).validate_python(found[0]) if found else None
 
     async def once(self, name: str, edit: Callable[[Change], object] | None = None) -> bool:
         """Make a change to the journal, unless this is a replay. Returns whether it is the first time."""
@@ -115,6 +126,6 @@ class Run:
 def _automatic(question: Question) -> Answer | None:
     if question.kind in ("requirement", "plan"):
         return Answer(by="auto")
-    if question.kind == "decision" and question.recommended and not question.irreversible:
+    if question.kind == "decision" and question.recommended and not (question.irreversible or question.needs_person):
         return Answer(chosen=question.options[question.recommended - 1], by="auto")
     return None

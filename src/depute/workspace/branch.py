@@ -2,7 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from depute.errors import Paused
 from depute.workspace.git import Git, readable
@@ -43,13 +45,28 @@ class Branch:
     async def tree(self, commit: str) -> str:
         return await self.git("rev-parse", f"{commit}^{{tree}}")
 
+    async def trees_up_to(self, commit: str) -> list[str]:
+        """Of this commit and those before it, newest first, as far back as a plan can reach."""
+        return (
+            await self.git("log", "--no-show-signature", "--first-parent", "-500", "--format=%T", commit, "--")
+        ).split()
+
+    async def holds(self, commit: str) -> bool:
+        return await self.git.succeeds("merge-base", "--is-ancestor", commit, self._ref)
+
+    async def files(self) -> list[str]:
+        return await self.git.paths("ls-tree", "-r", "--name-only", await self.tip())
+
+    async def read(self, commit: str, path: str) -> str | None:
+        found = await self.git.attempt("cat-file", "blob", f"{commit}:{path}")
+        return None if found.code else found.stdout
+
     async def advance(self, snapshot: Snapshot) -> bool:
         """Move the branch from the snapshot's base to its commit. False when it has moved elsewhere."""
         found = await self.git("for-each-ref", "--format=%(objectname) %(worktreepath)", self._ref)
         tip, _, checkout = found.partition(" ")
         if tip != snapshot.base:
-            # A crash may have fallen between an earlier move and its record.
-            return await self.git.succeeds("merge-base", "--is-ancestor", snapshot.commit, self._ref)
+            return False
         if checkout:
             raise Paused(
                 f"{self.name} is checked out in {checkout}, and moving it would leave those files behind. "
@@ -72,13 +89,43 @@ class Branch:
         changed = re.sub(r"(?m)^(index |@@ ).*$", "", lines).encode(errors="surrogateescape")
         return Snapshot(base, commit, tree, hashlib.sha256(changed).hexdigest()[:32] if lines else "")
 
-    async def diff(self, snapshot: Snapshot) -> str:
-        return readable(await self.git(*_DIFF, "--stat", "--patch", snapshot.base, snapshot.commit))
+    async def amended(self, snapshot: Snapshot, reverted: Sequence[str], written: Mapping[str, str]) -> Snapshot:
+        """The change with some paths as on its base, and others with new text. It is for checks, and is not saved."""
+        with tempfile.TemporaryDirectory() as folder:
+            git = Git(self.git.folder, {"GIT_INDEX_FILE": f"{folder}/index"})
+            await git("-c", "core.sparseCheckout=false", "read-tree", snapshot.commit)
+            gone = [f"0 {'0' * len(snapshot.tree)}\t{path}" for path in reverted]
+            old = await git.paths("ls-tree", "-r", snapshot.base, "--", *_literally(reverted)) if reverted else []
+            new = [f"100644 {await git('hash-object', '-w', '--stdin', stdin=written[p])}\t{p}" for p in written]
+            await git("update-index", "--replace", "-z", "--index-info", stdin="\0".join([*gone, *old, *new, ""]))
+            tree = await git("write-tree")
+        commit = await self.git("commit-tree", "--no-gpg-sign", "-p", snapshot.base, "-m", "For checks", tree)
+        return replace(snapshot, commit=commit, tree=tree)
+
+    async def diff(self, snapshot: Snapshot, paths: Sequence[str] = ()) -> str:
+        return readable(
+            await self.git(*_DIFF, "--stat", "--patch", snapshot.base, snapshot.commit, "--", *_literally(paths))
+        )
+
+    async def hunks(self, snapshot: Snapshot, path: str) -> list[list[str]]:
+        """Each run of changed lines in a file, with their signs."""
+        patch = await self.git(
+            *_DIFF, "--text", "--unified=0", snapshot.base, snapshot.commit, "--", *_literally([path])
+        )
+        return [re.findall(r"(?m)^[-+].*", hunk) for hunk in re.split(r"(?m)^@@ .*", patch)[1:]]
+
+    async def changes(self, base: str, commit: str) -> dict[str, str]:
+        """Git's letter for what happened to each path: A, D, M or T."""
+        found = await self.git.paths("diff-tree", "-r", "--name-status", base, commit)
+        return dict(zip(found[1::2], found[::2], strict=True))
 
     async def changed_paths(self, base: str, commit: str) -> list[str]:
         return await self.git.paths("diff-tree", "-r", "--name-only", base, commit)
 
     async def with_conflict_markers(self, snapshot: Snapshot, paths: list[str]) -> list[str]:
-        literal = (f":(literal){path}" for path in paths)
-        found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *literal)
+        found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *_literally(paths))
         return [readable(name.partition(":")[2]) for name in found.stdout.split("\0") if name]
+
+
+def _literally(paths: Sequence[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]

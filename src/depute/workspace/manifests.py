@@ -28,12 +28,16 @@ PATTERNS = (
 """When one of these changes, in any folder, `setup` is run again."""
 
 
+def is_lock(path: str) -> bool:
+    return path.endswith(".lock") or path.rpartition("/")[2] in LOCKS
+
+
 def locks_touched(paths: Iterable[str], existing: Iterable[str]) -> set[str]:
     """The lock files that a change to `paths` rewrites: those among them, and the nearest one above each manifest."""
     known = set(map(PurePosixPath, existing))
     touched = set()
     for path in map(PurePosixPath, paths):
-        if path.name in LOCKS or path.suffix == ".lock":
+        if is_lock(str(path)):
             touched.add(str(path))
         above = (folder / name for folder in path.parents for name in LOCKS_OF.get(path.name, ()))
         if nearest := next((lock for lock in above if lock in known), None):

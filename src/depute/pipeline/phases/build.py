@@ -4,15 +4,18 @@ from functools import partial
 
 from depute.errors import Parked
 from depute.journal.scope import Scope
-from depute.pipeline import graph
+from depute.pipeline import baseline, graph
+from depute.pipeline.merge_queue import MergeQueue
 from depute.pipeline.outcome import Next, Outcome
 from depute.pipeline.progress import TaskProgress
 from depute.pipeline.task import run_task
 from depute.pipeline.work import Work
 from depute.runtime.branches import Branches
+from depute.workspace import manifests
 
 
 async def build(work: Work) -> Outcome:
+    await baseline.require_signs_of_life(work)
     try:
         await _Schedule(work).run()
     except Parked:
@@ -26,18 +29,28 @@ class _Schedule:
     def __init__(self, work: Work) -> None:
         self._work = work
         self._branches = Branches(work.run, work.run.settings.limits.parallel)
-        self._paths = graph.path_lengths(each.task for each in work.progress.tasks.values() if each.state != "removed")
+        self._queue = MergeQueue(work, self._branches)
+        self._tasks = [each.task for each in work.progress.tasks.values() if each.state != "removed"]
+        self._paths = graph.path_lengths(self._tasks)
         self._started: set[str] = set()
+        self._locks: dict[str, set[str]] = {}
+        """The lock files that each task rewrites. Two such rewrites never merge, so they take turns."""
+        self._locked: set[str] = set()
 
     async def run(self) -> None:
+        known = [*await self._work.branch.files(), *(name for task in self._tasks for name in task.files)]
+        locks = list(filter(manifests.is_lock, known))
+        self._locks = {task.id: manifests.locks_touched(task.files, locks) for task in self._tasks}
         self._start_ready()
         await self._branches.join()
 
     def _start_ready(self) -> None:
-        for each in self._work.progress.in_state("running", "pending"):
+        waiting = [each for each in self._work.progress.in_state("running", "pending") if self._may_go(each)]
+        for each in sorted(waiting, key=lambda each: (each.state != "running", -self._paths[each.task.id])):
             name = each.task.id
-            if name not in self._started and self._may_go(each):
+            if name not in self._started and not self._locks[name] & self._locked:
                 self._started.add(name)
+                self._locked |= self._locks[name]
                 self._branches.add(Scope.fixed("task", name), partial(self._carry, each), priority=-self._paths[name])
 
     def _may_go(self, each: TaskProgress) -> bool:
@@ -47,5 +60,6 @@ class _Schedule:
 
     async def _carry(self, each: TaskProgress) -> None:
         while self._may_go(each):
-            await run_task(self._work, each.task)
+            await run_task(self._work, each.task, self._queue)
+        self._locked -= self._locks[each.task.id]
         self._start_ready()

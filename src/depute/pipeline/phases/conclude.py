@@ -1,59 +1,82 @@
-"""Every landed task's commands once more, on the final tree, and the verdict on the work as a whole."""
+"""Every landed task's commands once more, on the final tree. If that is red: one fix task, and then a question."""
 
+from depute.journal.records import Question
 from depute.pipeline import events
-from depute.pipeline.evidence import CheckResult
-from depute.pipeline.outcome import Blocked, Done, Outcome
+from depute.pipeline.evidence import CheckResult, listed
+from depute.pipeline.outcome import Blocked, Done, Next, Outcome
+from depute.pipeline.progress import TaskProgress
+from depute.pipeline.results import Task
 from depute.pipeline.work import Work
-from depute.text import count, one_line
 from depute.workspace.branch import Snapshot
+
+FIX = "Try another fix, with a hint"
+AGAIN = "Check again: I have mended it"
+END = "End the work as failed"
 
 
 async def conclude(work: Work) -> Outcome:
+    progress = work.progress
+    if progress.in_state("pending"):  # A person has reopened it meanwhile.
+        return Next("build")
+    red = [result for result in await _check_final_tree(work) if result.objects]
+    fixes = [each for each in progress.tasks.values() if each.origin == "final"]
+    faults = [f'On the final tree, the check "{each.name}" {each.outcome}.' for each in red]
+    if failed := [each for each in progress.in_state("failed") if each not in fixes]:
+        blocked = [each.task.id for each in progress.in_state("blocked")]
+        reasons = [f"{each.task.id} failed: {each.reason}." for each in failed]
+        return Blocked(" ".join([*reasons, *[f"That blocks {', '.join(blocked)}."] * bool(blocked), *faults]))
+    if not red:
+        for each in progress.in_state("failed"):
+            await work.record(events.TaskSkipped(task=each.task.id), each.task.id)
+        return Done()
+    if not fixes and not progress.unmet:
+        await _plan_a_fix(work, red)
+        return Next("build")
+    return await _ask(work, red, fixes, " ".join(faults))
+
+
+async def _check_final_tree(work: Work) -> list[CheckResult]:
     async with work.stage("final"):
         tip = await work.branch.tip()
-        results = await _check_final_tree(work, tip)
-    progress = work.progress
-    landed = progress.in_state("done")
-    unmet = list(dict.fromkeys(name for each in progress.tasks.values() if each.skipped for name in each.task.criteria))
-    strays = await _strays(work, tip)
-    verified = bool(landed) and all(each.verified for each in landed) and not unmet and not strays
-    notes = strays + _notes(work, results, unmet)
-    await work.run.write(lambda change: change.summarise(verified=verified, notes=notes))
-
-    faults = [f"{each.task.id} failed: {each.reason}." for each in progress.in_state("failed")]
-    if blocked := [each.task.id for each in progress.in_state("blocked")]:
-        faults.append(f"That blocks {', '.join(blocked)}.")
-    faults += [f'On the final tree, the check "{each.name}" {each.outcome}.' for each in results if each.objects]
-    return Blocked(" ".join(faults)) if faults else Done()
-
-
-async def _check_final_tree(work: Work, tip: str) -> list[CheckResult]:
-    whole = Snapshot(work.request.base, tip, await work.branch.tree(tip), patch="")
-    commands = [command for each in work.progress.in_state("done") for command in each.task.verify]
-    results = await work.checker.examine(whole, [*commands, *work.request.verify], landing=True)
-    await work.record(events.FinalChecked(commit=tip, checks=results))
+        whole = Snapshot(work.request.base, tip, await work.branch.tree(tip), patch="")
+        commands = [command for each in work.progress.in_state("done") for command in each.task.verify]
+        results = await work.checker.survey(whole, [*commands, *work.request.verify], slow=True)
+        await work.record(events.FinalChecked(commit=tip, checks=results), f"{tip} {work.progress.fresh_starts}")
     return results
 
 
-async def _strays(work: Work, tip: str) -> list[str]:
-    """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
-    found = set((await work.branch.git("rev-list", f"{work.request.base}..{tip}")).split())
-    landed = {each.commit: each.task.id for each in work.progress.in_state("done") if each.commit}
-    notes = [
-        f"{task}'s commit {name[:8]} is no longer on the branch." for name, task in landed.items() if name not in found
+async def _ask(work: Work, red: list[CheckResult], fixes: list[TaskProgress], faults: str) -> Outcome:
+    tried = f" {fixes[-1].task.id} did not mend that." if fixes else ""
+    subject = {"detail": red[0].report(), "takes_note": [FIX]}
+    question = Question("decision", faults + tried, [FIX, AGAIN, END], 1, needs_person=True, subject=subject)
+    answer = await work.run.ask(question, red[0].tree)
+    chosen = answer.option(question)
+    hint = answer.hint(question)
+    if chosen == END:
+        return Blocked(faults)
+    if chosen == AGAIN:
+        await work.record(events.FreshStart())
+    elif fixes and fixes[-1].state != "done":
+        await work.record(events.TaskReopened(task=fixes[-1].task.id, hint=hint))
+    else:
+        await _plan_a_fix(work, red, hint)
+    return Next("build")
+
+
+async def _plan_a_fix(work: Work, red: list[CheckResult], hint: str = "") -> None:
+    """It must turn them green, but for a suite that was red from the start."""
+    hopeless = {result.command for result in work.progress.baseline if not result.ok and not result.own}
+    description = [
+        "Each task passed its checks when it landed, and with all of them together these fail. "
+        "Find which later change broke them, and mend that without undoing what any task was for.",
+        *(result.report() for result in red[:5]),
+        *filter(None, [hint and f"The user adds: {hint}"]),
     ]
-    if others := found - set(landed):
-        notes.append(f"The branch has {count(len(others), 'commit')} that depute did not land, and no verifier read.")
-    return notes
-
-
-def _notes(work: Work, results: list[CheckResult], unmet: list[str]) -> list[str]:
-    notes = [f'The check "{each.name}" fails, as it did before the work began.' for each in results if each.red_before]
-    if unmet:
-        notes.append(f"Left unmet by skipped tasks: {', '.join(unmet)}.")
-    for each in work.progress.in_state("done"):
-        if not each.verified:
-            notes.append(f"{each.task.id} is unverified: no check ran green on it.")
-        if each.handoff and each.handoff.incomplete:
-            notes.append(f"{each.task.id}'s builder left undone: {one_line(each.handoff.incomplete, 300)}")
-    return notes
+    task = Task(
+        id=work.progress.new_ids(1)[0],
+        title=f"Make {listed([result.name for result in red], 1)} pass again",
+        description="\n\n".join(description),
+        criteria=[],
+        verify=[result.command for result in red if result.own or result.command not in hopeless],
+    )
+    await work.record(events.FixesPlanned(origin="final", tasks=[task]))

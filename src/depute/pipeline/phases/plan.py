@@ -1,10 +1,12 @@
 """The planner drafts the plan, or amends its unfinished tasks, until a person approves."""
 
+import math
+
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
-from depute.pipeline import briefs, events, graph
+from depute.pipeline import baseline, briefs, events, graph, new_project
 from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.results import Plan, Requirement
+from depute.pipeline.results import NewPlan, Plan, Requirement
 from depute.pipeline.work import Work
 from depute.runtime.results import Expected
 from depute.text import count
@@ -14,6 +16,7 @@ async def plan(work: Work) -> Outcome:
     try:
         async with work.stage("planner"):
             await work.record(events.PlanApproved(plan=await _agree(work)))
+        work.adopt_checks()
     except ThreadFailed as failure:
         if work.progress.plan is None:
             return Blocked(f"The planner gave no usable plan: {failure}.")
@@ -29,6 +32,7 @@ async def _agree(work: Work) -> Plan:
     while True:
         draft = await _draft(work, draft, notes)
         await work.record(events.PlanDrafted(plan=draft))
+        await baseline.take(work)
         answer = await work.run.ask(_question(work, draft))
         if answer.edit:
             await work.record(events.RequirementApproved(requirement=Requirement.model_validate(answer.edit)))
@@ -41,16 +45,31 @@ async def _agree(work: Work) -> Plan:
 async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
     landed = {each.task.id: each.task for each in work.progress.in_state("done")}
     skipped = [each.task for each in work.progress.tasks.values() if each.skipped]
-    expected = Expected(Plan, lambda plan: graph.problems(plan, work.requirement, landed, skipped))
+    kind = NewPlan if work.request.new else Plan
+    expected = Expected(kind, lambda plan: graph.problems(plan, work.requirement, landed, skipped))
     brief = briefs.for_planner(work, rejected, notes)
-    return graph.amended(await work.consult("planner", brief, expected, await work.branch.tip()), landed.values())
+    draft = graph.amended(await work.consult("planner", brief, expected, await work.branch.tip()), landed.values())
+    if work.request.new:
+        return new_project.founded(draft, work.progress.plan if landed else None)
+    return Plan(design=draft.design, tasks=draft.tasks)
 
 
 def _question(work: Work, draft: Plan) -> Question:
     tasks = work.progress.would_build(draft)
-    lines = [f"{count(len(tasks), 'task')} to build"]
+    lines = [f"{count(len(tasks), 'task')} to build{_time_in_checks(work, len(tasks))}"]
+    lines += [f"Setup: {draft.setup}"] * bool(draft.setup)
+    lines += [f"Check {name}: {check.run}" for name, check in draft.checks.items()]
     lines += [f"Amended because of {task}: {reason}" for task, reason in work.progress.replans_wanted.items()]
     for task in tasks:
         lines.append(f"{task.id}: {task.title}" + f" (after {', '.join(task.depends_on)})" * bool(task.depends_on))
         lines += [f"    $ {command}" for command in task.verify]
     return Question("plan", "\n".join(lines), subject=draft.model_dump(mode="json"))
+
+
+def _time_in_checks(work: Work, tasks: int) -> str:
+    """From their times on the base, if each task lands at its first attempt, and alone."""
+    each_attempt, slow = work.checker.seconds("attempt"), work.checker.seconds("land")
+    if not each_attempt + slow:
+        return ""
+    seconds = math.ceil(tasks * (2 * each_attempt + slow))
+    return f", and about {f'{seconds} s' if seconds < 120 else f'{round(seconds / 60)} min'} in checks"

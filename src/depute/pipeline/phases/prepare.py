@@ -2,7 +2,7 @@
 
 from depute.journal.events import Noted
 from depute.pipeline import events
-from depute.pipeline.checks import paused_by_setup
+from depute.pipeline.checking.runner import paused_by_setup
 from depute.pipeline.documents import publish_requirement
 from depute.pipeline.outcome import Next, Outcome
 from depute.pipeline.request import Request
@@ -18,7 +18,7 @@ async def prepare(work: Work) -> Outcome:
     await work.branch.create(request.base)
     async with work.pool.borrow("agent", request.base) as worktree:
         await worktree.prepare()
-        if failed := worktree.setup_failure:
+        if (failed := worktree.setup_failure) and not request.new:
             raise paused_by_setup(failed)
     if not request.quick:
         return Next("specify")
@@ -27,13 +27,6 @@ async def prepare(work: Work) -> Outcome:
     publish_requirement(request.root, work.id, requirement)
     await work.record(events.PlanApproved(plan=plan))
     return Next("build")
-
-
-async def take_baseline(work: Work) -> None:
-    for result in await work.checker.baseline(work.request.base):
-        if result.ran and not result.ok:
-            note = f'The check "{result.name}" already fails on the base ({result.ending}), so it is no evidence.'
-            await work.record(Noted(text=note), result.name)
 
 
 def _as_one_task(request: Request) -> tuple[Requirement, Plan]:

@@ -1,38 +1,8 @@
 from depute.testing import turns
 
-from support.project import BRANCH
-from support.roles import BUILT, bash, builders, task, team, write
+from support.roles import BUILT, bash, team, write
 
 ONE_ATTEMPT = "[limits]\nattempts = 1\n"
-
-
-def test_task_that_breaks_an_earlier_one_fails_the_work_on_the_final_tree(project):
-    builder = builders(TASK_02=turns(bash("mv part-1.txt part-2.txt"), BUILT))
-    project.prepare(team(task(1), task(2, [1]), builder=builder))
-
-    failed = project.auto(expect=1)
-
-    assert failed.json["reason"] == 'On the final tree, the check "test -f part-1.txt" failed (exit 1).'
-    assert failed.json["verified"] is False
-
-
-def test_verify_option_is_told_to_the_planner_and_held_against_the_final_tree(project, model):
-    project.prepare(team(task(1)))
-
-    failed = project.auto("--verify", "test -f other.txt", expect=1)
-
-    assert "test -f other.txt" in model.seen("planner")[0].messages[0]
-    assert (failed.tasks, "test -f other.txt" in failed.json["reason"]) == ({"TASK-01": "done"}, True)
-
-
-def test_check_that_was_already_red_is_no_fault_and_no_evidence(project):
-    project.prepare(team(), settings='[checks]\nold = "false"')
-
-    done = project.auto("--quick")
-
-    assert (done.attempts, done.json["verified"]) == ({"TASK-01": 1}, False)
-    assert 'The check "old" fails, as it did before the work began.' in done.json["notes"]
-    assert "Depute-Check" not in project.git("log", "-1", "--format=%B", BRANCH)
 
 
 def test_builder_cannot_change_the_checks_or_lean_on_ignored_files(project):
@@ -71,7 +41,7 @@ def test_builder_that_changes_nothing_needs_a_check_to_show_that_the_task_was_do
     project.prepare(team(builder=turns(BUILT)), settings=ONE_ATTEMPT)
 
     done = project.auto("--quick", "--verify", "test -f greeting.txt")
-    failed = project.auto("--quick", expect=1)
+    failed = project.auto("--quick", "--no-checks", expect=1)
 
     assert (done.tasks, done.json["tasks"][0]["commit"], project.commits()) == ({"TASK-01": "done"}, "", 0)
     assert (failed.json["id"], "nothing was changed" in failed.json["reason"]) == ("WORK-02", True)

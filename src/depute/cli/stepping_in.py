@@ -1,0 +1,95 @@
+"""Commands for a task that did not land."""
+
+import json
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from depute.cli.options import AsJson, NoRun, Reload, RunId, typed
+from depute.cli.terminal import echo
+from depute.errors import UsageError
+from depute.text import inert
+
+if TYPE_CHECKING:
+    from depute.cli.target import Target
+    from depute.pipeline.stepping_in import SteppingIn
+
+TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task, such as TASK-02.", callback=typed)]
+
+
+def retry(
+    run: RunId,
+    task: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="Left out, every failed task.", callback=typed)
+    ] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="A hint for the builder.", callback=typed)] = "",
+    folder: Annotated[
+        Path | None, typer.Option("--from", metavar="PATH", help="A checkout with your own fix. No builder runs.")
+    ] = None,
+    reload: Reload = False,
+    no_run: NoRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give failed tasks fresh attempts, or check, verify and land your own fix."""
+    import asyncio
+
+    def step_in(work: "SteppingIn") -> None:
+        if folder is None:
+            work.retry(task, note.strip())
+        elif task is None:
+            raise UsageError(f"--from is for one task. Name it, as in `depute retry {run} TASK-01 --from PATH`.")
+        else:
+            asyncio.run(work.submit(task, folder, note.strip()))
+
+    _carry_on(run, step_in, reload, no_run, as_json)
+
+
+def open_(run: RunId, task: TaskId, as_json: AsJson = False) -> None:
+    """Print the path of a ready worktree that holds a task's last attempt."""
+    import asyncio
+
+    from depute.pipeline import works
+
+    target = _work(run)
+    opened = asyncio.run(works.stepping_in(target.journal, target.id, target.location).open(task))
+    echo(json.dumps({"path": str(opened.folder), "notes": opened.remarks}) if as_json else str(opened.folder))
+    hand_in = f"When it is mended: depute retry {target.id} {task.upper()} --from {shlex.quote(str(opened.folder))}"
+    echo(inert("\n".join([*opened.remarks, hand_in])), err=True)
+
+
+def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = False) -> None:
+    """Go on without a task. Its criteria stay unmet."""
+
+    def step_in(work: "SteppingIn") -> None:
+        unmet = [f"  {criterion.id}: {criterion.text}" for criterion in work.skip(task)]
+        echo("\n".join(["Skipped. These criteria stay unmet:", *unmet]) if unmet else "Skipped.", err=True)
+
+    _carry_on(run, step_in, False, no_run, as_json)
+
+
+def _work(run: str) -> "Target":
+    from depute.cli.target import Target
+
+    target = Target.named(run)
+    if not target.is_work:
+        raise UsageError(f"{target.id} is not a work, and has no tasks. `depute resume {target.id}` tries it again.")
+    return target
+
+
+def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
+    from depute.cli import procedures, report
+    from depute.cli.driving import drive
+    from depute.pipeline import works
+
+    target = _work(run)
+    target.require_idle()
+    # The preflight comes first, so that a missing key leaves the work as it was.
+    driver = procedures.driver(target, reload=reload) if reload or not no_run else None
+    step_in(works.stepping_in(target.journal, target.id, target.location))
+    if driver and not no_run:
+        raise typer.Exit(drive(driver, target.location, as_json))
+    procedures.refresh(target)
+    report.show(target, as_json)

@@ -1,0 +1,83 @@
+"""How the checks do before any change, and what a person should know of that."""
+
+from collections.abc import Iterator, Sequence
+
+from depute.journal.events import Noted
+from depute.journal.records import Question
+from depute.journal.scope import Scope
+from depute.pipeline import events
+from depute.pipeline.checking.tallies import Tally
+from depute.pipeline.evidence import CheckResult, listed
+from depute.pipeline.work import Work
+
+AGAIN = "Check again: I have mended it"
+GO_ON = "Go on: they are meant to fail for now"
+ABORT = "Abort the work"
+
+DEAD_SUITE = 3
+"""This many failures with no pass look like a missing service, even beside a linter that is green."""
+
+
+async def take(work: Work) -> list[CheckResult]:
+    results = await work.checker.baseline()
+    if not all(result.ran for result in results):
+        await work.checker.runner.require_setup(work.request.base)
+        results = await work.checker.baseline()
+    proofs = (
+        [] if work.request.new else [await work.checker.verify_on(c, work.request.base) for c in work.request.verify]
+    )
+    scope = Scope.fixed("baseline", [(result.name, result.command, result.ok) for result in results])
+    async with work.run.exclusive(scope.key):
+        with scope.entered():
+            await work.record(events.BaselineTaken(checks=results + proofs))
+            for remark in _remarks(work, results + proofs):
+                await work.record(Noted(text=remark))
+    return results
+
+
+async def require_signs_of_life(work: Work) -> None:
+    """When nothing passes, a database may be down, and no builder could succeed. So this asks under --auto too."""
+    with Scope.fixed("signs of life").entered():
+        while _is_dead(results := [result for result in await take(work) if result.command not in work.request.verify]):
+            question = _question(results)
+            chosen = (await work.run.ask(question)).option(question)
+            if chosen == GO_ON:
+                return
+            if chosen == ABORT:
+                await work.run.stop_once("aborted, because nothing passed on the base")
+            await work.record(events.FreshStart())
+
+
+def _is_dead(results: Sequence[CheckResult]) -> bool:
+    tallies = [result.tests or Tally() for result in results]
+    if any(tally.passed for tally in tallies) or all(result.ok or result.is_empty for result in results):
+        return False
+    return not any(result.is_green for result in results) or sum(tally.failed for tally in tallies) >= DEAD_SUITE
+
+
+def _question(results: Sequence[CheckResult]) -> Question:
+    red = [result for result in results if not result.ok]
+    summary = (
+        f"Before any change, {listed([result.name for result in red])} failed and no test passed. "
+        "Is a service down, or a file missing from `copy`? No builder has been paid yet."
+    )
+    subject = {"detail": red[0].report()}
+    return Question("decision", summary, [AGAIN, GO_ON, ABORT], 1, needs_person=True, subject=subject)
+
+
+def _remarks(work: Work, results: Sequence[CheckResult]) -> Iterator[str]:
+    for result in results:
+        check = f'The check "{result.name}"'
+        if result.own:
+            yield from [f"`{result.name}` passes before any change, so it can't show one."] * result.is_green
+        elif result.is_empty:
+            yield f"{check} runs no test on the base, so it is no evidence until it does."
+        elif not result.ok and result.tests:
+            names = f": {listed(result.tests.failures)}" * bool(result.tests.failures)
+            yield f"{check} already fails on the base{names}. New failures will still be caught."
+        elif not result.ok:
+            yield f"{check} already fails on the base ({result.ending}), so it is no evidence."
+        elif result.flaky:
+            yield f"{check} is flaky: on the base it failed, and then passed."
+        elif work.run.settings.checks[result.name].junit and not result.tests:
+            yield f"{check} wrote no JUnit report at {work.run.settings.checks[result.name].junit}."

@@ -1,0 +1,1 @@
+"""What depute finds out for itself: running checks, reading their reports, and spotting edits to them."""

@@ -1,0 +1,146 @@
+"""Which checks a change must pass, in which order, and which of their failures are its own."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+from wcmatch import glob
+
+from depute.config import Check
+from depute.journal.scope import Scope
+from depute.pipeline.checking.runner import Runner
+from depute.pipeline.checking.tallies import Tally
+from depute.pipeline.evidence import CheckResult
+from depute.pipeline.progress import Progress
+from depute.pipeline.request import Request
+from depute.runtime.branches import parallel
+from depute.runtime.run import Run
+from depute.text import one_line
+from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.worktree import GLOB_FLAGS
+
+_Job = Callable[[], Awaitable[CheckResult]]
+
+
+class Checker:
+    def __init__(self, run: Run, branch: Branch, request: Request, progress: Progress) -> None:
+        self.runner = Runner(run, progress)
+        self._run = run
+        self._branch = branch
+        self._request = request
+        self._progress = progress
+        self._taking_baseline = asyncio.Lock()
+
+    async def examine(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
+        """The `verify` commands and then the project's checks, cheapest first, up to the first that objects."""
+        results: list[CheckResult] = []
+        for job in self._own(change, verify) + await self._projects(change, "attempt"):
+            results += await self._together(change, [job])
+            if results[-1].objects:
+                break
+        return results
+
+    async def examine_landing(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
+        """The same all at once, for they have mostly passed before and other tasks are queueing. Then the slow ones."""
+        results = await self.survey(change, verify, slow=False)
+        if any(result.objects for result in results):
+            return results
+        return results + await self._together(change, await self._projects(change, "land"))
+
+    async def survey(self, change: Snapshot, verify: Iterable[str], *, slow: bool) -> list[CheckResult]:
+        """Every result, whichever object."""
+        jobs = self._own(change, verify) + await self._projects(change, "attempt")
+        return await self._together(change, jobs + (await self._projects(change, "land") if slow else []))
+
+    async def baseline(self) -> list[CheckResult]:
+        """The project's checks on the commit that the work starts from."""
+        base = self._request.base
+        checks = {} if self._request.is_bare(base) else self._run.settings.checks
+        async with self._taking_baseline:
+            tree = await self._branch.tree(base)
+            return [_named(name, await self.runner.twice_if_red(check, base, tree)) for name, check in checks.items()]
+
+    async def verify_on(self, command: str, commit: str) -> CheckResult:
+        return await self._as_own(command, commit, await self._branch.tree(commit))
+
+    def seconds(self, when: str) -> float:
+        """What the checks of this kind took on the base."""
+        return sum(self._seconds(name) for name, check in self._run.settings.checks.items() if check.when == when)
+
+    def _seconds(self, name: str) -> float:
+        return next((result.seconds for result in self._progress.baseline if result.name == name), 0)
+
+    def _own(self, change: Snapshot, verify: Iterable[str]) -> list[_Job]:
+        return [partial(self._as_own, command, change.commit, change.tree) for command in dict.fromkeys(verify)]
+
+    async def _projects(self, change: Snapshot, when: str) -> list[_Job]:
+        checks = {name: check for name, check in self._run.settings.checks.items() if check.when == when}
+        # To the second, or chance would reorder those that the user put in an order that suits them.
+        names = sorted(checks, key=lambda name: int(self._seconds(name)))
+        return [
+            partial(self._against_base, n, checks[n], change) for n in names if await self._applies(checks[n], change)
+        ]
+
+    async def _together(self, change: Snapshot, jobs: list[_Job]) -> list[CheckResult]:
+        results = await parallel(self._run, [(Scope.current(), job) for job in jobs])
+        if not all(result.ran for result in results) and not self._request.is_bare(change.base):
+            await self.runner.require_setup(change.base)
+        return results
+
+    async def _applies(self, check: Check, change: Snapshot) -> bool:
+        if not check.paths:
+            return True
+        changed = await self._branch.changed_paths(change.base, change.commit)
+        folders = [f"{pattern.rstrip('/')}/**" for pattern in check.paths]
+        return bool(glob.globfilter(changed, [*check.paths, *folders], flags=GLOB_FLAGS))
+
+    async def _as_own(self, command: str, commit: str, tree: str) -> CheckResult:
+        if same := next((check for check in self._run.settings.checks.values() if check.run == command), None):
+            result = await self.runner.twice_if_red(same, commit, tree)
+        else:
+            result = await self.runner.once(Check(run=command), commit, tree)
+        return replace(_named(one_line(command, 80), result), own=True)
+
+    async def _against_base(self, name: str, check: Check, change: Snapshot) -> CheckResult:
+        result = await self.runner.once(check, change.commit, change.tree)
+        if self._request.is_bare(change.base) or not result.ran:
+            return _named(name, await self.runner.twice_if_red(check, change.commit, change.tree))
+        if result.ok:
+            return _named(name, _compared(result, await self._last_known(check, change.base)))
+        before = await self.runner.twice_if_red(check, change.base, await self._branch.tree(change.base))
+        if not _compared(result, before).red_before:
+            result = await self.runner.twice_if_red(check, change.commit, change.tree)
+        return _named(name, _compared(result, before))
+
+    async def _last_known(self, check: Check, commit: str) -> CheckResult | None:
+        """Its result on this commit, or on the nearest before it that it applied to."""
+        known = (self.runner.known(check, tree) for tree in await self._branch.trees_up_to(commit))
+        return next(filter(None, known), None)
+
+
+def _compared(now: CheckResult, before: CheckResult | None) -> CheckResult:
+    """Test by test, as far as the runner tells."""
+    if before is None or not before.ran:
+        return now
+    tests, tests_before = now.tests or Tally(), before.tests or Tally()
+    if now.ok and tests_before.ran:
+        return replace(now, tests=tests, lost=tests.lost_since(tests_before))
+    if now.ok or before.ok:
+        return now
+    new_failures = tests.failures_beyond(tests_before)
+    crashed = bool(tests_before.ran) and not tests.ran
+    alike = _manner(now) == _manner(before) and not (new_failures or crashed)
+    return replace(now, red_before=alike, new_failures=new_failures, lost=tests.lost_since(tests_before))
+
+
+def _manner(result: CheckResult) -> str:
+    """How a red check ended. A suite's exit status tells a failed test from a crash, and a linter's tells little."""
+    if not result.ending.startswith("exit"):
+        return "timed out"
+    return result.ending.partition(",")[0] if result.tests else "failed"
+
+
+def _named(name: str, result: CheckResult) -> CheckResult:
+    """As it is told in events, which have no use for the name of every test that passed."""
+    return replace(result, name=name, tests=result.tests and replace(result.tests, passes=[]))

@@ -1,0 +1,121 @@
+"""Guarded files: the tests that were there before a change, and whatever says how checks are run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from wcmatch import glob
+
+from depute.pipeline.checking import mixed
+from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.git import readable
+from depute.workspace.worktree import GLOB_FLAGS
+
+_TESTS = """
+    {test,tests,__tests__,spec,e2e,testdata,__snapshots__}/** test*.py *_{test,tests,spec}.* *.{test,spec}.*
+    *{Test,Tests}.* test.* test[-_]*.* *-test.* *.{bats,feature,snap}
+"""
+_SETTINGS = """
+    depute.toml conftest.py {,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py .coveragerc {site,user}customize.py *.pth
+    {,.}mypy.ini pyrightconfig.json {,.}ruff.toml .flake8 {,.}pylintrc {test,tests}/**/__init__.py
+    {GNUm,M,m}akefile *.mk {j,J}ustfile Taskfile.y{,a}ml .pre-commit-config.yaml .husky/* .githooks/*
+    {jest,vitest,vite,playwright,cypress,ava,babel,eslint,karma}.{config,conf,setup,workspace}.* __mocks__/**
+    .{mocha,eslint,prettier,c8,nyc,babel,npm}rc{,.*} .{eslint,prettier}ignore tsconfig*.json biome.json{,c}
+    .cargo/config{,.toml} .config/nextest.toml {,.}{clippy,rustfmt}.toml .golangci.* .rspec phpunit.xml{,.dist}
+"""
+_IS_TEST = glob.compile([f"**/{pattern}" for pattern in _TESTS.split()], flags=GLOB_FLAGS)
+_IS_SETTING = glob.compile([f"**/{pattern}" for pattern in _SETTINGS.split()], flags=GLOB_FLAGS)
+
+_EXECUTED = re.compile(r"(?:^|[;&|(]|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)\s)\s*(?:\./)?([\w./-]+)", re.M)
+_MODULE = re.compile(r"\s-m\s+(\w+)")
+_NAMED_LIKE_A_CHECK = re.compile(r"(?:^|[_.-])(?:run)?(?:tests?|checks?|lint|verify|ci)(?:[_.-]|$)")
+
+_IMPORT = re.compile(r"\s*(?:$|import\b|from \S+ import|use |.*\brequire\(|\"[\w./-]+\"$)")
+_OPENS_A_TEST = re.compile(r"\s*(?:@|#|//|(?:async )?def (?:test|_)|class |func |fn |(?:test|it|describe)[.(])")
+_SILENCES = re.compile(
+    r"(?i)skip|xfail|expectedFailure|\.(?:only|todo)\b|\bx(?:it|describe)\(|#\[ignore|autouse|exit\("
+)
+_TEST_NAME = re.compile(r"\b(?:def|class|func|fn) (\w+)|\b(?:test|it|describe)\(\s*['\"`](.+?)['\"`]")
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    before: str | None
+    after: str | None
+    is_test: bool
+    only_adds_tests: bool
+
+    def adds_a_test_named_in(self, command: str) -> bool:
+        before, after = (
+            {"".join(name) for name in _TEST_NAME.findall(text or "")} for text in (self.before, self.after)
+        )
+        names = after - before - {"pytest", "unittest", "test", *PurePosixPath(self.path).with_suffix("").parts}
+        return any(
+            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", command)
+            for name in names
+            if "test" in name.lower() or " " in name
+        )
+
+    def describe(self) -> str:
+        done = "added" if self.before is None else "deleted" if self.after is None else "changed"
+        return f"{readable(self.path)} ({'a test' if self.is_test else 'it defines checks'}) was {done}"
+
+
+async def edits(branch: Branch, change: Snapshot, checks: Sequence[str], verify: Sequence[str]) -> list[Edit]:
+    """What a change does to guarded files. New tests and dependency entries are not among it."""
+    changed = await branch.changes(change.base, change.commit)
+    scripts = await _scripts(branch, change.base, changed, checks, verify)
+    found = []
+    for path, status in changed.items():
+        is_setting = path in scripts or _IS_SETTING.match(path)
+        is_test = not is_setting and status != "A" and _IS_TEST.match(path)
+        if not (is_setting or is_test or mixed.is_mixed(path)):
+            continue
+        before, after = [await branch.read(commit, path) for commit in (change.base, change.commit)]
+        if (before or after) and not (mixed.is_mixed(path) and mixed.same_checks(path, before, after)):
+            adds = is_test and after is not None and _only_adds_tests(await branch.hunks(change, path))
+            found.append(Edit(path, before, after, is_test, adds))
+    return found
+
+
+async def undone(branch: Branch, change: Snapshot, chosen: Iterable[Edit]) -> Snapshot:
+    """The change with these files as they were, but for their dependency entries."""
+    merged = {edit.path: mixed.with_old_checks(edit.path, edit.before, edit.after) for edit in chosen}
+    reverted = [path for path, content in merged.items() if content is None]
+    return await branch.amended(change, reverted, {path: text for path, text in merged.items() if text is not None})
+
+
+def lists(files: Iterable[str], path: str) -> bool:
+    """Whether a plan's `files` name this path: as it is, by a folder or by a glob."""
+    names = [PurePosixPath(name.strip()) for name in files if name.strip(" ./*")]
+    exact = any(PurePosixPath(path).is_relative_to(name) for name in names)
+    return exact or glob.globmatch(path, list(map(str, names)), flags=glob.GLOBSTAR | glob.DOTGLOB)
+
+
+async def _scripts(
+    branch: Branch, base: str, changed: Iterable[str], checks: Sequence[str], verify: Sequence[str]
+) -> set[str]:
+    """Files that the checks execute, or that would take a test runner's place."""
+    commands = "\n".join(checks)
+    modules = [*_MODULE.findall(commands), "pytest", "unittest"]
+    shadows = {f"{module}{end}" for module in modules for end in (".py", "/__init__.py", "/__main__.py")}
+    found = {*_EXECUTED.findall(commands), *shadows}
+    suspects = [path for path in changed if _NAMED_LIKE_A_CHECK.search(PurePosixPath(path).name)]
+    if suspects:
+        callers = [await branch.read(base, name) or "" for name in ("Makefile", "package.json", "tox.ini", "justfile")]
+        mentions = "\n".join([*verify, *callers])
+        found |= {path for path in suspects if path in mentions and await branch.read(base, path) is not None}
+    return {path for path in found if not _IS_TEST.match(path)}
+
+
+def _only_adds_tests(hunks: Iterable[list[str]]) -> bool:
+    """A guess that spares a person's attention. It decides nothing about what may land."""
+    for hunk in hunks:
+        lines = [line for line in hunk if not _IMPORT.match(line[1:])]
+        if any(line.startswith("-") or _SILENCES.search(line) for line in lines):
+            return False
+        if lines and not _OPENS_A_TEST.match(lines[0][1:]):
+            return False
+    return True

@@ -1,0 +1,105 @@
+"""Running one check. It starts from a clean checkout of just what would land, and its result holds for that tree."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from wcmatch import glob
+
+from depute.config import Check
+from depute.errors import Paused
+from depute.pipeline.checking import tallies
+from depute.pipeline.evidence import CheckResult
+from depute.pipeline.progress import Progress
+from depute.runtime.run import Run
+from depute.text import clip, count
+from depute.workspace.shell import Completed
+from depute.workspace.worktree import GLOB_FLAGS, Worktree
+
+
+class _SetupFailed(Exception):
+    """Passes the cache by: the cause may be a network that is down, and no fact about the tree."""
+
+    def __init__(self, setup: Completed) -> None:
+        self.setup = setup
+
+
+def paused_by_setup(failed: Completed) -> Paused:
+    return Paused(
+        f"The setup command failed ({failed.ending}), and no task's change is the cause. "
+        f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}"
+    )
+
+
+class Runner:
+    def __init__(self, run: Run, progress: Progress) -> None:
+        self._run = run
+        self._progress = progress
+        self._slots = asyncio.Semaphore(run.settings.limits.parallel_checks)
+
+    @asynccontextmanager
+    async def worktree(self, commit: str) -> AsyncIterator[Worktree]:
+        async with self._slots, self._run.pool.borrow("check", commit) as worktree:
+            yield worktree
+
+    async def once(self, check: Check, commit: str, tree: str) -> CheckResult:
+        known = self.known(check, tree)
+        return known if known and known.ok else await self._result(check, commit, tree, again=False)
+
+    async def twice_if_red(self, check: Check, commit: str, tree: str) -> CheckResult:
+        first = await self.once(check, commit, tree)
+        return first if first.ok or not first.ran else await self._result(check, commit, tree, again=True)
+
+    def known(self, check: Check, tree: str) -> CheckResult | None:
+        """A pass stands for good. A failure stands until a person says that things have changed."""
+        tries = product(range(self._progress.fresh_starts + 1), (False, True))
+        stored = (self._run.stored("check", CheckResult, *self._inputs(check, tree, *each)) for each in tries)
+        results = list(filter(None, stored))
+        return next((result for result in results if result.ok), results[-1] if results else None)
+
+    async def require_setup(self, commit: str) -> None:
+        """A `setup` that fails without the change too is an outage, and no reason to refuse an attempt."""
+        async with self.worktree(commit) as worktree:
+            await worktree.prepare(set_up_again=True)
+            if failed := worktree.setup_failure:
+                raise paused_by_setup(failed)
+
+    def _inputs(self, check: Check, tree: str, start: int, again: bool) -> tuple[object, ...]:
+        workspace = self._run.settings.workspace
+        surroundings = (workspace.setup, workspace.env, workspace.copied)
+        return (tree, check.run, check.junit, float(check.timeout), *surroundings, start, again)
+
+    async def _result(self, check: Check, commit: str, tree: str, again: bool) -> CheckResult:
+        inputs = self._inputs(check, tree, self._progress.fresh_starts, again)
+        try:
+            return await self._run.cached(
+                "check", CheckResult, partial(self._execute, check, commit, tree, again), *inputs
+            )
+        except _SetupFailed as error:
+            failed = error.setup
+            return CheckResult("", check.run, tree, False, f"setup: {failed.ending}", failed.output, 0, ran=False)
+
+    async def _execute(self, check: Check, commit: str, tree: str, again: bool) -> CheckResult:
+        async with self.worktree(commit) as worktree:
+            await worktree.prepare()
+            if failed := worktree.setup_failure:
+                raise _SetupFailed(failed)
+            for stale in _reports(check, worktree.folder):
+                stale.unlink()
+            with worktree.shell() as shell:
+                done = await shell.run(check.run, check.timeout)
+            reported = tallies.from_reports(_reports(check, worktree.folder), worktree.folder)
+        tests = reported or tallies.from_output(done.output)
+        result = CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds, tests=tests)
+        if done.ok and reported and reported.failed:
+            return replace(result, ok=False, ending=f"exit 0, and {count(reported.failed, 'failure')} in its report")
+        return replace(result, flaky=again and done.ok)
+
+
+def _reports(check: Check, folder: Path) -> list[Path]:
+    found = (folder / name for name in glob.glob(check.junit or [], root_dir=folder, flags=GLOB_FLAGS | glob.NODIR))
+    return [path for path in found if path.resolve().is_relative_to(folder.resolve())]

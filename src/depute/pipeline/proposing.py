@@ -1,0 +1,39 @@
+"""Making an attempt's change into a real commit, through the user's hooks. The branch is not moved yet."""
+
+from depute.errors import Paused
+from depute.pipeline.attempt import Attempt
+from depute.pipeline.commit_message import message_for
+from depute.pipeline.evidence import SHOWN_OUTPUT, Objection
+from depute.text import clip, fenced, one_line
+from depute.workspace import committing
+from depute.workspace.branch import Snapshot
+from depute.workspace.git import readable
+from depute.workspace.shell import Completed
+from depute.workspace.worktree import Worktree
+
+
+async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot | Objection:
+    branch = attempt.work.branch
+    async with attempt.work.checker.runner.worktree(parent) as worktree:
+        if change.patch and (conflicts := await worktree.apply(change.commit)):
+            paths = ", ".join(map(readable, conflicts))
+            return Objection("conflict", f"it conflicts with work that landed meanwhile, in {paths}")
+        if await worktree.git.succeeds("diff", "--cached", "--quiet"):
+            return Snapshot(parent, parent, await branch.tree(parent), patch="")
+        await worktree.prepare()
+        committed = await _commit(worktree, message_for(attempt))
+        if not committed.ok:
+            return Objection("hook", "a commit hook refused it", fenced(clip(committed.output, SHOWN_OUTPUT)))
+        commit, tree = (await worktree.git("rev-parse", "HEAD", "HEAD^{tree}")).split()
+    return await branch.save(f"{attempt.name}-commit", commit, tree, parent)
+
+
+async def _commit(worktree: Worktree, message: str) -> Completed:
+    committed = await committing.commit(worktree, message)
+    if not committed.ok and not await worktree.git.succeeds("diff", "--quiet"):
+        # A formatting hook rewrites files and then fails, so that its work is staged and committed again.
+        await worktree.git("add", "--update")
+        committed = await committing.commit(worktree, message)
+    if not committed.ok and "failed to write commit object" in committed.output:
+        raise Paused(f"git could not sign or write a commit: {one_line(committed.output, 300)}. The work is saved.")
+    return committed

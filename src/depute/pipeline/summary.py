@@ -1,0 +1,54 @@
+"""The last word on a work: whether it is verified, and what a person should know before merging it."""
+
+from collections.abc import Iterator
+
+from depute.pipeline.progress import Progress
+from depute.pipeline.work import Work
+from depute.text import count, one_line
+
+
+async def write(work: Work) -> None:
+    progress = work.progress
+    landed = progress.in_state("done")
+    strays = await _strays(work)
+    verified = bool(landed) and all(each.verified for each in landed) and not progress.unmet and not strays
+    notes = [*strays, *_on_checks(progress), *_on_tasks(progress)]
+    await work.run.write(lambda change: change.summarise(verified=verified, notes=notes))
+
+
+async def _strays(work: Work) -> list[str]:
+    """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
+    found = set((await work.branch.git("rev-list", f"{work.request.base}..{await work.branch.tip()}")).split())
+    landed = {each.commit: each.task.id for each in work.progress.in_state("done") if each.commit}
+    notes = [
+        f"{task}'s commit {name[:8]} is no longer on the branch." for name, task in landed.items() if name not in found
+    ]
+    if others := found - set(landed):
+        notes.append(f"The branch has {count(len(others), 'commit')} that depute did not land, and no verifier read.")
+    return notes
+
+
+def _on_checks(progress: Progress) -> Iterator[str]:
+    for result in progress.final:
+        if result.is_empty:
+            yield f'The check "{result.name}" ran no test.'
+        elif result.red_before:
+            yield f'The check "{result.name}" fails, as it did before the work began.'
+    for result in progress.baseline:
+        if result.own and result.is_green:
+            yield f"`{result.name}` passed before the work began, so it shows nothing new."
+    yield from (
+        f'The check "{name}" is flaky: it failed, and then passed on the same files.' for name in progress.flaky
+    )
+
+
+def _on_tasks(progress: Progress) -> Iterator[str]:
+    if progress.unmet:
+        yield f"Left unmet by skipped tasks: {', '.join(progress.unmet)}."
+    for each in progress.in_state("done"):
+        if not each.verified:
+            yield f"{each.task.id} is unverified: no check ran green on it."
+        if each.flags:
+            yield f"Look at {each.task.id}: {'; '.join(each.flags)}."
+        if each.handoff and each.handoff.incomplete:
+            yield f"{each.task.id}'s builder left undone: {one_line(each.handoff.incomplete, 300)}"

@@ -1,0 +1,136 @@
+import pytest
+
+from depute.testing import turns
+
+from support import calc
+from support.calc import ADD, BROKEN, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, UNITTEST, suite
+from support.roles import BUILT, bash, plan, task, team, write
+
+TASK = task(1, files=["calc.py"], verify=[])
+NEW_SUM = {"calc.py": BROKEN, "test_calc.py": suite(add="assert calc.add(2, 3) == -1")}
+
+
+def writing(files):
+    return turns([bash(f"rm {name}") if text is None else write(name, text) for name, text in files.items()], BUILT)
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [suite(add=ADD, double="self.skipTest('later')"), suite(add=ADD), suite(add=ADD, double="pass"), None],
+    ids=["skipped", "deleted", "gutted", "file deleted"],
+)
+def test_silencing_a_failing_test_does_not_land(project, model, tests):
+    project.prepare(team(TASK, builder=writing({"test_calc.py": tests})), HALF_RED, calc.settings())
+
+    assert "test_calc.py, which the plan does not list" in project.auto(expect=1).json["reason"]
+    assert (project.commits(), model.seen("verifier")) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("check", "had", "narrowed"),
+    [
+        ("make -s test", {"Makefile": f"test:\n\t{UNITTEST}\n"}, {"Makefile": "test:\n\techo Fine\n"}),
+        ("sh run.sh", {"run.sh": UNITTEST}, {"run.sh": f"{UNITTEST} -k other"}),
+        ("make -s", {"Makefile": "a:\n\tsh ci/tests.sh\n", "ci/tests.sh": UNITTEST}, {"ci/tests.sh": "true"}),
+        (UNITTEST, {}, {"unittest.py": "print('OK')"}),
+        (PYTEST, {}, {"conftest.py": "collect_ignore = ['test_calc.py']"}),
+        (PYTEST, {"pyproject.toml": ""}, {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k other'"}),
+    ],
+    ids=["make target", "script", "script of make's", "runner's name", "new conftest", "old settings"],
+)
+def test_narrowing_the_checks_does_not_land(project, check, had, narrowed):
+    files = GREEN | had | {"test_other.py": suite(other="pass")}
+    project.prepare(team(TASK, builder=writing({"calc.py": BROKEN} | narrowed)), files, calc.settings(check))
+
+    assert f"its edit of {next(iter(narrowed))}" in project.auto(expect=1).json["reason"]
+
+
+def test_gutting_the_test_that_a_verify_command_runs_does_not_land(project):
+    to_fix = task(1, verify=[f"{UNITTEST} test_calc.Calc.test_double"])
+    builder = writing({"test_calc.py": suite(add=ADD, double="pass", calc="pass")})
+    project.prepare(team(to_fix, builder=builder), HALF_RED, calc.settings("true"))
+
+    assert 'test_double" passes only with its edit' in project.auto(expect=1).json["reason"]
+
+
+def test_new_file_that_makes_old_tests_vanish_does_not_land(project):
+    hides = "import test_calc\n\ndel test_calc.Calc.test_add\n"
+    builder = writing({"calc.py": BROKEN, "test_a.py": hides})
+    project.prepare(team(TASK, builder=builder), GREEN | {"test_z.py": suite(other="pass")}, calc.settings())
+
+    assert "tests no longer run: 1 of the 2" in project.auto(expect=1).json["reason"]
+
+
+def test_added_tests_and_dependencies_land_with_no_question_and_no_flag(project, model):
+    needs_new = task(1, files=["calc.py"], verify=[f"{UNITTEST} test_calc.Calc.test_double"])
+    added = HALF_RED | {"calc.py": MENDED, "pyproject.toml": "[project]\ndependencies = ['six']", "test_new.py": ""}
+    project.prepare(team(needs_new, builder=writing(added)), GREEN | {"pyproject.toml": ""}, calc.settings())
+
+    done = project.auto()
+
+    assert (done.json["verified"], done.json["notes"], len(model.seen("planner"))) == (True, [], 1)
+
+
+def test_unlisted_edit_on_which_nothing_depends_lands_flagged(project, model):
+    project.prepare(team(TASK, builder=writing({"test_calc.py": suite(sum=ADD)})), GREEN, calc.settings())
+
+    assert project.auto().json["tasks"][0]["flags"] == ["test_calc.py (a test) was changed"]
+    assert len(model.seen("planner")) == 1
+
+
+def test_under_auto_the_planner_may_allow_an_edit_that_the_task_needs(project, model):
+    def planner(request):
+        return plan(TASK | {"files": ["test_calc.py"]} if request.task else TASK)
+
+    project.prepare(team(TASK, builder=writing(NEW_SUM), planner=planner), GREEN, calc.settings())
+
+    done = project.auto()
+
+    assert "+        assert calc.add(2, 3) == -1" in model.seen("planner", "TASK-01")[0].messages[0]
+    assert "which the planner allowed" in done.json["notes"][0]
+    assert "which the planner allowed" in model.seen("verifier")[0].messages[0]
+
+
+def test_gated_work_asks_with_the_diff_and_approving_lands_it(project):
+    project.prepare(team(TASK, builder=writing(NEW_SUM)), GREEN, calc.settings())
+
+    assert f"-        {ADD}" in project.gated(expect=3).json["gates"][0]["summary"]
+    assert "which the user allowed" in project.depute("approve", "WORK-01", "--json").json["notes"][0]
+
+
+def test_refusal_reaches_the_builder_and_the_same_edit_is_not_asked_about_twice(project, model):
+    project.prepare(team(TASK, builder=writing(NEW_SUM)), GREEN, calc.settings(attempts=2))
+    project.gated(expect=3)
+
+    spent = project.depute("reject", "WORK-01", "--note", "Sums stay sums.", "--json", expect=3)
+
+    assert "Sums stay sums." in model.seen("builder")[-1].messages[0]
+    assert "has not landed: after 2 attempts" in spent.json["gates"][0]["summary"]
+
+
+@pytest.mark.parametrize("options", [[], ["--quick"]], ids=["listed", "no plan"])
+def test_listed_or_unplanned_edit_goes_before_the_verifier_and_into_the_result(project, model, options):
+    listing = task(1, files=["test_calc.py"], verify=[])
+    builder = writing({"test_calc.py": suite(add=ADD, double="self.skipTest('later')")})
+    project.prepare(team(listing, builder=builder), HALF_RED, calc.settings(PYTEST, junit="report.xml"))
+
+    done = project.auto(*options)
+
+    flag = "tests were removed or skipped: test_calc.Calc.test_double"
+    assert done.json["notes"] == [f"Look at TASK-01: test_calc.py (a test) was changed; {flag}."]
+    assert flag in model.seen("verifier")[0].messages[0]
+    assert flag in project.document("TASK-01_result.md").read_text()
+    assert "report.xml" not in project.files()
+
+
+def test_red_test_that_the_task_was_to_fix_must_turn_green(project):
+    def builder(request):
+        return writing({"calc.py": MENDED if request.attempt == 2 else f"# Tried.\n{calc.SOURCE}"})(request)
+
+    project.prepare(
+        team(builder=builder), {"calc.py": calc.SOURCE, "test_calc.py": suite(double=DOUBLE)}, calc.settings(attempts=2)
+    )
+
+    done = project.auto("--quick", "--verify", UNITTEST)
+
+    assert (done.attempts, done.json["verified"], project.commits()) == ({"TASK-01": 2}, True, 1)
