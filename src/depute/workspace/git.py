@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,6 +28,10 @@ class Output:
     stdout: str
     stderr: str
 
+    @property
+    def complaint(self) -> str:
+        return self.stderr.strip() or (signal.strsignal(-self.code) if self.code < 0 else "") or f"exit {self.code}"
+
 
 @dataclass(frozen=True)
 class Git:
@@ -37,7 +42,7 @@ class Git:
         """The output of a command that must succeed, without its last newline."""
         output = await self.attempt(*args, stdin=stdin)
         if output.code:
-            raise GitError(f"`git {' '.join(args)}` failed in {self.folder}: {output.stderr.strip()}")
+            raise GitError(f"`git {' '.join(args)}` failed in {self.folder}: {output.complaint}")
         return output.stdout.removesuffix("\n")
 
     async def paths(self, command: str, *args: str) -> list[str]:

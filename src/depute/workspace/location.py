@@ -1,5 +1,7 @@
 """Which project a folder belongs to, and where depute keeps things for it."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,14 @@ class Location:
     def journal_folder(self) -> Path:
         # Inside the git directory, `git clean` can't reach it.
         return self.git_dir / "depute" if self.git_dir else self.root / ".depute" / "journal"
+
+    @property
+    def worktrees_folder(self) -> Path:
+        """Outside the user's tree, with a folder for each run."""
+        import platformdirs
+
+        project = hashlib.sha256(os.fsencode(self.journal_folder)).hexdigest()[:12]
+        return platformdirs.user_state_path("depute") / "worktrees" / project
 
 
 def locate(folder: Path) -> Location:

@@ -1,20 +1,18 @@
 """A run's worktrees, kept outside the user's tree and used again, because checking out and setting up are slow."""
 
-import asyncio
-import hashlib
 import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
-
 from depute.config import Settings
+from depute.workspace import locks
 from depute.workspace.git import GitError
 from depute.workspace.location import Location
-from depute.workspace.worktree import Worktree
+from depute.workspace.worktree import Worktree, slot_of
 
 Use = Literal["agent", "check"]
 """Checks never run in a worktree that an agent has touched, so nothing it left behind can turn them green."""
@@ -22,25 +20,22 @@ Use = Literal["agent", "check"]
 
 class Pool:
     def __init__(self, location: Location, run: str, settings: Settings) -> None:
-        project = hashlib.sha256(os.fsencode(location.journal_folder)).hexdigest()[:12]
-        self.folder = platformdirs.user_state_path("depute") / "worktrees" / project / run
+        self.folder = location.worktrees_folder / run
         self._location = location
-        self._git_dir = location.git_dir
         self._settings = settings
-        self._all = [self._worktree(file.stem) for file in sorted(self.folder.glob("*.json"))]
+        self.worktrees = [Worktree(folder, location, settings) for folder in sorted(_folders_in(self.folder))]
         self._in_use: set[Worktree] = set()
-        # Concurrent "worktree add" calls race for .git/config.lock.
-        self._adding = asyncio.Lock()
 
     @asynccontextmanager
     async def borrow(self, use: Use, commit: str, owner: str | None = None) -> AsyncIterator[Worktree]:
         """A clean worktree at `commit`, or the one assigned to `owner`, as it was left."""
-        worktree = self._owned_by(owner) or self._free(use)
+        worktree = self._owned_by(owner) or self._free(use) or await self._add(use)
         self._in_use.add(worktree)
         try:
             if worktree.owner is None:
                 await self._reset(worktree, commit)
-            yield worktree
+            async with worktree.held():
+                yield worktree
         finally:
             await worktree.detach()
             self._in_use.remove(worktree)
@@ -51,46 +46,63 @@ class Pool:
             worktree.assign(None)
 
     async def remove(self, *, even_owned: bool) -> None:
-        for worktree in list(self._all):
-            if even_owned or worktree.owner is None:
-                await worktree.remove()
-                self._all.remove(worktree)
-        if not self._all:
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self._forget_deleted()
+        await self.discard([each for each in self.worktrees if even_owned or each.owner is None])
 
-    def _forget_deleted(self) -> None:
-        """Git's records of our worktrees that someone deleted. `git worktree prune` would take the user's too."""
-        for record in self._git_dir.glob("worktrees/*/gitdir") if self._git_dir else ():
-            with suppress(FileNotFoundError):  # Another run is removing its own.
-                if Path(os.fsdecode(record.read_bytes())).is_relative_to(self.folder.resolve()):
-                    shutil.rmtree(record.parent)
+    async def discard(self, worktrees: list[Worktree]) -> None:
+        """Remove these, and with the last of them the pool's own folder."""
+        if not self.worktrees and not self.folder.exists():
+            return
+        async with locks.lock(self.folder.parent):
+            for worktree in worktrees:
+                await worktree.remove()
+                self.worktrees.remove(worktree)
+            if not _folders_in(self.folder):
+                shutil.rmtree(self.folder, ignore_errors=True)
+            forget_deleted(self._location)
 
     def _owned_by(self, owner: str | None) -> Worktree | None:
-        return next((worktree for worktree in self._all if owner and worktree.owner == owner), None)
+        return next((worktree for worktree in self.worktrees if owner and worktree.owner == owner), None)
 
-    def _free(self, use: Use) -> Worktree:
-        for worktree in self._all:
-            if worktree.folder.name.startswith(use) and worktree not in self._in_use and worktree.owner is None:
-                return worktree
-        slot = max((_slot(worktree.folder.name) for worktree in self._all), default=0) + 1
-        self._all.append(self._worktree(f"{use}-{slot}"))
-        return self._all[-1]
+    def _free(self, use: Use) -> Worktree | None:
+        # One that was deleted with its record has lost its slot, which another run may have taken.
+        self.worktrees = [each for each in self.worktrees if each.has_slot or each in self._in_use]
+        idle = (each for each in self.worktrees if each not in self._in_use and each.owner is None)
+        return next((each for each in idle if each.folder.name.startswith(use)), None)
 
-    def _worktree(self, name: str) -> Worktree:
-        return Worktree(self.folder / name, _slot(name), self._location, self._settings)
+    async def _add(self, use: Use) -> Worktree:
+        """It takes the lowest slot that no worktree of the project has, in any run, and keeps it for life."""
+        project = self.folder.parent
+        async with locks.lock(project):
+            taken = {slot_of(folder) for pool in project.iterdir() for folder in _folders_in(pool)}
+            slot = next(number for number in count(1) if number not in taken)
+            worktree = Worktree(self.folder / f"{use}-{slot}", self._location, self._settings)
+            worktree.assign(None)
+        self.worktrees.append(worktree)
+        return worktree
 
     async def _reset(self, worktree: Worktree, commit: str) -> None:
         if worktree.exists and Path(worktree.folder, ".git").is_file():
-            try:
-                await worktree.reset(commit)
-                return
-            except GitError:
-                pass  # An agent can leave it in any state. It holds nothing unsaved, so it is made anew.
-        async with self._adding:
+            # An agent can leave it in any state. It holds nothing unsaved, so it can be made anew.
+            with suppress(GitError, OSError):
+                return await worktree.reset(commit)
+        # "worktree add" reads the records of all the others, and fails on one that is half written.
+        async with locks.lock(self.folder.parent):
             await worktree.create(commit)
-        await worktree.reset(commit)
+        async with worktree.held():
+            return await worktree.reset(commit)
 
 
-def _slot(name: str) -> int:
-    return int(name.rpartition("-")[2])
+def forget_deleted(location: Location) -> None:
+    """Git's records of our worktrees that someone deleted. `git worktree prune` would take the user's too."""
+    ours = location.worktrees_folder.resolve()
+    for record in location.git_dir.glob("worktrees/*/gitdir") if location.git_dir else ():
+        with suppress(FileNotFoundError):
+            folder = (record.parent / os.fsdecode(record.read_bytes())).parent.resolve()
+            if folder.is_relative_to(ours) and not folder.exists():
+                shutil.rmtree(record.parent)
+
+
+def _folders_in(pool: Path) -> set[Path]:
+    """Of the worktrees that have a folder, a record beside it, or both."""
+    named = (path.with_suffix("") for path in pool.glob("*-*") if path.suffix in ("", ".json"))
+    return {path for path in named if path.name.rpartition("-")[2].isdecimal()}

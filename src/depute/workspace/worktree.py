@@ -3,23 +3,23 @@
 import json
 import os
 import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from wcmatch import glob
-
 from depute.config import Settings
-from depute.workspace import manifests
+from depute.errors import Paused
+from depute.workspace import capturing, copying, installs, locks
+from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.git import Git, GitError
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
 
 SETUP_SECONDS = 1800
 
-GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-
-# Left by running the project's tools, and never wanted in a commit even where .gitignore forgets them.
-_CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", "node_modules/", ".venv/")
+LEAST_FREE_BYTES = 1 << 20
+"""With less than this left on the disk, a command that failed may have failed for want of space."""
 
 
 @dataclass
@@ -29,30 +29,48 @@ class _State:
     git_dir: str = ""
     owner: str | None = None
     manifests: str | None = None
+    """The fingerprint of a `setup` that succeeded."""
     installed: list[str] = field(default_factory=list)
     """The untracked paths that `setup` made."""
+    sources: list[str] = field(default_factory=list)
+    """The tracked paths that `setup` made copies of."""
+    copied: list[str] = field(default_factory=list)
+    reports: list[str] = field(default_factory=list)
 
 
 class Worktree:
-    def __init__(self, folder: Path, slot: int, location: Location, settings: Settings) -> None:
+    def __init__(self, folder: Path, location: Location, settings: Settings) -> None:
+        """The folder is named for its use and its slot, as in `check-2`."""
         self.folder = folder
         self.setup_failure: Completed | None = None
+        self.refused: list[str] = []
+        """The paths that git would not take into the last capture."""
         self._location = location
         self._checkout = location.root
         self._settings = settings
-        self._slot = slot
+        self._slot = slot_of(folder)
         self._state_file = folder.with_suffix(".json")
         self._index = folder.with_suffix(".index")
-        self._state = _State(**json.loads(self._state_file.read_text())) if self._state_file.exists() else _State()
+        self._state = _load(self._state_file)
+        self._descriptor: int | None = None
 
     @property
     def exists(self) -> bool:
-        return bool(self._state.git_dir) and Path(self._state.git_dir).is_dir() and self.folder.is_dir()
+        return self._is_registered and self.folder.is_dir()
+
+    @property
+    def has_slot(self) -> bool:
+        return self._state_file.exists()
 
     @property
     def owner(self) -> str | None:
         """Whose unfinished work it holds."""
         return self._state.owner if self.exists else None
+
+    @property
+    def extras(self) -> list[str]:
+        """What is here for the checks' sake, and is never saved."""
+        return [*self._state.copied, *self._state.installed, *self._state.reports]
 
     @property
     def git_dir(self) -> Path:
@@ -70,27 +88,46 @@ class Worktree:
         self._state.owner = owner
         self._save()
 
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Keeps `gc` away. Nothing that was found out here counts if the folder went or the disk filled meanwhile."""
+        async with locks.lock(self.folder) as self._descriptor:
+            try:
+                yield
+                self._require_intact()
+            except (GitError, OSError):
+                self._require_intact()
+                raise
+            finally:
+                self._descriptor = None
+
     async def create(self, commit: str) -> None:
-        await self.remove()
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        await self.remove(keep_slot=True)
         await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(self.folder), commit)
         self._state = _State(await Git(self.folder)("rev-parse", "--absolute-git-dir"))
         # Git copies the user's sparse patterns, and checks need the whole tree.
         Path(self._state.git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
         self._save()
 
-    async def remove(self) -> None:
-        self._state_file.unlink(missing_ok=True)
-        self._index.unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
-        if self._state.git_dir:
-            shutil.rmtree(self._state.git_dir, ignore_errors=True)
+    async def remove(self, *, keep_slot: bool = False) -> None:
+        record = self.git_dir if self._is_registered else None
         self._state = _State()
+        if record:
+            # Git takes a record without this file for no worktree at all, and so never reads half of one.
+            (record / "gitdir").unlink()
+            shutil.rmtree(record, ignore_errors=True)
+        copying.delete_folder(self.folder)
+        self._index.unlink(missing_ok=True)
+        if keep_slot:
+            self._save()
+        else:
+            self._state_file.unlink(missing_ok=True)
 
     async def reset(self, commit: str) -> None:
         """Leave exactly `commit`, plus what `setup` installed."""
-        await self.git("checkout", "--quiet", "--force", "--detach", commit)
-        await self._clean()
+        copying.discard(self._state.copied, self.folder)
+        await self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+        await self._clean(keeping=self._state.installed if self._state.manifests else [])
 
     async def detach(self) -> None:
         """Let go of any branch that an agent switched to: one that is checked out can't be moved. No file changes."""
@@ -110,101 +147,112 @@ class Worktree:
             return []
         conflicts = await self.git.paths("diff", "--name-only", "--diff-filter=U")
         if not conflicts:
-            raise GitError(f"Cannot apply {commit[:8]} in {self.folder}: {picked.stderr.strip()}")
+            raise GitError(f"Cannot apply {commit[:8]} in {self.folder}: {picked.complaint}")
         await self.git("add", "--update")
         await self.git("cherry-pick", "--quit")
         return conflicts
 
     async def prepare(self, *, set_up_again: bool = False) -> None:
         """Make the files that are checked out ready to run."""
-        if (self.folder / ".gitmodules").exists():
-            await Git(self.folder)("submodule", "update", "--init", "--recursive", "--force")
+        stale = bool(self._settings.workspace.setup) and (set_up_again or not await self._is_set_up())
+        if stale or (self._state.installed and not self._settings.workspace.setup):
+            # Installers add and rarely remove, and a dependency that is no longer declared must not pass a check.
+            await self._clean(keeping=[])
         await self._copy_files()
-        self.setup_failure = await self._set_up(set_up_again)
+        self.setup_failure = await self._check_out_submodules() or (await self._set_up() if stale else None)
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
-        shutil.copy2(Path(self._state.git_dir, "index"), self._index)
+        shutil.copy2(self.git_dir / "index", self._index)
 
     async def capture(self) -> str:
         """The tree of the files as they are now, even if an agent has committed or switched branch."""
-        private = Git(self.folder, {**self.git.env, "GIT_INDEX_FILE": str(self._index)})
+        self._require_folder()
+        index = self._index if self._index.exists() else self.git_dir / "index"
+        captured = await capturing.capture(self.git, index, self.extras)
+        self.refused = captured.refused
+        return captured.tree
+
+    @property
+    def _is_registered(self) -> bool:
+        """Once git's record of it has been pruned, another worktree may be given the same name."""
+        with suppress(OSError):
+            pointer = os.fsdecode((self.git_dir / "gitdir").read_bytes()).removesuffix("\n")
+            return bool(self._state.git_dir) and (self.git_dir / pointer).parent.resolve() == self.folder.resolve()
+        return False
+
+    def _require_folder(self) -> None:
+        if self._descriptor is None or (self._is_registered and locks.still_there(self._descriptor, self.folder)):
+            return
+        # A tool may have made the folder again, and saving that would record every other file as deleted.
+        if self.has_slot:
+            self.assign(None)
+        raise Paused(f"The worktree {self.folder} was deleted while in use. Resuming restores it as it was last saved.")
+
+    def _require_intact(self) -> None:
+        self._require_folder()
+        if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
+            raise Paused(f"The disk that holds {self.folder} is full. Free some space, with `depute gc` for one.")
+
+    async def _clean(self, keeping: list[str]) -> None:
+        if not keeping and (self._state.installed or self._state.manifests):
+            self._state.installed, self._state.sources, self._state.manifests = [], [], None
+            self._save()
+        await self.git("clean", "-ffdxq", *(f"--exclude={capturing.anchored(path)}" for path in keeping))
+
+    async def _copy_files(self) -> None:
+        listed = await copying.listed(self._checkout, self._settings)
+        copied = await copying.untracked(self.git, listed, self._checkout)
         reports = [check.junit for check in self._settings.checks.values() if check.junit]
-        unwanted = [*_CACHES, *map(_anchored, [*reports, *self._state.installed, *await self._files_to_copy()])]
-        # Tracked paths first: a file may have become a folder, or a folder a file or a link.
-        await private("add", "--update")
-        new = await _untracked(private, unwanted)
-        await private("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(new))
-        return await private("write-tree")
+        if (copied, reports) != (self._state.copied, self._state.reports):
+            self._state.copied, self._state.reports = copied, reports
+            self._save()
+        copying.copy(copied, self._checkout, self.folder)
 
-    async def _clean(self) -> None:
-        if self._state.manifests is None:  # `setup` did not finish, and its leavings could fail the next one.
-            self._state.installed = []
-        kept = (f"--exclude={_anchored(path)}" for path in self._state.installed)
-        await self.git("clean", "-ffdxq", *kept)
+    async def _check_out_submodules(self) -> Completed | None:
+        """A failure counts as one of `setup`: the change may name a commit or a repository that can't be fetched."""
+        if not (self.folder / ".gitmodules").exists():
+            return None
+        # Not `--init`, which writes to the user's .git/config, and races other worktrees for its lock.
+        command = ("-c", "submodule.active=.", "submodule", "update", "--recursive", "--force")
+        updated = await self.git.attempt(*command)
+        return Completed(updated.code, f"git submodule update: {updated.complaint}", 0) if updated.code else None
 
-    async def _set_up(self, again: bool) -> Completed | None:
-        command = self._settings.workspace.setup
-        if command is None:
-            return None
-        listed = await self.git("ls-files", "--stage", *(f":(glob)**/{name}" for name in manifests.PATTERNS))
-        wanted = f"{command}\n{listed}"
-        if wanted == self._state.manifests and not again:
-            return None
-        self._state.manifests = None
-        self._save()
+    async def _is_set_up(self) -> bool:
+        return self._state.manifests is not None and self._state.manifests == await self._fingerprint()
+
+    async def _fingerprint(self) -> str:
+        state = self._state
+        return await installs.fingerprint(self.git, self._settings.workspace, state.installed, state.sources)
+
+    async def _set_up(self) -> Completed | None:
+        assert self._settings.workspace.setup
         with self.shell() as shell:
-            done = await shell.run(command, SETUP_SECONDS)
+            done = await shell.run(self._settings.workspace.setup, SETUP_SECONDS)
         # Only tracked files are evidence, so what `setup` rewrote (a lock file, say) is put back.
         await self.git("checkout-index", "--all", "--force", "--index")
-        self._state.installed = await self.git.paths("ls-files", "--others", "--directory")
-        self._state.manifests = wanted if done.ok else None
+        made = await self.git.paths("ls-files", "--others", "--directory", "--exclude=__pycache__/")
+        self._state.installed = [path for path in made if path.removesuffix("/") not in self._state.copied]
+        if done.ok:
+            self._state.sources = await installs.sources_copied(self.git, self._state.installed)
+            self._state.manifests = await self._fingerprint()
         self._save()
         return None if done.ok else done
 
-    async def _files_to_copy(self) -> list[str]:
-        """Only what git doesn't track, or a file that a task deleted would come back."""
-        patterns = self._settings.workspace.copied
-        if not patterns:
-            return []
-        tracked = set(map(Path, await Git(self._checkout).paths("ls-files")))
-        folders = {folder for path in tracked for folder in path.parents}
-        pending, found = list(map(Path, glob.glob(patterns, root_dir=self._checkout, flags=GLOB_FLAGS))), set()
-        while pending:
-            if (path := pending.pop()) in folders and (self._checkout / path).is_dir():
-                pending += (path / child.name for child in (self._checkout / path).iterdir())
-            elif path not in tracked:
-                found.add(str(path))
-        return sorted(found)
-
-    async def _copy_files(self) -> None:
-        for name in await self._files_to_copy():
-            source, target = self._checkout / name, self.folder / name
-            if os.path.lexists(target) or not target.resolve().is_relative_to(self.folder.resolve()):
-                continue
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                shutil.copytree(source, target, symlinks=True)
-            else:
-                shutil.copy2(source, target)
-
     def _save(self) -> None:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
         draft = self._state_file.with_suffix(".new")
-        draft.write_text(json.dumps(asdict(self._state)))
+        with draft.open("w") as file:
+            json.dump(asdict(self._state), file)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(self._state_file)
 
 
-async def _untracked(private: Git, unwanted: list[str]) -> list[str]:
-    """The new files, with those inside a repository that a scaffolding tool has started in a subfolder."""
-    found = await private.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={p}" for p in unwanted))
-    nested = [path for path in found if path.endswith("/") and (private.folder / path / ".git").is_dir()]
-    if not nested:
-        return found
-    # Git looks inside one only if the index has a path there. This path has no file, so it is dropped again.
-    blob = await private("hash-object", "-w", "--stdin")
-    stand_ins = [f"{folder}.depute-stand-in" for folder in nested]
-    await private("update-index", "-z", "--index-info", stdin="".join(f"100644 {blob}\t{p}\0" for p in stand_ins))
-    return [*await _untracked(private, unwanted), *stand_ins]
+def slot_of(path: Path) -> int:
+    return int(path.stem.rpartition("-")[2])
 
 
-def _anchored(path: str) -> str:
-    """An ignore pattern for this path and nothing else."""
-    return "/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in os.path.normpath(path))
+def _load(file: Path) -> _State:
+    try:
+        return _State(**json.loads(file.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return _State()

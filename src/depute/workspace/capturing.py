@@ -1,0 +1,92 @@
+"""The files in a checkout as a git tree, whatever has been done to them and to its index."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.workspace.git import Git, GitError
+
+CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "node_modules", ".venv")
+"""Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
+
+_LITTER = (*(f"{name}/" for name in CACHES), "*.egg-info/", ".tox/", ".nox/", ".nyc_output/", ".coverage", ".DS_Store")
+
+# Faults of one file. Any other, such as a full disk, must stop the capture rather than leave files out of it.
+_REFUSAL = re.compile(r"(open|lstat)\(.*Permission denied|unsupported file type|[Ii]nvalid path|not have a commit")
+
+
+@dataclass(frozen=True)
+class Captured:
+    tree: str
+    refused: list[str]
+    """The paths that git would not take, such as an unreadable file. The tree has them as they were before."""
+
+
+async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = ()) -> Captured:
+    """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
+
+    `banned` paths are left out even if `index` has them.
+    """
+    with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
+        copy = Path(scratch, "index")
+        if index.exists():
+            shutil.copy2(index, copy)
+        private = Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(copy)})
+        if literal := [f":(literal){path}" for path in banned]:
+            await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
+        # Tracked paths first: a file may have become a folder, or a folder a file or a link.
+        refused = await _update(private)
+        refused += await _add(private, await _untracked(private, [*_LITTER, *map(anchored, unwanted)]))
+        return Captured(await private("write-tree"), refused)
+
+
+def anchored(path: str) -> str:
+    """An ignore pattern for this path and nothing else."""
+    return "/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in os.path.normpath(path))
+
+
+async def _update(private: Git) -> list[str]:
+    try:
+        await private("-c", "core.safecrlf=false", "add", "--update")
+    except GitError:
+        gone = await private.paths("diff-files", "--name-only", "--diff-filter=D")
+        await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(gone))
+        return await _add(private, await private.paths("diff-files", "--name-only"))
+    return []
+
+
+async def _add(private: Git, paths: list[str]) -> list[str]:
+    """Returns the paths that git refuses. It takes all or none, so they are found by halving."""
+    if not paths:
+        return []
+    command = ("-c", "core.safecrlf=false", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+    added = await private.attempt(*command, stdin="\0".join(paths))
+    if added.code == 0:
+        return re.findall(r"(?m)^Ignoring path (.+)$", added.stderr)
+    if not _REFUSAL.search(added.stderr):
+        raise GitError(f"Cannot save the files in {private.folder}: {added.complaint}")
+    half = len(paths) // 2
+    return [*await _add(private, paths[:half]), *await _add(private, paths[half:])] if half else paths
+
+
+async def _untracked(private: Git, ignored: list[str]) -> list[str]:
+    """The new files and submodules. Any other repository, such as a scaffolding tool starts, counts as plain files."""
+    found = await private.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={p}" for p in ignored))
+    repositories = {path.removesuffix("/") for path in found if path.endswith("/")}
+    nested = repositories and repositories - await _submodules(private)
+    if not nested:
+        return [path.removesuffix("/") for path in found]
+    # Git looks inside one only if the index has a path there. This path has no file, so it is dropped again.
+    blob = await private("hash-object", "-w", "--stdin")
+    stand_ins = [f"{folder}/.depute-stand-in" for folder in nested]
+    await private("update-index", "-z", "--index-info", stdin="".join(f"100644 {blob}\t{p}\0" for p in stand_ins))
+    return [*await _untracked(private, ignored), *stand_ins]
+
+
+async def _submodules(git: Git) -> set[str]:
+    declared = await git.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    return {entry.partition("\n")[2] for entry in declared.stdout.split("\0")}

@@ -1,0 +1,58 @@
+"""What `setup` made in a worktree, and whether that still fits the files there."""
+
+import filecmp
+import hashlib
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from depute.config import WorkspaceSettings
+from depute.workspace import manifests
+from depute.workspace.git import Git
+
+_TOOL_SETTINGS = (".python-version", ".nvmrc", ".npmrc", ".yarnrc.yml", "uv.toml", "poetry.toml", "*requirements*.txt")
+
+# Where installers put packages. Names alone, because running the checks writes caches all over these folders.
+_PACKAGES = (".venv/lib/*/site-packages/*-info", "venv/lib/*/site-packages/*-info", "node_modules/[!.]*")
+
+
+async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[str], sources: list[str]) -> str:
+    """Changes with what `setup` reads, and when something else adds or removes a package."""
+    words = re.findall(r"[\w./-]+", workspace.setup or "")
+    named = {os.path.normpath(word) for word in [*words, *["Makefile"] * ("make" in words)]}
+    scripts = [name for name in named if not name.startswith(("/", "..")) and (git.folder / name).is_file()]
+    inputs = await git(
+        *("ls-files", "--stage", "--"),
+        *(f":(glob)**/{name}" for name in (*manifests.PATTERNS, *_TOOL_SETTINGS)),
+        *(f":(literal){path}" for path in (*scripts, *sources)),
+    )
+    present = [path for path in installed if os.path.lexists(git.folder / path)]
+    homes = {(git.folder / path).parent for path in present}
+    packages = sorted(str(path) for home in homes for pattern in _PACKAGES for path in home.glob(pattern))
+    return hashlib.sha256(ascii((workspace.setup, workspace.env, inputs, present, packages)).encode()).hexdigest()
+
+
+async def sources_copied(git: Git, installed: list[str]) -> list[str]:
+    """The project's own code that `setup` made a copy of, as `pip install .` does. A copy goes stale like a lock."""
+    by_name = defaultdict(list)
+    for path in await git.paths("ls-files"):
+        by_name[path.rpartition("/")[2]].append(path)
+    sources = set()
+    for top in installed:
+        for folder, _, names in os.walk(git.folder / top):
+            for name in by_name.keys() & names:
+                sources |= {_unit(path) for path in by_name[name] if _is_copy(Path(folder, name), git.folder, path)}
+    return sorted(sources)
+
+
+def _is_copy(made: Path, root: Path, tracked: str) -> bool:
+    source = root / tracked
+    same_place = tracked.count("/") == 0 or source.parent.name in (made.parent.name, "src")
+    comparable = same_place and made.is_file() and source.is_file() and source.stat().st_size > 0
+    return comparable and filecmp.cmp(made, source, shallow=False)
+
+
+def _unit(path: str) -> str:
+    """A file's whole folder, so that a new module beside it counts too."""
+    return path.rpartition("/")[0] or path
