@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import agents, answering, delegating, doctor, reading, working
+from depute.cli import agents, answering, collecting, delegating, doctor, init, reading, working
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS = {
+    "Look after a project": (init.init, collecting.gc),
     "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,25 +16,30 @@ from depute.journal.records import Json
 from depute.text import inert
 
 if TYPE_CHECKING:
+    from depute.config import Settings
     from depute.runtime.staff import Staff
+    from depute.workspace.location import Location
 
 _MARKS = {"ok": styled("✓", "green"), "warning": styled("!", "yellow"), "failed": styled("✗", "red")}
 
 
-def doctor(as_json: AsJson = False) -> None:
-    """Check what a work needs here, and show what each engine can do. Spends no token."""
+def doctor(
+    quick: Annotated[bool, typer.Option("--quick", help="Don't run the setup command and the checks.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check what a work needs here, try the checks in a fresh worktree, and show each engine. Spends no token."""
     engines: dict[str, Json] = {}
-    findings = list(_examine(engines))
-    if as_json:
-        echo(json.dumps({"checks": findings, "engines": engines}))
-    else:
-        for finding in findings:
-            echo(f"{_MARKS[finding['state']]} {finding['name']:<11}{inert(finding['detail'])}")
-        echo("\n".join(_table(engines)))
+    findings = []
+    for finding in _examine(engines, quick):
+        findings.append(finding)
+        if not as_json:
+            detail = inert(finding["detail"]).replace("\n", "\n" + " " * 13)
+            echo(f"{_MARKS[finding['state']]} {finding['name']:<11}{detail}")
+    echo(json.dumps({"checks": findings, "engines": engines}) if as_json else "\n".join(_table(engines)))
     raise typer.Exit(2 if any(finding["state"] == "failed" for finding in findings) else 0)
 
 
-def _examine(engines: dict[str, Json]) -> Iterator[Json]:
+def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     import asyncio
 
     from depute import config
@@ -43,9 +48,10 @@ def _examine(engines: dict[str, Json]) -> Iterator[Json]:
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
-    yield _tried(
+    repository = _tried(
         "repository", lambda: f"a work would start from {asyncio.run(preflight.check_repository(location))[:8]}"
     )
+    yield repository
     try:
         staff = Staff(roles.setup(location, config.load(location.root)), location)
     except UsageError as error:
@@ -55,9 +61,33 @@ def _examine(engines: dict[str, Json]) -> Iterator[Json]:
     yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
     for role in roles.ROLES:
         yield _tried(role, partial(_posting, staff, role))
+    if repository["state"] == "ok":
+        yield from _project(location, staff.setup.settings, quick)
     warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
     yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *staff.warnings()])
     engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
+
+
+def _project(location: "Location", settings: "Settings", quick: bool) -> Iterator[Json]:
+    import asyncio
+
+    from depute.detection import proving
+    from depute.pipeline import preflight
+
+    with asyncio.Runner() as runner:
+        try:
+            runner.run(preflight.check_project(location, settings))
+        except UsageError as error:
+            yield {"name": "project", "state": "failed", "detail": str(error)}
+            return
+        if not quick:
+            proofs = proving.prove(location, settings, runner.run(preflight.check_repository(location)))
+
+            async def following() -> proving.Proof | None:
+                return await anext(proofs, None)
+
+            while proof := runner.run(following()):
+                yield asdict(proof)
 
 
 def _posting(staff: "Staff", role: str) -> str:

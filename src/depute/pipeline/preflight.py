@@ -5,6 +5,7 @@ import re
 import shutil
 
 from depute.config import FILE_NAME, Settings
+from depute.detection import editable
 from depute.errors import UsageError
 from depute.pipeline import request
 from depute.pipeline.documents import works_folder
@@ -45,6 +46,23 @@ async def check_repository(location: Location) -> str:
     if not shutil.which("bash"):
         raise UsageError("bash is not on PATH, and checks run in it. Install bash.")
     return base
+
+
+async def check_project(location: Location, settings: Settings) -> None:
+    """Refuses what is sure to make worktrees wrong or checks meaningless. It runs no check."""
+    git = Git(location.root)
+    uses_lfs = await git.succeeds("grep", "-qE", "^[^#]*filter=lfs", "--", ":(glob)**/.gitattributes")
+    if uses_lfs and not await git.succeeds("lfs", "version"):
+        raise UsageError(
+            "This repository uses Git LFS, and git-lfs is not installed, so worktrees would lack its files. "
+            "Install git-lfs, and run `git lfs install`."
+        )
+    if found := await editable.misdirected(location.root, settings):
+        raise UsageError(
+            f'The check "{found.check}" would import {found.module} from {found.origin}, as after an editable install, '
+            f"and never test a task's code. In {FILE_NAME}, give each worktree its own environment with `setup` in "
+            "[workspace], or set PYTHONPATH in the check. With no [checks] there, `depute init` does that."
+        )
 
 
 async def warnings(location: Location, settings: Settings) -> list[str]:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from depute import text
+from depute import detection, text
 from depute.agents import files, references
 from depute.agents.catalog import Catalog
 from depute.agents.definition import Agent
 from depute.agents.grants import STANDARD
-from depute.config import Settings
+from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
 from depute.runtime.pinned import BUILT_IN_ROLES, Setup
 from depute.workspace.location import Location
@@ -28,7 +28,11 @@ def setup(location: Location, settings: Settings) -> Setup:
         given = [f'<reference file="{file}">\n{cut[name]}\n</reference>' for file, cut in cuts.items() if cut[name]]
         preface = ["The project's own rules follow. Keep to them."] if given else []
         catalog.agents[name] = agent.model_copy(update={"prompt": "\n\n".join([agent.prompt, *preface, *given])})
-    return Setup.gathered(location, settings, catalog, ROLES)
+    completed = detection.complete(settings, root)
+    gathered = Setup.gathered(location, completed, catalog, ROLES)
+    if completed != settings:
+        gathered.warnings.append(_detected(settings, completed))
+    return gathered
 
 
 def role(name: str, root: Path) -> Agent:
@@ -41,6 +45,15 @@ def role(name: str, root: Path) -> Agent:
     tools = [tool for tool in custom.tools if tool in built_in.tools or tool not in STANDARD]
     tools += ["ask_decision", *["Skill"] * ("Skill" in custom.tools and custom.tools != STANDARD)]
     return custom.model_copy(update={"name": name, "tools": tuple(dict.fromkeys(tools)), "isolated": False})
+
+
+def _detected(given: Settings, completed: Settings) -> str:
+    found = [f"{name} `{check.run}`" for name, check in completed.checks.items()]
+    if completed.workspace.setup != given.workspace.setup:
+        found.append(f"setup `{completed.workspace.setup}`")
+    if completed.workspace.copied != given.workspace.copied:
+        found.append(f"copy {', '.join(completed.workspace.copied)}")
+    return f"No [checks] are set, so these were detected: {'; '.join(found)}. `depute init` puts them in {FILE_NAME}."
 
 
 def _cut(root: Path, name: str) -> dict[str, str]:

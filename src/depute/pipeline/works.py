@@ -28,6 +28,7 @@ async def start(
     preflight.check_request(text, verify)
     base = await preflight.check_repository(location)
     staff = _staff(_setup(location), location, quick)
+    await preflight.check_project(location, staff.setup.settings)
     await staff.probe_servers()
     warnings = await preflight.warnings(location, staff.setup.settings)
     asked = Request(

@@ -62,6 +62,10 @@ class Git:
             await running  # Whatever cleans up next must not meet this command's locks.
             raise
 
+    def now(self, *args: str, stdin: str = "") -> Output:
+        """For a quick question before anything runs side by side."""
+        return self._run(command(*args), stdin)
+
     def _run(self, argv: list[str], stdin: str = "") -> Output:
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
         env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.env}
@@ -80,7 +84,7 @@ def command(*args: str, hooks: bool = False) -> list[str]:
 def discover(folder: Path) -> tuple[Path, Path] | None:
     """The top of the checkout that holds `folder`, and its common git directory."""
     try:
-        output = Git(folder)._run(command("rev-parse", "--show-toplevel", "--git-common-dir"))
+        output = Git(folder).now("rev-parse", "--show-toplevel", "--git-common-dir")
     except FileNotFoundError:
         raise UsageError("git is not on PATH. Install git.") from None
     if output.code == 0:

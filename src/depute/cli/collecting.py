@@ -1,0 +1,30 @@
+"""`depute gc`: removing the worktrees whose work is saved."""
+
+import json
+from pathlib import Path
+
+from depute.cli.options import AsJson
+from depute.cli.terminal import echo
+from depute.text import count, inert
+
+
+def gc(as_json: AsJson = False) -> None:
+    """Remove the worktrees whose work is saved. Branches and saved attempts are never removed."""
+    import asyncio
+
+    from depute.journal import lease
+    from depute.journal.store import Journal
+    from depute.workspace.location import locate
+    from depute.workspace.sweeping import sweep
+
+    location = locate(Path.cwd())
+    journal = Journal.existing(location.journal_folder)
+    fates = asyncio.run(sweep(location, lambda run: journal is not None and lease.is_held(journal, run)))
+    removed, kept = [fate for fate in fates if fate.removed], [fate for fate in fates if not fate.removed]
+    if as_json:
+        groups = {"removed": removed, "kept": kept}
+        echo(json.dumps({name: [fate.as_json() for fate in group] for name, group in groups.items()}))
+        return
+    for fate in (*removed, *kept):
+        echo(inert(f"{'Removed' if fate.removed else 'Kept'} {fate.folder}: {fate.reason}"))
+    echo(f"{count(len(removed), 'worktree')} removed, {len(kept)} kept.")

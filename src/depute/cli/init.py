@@ -1,0 +1,48 @@
+"""`depute init`: a depute.toml from what the project shows."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depute.cli.options import AsJson
+from depute.cli.terminal import echo
+from depute.errors import UsageError
+from depute.text import inert
+
+if TYPE_CHECKING:
+    from depute.config import Settings
+
+
+def init(as_json: AsJson = False) -> None:
+    """Write depute.toml with the checks and the setup that are detected here. What it already has is kept."""
+    from depute import config, detection
+    from depute.detection import writing
+    from depute.workspace.location import locate
+
+    location = locate(Path.cwd())
+    if location.git_dir is None:
+        raise UsageError(f"{location.root} is not in a git repository. Run `git init` and commit your files.")
+    path = location.root / config.FILE_NAME
+    before, found = config.load(location.root), detection.survey(location.root)
+    after = found.added_to(before)
+    outcome = "created" if not path.exists() else "kept" if after == before else "extended"
+    writing.write(location.root, before, after)
+    if as_json:
+        shown = after.model_dump(mode="json", by_alias=True, include={"checks", "workspace"})
+        return echo(json.dumps({"path": str(path), "outcome": outcome, "toolchains": found.toolchains, **shown}))
+    advice = "Next, `depute doctor` tries these in a fresh worktree." if after.checks else "Add your [checks] to it."
+    lines = [
+        f"Found {', '.join(found.toolchains) or 'no tests or linters among the files that git tracks'}.",
+        f"{outcome.capitalize()} {path}{', which has its own checks' if before.checks else ''}.",
+        *_rows(after),
+        advice,
+    ]
+    return echo(inert("\n".join(lines)))
+
+
+def _rows(settings: "Settings") -> Iterator[str]:
+    rows = [(f"check {name}", check.run) for name, check in settings.checks.items()]
+    rows += [("setup", settings.workspace.setup or ""), ("copy", ", ".join(settings.workspace.copied))]
+    width = max(len(label) for label, _ in rows)
+    return (f"  {label:<{width}}  {value}" for label, value in rows if value)

@@ -1,0 +1,53 @@
+"""What a toolchain is shown of a project, and what it answers."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wcmatch import glob
+
+from depute.config import Check
+from depute.errors import UsageError
+from depute.workspace.copying import GLOB_FLAGS
+
+REPORT = "depute-junit.xml"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    checks: dict[str, Check]
+    setup: str | None = None
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    files: frozenset[str]
+    """Those that git tracks, because a worktree has no others."""
+
+    def below(self, name: str) -> "Folder":
+        prefix = f"{name}/"
+        inside = (file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
+        return Folder(self.path / name, frozenset(inside))
+
+    def matching(self, *patterns: str) -> list[str]:
+        return sorted(glob.globfilter(list(self.files), patterns, flags=GLOB_FLAGS))
+
+    def has(self, *names: str) -> bool:
+        return not self.files.isdisjoint(names)
+
+    def text(self, *names: str) -> str:
+        """Of those that exist, to be searched for a word."""
+        paths = (self.path / name for name in names if name in self.files)
+        return "\n".join(path.read_text("utf-8-sig", errors="replace") for path in paths if path.is_file())
+
+    def toml(self, name: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text(name))
+        except tomllib.TOMLDecodeError as error:
+            raise self.unreadable(name, str(error)) from None
+
+    def unreadable(self, name: str, reason: str) -> UsageError:
+        return UsageError(f"Cannot detect the checks from {self.path / name}: {reason}. Mend it, or set [checks].")

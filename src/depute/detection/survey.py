@@ -1,0 +1,127 @@
+"""Every toolchain of a project, joined into one set of checks and one setup command."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from depute.config import Check, Settings
+from depute.detection import go, make, node, python, rust
+from depute.detection.folder import Folder, Toolchain
+from depute.workspace.git import Git
+
+_LANGUAGES: dict[str, tuple[tuple[str, ...], Callable[[Folder], Toolchain | None]]] = {
+    "python": (python.MANIFESTS, python.detect),
+    "node": (node.MANIFESTS, node.detect),
+    "rust": (rust.MANIFESTS, rust.detect),
+    "go": (go.MANIFESTS, go.detect),
+}
+
+# A manifest in one of these belongs to something other than the project's own code.
+_ASIDE = re.compile(
+    r"(^|/)(\.|_|(docs?|examples?|samples?|tests?|testdata|fixtures|vendor|third.party|templates?)(/|$))"
+)
+_DEEPEST = 2
+
+# Not the likes of `.env.production`, which tests don't need and agents should not see.
+_LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
+
+
+@dataclass(frozen=True)
+class Survey:
+    toolchains: list[str]
+    checks: dict[str, Check]
+    setup: str | None
+    copied: list[str]
+
+    def added_to(self, settings: Settings) -> Settings:
+        """Whatever `settings` have set stays. With checks of their own, they need nothing that serves ours."""
+        if settings.checks or not self.checks:
+            return settings
+        found = {"setup": self.setup, "copied": self.copied}
+        unset = {name: value for name, value in found.items() if name not in settings.workspace.model_fields_set}
+        workspace = settings.workspace.model_copy(update=unset)
+        return settings.model_copy(update={"checks": self.checks, "workspace": workspace})
+
+
+def complete(settings: Settings, root: Path) -> Settings:
+    """Settings that have no checks are given those detected, and then `setup` and `copy` where they are unset."""
+    return settings if settings.checks else survey(root).added_to(settings)
+
+
+def survey(root: Path) -> Survey:
+    parts = list(_parts(tracked(root)))
+    checks: dict[str, Check] = {}
+    for part in parts:
+        shares_folder = sum(other.place == part.place for other in parts) > 1
+        label = re.sub(r"[^A-Za-z0-9]+", "-", f"{part.place} {part.language * shares_folder}").strip("-")
+        for name, check in part.toolchain.checks.items():
+            checks[f"{label}-{name}".strip("-")] = part.placed(check)
+    names = [part.toolchain.name + (f" in {part.place}" if part.place else "") for part in parts]
+    setup = " && ".join(part.setup for part in parts if part.setup)
+    return Survey(names, checks, setup or None, _local_files(root, {"", *(part.place for part in parts)}))
+
+
+def tracked(root: Path) -> Folder:
+    """Before the first `git add`, the files that it would add."""
+    git = Git(root)
+    listed = git.now("ls-files", "-z").stdout or git.now("ls-files", "-z", "--others", "--exclude-standard").stdout
+    return Folder(root, frozenset(filter(None, listed.split("\0"))))
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A toolchain, and the folder in which its commands run."""
+
+    place: str
+    language: str
+    toolchain: Toolchain
+
+    @property
+    def setup(self) -> str | None:
+        command = self.toolchain.setup
+        return f"({self._entering}{command})" if command and self.place else command
+
+    def placed(self, check: Check) -> Check:
+        if not self.place:
+            return check
+        return Check(run=self._entering + check.run, junit=check.junit and f"{self.place}/{check.junit}")
+
+    @property
+    def _entering(self) -> str:
+        return f"cd {shlex.quote(f'./{self.place}')} && "
+
+
+def _parts(top: Folder) -> Iterator[_Part]:
+    """A language's own runner comes before make, because depute can have it write a report."""
+    parts = [part for language in _LANGUAGES for part in _parts_in(top, language)]
+    yield from parts
+    if not any("test" in part.toolchain.checks for part in parts) and (made := make.detect(top)):
+        yield _Part("", "make", made)
+
+
+def _parts_in(top: Folder, language: str) -> Iterator[_Part]:
+    """The top folder's manifest speaks for all below it, unless it leads to no tests."""
+    manifests, detect = _LANGUAGES[language]
+    below = (path.rpartition("/") for path in top.files if 0 < path.count("/") <= _DEEPEST)
+    places = {place for place, _, name in below if name in manifests and not _ASIDE.search(place)}
+    if top.has(*manifests) or not places:
+        own = replace(top, files=frozenset(path for path in top.files if not _is_foreign(path)))
+        if toolchain := detect(own):
+            yield _Part("", language, toolchain)
+            if "test" in toolchain.checks:
+                return
+    for place in sorted(places):
+        if place.rpartition("/")[0] not in places and (toolchain := detect(top.below(place))):
+            yield _Part(place, language, toolchain)
+
+
+def _is_foreign(path: str) -> bool:
+    return bool(re.search(r"(^|/)(node_modules|vendor|third.party|testdata|site-packages)/", path))
+
+
+def _local_files(root: Path, places: set[str]) -> list[str]:
+    present = [str(Path(place, name)) for place in places for name in _LOCAL_FILES if (root / place / name).is_file()]
+    ignored = Git(root).now("check-ignore", "-z", "--stdin", stdin="\0".join(present))
+    return sorted(filter(None, ignored.stdout.split("\0")))

@@ -1,0 +1,88 @@
+"""Removing the worktrees that hold nothing but what a ref holds too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.config import Settings
+from depute.workspace import locks
+from depute.workspace.git import Git, GitError, readable
+from depute.workspace.location import Location
+from depute.workspace.pool import Pool, forget_deleted
+from depute.workspace.worktree import Worktree
+
+_UNSAVED_IN_SUBMODULE = "git status --porcelain; git rev-list -1 HEAD --branches --not --remotes --tags"
+
+
+@dataclass(frozen=True)
+class Fate:
+    folder: Path
+    removed: bool
+    reason: str
+
+    def as_json(self) -> dict[str, str]:
+        return {"path": str(self.folder), "run": self.folder.parent.name, "reason": self.reason}
+
+
+async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
+    """Go through every worktree of the project. `is_driven` tells whether a process drives a run."""
+    if location.git_dir is None:
+        return []
+    names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
+    pools = [Pool(location, name, Settings()) for name in names]
+    saved = await _saved_trees(Git(location.root)) if pools else set()
+    fates = []
+    for pool in pools:
+        for worktree in list(pool.worktrees):
+            fates.append(await _settle(pool, worktree, saved, is_driven))
+        if not is_driven(pool.folder.name):
+            await pool.discard([])
+    forget_deleted(location)
+    return fates
+
+
+async def _saved_trees(git: Git) -> set[str]:
+    # Not `--all`, which takes in each worktree's HEAD, and that goes with the worktree.
+    return set((await git("rev-list", "--glob=refs/*", "--format=%T", "--no-commit-header")).split())
+
+
+async def _settle(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Callable[[str], bool]) -> Fate:
+    folder, run = worktree.folder, pool.folder.name
+    if is_driven(run):
+        return Fate(folder, False, f"a process is driving {run}.")
+    if not folder.is_dir():
+        await pool.discard([worktree])
+        return Fate(folder, True, "its folder had been deleted.")
+    with locks.try_lock(folder) as held:
+        if held is None:
+            return Fate(folder, False, "another depute command is using it.")
+        only_checks = folder.name.startswith("check") and worktree.owner is None
+        if not only_checks and (unsaved := await _unsaved(worktree, saved)):
+            return Fate(folder, False, f"{unsaved}. If you don't need that, delete the folder.")
+        if is_driven(run):  # It was resumed meanwhile.
+            return Fate(folder, False, f"a process is driving {run}.")
+        await pool.discard([worktree])
+    return Fate(folder, True, "only checks ran there." if only_checks else "its files are saved.")
+
+
+async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
+    if all(path.name == ".git" for path in worktree.folder.iterdir()):
+        return None
+    if not worktree.exists:
+        return "git no longer knows it, so its files can't be compared with what is saved"
+    try:
+        if await worktree.capture() not in saved:
+            return "it has changes that are not saved"
+        if worktree.refused:
+            return f"git cannot save {readable(', '.join(worktree.refused))}"
+        if await worktree.git.resolve("HEAD^{tree}") not in saved:
+            return "it has commits that are on no branch"
+        if (worktree.folder / ".gitmodules").exists() and await _submodules_differ(worktree.git):
+            return "a submodule has changes that are not saved"
+    except GitError as error:
+        return f"its files can't be compared with what is saved: {error}"
+    return None
+
+
+async def _submodules_differ(git: Git) -> bool:
+    return bool(await git("submodule", "foreach", "--quiet", "--recursive", _UNSAVED_IN_SUBMODULE))
