@@ -15,7 +15,7 @@ from depute.pipeline.progress import Progress, TaskProgress
 from depute.pipeline.results import Criterion
 from depute.text import suggestion
 from depute.workspace.branch import Branch, Snapshot
-from depute.workspace.capture import capture_checkout
+from depute.workspace.checkouts import capture_checkout
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location, locate
 from depute.workspace.pool import Pool

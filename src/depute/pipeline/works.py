@@ -28,6 +28,7 @@ async def start(location: Location, wish: Wish, budget: float | None = None) -> 
     preflight.check_request(wish.text, wish.verify)
     base = await preflight.check_repository(location)
     staff = _staff(_setup(location, wish), location, wish.quick)
+    await preflight.check_project(location, staff.setup.settings)
     await staff.probe_servers()
     settings = staff.setup.settings
     if not (settings.checks or wish.verify or wish.no_checks or wish.new):
@@ -98,10 +99,10 @@ def _request(journal: Journal, run: str, location: Location) -> Request:
 
 
 def _setup(location: Location, wish: Wish) -> Setup:
-    setup = roles.setup(location, config.load(location.root))
+    settings = config.load(location.root)
     if wish.no_checks:
-        setup.settings = setup.settings.model_copy(update={"checks": {}})
-    return setup
+        settings = settings.model_copy(update={"checks": {}})
+    return roles.setup(location, settings, detect=not (wish.no_checks or wish.new))
 
 
 def _staff(setup: Setup, location: Location, quick: bool) -> Staff:

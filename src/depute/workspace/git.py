@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,6 +28,10 @@ class Output:
     stdout: str
     stderr: str
 
+    @property
+    def complaint(self) -> str:
+        return self.stderr.strip() or (signal.strsignal(-self.code) if self.code < 0 else "") or f"exit {self.code}"
+
 
 @dataclass(frozen=True)
 class Git:
@@ -37,7 +42,7 @@ class Git:
         """The output of a command that must succeed, without its last newline."""
         output = await self.attempt(*args, stdin=stdin)
         if output.code:
-            raise GitError(f"`git {' '.join(args)}` failed in {self.folder}: {output.stderr.strip()}")
+            raise GitError(f"`git {' '.join(args)}` failed in {self.folder}: {output.complaint}")
         return output.stdout.removesuffix("\n")
 
     async def paths(self, command: str, *args: str) -> list[str]:
@@ -57,6 +62,10 @@ class Git:
             await running  # Whatever cleans up next must not meet this command's locks.
             raise
 
+    def now(self, *args: str, stdin: str = "") -> Output:
+        """For a quick question before anything runs side by side."""
+        return self._run(command(*args), stdin)
+
     def _run(self, argv: list[str], stdin: str = "") -> Output:
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
         env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.env}
@@ -75,7 +84,7 @@ def command(*args: str, hooks: bool = False) -> list[str]:
 def discover(folder: Path) -> tuple[Path, Path] | None:
     """The top of the checkout that holds `folder`, and its common git directory."""
     try:
-        output = Git(folder)._run(command("rev-parse", "--show-toplevel", "--git-common-dir"))
+        output = Git(folder).now("rev-parse", "--show-toplevel", "--git-common-dir")
     except FileNotFoundError:
         raise UsageError("git is not on PATH. Install git.") from None
     if output.code == 0:
