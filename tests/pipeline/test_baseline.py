@@ -11,7 +11,7 @@ from support.roles import BUILT, task, team, write
 
 
 def test_without_checks_a_work_is_refused_or_else_unverified(project, model):
-    project.prepare(team(), settings="")
+    project.prepare(team(), settings="[checks]")
 
     assert "--no-checks" in project.auto("--quick", expect=2).stderr
     assert (model.requests, project.git("branch", "--list", "depute/*")) == ([], "")

@@ -20,7 +20,7 @@ def empty(project):
     shutil.rmtree(project.root / ".git")
     planned = Result(design="Shell.", tasks=[task(1), task(2)], setup="cp manifest installed", checks=CHECKS)
     project.model.script = team(task(1), task(2), planner=turns(planned), builder=builders(TASK_01=scaffolder))
-    project.configure("# My models.")
+    project.configure("# My models.\n[checks]")
 
 
 def test_new_project_gets_the_planned_checks_from_its_first_task_on(empty, project):

@@ -55,7 +55,9 @@ class Project:
         self.commit(files)
 
     def configure(self, settings, api="openai-chat"):
-        self.write({"depute.toml": f"{settings}\n{self.model.settings(api)}"})
+        """Settings that are about something else get a check that always passes, for a work needs one."""
+        checks = "" if "[checks" in settings else '[checks]\ntest = "true"\n'
+        self.write({"depute.toml": f"{settings}\n{checks}{self.model.settings(api)}"})
 
     def write(self, files):
         for name, content in files.items():
