@@ -133,6 +133,27 @@ class Review(Table):
     cross_check: bool = False
 
 
+class ForgeSettings(Table):
+    """Where the project's issues and pull requests are. What is left out is read off the git remote."""
+
+    kind: Literal["github", "gitea", "forgejo"] | None = None
+    """Needed for a server of your own."""
+    url: Annotated[str, StringConstraints(pattern=r"^https?://[^/@\s?#]+(/[^\s?#]*)?$")] | None = None
+    """The forge's home page."""
+    repository: Annotated[str, StringConstraints(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    """`owner/name`."""
+    remote: Filled = "origin"
+    """The git remote that leads to it."""
+    token_env: Filled | None = None
+    """The environment variable that holds the token. Left out, the forge's usual ones."""
+    ci_wait: Annotated[float, Field(gt=0)] = 3600
+    """Seconds to wait for CI's verdict on a commit."""
+    outage_wait: Annotated[float, Field(ge=0)] = 600
+    """Seconds to wait for a forge that is down, until the run pauses."""
+    write_interval: Annotated[float, Field(ge=0)] | None = None
+    """Seconds between writes. Left out, the one second that GitHub asks for, and none on Gitea."""
+
+
 def _check_table(value: object) -> object:
     return {"run": value} if isinstance(value, str) else value
 
@@ -154,6 +175,7 @@ class Settings(Table):
     workspace: WorkspaceSettings = WorkspaceSettings()
     limits: Limits = Limits()
     review: Review = Review()
+    forge: ForgeSettings = ForgeSettings()
 
 
 def load(root: Path) -> Settings:
