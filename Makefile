@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 OPENCODE := 1.19.5
+GITEA := 1.25.5
+GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-programs programs bench picture lint format constraints
+.PHONY: demo test test-crashes test-install test-programs programs test-forge forges bench picture lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n auto -m "not install and not programs"
+	$(BIN)/pytest -q -n auto -m "not install and not programs and not forge"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
 	$(BIN)/pytest -q -n auto tests/test_crashes.py --every-crash
@@ -21,6 +23,11 @@ test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the re
 	$(BIN)/pytest -q -n auto -m programs
 
 programs: .programs/.installed  ## Install Claude Code, Codex and opencode into .programs, for the tests. Needs npm.
+
+test-forge: $(INSTALLED) forges  ## The forge tests, on a real Gitea and on a stand-in for GitHub.
+	$(BIN)/pytest -q -m forge
+
+forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)  ## Install what those need. Needs micromamba and npm.
 
 bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
@@ -55,4 +62,17 @@ $(INSTALLED): pyproject.toml constraints.txt
 	mkdir .programs/bin
 	ln -s ../python/claude_agent_sdk/_bundled/claude ../python/codex_cli_bin/bin/codex .programs/bin
 	ln -s ../node_modules/.bin/opencode .programs/bin
+	touch $@
+
+.forges/gitea-$(GITEA):
+	@command -v micromamba >/dev/null || { echo "micromamba is not on PATH. Install it: the forge tests take Gitea from conda-forge." >&2; exit 1; }
+	rm -rf .forges/gitea .forges/gitea-*
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.forges/gitea" --override-channels --channel conda-forge gitea=$(GITEA)
+	touch $@
+
+.forges/github-$(GITHUB_OPENAPI):
+	rm -rf .forges/github*
+	npm install --silent --no-save --no-package-lock --prefix .forges/github @octokit/openapi@$(GITHUB_OPENAPI)
+	mv .forges/github/node_modules/@octokit/openapi/generated/api.github.com.json .forges/github.json
+	rm -rf .forges/github
 	touch $@

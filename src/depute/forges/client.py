@@ -16,7 +16,7 @@ from depute.forges.forge import Denied, ForgeError, NotFound, Uncertain
 from depute.forges.tokens import Token
 
 Wait = Callable[[float, str], Awaitable[None]]
-"""Lets this many seconds pass, for this reason."""
+"""Lets this many seconds pass, for this reason. The routine pause between writes gives none."""
 
 RATE_LIMIT_WAIT = 3700  # GitHub's primary limit is reset within the hour.
 FIRST_CONTACT_WAIT = 3  # A forge that has never answered is more likely misspelt than down.

@@ -131,8 +131,9 @@ MergeOutcome = Merged | HeadMoved | NotMergeable | Refused
 class Forge(Protocol):
     """One repository, as one account sees it.
 
-    Any call may raise `ForgeError`, or `Paused` when the forge stays down. `create_issue`, `add_comment` and
-    `create_pull` may raise `Uncertain`; every other call is safe to repeat. Text is sent as it is given: see `markup`.
+    Any call may raise `ForgeError`, or `Paused` when the forge stays down. After `Uncertain`, look before you
+    repeat `create_issue`, `add_comment` or `create_pull`; every other call is safe to repeat. Text is sent as it is
+    given: see `markup`.
     """
 
     @property

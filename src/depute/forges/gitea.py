@@ -117,7 +117,7 @@ class Gitea(RestForge):
         return CI(tuple([await self._with_log(job, commit) for job in await self._statuses(commit)]))
 
     async def _with_log(self, job: Job, commit: str) -> Job:
-        """Gitea Actions reports a job as a status that links to its page. Older servers have no API for its log."""
+        """Gitea Actions reports a job as a status that links to its page. Only the repository's owner may list jobs."""
         if job.state != "red" or "/actions/runs/" not in job.url:
             return job
         actions = f"{self._repo}/actions"

@@ -22,9 +22,10 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=[^\s\u200b])")
 _HTML = re.compile(r"<(?=[A-Za-z/!?])(?!https?://)|&(?=#\w+;|commat;|num;)")
 _URL = r"(?<![^\s(<])https?://[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+/[^\s<>`|()\[\]]*"
 _VERBATIM = re.compile(rf"(?<![`\\])(`+)(?!`).+?(?<!`)\1(?!`)|{_URL}")
-REFERENCE = r"(?:[\w.-]+/[\w.-]+)?[#!]\d+|GH-\d+|https?://[^\s<>()\[\]]+/(?:issues|pulls?)/\d+"
+REFERENCE = r"(?:[\w.-]{1,100}/[\w.-]{1,100})?[#!]\d+|GH-\d+|https?://[^\s<>()\[\]]+/(?:issues|pulls?)/\d+"
 _CLOSING = re.compile(
-    rf"(?<![A-Za-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=[\s:*_~\[(<\\]*(?:{REFERENCE}))",
+    rf"(?<![A-Za-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?![A-Za-z0-9.-])"
+    rf"(?=[\s:*_~\[(<\\]*(?:{REFERENCE}))",
     re.IGNORECASE,
 )
 

@@ -28,7 +28,7 @@ Query = dict[str, str | int]
 
 LABEL_COLOUR = "ededed"
 
-_MERGE_REFUSALS = (403, 404, 405, 409, 412, 422)
+_MERGE_REFUSALS = (404, 405, 409, 412, 422)
 _PASSING_OBSTACLE = re.compile(
     r"try again later|not mergeable|conflict|was modified|behind|already in progress", re.IGNORECASE
 )
@@ -166,7 +166,8 @@ class RestForge(ABC):
             return Refused("The pull request is closed")
         if data.get("mergeable_state") == "behind":
             return NotMergeable("The branch is behind its base")
-        if reply.status_code == 409 or _PASSING_OBSTACLE.search(reason):
+        # Gitea also answers 409 when one of its git hooks rejects the merge.
+        if (reply.status_code == 409 and "rejected" not in reason.lower()) or _PASSING_OBSTACLE.search(reason):
             return NotMergeable(reason)
         return Refused(reason)
 
