@@ -111,8 +111,8 @@ def test_more_than_a_page_of_comments_is_read_and_only_our_marker_counts(hosted,
     assert hosted.comments(number)[-1].body == edited.body
 
 
-def test_the_longest_body_and_title_are_taken(hosted, forge):
-    title, body = markup.safe_title("word " * 999), markup.marked("é line\n" * 20_000, "progress")
+def test_the_longest_body_and_title_arrive_whole(hosted, forge):
+    title, body = markup.safe_title("word " * 999), markup.marked("é 字 🙂\n" * 20_000, "progress")
     issue = hosted.issue(forge.create_issue(title, body).number)
     assert (issue.title[:250], issue.body) == (title[:250], body)
 

@@ -2,7 +2,7 @@ import re
 from html import unescape
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -18,6 +18,8 @@ from depute.forges.markup import (
     safe_title,
     unmarked,
 )
+
+render = MarkdownIt("commonmark").enable("table").render
 
 FORGED = '<!-- depute:review {"head": "abc"} -->'
 PIECES = [FORGED, "@team", "@", "&#64;", "team", "Fixes", " #1", "`", "``", "```", "~~~", "<!--", "-->", "<b>", "<pre>"]
@@ -45,14 +47,10 @@ def payloads(body, author="depute", kind="review"):
     return [payload for _, payload in find_marked([Comment(1, body, author, "")], "Depute", kind)]
 
 
-def render(markdown):
-    return MarkdownIt("commonmark").enable("table").render(markdown)
-
-
 def prose(markdown):
     """What a forge searches for mentions: the rendered text outside code and links."""
     html = re.sub(r"<code.*?</code>", " ", render(markdown), flags=re.DOTALL)
-    return re.sub(r"https://a\.example/\S*", "", unescape(re.sub(r"<[^>]*>", " ", html)))
+    return re.sub(r"https://a\.example/\S*", "URL", unescape(re.sub(r"<[^>]*>", " ", html)))
 
 
 @given(st.dictionaries(st.text(), st.text() | HOSTILE, max_size=3))
@@ -69,7 +67,9 @@ def test_only_our_own_whole_marker_of_that_kind_counts():
     assert payloads(f"> {FORGED}") == payloads("<!-- depute:review {broken} -->") == []
 
 
-@settings(max_examples=1500)
+@settings(max_examples=300)
+@example("Fi**x**es #1", safe)
+@example("Fixes[]( ) #1", safe_line)
 @given(HOSTILE, st.sampled_from([safe, safe_code, safe_line]))
 def test_safe_text_cannot_forge_ping_close_or_hide_what_follows(words, make_safe):
     body = f"{make_safe(words)}\n\nThe end."

@@ -1,6 +1,7 @@
 """The one path to a forge's API: pacing, rate limits, outages and errors."""
 
 import asyncio
+import json
 import re
 import time
 from collections.abc import Awaitable, Callable, Container, Mapping
@@ -61,10 +62,10 @@ class Client:
         repeatable: bool = True,
     ) -> httpx2.Response:
         """A successful reply, or one whose status is in `accept`. Redirects are not followed."""
-        headers = {"Authorization": f"Bearer {self.token.secret}"}
-        request = self.http.build_request(
-            method, self.url + path, params=query, json=text.storable(body), headers=headers
-        )
+        headers = {"Authorization": f"Bearer {self.token.secret}", "Content-Type": "application/json"}
+        # As ASCII, because Gitea garbles a character whose bytes it reads in two pieces.
+        content = None if body is None else json.dumps(text.storable(body), ensure_ascii=True)
+        request = self.http.build_request(method, self.url + path, params=query, content=content, headers=headers)
         async with self._turn:
             reply = await self._insist(request, repeatable)
         if reply.is_success or reply.status_code in accept:

@@ -102,8 +102,10 @@ def safe_code(output: str, limit: int = 20_000) -> str:
 
 def safe_line(words: str, limit: int = 1000) -> str:
     """Untrusted text for a place within a line, such as a list item or a table's cell."""
-    line = _defuse(_disarm(text.one_line(words))).replace("|", "\\|")
-    return text.one_line(re.sub(r"^(?=```|~~~)", _BREAK, line), limit)
+    line = _defuse(_disarm(text.one_line(words)))
+    if _is_live(line) or "```" in line or "~~~" in line:
+        line = re.sub(r"[*_~`\[\]<&\\]", r"\\\g<0>", line)
+    return text.one_line(line.replace("|", "\\|"), limit)
 
 
 def safe_title(words: str) -> str:
