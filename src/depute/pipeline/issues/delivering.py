@@ -1,0 +1,46 @@
+"""Carrying out a work that has an issue: the same router, with the forge at hand and kept up to date."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from depute.errors import Cancelled, DeputeError, Parked, Paused
+from depute.forges.connection import connect
+from depute.forges.forge import Forge
+from depute.pipeline.issues.mirror import Mirror
+from depute.pipeline.issues.remote import Remote
+from depute.pipeline.router import carry_out
+from depute.pipeline.work import Work
+from depute.runtime.driver import Ending
+
+
+async def deliver(work: Work, forge: Forge | None) -> Ending:
+    location = work.run.staff.location
+    async with AsyncExitStack() as stack:
+        forge = forge or await stack.enter_async_context(connect(location.root, work.run.settings.forge))
+        work.attach(Remote(forge, location, work.issue.branch))
+        mirror = Mirror(work)
+        await mirror.listen()
+        try:
+            ending = await _followed(work, mirror)
+        except Parked:
+            await mirror.update("waiting")
+            raise
+        except (Paused, Cancelled, DeputeError) as stop:
+            await mirror.update("cancelled" if isinstance(stop, Cancelled) else "paused", str(stop))
+            raise
+        await mirror.update(ending.state, ending.reason)
+        return ending
+
+
+async def _followed(work: Work, mirror: Mirror) -> Ending:
+    stop = asyncio.Event()
+    following = asyncio.create_task(mirror.follow(stop))
+    try:
+        return await carry_out(work)
+    except asyncio.CancelledError:
+        following.cancel()
+        raise
+    finally:
+        stop.set()
+        await work.remote.let_others_merge()
+        await asyncio.wait([following])

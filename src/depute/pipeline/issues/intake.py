@@ -1,0 +1,140 @@
+"""From an issue or a pull request on the forge to a work: a new one, or the one that has it already."""
+
+import uuid
+from itertools import count
+
+from pydantic import BaseModel
+
+from depute.errors import Paused, UsageError
+from depute.forges import markup
+from depute.forges.forge import Forge, ForgeError, Issue
+from depute.journal import lease
+from depute.journal.changes import changing
+from depute.journal.records import Answer
+from depute.journal.store import Journal
+from depute.pipeline import events, request, works
+from depute.pipeline.issues.remote import Remote
+from depute.pipeline.progress import Progress
+from depute.pipeline.request import Request, Source, Wish
+from depute.pipeline.templating import render
+from depute.runtime.driver import Driver
+from depute.text import clip, one_line
+from depute.workspace.git import Git
+from depute.workspace.location import Location
+
+
+class Options(BaseModel):
+    auto: bool = False
+    quick: bool = False
+    merge: bool = False
+    no_checks: bool = False
+
+
+def work_for(journal: Journal, url: str) -> str | None:
+    """The latest work on the issue or pull request at this address."""
+    runs = [run for run in journal.runs() if url in (run.summary.get("issue"), run.summary.get("pull"))]
+    return max(runs, key=lambda run: run.created).id if runs else None
+
+
+async def take(
+    location: Location, forge: Forge, number: int, options: Options, budget: float | None, *, remediate: bool = False
+) -> Driver:
+    """Raises `UsageError`, with nothing created, if it can't be worked on."""
+    try:
+        issue = await forge.issue(number)
+        if issue.is_pull != remediate:
+            fix = "Give --remediate to work on it" if issue.is_pull else "Leave out --remediate"
+            raise UsageError(f"#{number} is {'a pull request' if issue.is_pull else 'an issue'}. {fix}.")
+        journal = Journal.existing(location.journal_folder)
+        run = journal and work_for(journal, issue.url)
+        if journal and run and not (issue.state == "open" and Progress.of(journal, run).delivery.has_ended):
+            return _taken_up(journal, run, location, options, budget, remediate)
+        if issue.state != "open":
+            raise UsageError(f"#{number} is closed. Reopen it first.")
+        source, base = await (_of_pull if remediate else _of_issue)(location, forge, issue, options)
+        wish = Wish(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
+    except (ForgeError, Paused) as error:
+        raise UsageError(str(error)) from None
+    return await works.start(location, wish, budget, base)
+
+
+def _taken_up(
+    journal: Journal, run: str, location: Location, options: Options, budget: float | None, remediate: bool
+) -> Driver:
+    asked, progress = Request.of(journal, run), Progress.of(journal, run)
+    assert asked.issue
+    works.resume(journal, run, location)  # The preflight comes first, so that a missing key changes nothing.
+    with changing(journal, run) as change:
+        lease.acquire(change.connection, run).release(change.connection)
+        asked.issue.merge, asked.auto = asked.issue.merge or options.merge, asked.auto or options.auto
+        change.set_pin(request.PIN, asked.model_dump(mode="json"))
+        if budget is not None:
+            change.set_run(budget=budget)
+        for gate in journal.gates(run, "open") if remediate else ():
+            if another_round := gate.question.subject.get("round"):
+                change.answer_gate(gate.id, Answer(chosen=another_round))
+        is_left_open = progress.delivery.published and not progress.delivery.merged
+        if is_left_open and journal.run(run).state in ("done", "failed"):  # Much may have happened to it since.
+            progress.record(change, events.WorkReopened())
+    return works.resume(journal, run, location)
+
+
+async def _of_issue(location: Location, forge: Forge, issue: Issue, options: Options) -> tuple[Source, str]:
+    remote, base_branch = Remote(forge, location), (await forge.repository()).default_branch
+    base = await remote.fetch(base_branch)
+    if base is None:
+        raise UsageError(f"{forge.address.repository} has no branch {base_branch} yet. Push it first.")
+    parents = markup.find_marked([issue], await forge.me(), "sub-issue")
+    parent = int(parents[0][1]["parent"]) if parents else None
+    source = _source(issue, await _free_branch(remote, issue), base_branch, options)
+    return source.model_copy(update={"parent": parent}), base
+
+
+async def _of_pull(location: Location, forge: Forge, issue: Issue, options: Options) -> tuple[Source, str]:
+    remote, pull = Remote(forge, location), await forge.pull(issue.number)
+    head, base = (None, None) if pull.from_fork else (await remote.fetch(pull.branch), await remote.fetch(pull.base))
+    if not (head and base):
+        raise UsageError(f"The branch of #{pull.number} is not in {forge.address.repository}, so depute can't push to it.")
+    source = _source(issue, pull.branch, pull.base, options).model_copy(update={"head": head})
+    return source, await Git(location.root)("merge-base", head, base)
+
+
+def _source(issue: Issue, branch: str, base_branch: str, options: Options) -> Source:
+    return Source(
+        number=issue.number,
+        url=issue.url,
+        title=one_line(issue.title, 200) or f"#{issue.number}",
+        branch=branch,
+        base_branch=base_branch,
+        merge=options.merge,
+        token=uuid.uuid4().hex[:12],
+    )
+
+
+async def _free_branch(remote: Remote, issue: Issue) -> str:
+    """Named for the issue and not for the work, since every clone has a WORK-01."""
+    for number in count(1):
+        name = f"depute/issue-{issue.number}" + f"-{number}" * (number > 1)
+        pull = await remote.forge.pull_for(name)
+        if pull and pull.state == "open":
+            raise UsageError(
+                f"#{issue.number} has pull request #{pull.number} already, from another clone. "
+                f"Close that, or go on with `depute work-on --remediate {pull.number}`."
+            )
+        if not pull and not await remote.tip(name):
+            break
+    return name
+
+
+async def _text(forge: Forge, issue: Issue) -> str:
+    """The issue and its discussion, quoted as data. depute's own comments are left out."""
+    comments, me = await forge.comments(issue.number), await forge.me()
+    own = [post for kind in ("status", "gate", "review") for post, _ in markup.find_marked(comments, me, kind)]
+    posts: list[markup.Post] = [issue, *(comment for comment in comments if comment not in own)]
+    trusted = {author: await forge.can_write(author) for author in dict.fromkeys(post.author for post in posts)}
+    room = max(request.LONGEST // (2 * len(posts)), 200)
+    quoted = [
+        (post.author, trusted[post.author], clip(markup.unmarked(post.body), 65_536 if post is issue else room))
+        for post in [posts[0], *posts[1:][-300:]]
+    ]
+    return render("briefs/issue", issue=issue, quoted=quoted).strip()

@@ -1,0 +1,77 @@
+"""Starting a run of many issues, and taking one up again."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from depute import config
+from depute.errors import Paused, UsageError
+from depute.forges import connection
+from depute.forges.forge import ForgeError
+from depute.journal.changes import changing, create_run
+from depute.journal.store import Journal
+from depute.pipeline import preflight, works
+from depute.pipeline.issues.intake import Options
+from depute.pipeline.issues.orchestra import Orchestra, Score
+from depute.pipeline.request import Wish
+from depute.runtime import runs
+from depute.runtime.driver import Driver, Ending
+from depute.runtime.run import Run
+from depute.runtime.staff import Staff
+from depute.text import one_line
+from depute.workspace.location import Location
+
+PIN = "score"
+
+
+async def start(
+    location: Location, references: Sequence[str], label: str | None, watch: bool, options: Options, budget: float | None
+) -> Driver:
+    """Raises `UsageError`, with nothing created, if no work could be carried out here."""
+    if not (references or label):
+        raise UsageError("Name the issues, as in `depute orchestrate 12 13`, or give --label.")
+    if watch and not label:
+        raise UsageError("--watch takes issues as they are labelled, so it needs --label.")
+    await preflight.check_repository(location)
+    staff = await works.proven_staff(location, _wish(options), investigates=True)
+    score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
+    title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
+    journal = Journal(location.journal_folder)
+    run = create_run(journal, runs.KIND, one_line(title, 72), {PIN: score.model_dump()}, budget, summary={"issues": []})
+    staff.enrol(journal, run)
+    return _driver(journal, run, staff, score)
+
+
+def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
+    """Each work has pinned its own settings. Those that have not begun take today's."""
+    score = Score.model_validate(journal.pin(run, PIN))
+    for row in journal.run(run).summary["issues"] if reload else ():
+        if row["work"] and row["state"] != "done":
+            works.resume(journal, row["work"], location, reload=True)
+    return _driver(journal, run, works.staff_for(location, _wish(score), investigates=True), score)
+
+
+async def _numbers(location: Location, references: Sequence[str], label: str | None, watch: bool) -> list[int]:
+    async with connection.connect(location.root, config.load(location.root).forge) as forge:
+        numbers = list(dict.fromkeys(map(forge.address.number, references)))
+        await connection.preflight(forge)
+        try:
+            if pulls := [f"#{number}" for number in numbers if (await forge.issue(number)).is_pull]:
+                raise UsageError(f"{pulls[0]} is a pull request. `depute work-on --remediate` takes those.")
+            if label and not (watch or numbers or await forge.labelled_issues(label)):
+                raise UsageError(f'No open issue has the label "{label}". With --watch, depute waits for some.')
+        except (ForgeError, Paused) as error:
+            raise UsageError(str(error)) from None
+    return numbers
+
+
+def _wish(options: Options) -> Wish:
+    return Wish(text="", quick=options.quick, no_checks=options.no_checks)
+
+
+def _driver(journal: Journal, run: str, staff: Staff, score: Score) -> Driver:
+    return Driver(journal, run, staff, partial(_play, score))
+
+
+async def _play(score: Score, run: Run) -> Ending:
+    async with connection.connect(run.staff.location.root, run.settings.forge) as forge:
+        return await Orchestra(run, forge, score).play()

@@ -1,0 +1,28 @@
+"""What depute writes on a forge. Every word from a model or a person passes through `markup` in the templates."""
+
+from depute.forges import markup
+from depute.journal.records import Gate
+from depute.pipeline import summary
+from depute.pipeline.templating import render
+from depute.pipeline.work import Work
+
+
+def pull_request(work: Work) -> str:
+    decisions = [gate for gate in work.run.journal.gates(work.id, "answered") if gate.decision]
+    body = render("posts/pull", work=work, notes=summary.remarks(work.progress), decisions=decisions)
+    return markup.marked(body, "pull", issue=str(work.issue.number))
+
+
+def status(work: Work, state: str, reason: str) -> str:
+    return markup.marked(render("posts/status", work=work, state=state, reason=reason), "status", work=work.issue.token)
+
+
+def review(work: Work) -> str:
+    record = work.progress.review
+    assert record.latest
+    return markup.marked(render("posts/review", record=record), "review", work=work.issue.token, head=record.latest.head)
+
+
+def question(work: Work, gate: Gate, complaint: str = "") -> str:
+    body = render("posts/gate", work=work, gate=gate, complaint=complaint)
+    return markup.marked(body, "gate", work=work.issue.token, gate=gate.id)

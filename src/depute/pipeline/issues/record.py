@@ -1,0 +1,46 @@
+"""How far a work has come on its forge, folded from its events."""
+
+from dataclasses import dataclass, field
+
+from depute.journal.events import Event
+from depute.pipeline import events
+from depute.pipeline.results import Investigation
+
+
+@dataclass
+class Delivery:
+    investigation: Investigation | None = None
+    sub_issues: list[int] = field(default_factory=list)
+    base: str = ""
+    """The latest commit of the base branch that the work's branch holds, once that is not the one it began at."""
+    conflict: events.BaseConflicts | None = None
+    published: events.Published | None = None
+    ci: events.CiReported | None = None
+    merged: str = ""
+    closed: bool = False
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.Investigated():
+                self.investigation = event.investigation
+            case events.Decomposed():
+                self.sub_issues = event.issues
+            case events.CaughtUp():
+                self.base = event.base
+            case events.BaseConflicts():
+                self.conflict = event
+            case events.Published():
+                self.published = event
+            case events.CiReported():
+                self.ci = event
+            case events.PullMerged():
+                self.merged = event.commit
+            case events.IssueClosed():
+                self.closed = True
+            case events.FreshStart():
+                self.conflict = self.ci = None
+            case _:
+                pass
+
+    def is_published(self, head: str) -> bool:
+        return self.published is not None and self.published.head == head

@@ -1,0 +1,91 @@
+"""A work's side of the forge: its branch there, and its turn to merge."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import TypeVar
+
+from depute.errors import Paused
+from depute.forges import markup
+from depute.forges.forge import Forge, Issue, Uncertain
+from depute.text import one_line
+from depute.workspace import locks
+from depute.workspace.git import Git, Output
+from depute.workspace.location import Location
+
+T = TypeVar("T")
+
+PAUSES = (1, 3, 10)
+
+
+async def once(find: Callable[[], Awaitable[T | None]], make: Callable[[], Awaitable[T]]) -> T:
+    """Look before making it: a crash or a lost reply may hide that it has been made."""
+    for pause in PAUSES:
+        try:
+            return await find() or await make()
+        except Uncertain:
+            await asyncio.sleep(pause)
+    return await find() or await make()
+
+
+class Remote:
+    def __init__(self, forge: Forge, location: Location, branch: str = "") -> None:
+        self.forge = forge
+        self._location = location
+        self._branch = branch
+        self._git = Git(location.root, forge.git_environment())
+        self._turn: AsyncExitStack | None = None
+
+    async def tip(self, branch: str) -> str | None:
+        listed = await self._reach("ls-remote", self.forge.address.git_url, f"refs/heads/{branch}")
+        return next((line.split()[0] for line in listed.splitlines() if line.endswith(f"\trefs/heads/{branch}")), None)
+
+    async def fetch(self, branch: str) -> str | None:
+        """The branch's tip on the forge, with its history made available here. No ref of the user's changes."""
+        tip = await self.tip(branch)
+        if tip and not await self._git.succeeds("rev-list", "--quiet", "--objects", tip, "--not", "--all"):
+            options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+            await self._reach("fetch", *options, self.forge.address.git_url, f"refs/heads/{branch}")
+        return tip
+
+    async def push(self, commit: str, over: str | None) -> bool:
+        """Never by force. False if someone has pushed since the branch was seen at `over`."""
+        target = f"{commit}:refs/heads/{self._branch}"
+        try:
+            await self._reach("push", "--quiet", "--no-follow-tags", self.forge.address.git_url, target)
+        except Paused:
+            if await self.tip(self._branch) == over:
+                raise
+            return False
+        return True
+
+    async def still_stands(self, pull: int, head: str) -> bool:
+        """Whether the pull request is open, at this commit. Git knows of a push before the API does."""
+        return (await self.forge.pull(pull)).state == "open" and await self.tip(self._branch) == head
+
+    async def sub_issues(self, parent: int) -> list[tuple[Issue, dict[str, str]]]:
+        made = markup.find_marked(await self.forge.own_issues(after=parent), await self.forge.me(), "sub-issue")
+        return [(issue, marker) for issue, marker in made if marker.get("parent") == str(parent)]
+
+    async def take_turn_to_merge(self) -> None:
+        """It is kept while the branch is updated and passes again, or works would keep outdating each other."""
+        if self._turn is None:
+            turn = AsyncExitStack()
+            await turn.enter_async_context(locks.lock(self._location.journal_folder / "merging"))
+            self._turn = turn
+
+    async def let_others_merge(self) -> None:
+        turn, self._turn = self._turn, None
+        if turn:
+            await turn.aclose()
+
+    async def _reach(self, *args: str) -> str:
+        done: Output = await self._git.attempt(*args)
+        for pause in PAUSES:
+            if done.code != 128:  # Which is how git ends when it can't reach the other side.
+                break
+            await asyncio.sleep(pause)
+            done = await self._git.attempt(*args)
+        if done.code:
+            raise Paused(f"git could not {args[0]} {self.forge.address.git_url}: {one_line(done.complaint, 500)}")
+        return done.stdout

@@ -1,0 +1,80 @@
+"""Keeping a work level with what happens on its forge. History only grows: nothing is rebased."""
+
+from depute.errors import Paused
+from depute.pipeline import events
+from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.work import Work
+from depute.text import one_line
+from depute.workspace import committing
+from depute.workspace.git import readable
+from depute.workspace.worktree import Worktree
+
+
+async def ended_elsewhere(work: Work) -> Outcome | None:
+    """What follows if the pull request is no longer open. A crash may hide that depute merged it."""
+    if not work.progress.delivery.published:
+        return None
+    pull = await work.remote.forge.pull(work.pull)
+    if pull.state == "merged":
+        await work.record(events.PullMerged(commit=pull.merged_commit or pull.head))
+        return Next("close")
+    return Blocked(f"Pull request #{pull.number} was closed. Reopen it to go on.") if pull.state == "closed" else None
+
+
+async def conflicts_with_base(work: Work) -> bool:
+    head, base = await work.branch.tip(), await _base_tip(work)
+    if await work.branch.holds(base):
+        return False
+    async with work.checker.runner.worktree(head) as worktree:
+        paths = await _merge(worktree, base)
+    if paths:
+        await work.record(events.BaseConflicts(head=head, base=base, paths=paths), f"{head} {base}")
+    return bool(paths)
+
+
+async def catch_up(work: Work) -> bool:
+    """Merge in what the base branch has gained, if it does not conflict. Returns whether it had gained anything."""
+    base = await _base_tip(work)
+    if await work.branch.holds(base):
+        return False
+    await merge_in(work, base, f"Merge {work.issue.base_branch} into {work.issue.branch}")
+    await note_base(work, base)
+    return True
+
+
+async def note_base(work: Work, base_tip: str = "") -> None:
+    """Record how much of the base branch the work's branch holds. The work's own diff starts there."""
+    base = await work.branch.git("merge-base", await work.branch.tip(), base_tip or await _base_tip(work))
+    if base != work.base:
+        await work.record(events.CaughtUp(base=base), base)
+
+
+async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
+    """Returns the paths that conflict, in which case nothing is changed."""
+    tip = await work.branch.tip()
+    if await work.branch.git.succeeds("merge-base", "--is-ancestor", tip, commit):
+        await work.branch.move(tip, commit)
+        return []
+    async with work.checker.runner.worktree(tip) as worktree:
+        if conflicts := await _merge(worktree, commit):
+            return conflicts
+        await worktree.prepare()
+        committed = await committing.commit(worktree, f"{subject}\n\nDepute-Work: {work.id}\n")
+        if not committed.ok:
+            raise Paused(f'git could not commit "{subject}": {one_line(committed.output, 500)}')
+        await work.branch.move(tip, await worktree.git("rev-parse", "HEAD"))
+    return []
+
+
+async def _merge(worktree: Worktree, commit: str) -> list[str]:
+    merged = await worktree.git.attempt("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
+    conflicts = await worktree.git.paths("diff", "--name-only", "--diff-filter=U")
+    if merged.code and not conflicts:
+        raise Paused(f"git could not merge {commit[:8]}: {one_line(merged.complaint, 500)}")
+    return list(map(readable, conflicts))
+
+
+async def _base_tip(work: Work) -> str:
+    if tip := await work.remote.fetch(work.issue.base_branch):
+        return tip
+    raise Paused(f"The branch {work.issue.base_branch} is gone from the forge. Put it back.")

@@ -1,0 +1,50 @@
+"""The CI gate. It fails closed: no word from CI within the wait is no pass."""
+
+import asyncio
+import time
+
+from depute.errors import Paused
+from depute.forges.forge import CI
+from depute.pipeline import events
+from depute.pipeline.issues import updating
+from depute.pipeline.outcome import Done, Next, Outcome
+from depute.pipeline.work import Work
+
+LONGEST_PAUSE = 20
+
+
+async def ci(work: Work) -> Outcome:
+    head = await work.branch.tip()
+    if not work.progress.delivery.is_published(head):
+        return Next("publish")
+    if await updating.conflicts_with_base(work):  # A forge may run no CI on such a pull request.
+        return Next("remediate")
+    if work.run.settings.forge.require_ci:
+        async with work.stage("ci"):
+            report = await _verdict(work, head)
+        if report is None:
+            return Next("publish")
+        failures = {job.name: job.report for job in report.failures}
+        await work.record(events.CiReported(head=head, failures=failures), f"{head} {report.state}")
+        if failures:
+            return Next("remediate")
+    return Next("merge") if work.issue.merge else Done()
+
+
+async def _verdict(work: Work, head: str) -> CI | None:
+    """None if the pull request has changed meanwhile. Green must hold twice running, since jobs report one by one."""
+    wait = work.run.settings.forge.ci_wait
+    deadline, pause, before = time.monotonic() + wait, 0.25, None
+    while await work.remote.still_stands(work.pull, head):
+        report = await work.remote.forge.ci(head)
+        if report.state == "red" or (report.state == "green" and report == before):
+            return report
+        if report.state != "green" and time.monotonic() > deadline:
+            silence = "has not finished" if report.jobs else "has reported nothing"
+            raise Paused(
+                f"After {wait:g} s, CI {silence} on {head[:8]}, so pull request #{work.pull} is not merged. "
+                "Resume to wait again. With no CI, set require_ci = false in [forge], and resume with --reload."
+            )
+        await asyncio.sleep(min(pause, max(deadline - time.monotonic(), 0.25)))
+        pause, before = min(pause * 1.5, LONGEST_PAUSE), report
+    return None

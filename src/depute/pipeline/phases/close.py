@@ -1,0 +1,24 @@
+"""Closing the issue, and with the last of its sub-issues the one that they were split from."""
+
+from depute.forges.forge import CloseReason
+from depute.pipeline import events
+from depute.pipeline.outcome import Done, Outcome
+from depute.pipeline.work import Work
+
+
+async def close(work: Work) -> Outcome:
+    remote, issue, found = work.remote, work.issue, work.progress.delivery.investigation
+    await remote.let_others_merge()
+    if issue.is_pull or work.progress.unmet:
+        return Done()
+    is_invalid = found is not None and found.verdict == "invalid" and work.progress.plan is None
+    await _close(work, issue.number, "not_planned" if is_invalid else "completed")
+    if issue.parent and all(each.state == "closed" for each, _ in await remote.sub_issues(issue.parent)):
+        await _close(work, issue.parent, "completed")
+    return Done()
+
+
+async def _close(work: Work, number: int, reason: CloseReason) -> None:
+    if (await work.remote.forge.issue(number)).state == "open":
+        await work.remote.forge.close_issue(number, reason)
+    await work.record(events.IssueClosed(issue=number), str(number))

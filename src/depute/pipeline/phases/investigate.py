@@ -1,0 +1,36 @@
+"""Before an issue is built: is it real, is it still open in the code, and is it one piece of work?"""
+
+from depute.errors import ThreadFailed
+from depute.journal.records import Question
+from depute.pipeline import briefs, events
+from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.results import Investigation
+from depute.pipeline.work import Work
+from depute.runtime.results import Expected
+from depute.text import clip, count
+
+AS_ONE = "Build it as it stands"
+
+
+async def investigate(work: Work) -> Outcome:
+    try:
+        async with work.stage("investigator"):
+            expected = Expected(Investigation, Investigation.problems)
+            found = await work.consult("investigator", briefs.for_investigator(work), expected, work.base)
+    except ThreadFailed as failure:
+        return Blocked(f"The investigator gave no verdict: {failure}.", resumable=True)
+    await work.record(events.Investigated(investigation=found))
+    if found.verdict != "confirmed":
+        summary = f"The investigator finds it {found.verdict.replace('_', ' ')}.\n{clip(found.evidence, 4000)}"
+        if await _is_agreed(work, summary, "Close the issue"):
+            return Next("close")
+    elif len(found.sub_issues) > 1 and not work.issue.parent:
+        titles = "".join(f"\n- {each.title}" for each in found.sub_issues)
+        if await _is_agreed(work, f"The investigator would split it:{titles}", f"Open {count(len(found.sub_issues), 'sub-issue')}"):
+            return Next("decompose")
+    return Next("specify")
+
+
+async def _is_agreed(work: Work, summary: str, proposal: str) -> bool:
+    question = Question("decision", summary, [proposal, AS_ONE], recommended=1)
+    return (await work.run.ask(question)).option(question) == proposal

@@ -1,0 +1,65 @@
+"""Merging the pull request: one at a time, level with its base, and pinned to the commit that passed everything."""
+
+import asyncio
+
+from depute.errors import Paused
+from depute.forges import markup
+from depute.forges.forge import HeadMoved, Merged, MergeMethod, NotMergeable, Refused
+from depute.pipeline import events
+from depute.pipeline.issues import updating
+from depute.pipeline.outcome import Next, Outcome, PhaseName
+from depute.pipeline.work import Work
+
+METHODS: tuple[MergeMethod, ...] = ("merge", "rebase", "squash")
+"""Best first: a squash loses each task's evidence."""
+
+PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
+"""While the forge works out whether it can merge."""
+
+
+async def merge(work: Work) -> Outcome:
+    await work.remote.take_turn_to_merge()
+    reason = ""
+    for pause in PAUSES:
+        head = await work.branch.tip()
+        if elsewhere := await updating.ended_elsewhere(work) or await _not_ready(work, head):
+            return elsewhere
+        allowed = (await work.remote.forge.repository()).merge_methods
+        method = next((each for each in METHODS if each in allowed), METHODS[0])
+        title = markup.safe_title(f"{work.requirement.title} (#{work.pull})")
+        match await work.remote.forge.merge(work.pull, head, method, title):
+            case Merged(commit):
+                await work.record(events.PullMerged(commit=commit))
+                return Next("close")
+            case HeadMoved() | NotMergeable() as obstacle:
+                reason = obstacle.reason if isinstance(obstacle, NotMergeable) else "it shows another head"
+                await asyncio.sleep(pause)
+            case Refused(reason):
+                break
+    raise Paused(f"The forge will not merge pull request #{work.pull}: {reason}. Resume when that is settled.")
+
+
+async def _not_ready(work: Work, head: str) -> Next | None:
+    if missing := _missing_phase(work, head):
+        return Next(missing)
+    if not await work.remote.still_stands(work.pull, head):
+        return Next("publish")
+    if await updating.conflicts_with_base(work):
+        return Next("remediate")
+    if await updating.catch_up(work):
+        return Next("conclude")
+    is_green = not work.run.settings.forge.require_ci or (await work.remote.forge.ci(head)).state == "green"
+    return None if is_green else Next("ci")
+
+
+def _missing_phase(work: Work, head: str) -> PhaseName | None:
+    """The journal must show each of them for this very commit, however the router came here."""
+    progress, settings = work.progress, work.run.settings
+    ci = progress.delivery.ci
+    shown: dict[PhaseName, bool] = {
+        "conclude": progress.was_checked(head),
+        "publish": progress.delivery.is_published(head),
+        "review": not settings.review.enabled or (progress.review.covers(head) and not progress.review.having("open")),
+        "ci": not settings.forge.require_ci or (ci is not None and ci.head == head and not ci.failures),
+    }
+    return next((phase for phase, passed in shown.items() if not passed), None)

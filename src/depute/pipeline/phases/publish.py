@@ -1,0 +1,48 @@
+"""The branch goes to the forge, and gets its pull request. What people have pushed there is kept."""
+
+from functools import partial
+
+from depute.errors import Paused
+from depute.forges import markup
+from depute.pipeline import events
+from depute.pipeline.evidence import listed
+from depute.pipeline.issues import posts, updating
+from depute.pipeline.issues.remote import once
+from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.work import Work
+
+
+async def publish(work: Work) -> Outcome:
+    remote, tip = work.remote, await work.branch.tip()
+    if ending := await updating.ended_elsewhere(work):
+        return ending
+    if tip == work.base and work.progress.unmet:
+        return Blocked("Nothing was built, so there is no pull request.")
+    if tip == work.base:
+        return Next("close")
+    theirs = await remote.fetch(work.issue.branch)
+    if theirs and not await work.branch.holds(theirs):
+        await _take_in(work, tip, theirs)
+        return Next("conclude")
+    if not work.progress.was_checked(tip):
+        return Next("conclude")
+    if theirs != tip and not await remote.push(tip, over=theirs):
+        return Next("publish")
+    title, body = markup.safe_title(work.requirement.title), posts.pull_request(work)
+    create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
+    pull = await once(partial(remote.forge.pull_for, work.issue.branch), create)
+    await work.record(events.Published(pull=pull.number, url=pull.url, head=tip), tip)
+    return Next("review")
+
+
+async def _take_in(work: Work, tip: str, theirs: str) -> None:
+    """A person has pushed. If there is nothing here that they haven't seen, their branch is the truth, even rebased."""
+    published = work.progress.delivery.published
+    if published and published.head == tip:
+        await work.branch.move(tip, theirs)
+    elif conflicts := await updating.merge_in(work, theirs, f"Merge what was pushed to {work.issue.branch}"):
+        raise Paused(
+            f"Commits pushed to {work.issue.branch} conflict with {work.branch.name} in {listed(conflicts)}. "
+            f"Nothing was overwritten. Merge {theirs[:12]} into {work.branch.name}, and resume."
+        )
+    await updating.note_base(work)

@@ -1,0 +1,84 @@
+"""One round of fix tasks for each kind of trouble: a conflict with the base, findings, a red CI. Then a person."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from depute.journal.records import Question
+from depute.pipeline import events, fixes
+from depute.pipeline.evidence import listed
+from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.work import Work
+from depute.text import one_line
+
+FIX = "Fix it in another round, with a hint"
+WAIVE = "Waive these findings, and go on"
+AGAIN = "Look again: I have mended it"
+END = "End the work as failed"
+
+
+@dataclass(frozen=True)
+class _Trouble:
+    origin: events.Origin
+    summary: str
+    detail: str
+    plan: Callable[[str], events.FixesPlanned]
+    """Given a hint."""
+
+
+async def remediate(work: Work) -> Outcome:
+    progress, head = work.progress, await work.branch.tip()
+    if work.request.issue:
+        await work.remote.let_others_merge()
+    if progress.in_state("pending"):
+        return Next("build")
+    if progress.rounds["review"]:
+        await _waive(work, [each.id for each in progress.review.having("open") if not each.reaches("high")], "auto")
+    trouble = _trouble(work, head)
+    if trouble is None:
+        return Next("review")
+    if not progress.rounds[trouble.origin]:
+        await work.record(trouble.plan(""))
+        return Next("build")
+    return await _hand_over(work, trouble, head)
+
+
+def _trouble(work: Work, head: str) -> _Trouble | None:
+    progress = work.progress
+    if (conflict := progress.delivery.conflict) and conflict.head == head:
+        summary = f"The branch conflicts with its base in {listed(conflict.paths)}"
+        return _Trouble("base", summary, "", partial(fixes.for_conflict, progress, conflict))
+    if progress.review.covers(head) and (found := progress.review.having("open")):
+        lines = [f"{each.id} {each.finding.severity}, {each.place}: {each.finding.summary}" for each in found]
+        summary = "The review still finds:\n" + "\n".join(one_line(line, 300) for line in lines)
+        return _Trouble("review", summary, found[0].finding.scenario, partial(fixes.for_findings, progress, found))
+    if (ci := progress.delivery.ci) and ci.head == head and ci.failures:
+        summary = f"CI is red in {listed(list(ci.failures))}"
+        return _Trouble("ci", summary, "\n".join(ci.failures.values()), partial(fixes.for_ci, progress, ci))
+    return None
+
+
+async def _hand_over(work: Work, trouble: _Trouble, head: str) -> Outcome:
+    failed = [each for each in work.progress.in_state("failed") if each.origin == trouble.origin]
+    if mute := [each for each in failed if all(objection.is_the_engines for objection in each.objections)]:
+        return Blocked(f"The engine failed, and no fix was judged. {mute[0].task.id} failed: {mute[0].reason}.")
+    options = [FIX, *[WAIVE] * (trouble.origin == "review"), AGAIN, END]
+    subject = {"detail": trouble.detail, "takes_note": [FIX], "round": FIX}
+    summary = f"Its one round of fixes is spent. {trouble.summary}"
+    question = Question("decision", summary, options, 1, needs_person=True, subject=subject)
+    answer = await work.run.ask(question, head, trouble.origin)
+    chosen = answer.option(question)
+    if chosen == END:
+        return Blocked(f"{trouble.summary}.")
+    if chosen == WAIVE:
+        await _waive(work, [each.id for each in work.progress.review.having("open")], "user")
+    elif chosen == AGAIN:
+        await work.record(events.FreshStart())
+    else:
+        await work.record(trouble.plan(answer.hint(question)))
+    return Next("build")
+
+
+async def _waive(work: Work, findings: list[str], by: str) -> None:
+    if findings:
+        await work.record(events.FindingsWaived(findings=findings, by=by), by)

@@ -1,0 +1,22 @@
+"""A panel reads the whole diff. A reviewer that fails is a stop, and never a pass."""
+
+from depute.errors import ThreadFailed
+from depute.pipeline.outcome import Blocked, Done, Next, Outcome
+from depute.pipeline.review import panel
+from depute.pipeline.work import Work
+
+
+async def review(work: Work) -> Outcome:
+    head, record = await work.branch.tip(), work.progress.review
+    if not work.progress.was_checked(head):
+        return Next("conclude")
+    if work.run.settings.review.enabled and head != work.base:
+        try:
+            if not record.covers(head):
+                async with work.stage("review"):
+                    await work.record(await panel.sit(work, head), head)
+        except ThreadFailed as failure:
+            return Blocked(f"{failure} The other reviews are kept.", resumable=True)
+        if record.having("open"):
+            return Next("remediate")
+    return Next("ci") if work.request.issue else Done()

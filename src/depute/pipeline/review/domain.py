@@ -1,0 +1,76 @@
+"""What reviewers look for. Each domain is a Markdown file, whose front matter says which diffs call for it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import bracex
+from pydantic import BaseModel, BeforeValidator, ValidationError
+from wcmatch import glob
+
+from depute import text
+from depute.agents import front_matter
+from depute.errors import UsageError
+from depute.tools.tool import explain
+from depute.workspace.worktree import GLOB_FLAGS
+
+SMALL_CHANGE = 60
+"""Up to this many changed lines, only the best match joins those that always sit."""
+
+_PROSE = (".md", ".rst", ".txt", ".adoc")
+
+
+def _items(value: Any) -> Any:
+    return re.findall(r"(?:\{[^}]*\}|[^,\s])+", value) if isinstance(value, str) else value
+
+
+class Domain(BaseModel, extra="forbid", frozen=True):
+    name: str
+    description: str = ""
+    focus: str
+    always: bool = False
+    paths: Annotated[list[str], BeforeValidator(_items)] = []
+    words: Annotated[list[str], BeforeValidator(_items)] = []
+    """It joins when a changed line has a word that starts with one of these."""
+    is_own: bool = False
+    """The project's, which sits whenever it matches."""
+
+    def relevance(self, paths: Sequence[str], lines: str) -> int:
+        patterns = [f"**/{path.strip('/')}{below}" for path in self.paths for below in ("", "/**")]
+        touched = glob.globfilter(paths, patterns, flags=GLOB_FLAGS | glob.IGNORECASE)
+        said = [word for word in self.words if re.search(rf"(?i)(?<![a-z]){re.escape(word)}", lines)]
+        return 3 * len(touched) + len(said)
+
+
+def load(root: Path) -> dict[str, Domain]:
+    """The built-in ones, and those in `.depute/domains/`, which replace their namesakes."""
+    built_in = [_read(path, is_own=False) for path in sorted(Path(__file__).with_name("domains").glob("*.md"))]
+    files = sorted((root / ".depute" / "domains").glob("*.[mM][dD]"))
+    own = [_read(path, is_own=True) for path in files if path.stem.casefold() != "readme"]
+    return {domain.name: domain for domain in [*built_in, *own]}
+
+
+def panel(domains: Mapping[str, Domain], paths: Sequence[str], diff: str) -> list[Domain]:
+    changed = re.findall(r"(?m)^[-+](?!-- |\+\+ ).*", diff)
+    code = [path for path in paths if not path.endswith(_PROSE)]
+    scores = {name: domain.relevance(paths, "\n".join(changed) if code else "") for name, domain in domains.items()}
+    scores["correctness"] += bool(code)
+    sure = [name for name, each in domains.items() if name == "security" or each.always or (each.is_own and scores[name])]
+    others = sorted((name for name in domains if scores[name] and name not in sure), key=lambda name: -scores[name])
+    return [domains[name] for name in sure + (others[:1] if len(changed) <= SMALL_CHANGE else others)]
+
+
+def _read(path: Path, *, is_own: bool) -> Domain:
+    try:
+        document = front_matter.parse(text.read(path), ("name", "description", "always", "paths", "words"))
+        fields = {"name": path.stem.casefold(), "always": not {"paths", "words"} & set(document.fields)}
+        domain = Domain.model_validate(fields | document.fields | {"focus": document.body, "is_own": is_own})
+        glob.compile(domain.paths, flags=GLOB_FLAGS)
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}. A domain takes `paths`, `words` and `always`.") from None
+    except (UsageError, bracex.ExpansionLimitException) as error:
+        raise UsageError(f"{path}: {error}") from None
+    if not domain.focus:
+        raise UsageError(f"{path} does not say what to look for. Write that below its front matter.")
+    return domain.model_copy(update={"name": text.one_line(domain.name, 40)})

@@ -1,0 +1,64 @@
+"""Reviewers reading the whole diff at once. Each review is kept for its domain and head, and never paid for twice."""
+
+from functools import partial
+from pathlib import PurePosixPath
+
+from depute.errors import ThreadFailed
+from depute.journal.scope import Scope
+from depute.pipeline import briefs, events
+from depute.pipeline.results import Finding, Findings
+from depute.pipeline.review import domain, findings
+from depute.pipeline.review.domain import Domain
+from depute.pipeline.work import Work
+from depute.runtime.branches import parallel
+from depute.runtime.results import Expected
+from depute.workspace.branch import Snapshot
+
+_AUDITOR = Domain(name="auditor", focus="")
+
+
+async def sit(work: Work, head: str) -> events.Reviewed:
+    """Raises `ThreadFailed` if any of them gave no review, once the others have ended."""
+    whole = await work.whole(head)
+    diff = await work.branch.diff(whole)
+    seats = _seats(work, await work.branch.changed_paths(whole.base, head), diff)
+    given = await parallel(work.run, [(Scope.current(), partial(_hear, work, seat, whole, diff)) for seat in seats])
+    if failures := [each for each in given if isinstance(each, str)]:
+        raise ThreadFailed(" ".join(failures))
+    reviews = {seat.name: each.findings for seat, each in zip(seats, given, strict=True) if isinstance(each, Findings)}
+    filed = findings.merged(reviews, list(work.progress.review.findings.values()))
+    return events.Reviewed(head=head, domains=list(reviews), findings=filed, fix_from=work.run.settings.review.fix_from)
+
+
+def _seats(work: Work, paths: list[str], diff: str) -> list[Domain]:
+    """Whoever asked for a fix sits again to see it."""
+    record = work.progress.review
+    chosen = {each.name for each in domain.panel(work.domains, paths, diff)} | record.domains_of(["open", "fixed"])
+    audits = work.run.settings.review.cross_check and not record.audited
+    return [each for name, each in work.domains.items() if name in chosen] + [_AUDITOR] * audits
+
+
+async def _hear(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings | str:
+    try:
+        return await work.run.cached("review", Findings, partial(_review, work, seat, whole, diff), seat, whole.commit)
+    except ThreadFailed as failure:
+        return f"The {'auditor' if seat is _AUDITOR else f'{seat.name} reviewer'} gave no review: {failure}."
+
+
+async def _review(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings:
+    role = "auditor" if seat is _AUDITOR else "reviewer"
+    brief = briefs.for_reviewer(work, role, seat, whole, diff)
+    expected = Expected(Findings, lambda given: [p for each in given.findings if (p := _misplaced(work, whole, each))])
+    # A thread that failed stays failed, so each time that the work is taken up again has a new one.
+    with Scope.current().child("try", work.comebacks).entered():
+        return await work.consult(role, brief, expected, whole.commit, label=seat.name)
+
+
+def _misplaced(work: Work, whole: Snapshot, finding: Finding) -> str | None:
+    """A file that the change deletes is cited as it was."""
+    path = PurePosixPath(finding.file)
+    for commit in () if path.is_absolute() or ".." in path.parts else (whole.commit, whole.base):
+        if (found := work.branch.git.now("cat-file", "blob", f"{commit}:{path}")).code == 0:
+            lines = found.stdout.removesuffix("\n").count("\n") + 1
+            return None if finding.line <= lines else f"{path} has {lines} lines, and no line {finding.line}"
+    return f"there is no file {finding.file}: give a path from the top of the repository"
