@@ -154,7 +154,7 @@ class ForgeSettings(Table):
     """Seconds between writes. Left out, the one second that GitHub asks for, and none on Gitea."""
 
 
-def _check_table(value: object) -> object:
+def check_table(value: object) -> object:
     return {"run": value} if isinstance(value, str) else value
 
 
@@ -171,7 +171,7 @@ class Settings(Table):
     providers: dict[str, Provider] = {}
     engines: dict[str, EngineSettings] = {}
     roles: dict[str, Role] = {}
-    checks: dict[str, Annotated[Check, BeforeValidator(_check_table)]] = {}
+    checks: dict[str, Annotated[Check, BeforeValidator(check_table)]] = {}
     workspace: WorkspaceSettings = WorkspaceSettings()
     limits: Limits = Limits()
     review: Review = Review()
