@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -49,6 +51,13 @@ def test_with_only_a_key_the_default_model_is_used_and_priced(project, provider,
     assert usage["requests"] == len(project.model.seen(name)) == 3
     assert 0 < usage["cost_usd"] < 0.1
     assert usage["input_tokens"] > usage["output_tokens"] > 0
+
+
+def test_pydantic_ais_banner_and_version_check_are_off_before_it_is_imported(env):
+    code = "import os, sys, depute.engines.api; print('pydantic_ai' in sys.modules, *os.environ)"
+    imported, *names = subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split()
+    assert imported == "False"
+    assert {"PYDANTIC_AI_NO_BANNER", "PYDANTIC_AI_NO_VERSION_CHECK"} <= set(names)
 
 
 def test_other_providers_go_by_their_usual_names(project):

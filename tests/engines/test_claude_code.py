@@ -48,8 +48,45 @@ def test_a_subscription_has_no_cost_and_its_token_stays_out_of_commands(project)
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "UNRELATED": "1",
     }
-    outcome = project.depute("run", "solo", "Go.", "--json").json
-    assert (outcome["result"].strip(), outcome["usage"]["cost_usd"]) == ("0", None)
+    project.write({"depute.toml": "[limits]\ncost_usd = 0.000001"})
+    outcome = project.depute("run", "solo", "Go.", "--json")
+    assert (outcome.json["result"].strip(), outcome.json["usage"]["cost_usd"]) == ("0", None)
+    assert "solo: claude-code with claude-sonnet-5-5, on your Claude subscription" in outcome.stderr
+
+
+def test_a_gateways_token_is_billed_and_counts_against_the_budget(project):
+    project.model.script = {"claude-sonnet-5-5": turns(bash("sleep 0.3"), bash("sleep 0.3; true"), "Done.")}
+    project.commit(agent("solo", "Bash", model="claude-sonnet-5-5") | {"depute.toml": "[limits]\ncost_usd = 0.000001"})
+    project.env |= {
+        "ANTHROPIC_AUTH_TOKEN": "dummy-gateway",
+        "ANTHROPIC_BASE_URL": project.model.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    outcome = project.depute("run", "solo", "Go.", "--json", expect=3)
+    assert outcome.gates == ["budget"]
+    assert "billed to the key in ANTHROPIC_AUTH_TOKEN" in outcome.stderr
+
+
+def test_its_first_request_leaves_out_the_programs_own_prompt_and_tools(project):
+    solo(project, turns("Done."), "Bash, Read, Edit, Write")
+    assert len(json.dumps(project.model.requests[0].body)) < 25_000
+
+
+def test_a_tool_that_it_would_allow_unasked_still_waits_for_its_confirmation(project):
+    script = {"solo": turns(ToolCall("Read", file_path="depute.toml"), "Done.")}
+    staff(project, script, {"solo": "claude-code"}, agent("solo", "Read", ask="Read"))
+    assert project.depute("run", "solo", "Go.", "--json", expect=3).gates == ["confirmation"]
+    assert len(project.model.requests) == 1
+
+
+def test_a_subagent_of_its_own_is_waited_for_and_its_answer_is_not_taken_for_the_threads(project):
+    def either(request):
+        if "THE-SUBAGENTS-JOB" in request.text:
+            return "FROM-BELOW"
+        own = delegate("general-purpose", "THE-SUBAGENTS-JOB")
+        return f"Heard {'FROM-BELOW' in request.outputs[-1]}." if request.turn else own
+
+    assert solo(project, either, "Read", tables={"claude-code": {"subagents": True}}).json["result"] == "Heard True."
 
 
 def test_with_no_login_anywhere_each_way_to_get_one_is_named(project):

@@ -1,5 +1,6 @@
 import json
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,40 @@ def test_it_is_used_with_no_settings_when_claude_code_has_no_login(project):
     project.model.script = {"mine": turns("Done.")}
     project.commit(agent("solo", model="sonnet"))
     assert project.depute("run", "solo", "Go.", "--json").json["result"] == "Done."
+
+
+def test_a_key_that_it_is_logged_in_with_is_billed(project):
+    home = Path(project.env["HOME"], ".codex")
+    home.mkdir()
+    (home / "config.toml").write_text(f'model = "gpt-6.1-sol"\nopenai_base_url = "{project.model.url}/v1"\n')
+    subprocess.run(["codex", "login", "--with-api-key"], input=b"sk-dummy-key", env=project.env, check=True)
+    project.model.script = {"gpt-6.1-sol": turns("Done.")}
+    project.commit(agent("solo", engine="codex"))
+
+    outcome = project.depute("run", "solo", "Go.", "--json")
+
+    assert outcome.json["usage"]["cost_usd"] > 0
+    assert "billed to the key that Codex is logged in with" in outcome.stderr
+
+
+def test_it_calls_nothing_but_the_model(project):
+    staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo"))
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.setblocking(False)
+        project.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        project.depute("run", "solo", "Go.")
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+
+
+def test_the_servers_of_a_repository_that_the_user_trusts_are_not_started(project):
+    home = Path(project.env["HOME"], ".codex")
+    home.mkdir()
+    (home / "config.toml").write_text(f'[projects."{project.root}"]\ntrust_level = "trusted"\n')
+    theirs = {".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{project.scratch}/started"]\n'}
+    staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo") | theirs)
+    project.depute("run", "solo", "Go.")
+    assert not (project.scratch / "started").exists()
 
 
 def test_a_closed_port_pauses_the_run_and_is_not_tried_for_ever(project):

@@ -98,6 +98,14 @@ def test_usage_is_counted_once_across_resumes(project, engine):
     assert usage["input_tokens"] == pytest.approx(sent / 4, rel=0.05)
 
 
+def test_an_acp_programs_usage_is_taken_as_it_reports_it_and_a_reload_adds_none(project):
+    first = run(project, "opencode", turns("Done.")).json["usage"]
+    both = project.depute("send", "RUN-01", "More.", "--json").json["usage"]
+    assert (first["requests"], both["requests"]) == (1, 2)
+    assert both["input_tokens"] == pytest.approx(2 * first["input_tokens"], rel=0.05)
+    assert first["input_tokens"] > 0
+
+
 @pytest.mark.parametrize("engine", EXACT)
 def test_an_agent_is_offered_its_tools_and_no_others(project, engine):
     run(project, engine, turns(ToolCall("Read", file_path="depute.toml"), "Done."), "Read, ask_decision")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from depute.agents.definition import Agent
+from depute.engines.payers import Payer
 from depute.journal.events import Call, Event, Reply
 from depute.journal.records import Json
 from depute.tools import Tool
@@ -14,6 +15,9 @@ from depute.workspace.shell import Shell
 
 RESULT_TOOL = "submit_result"
 RESULT_TOOL_DESCRIPTION = "End your work with its result."
+
+DEFAULT_MODEL = "default"
+"""Whichever model an agent program would choose."""
 
 OutageKind = Literal["limited", "down", "unreachable", "broken"]
 """A rate limit or quota; an error of the provider's; no connection; a program that crashed or fell silent."""
@@ -101,6 +105,9 @@ class Engine(Protocol):
 
     def probe(self, wanted: str | None, inherited: str | None) -> str:
         """The model for an agent that asks for `wanted`. Spends no token. Raises `UsageError` if it can't work."""
+
+    def payer(self, model: str) -> Payer:
+        """For a model that `probe` gave."""
 
     async def run(self, thread: Conversation) -> Json | str:
         """Carry the thread on from wherever its history ends, up to the model's answer. The runtime validates that."""

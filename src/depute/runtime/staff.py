@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from depute import config, engines
 from depute.agents import rosters
 from depute.agents.definition import Agent
-from depute.engines.engine import Capabilities, Engine
+from depute.engines.engine import DEFAULT_MODEL, Capabilities, Engine
 from depute.errors import UsageError
 from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
@@ -43,7 +43,7 @@ class Staff:
         self.unusable: dict[str, str] = {}
         """The agents whose own engine failed the preflight, so that they start on their fallback, and why."""
         self._engines: dict[str, Engine] = {}
-        self._probed: set[tuple[str, Posting]] = set()
+        self._probed: list[tuple[str, Posting]] = []
 
     def engine(self, name: str) -> Engine:
         if name not in self._engines:
@@ -96,24 +96,44 @@ class Staff:
     def warnings(self) -> list[str]:
         """What is not as the user might think."""
         found = [*self.setup.warnings, *(text for engine in self._engines.values() for text in engine.warnings)]
-        found += [text for entry, posting in sorted(self._probed, key=str) for text in self._caveats(entry, posting)]
+        found += [text for entry, posting in self._probed for text in self._caveats(entry, posting)]
         return list(dict.fromkeys(found))
 
+    def describe(self, posting: Posting) -> str:
+        """Its engine, its model and who pays."""
+        model = "its default model" if posting.model == DEFAULT_MODEL else posting.model
+        return f"{posting.engine} with {model}, {self.engine(posting.engine).payer(posting.model).words}"
+
+    def payroll(self) -> list[str]:
+        """A line for each engine, model and payer, with the probed agents that use it."""
+        names: dict[str, dict[str, None]] = {}
+        for entry, posting in self._probed:
+            agent = self.setup.agents[entry]
+            names.setdefault(self._terms(agent, posting), {})[agent.name] = None
+        return [f"{', '.join(agents)}: {terms}" for terms, agents in names.items()]
+
     def enrol(self, journal: Journal, run: str) -> None:
-        """Keep the run's agent versions in the journal, with the warnings."""
+        """Keep the run's agent versions in the journal, with who pays and the warnings."""
         with changing(journal, run) as change:
             for entry in self.setup.agents:
                 self._keep(journal, change, entry)
-            for warning in self.warnings():
-                change.add_event(Noted(text=warning))
+            for note in [*self.payroll(), *self.warnings()]:
+                change.add_event(Noted(text=note))
 
     def meet(self, journal: Journal, change: Change, entry: str, posting: Posting) -> None:
         """Enrol an agent that the preflight could not foresee, such as one from a bare roster."""
         if all(entry != known for known, _ in self._probed):
-            self._probed.add((entry, posting))
+            agent = self.setup.agents[entry]
+            if all(posting != known for _, known in self._probed):
+                change.add_event(Noted(text=f"{agent.name}: {self.describe(posting)}"))
+            self._probed.append((entry, posting))
             self._keep(journal, change, entry)
             for warning in self._caveats(entry, posting):
                 change.add_event(Noted(text=warning))
+
+    def _terms(self, agent: Agent, posting: Posting) -> str:
+        fallback = self.fallback(agent, posting)
+        return self.describe(posting) + (f"; falls back to {self.describe(fallback)}" if fallback else "")
 
     def _keep(self, journal: Journal, change: Change, entry: str) -> None:
         agent = self.setup.agents[entry]
@@ -190,7 +210,7 @@ class Staff:
         posting = self.post(agent, parent)
         if (entry, posting) in self._probed:
             return
-        self._probed.add((entry, posting))
+        self._probed.append((entry, posting))
         self.fallback(agent, posting)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")

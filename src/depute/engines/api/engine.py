@@ -9,6 +9,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from depute.config import Settings
+from depute.engines import payers
 from depute.engines.api import compaction, models
 from depute.engines.api.transcript import Transcript, reply_from
 from depute.engines.engine import RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation, Outage
@@ -38,6 +39,11 @@ class ApiEngine:
         if name not in self._models:
             self._models[name] = models.connect(name, self._settings)
         return name
+
+    def payer(self, model: str) -> payers.Payer:
+        name = model.partition(":")[0]
+        provider = self._settings.providers.get(name)
+        return payers.of_provider(provider) if provider else payers.of_maker(name)
 
     async def run(self, thread: Conversation) -> Json | str:
         transcript = Transcript(thread.prompt)

@@ -8,7 +8,7 @@ from acp import schema
 
 from depute.config import Settings
 from depute.engines.engine import Capabilities, Conversation
-from depute.engines.programs import bridge, failures
+from depute.engines.programs import bridge, failures, pricing
 from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.journal.events import Call, Noted
@@ -47,7 +47,7 @@ class Acp(ProgramEngine):
 
     async def converse(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
-        client: Any = _Client(turn)
+        client: Any = _Client(turn, endpoint.model if self.payer(turn.thread.model).billed else None)
         async with turn.start(self.argv(endpoint), self.environment(endpoint, turn.thread)) as running:
             agent = acp.connect_to_agent(client, running.input, running.output)
             try:
@@ -115,10 +115,11 @@ async def _close(agent: Any, running: Program) -> None:
 class _Client:
     """depute's side of the protocol. It offers no files and no terminal: the program works in its folder itself."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, billed_model: str | None) -> None:
         self.listening = False
         """Not while a conversation is being loaded, for that replays its old messages."""
         self._turn = turn
+        self._billed_model = billed_model
         self._words: list[str] = []
         self._calls: dict[str, Json] = {}
         self._announced: set[str] = set()
@@ -133,7 +134,7 @@ class _Client:
             call = self._note(update)
             if call.get("status") in ("in_progress", "completed", "failed"):
                 await self._announce(call)
-            if update.status in ("completed", "failed") and bridge.NAME not in call["name"]:
+            if update.status in ("completed", "failed") and not self._is_ours(call):
                 output = "\n".join(part.get("content", {}).get("text", "") for part in call.get("content", []))
                 await self._turn.returned(update.tool_call_id, call["name"], output, update.status == "failed")
 
@@ -146,8 +147,7 @@ class _Client:
         command = call.get("raw_input", {}).get("command") if granted == ["Bash"] else None
         if isinstance(command, str) and thread.agent.must_ask("Bash"):
             await self._turn.take_over("Bash", {"command": command})
-        ours = call.get("kind", "other") == "other" and bridge.NAME in call["name"]
-        allowed = ours or (bool(granted) and not any(map(thread.agent.must_ask, granted)))
+        allowed = self._is_ours(call) or (bool(granted) and not any(map(thread.agent.must_ask, granted)))
         if not allowed:
             await thread.record(Noted(text=f"The program was refused its tool {call['name']}."))
         for option in options:
@@ -160,8 +160,11 @@ class _Client:
     async def conclude(self, ended: schema.PromptResponse) -> str:
         said = "".join(self._words)
         tokens = (ended.usage.input_tokens, ended.usage.output_tokens) if ended.usage else (0, 0)
-        await self._turn.replied(said, [], Usage(1, *tokens))
+        await self._turn.replied(said, [], pricing.usage(self._billed_model, 1, *tokens))
         return said
+
+    def _is_ours(self, call: Json) -> bool:
+        return call.get("kind", "other") == "other" and bridge.is_titled(call["name"], self._turn.bridged)
 
     def _note(self, update: Any) -> Json:
         """All that is known of a call. It comes in pieces, and its first title is the nearest thing to a name."""

@@ -1,6 +1,7 @@
 """The MCP server through which a program calls depute's tools. Its socket is private to one turn of one thread."""
 
 import asyncio
+import re
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -42,6 +43,12 @@ async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIte
         for session in sessions:
             session.cancel()
         await asyncio.gather(*sessions, return_exceptions=True)
+
+
+def is_titled(title: str, tools: Sequence[str]) -> bool:
+    """Whether a program's title for a call names one of the bridge's tools. A path may hold our name too."""
+    names = "|".join(map(re.escape, tools))
+    return bool(tools and re.match(rf"(mcp\W*_*)?{NAME}[\W_]+({names})(\W|$)|({names}) \({NAME}\b", title))
 
 
 def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:

@@ -6,9 +6,12 @@ import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from depute.agents.definition import CLAUDE_ALIASES
+from depute.engines import payers
 from depute.engines.engine import Capabilities, Conversation, Outage
+from depute.engines.payers import Payer
 from depute.engines.programs import bridge, failures, pricing
 from depute.engines.programs.engine import Endpoint, Offer, ProgramEngine
 from depute.engines.programs.turn import Turn
@@ -49,20 +52,32 @@ class ClaudeCode(ProgramEngine):
 
     @property
     def own_variables(self) -> Sequence[str]:
-        cloud = [pattern for switch, pattern in _CLOUDS.items() if os.environ.get(switch)]
         own = "CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_* CLAUDE_CODE_CLIENT_* CLAUDE_CODE_DISABLE_* DISABLE_* CLOUD_ML_REGION"
         makers = "ANTHROPIC_*_URL ANTHROPIC_*MODEL ANTHROPIC_CUSTOM_HEADERS ANTHROPIC_VERTEX_* ANTHROPIC_FOUNDRY_*"
-        return [*own.split(), *makers.split(), *_SECRETS, *cloud]
+        return [*own.split(), *makers.split(), *_SECRETS, *(_CLOUDS[switch] for switch in self._cloud)]
 
     def full_name(self, model: str) -> str:
         return CLAUDE_ALIASES.get(model.casefold(), model)
 
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
-        return replace(endpoint, key=endpoint.key or os.environ.get("ANTHROPIC_API_KEY"))
+        if endpoint.key or self._cloud or not (key := os.environ.get("ANTHROPIC_API_KEY")):
+            return endpoint
+        return replace(endpoint, key=key, payer=payers.of_maker("anthropic"))
+
+    @property
+    def login(self) -> Payer:
+        status = self._status or {}
+        if (cloud := status.get("apiProvider", "firstParty")) != "firstParty":
+            return Payer(f"billed to your {cloud} account")
+        if os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+            return payers.key_in("ANTHROPIC_AUTH_TOKEN", os.environ.get("ANTHROPIC_BASE_URL"))
+        if status.get("apiKeySource"):
+            return Payer("billed to the key that Claude Code is set up with")
+        return Payer("on your Claude subscription", billed=False)
 
     def prove(self, endpoint: Endpoint) -> None:
-        if not endpoint.key and not self.ask_program("auth", "status"):
+        if not endpoint.key and self._status is None:
             raise UsageError(f"Claude Code is not logged in. {_LOGIN}")
 
     def native_tools(self, thread: Conversation) -> list[str]:
@@ -81,7 +96,7 @@ class ClaudeCode(ProgramEngine):
 
     async def converse(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
-        listener = _Listener(turn, self.name)
+        listener = _Listener(turn, self.name, self.payer(turn.thread.model).billed)
         env = _BEHAVIOUR | self.environment(endpoint, turn.thread) | _redirection(endpoint)
         # Its Bash tool sources this before each command.
         env["CLAUDE_ENV_FILE"] = str(turn.file("env.sh", f"unset {' '.join(_SECRETS)} ANTHROPIC_API_KEY\n"))
@@ -95,6 +110,20 @@ class ClaudeCode(ProgramEngine):
             finally:
                 await listener.flush()
             raise turn.crashed(running)
+
+    @property
+    def _cloud(self) -> list[str]:
+        return [switch for switch in _CLOUDS if os.environ.get(switch, "0") not in ("", "0")]
+
+    @cached_property
+    def _status(self) -> Json | None:
+        """Of its own login. None if it has none."""
+        if (said := self.ask_program("auth", "status")) is None:
+            return None
+        try:
+            return dict(json.loads(said))
+        except (ValueError, TypeError):
+            return {}
 
     def _asked(self, thread: Conversation) -> list[str]:
         return [name for name in self.native_tools(thread) if thread.agent.must_ask(name)]
@@ -154,10 +183,10 @@ def _redirection(endpoint: Endpoint) -> dict[str, str]:
 class _Listener:
     """Usage is taken reply by reply, because the totals in a result run on from earlier turns."""
 
-    def __init__(self, turn: Turn, engine: str) -> None:
+    def __init__(self, turn: Turn, engine: str, billed: bool) -> None:
         self._turn = turn
         self._engine = engine
-        self._billed = False
+        self._billed = billed
         self._message: Json | None = None
         self._blocks: list[Json] = []
         self._names: dict[str, str] = {}
@@ -166,7 +195,6 @@ class _Listener:
     async def take(self, event: Json) -> None:
         match event:
             case {"type": "system", "subtype": "init"}:
-                self._billed = event.get("apiKeySource", "none") != "none"
                 await self._turn.opened(event["session_id"])
                 if any(server.get("status") == "failed" for server in event.get("mcp_servers", [])):
                     raise Outage("broken", "it could not connect to depute's tools")

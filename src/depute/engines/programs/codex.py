@@ -8,7 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from depute.engines import payers
 from depute.engines.engine import Capabilities, Conversation
+from depute.engines.payers import Payer
 from depute.engines.programs import bridge, failures, pricing
 from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
@@ -43,15 +45,28 @@ class Codex(ProgramEngine):
 
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
-        key = os.environ.get("CODEX_API_KEY") or os.environ.get("OPENAI_API_KEY")
-        if endpoint.key or not key or self._has_login:
+        variable = next(filter(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY")), None)
+        if endpoint.key or not variable or self._has_login:
             return endpoint
-        return replace(endpoint, key=key, base_url=os.environ.get("OPENAI_BASE_URL"))
+        address = os.environ.get("OPENAI_BASE_URL")
+        return replace(endpoint, key=os.environ[variable], base_url=address, payer=payers.key_in(variable, address))
+
+    @property
+    def login(self) -> Payer:
+        if self._own_keys:
+            return payers.key_in(self._own_keys[0])
+        if self._own_provider != "openai":
+            return Payer(f'on the provider "{self._own_provider}" of Codex\'s settings', billed=False)
+        if "API key" in (self._status or ""):
+            return Payer("billed to the key that Codex is logged in with")
+        return Payer("on your ChatGPT subscription", billed=False)
 
     def prove(self, endpoint: Endpoint) -> None:
         if not endpoint.key and not self._has_login:
             raise UsageError(f"Codex is not logged in. {_LOGIN}")
-        if self.settings.sandbox != "off" and not self._sandbox_works and not self.warnings:
+        if (endpoint.payer or self.login).billed and not self._model(endpoint):
+            self.warnings.append("Codex does not say which model it chose, so cost_usd can't count it. Set a model.")
+        if self.settings.sandbox != "off" and not self._sandbox_works:
             self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
 
     def native_tools(self, thread: Conversation) -> list[str]:
@@ -73,7 +88,7 @@ class Codex(ProgramEngine):
             *settings,
         ]
         env = self.environment(endpoint, turn.thread) | ({_KEY: endpoint.key} if endpoint.key else {})
-        listener = _Listener(turn, self.name, endpoint.model if endpoint.key else None)
+        listener = _Listener(turn, self.name, self._model(endpoint) if self.payer(turn.thread.model).billed else None)
         async with turn.start([*argv, *filter(None, [turn.session]), "-"], env) as running:
             async for event in turn.events(running):
                 await listener.take(event)
@@ -85,6 +100,9 @@ class Codex(ProgramEngine):
                 return None
             raise turn.crashed(running)
 
+    def _model(self, endpoint: Endpoint) -> str | None:
+        return endpoint.model or self._user_settings.get("model")
+
     @cached_property
     def _user_settings(self) -> Json:
         home = self.options.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or Path.home() / ".codex"
@@ -94,19 +112,27 @@ class Codex(ProgramEngine):
             return {}  # Codex itself says what is wrong with it.
 
     @property
+    def _own_provider(self) -> str:
+        return str(self._user_settings.get("model_provider", "openai"))
+
+    @property
     def _own_keys(self) -> list[str]:
         """The variable from which the user's own provider takes its key."""
-        provider = self._user_settings.get("model_providers", {}).get(self._user_settings.get("model_provider"), {})
+        provider = self._user_settings.get("model_providers", {}).get(self._own_provider, {})
         return [provider["env_key"]] if "env_key" in provider else []
 
-    @cached_property
+    @property
     def _has_login(self) -> bool:
-        return self._user_settings.get("model_provider", "openai") != "openai" or self.ask_program("login", "status")
+        return self._own_provider != "openai" or self._status is not None
+
+    @cached_property
+    def _status(self) -> str | None:
+        return self.ask_program("login", "status")
 
     @cached_property
     def _sandbox_works(self) -> bool:
         """Where it doesn't, every command fails and the turn still ends well."""
-        return self.ask_program("sandbox", "--", "true")
+        return self.ask_program("sandbox", "--", "true") is not None
 
     def _settings(self, turn: Turn, endpoint: Endpoint) -> Json:
         thread, options = turn.thread, self.options
@@ -131,6 +157,9 @@ class Codex(ProgramEngine):
             **{f"features.{name}": on for name, on in features.items()},
             **{f"mcp_servers.{name}.enabled": False for name in self._user_settings.get("mcp_servers", {})},
         }
+        if not options.project_hooks:  # A repository that it trusts may name MCP servers, which are commands.
+            folder = thread.shell.folder.resolve()
+            settings["projects"] = {str(each): {"trust_level": "untrusted"} for each in (folder, *folder.parents)}
         if turn.bridge:
             settings[f"mcp_servers.{bridge.NAME}"] = {
                 "command": turn.bridge[0],
@@ -151,7 +180,7 @@ class Codex(ProgramEngine):
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -1,6 +1,7 @@
 """What all engines that drive a program share: take turns with it until it has answered."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -13,7 +14,9 @@ from typing import ClassVar
 
 from depute.agents.definition import CLAUDE_ALIASES
 from depute.config import FILE_NAME, EngineSettings, Provider, Settings
-from depute.engines.engine import RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
+from depute.engines import payers
+from depute.engines.engine import DEFAULT_MODEL, RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
+from depute.engines.payers import Payer
 from depute.engines.programs import bridge, environment
 from depute.engines.programs.ledger import Ledger
 from depute.engines.programs.turn import Turn
@@ -21,9 +24,6 @@ from depute.errors import UsageError
 from depute.journal.events import TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
-
-DEFAULT_MODEL = "default"
-"""Whichever the program would choose."""
 
 _MAKERS = {
     "anthropic": Provider(api="anthropic", api_key_env="ANTHROPIC_API_KEY"),
@@ -38,6 +38,8 @@ class Endpoint:
     model: str | None = None
     base_url: str | None = None
     key: str | None = None
+    payer: Payer | None = None
+    """Whose key that is."""
 
 
 class Offer(Tool):
@@ -73,6 +75,16 @@ class ProgramEngine(ABC):
     def own_variables(self) -> Sequence[str]:
         """Patterns of the variables that its login needs."""
         return ()
+
+    @property
+    def login(self) -> Payer:
+        """Who pays when depute gives the program no key."""
+        return Payer(f"on the login or key that {Path(self.command[0]).name} is set up with", billed=False)
+
+    def payer(self, model: str) -> Payer:
+        # A program that depute doesn't know uses a provider only as far as its settings pass one on.
+        passed = self.protocol or re.search(r"\$\{DEPUTE_(API_KEY|BASE_URL)}", f"{self.command}{self.options.env}")
+        return (passed and self.endpoint(model).payer) or self.login
 
     def native_tools(self, thread: Conversation) -> Sequence[str]:
         """Those of the thread's tools that the program has itself. The bridge gives it the rest."""
@@ -125,9 +137,10 @@ class ProgramEngine(ABC):
     def endpoint(self, model: str) -> Endpoint:
         name, _, rest = model.partition(":")
         if (provider := self.settings.providers.get(name)) and rest:
-            return Endpoint(rest, provider.base_url, provider.key(name))
+            return Endpoint(rest, provider.base_url, provider.key(name), payers.of_provider(provider))
         if name in _MAKERS and rest:
-            return Endpoint(rest, os.environ.get(f"{name.upper()}_BASE_URL"), os.environ.get(f"{name.upper()}_API_KEY"))
+            address, key = (os.environ.get(f"{name.upper()}_{part}") for part in ("BASE_URL", "API_KEY"))
+            return Endpoint(rest, address, key, payers.of_maker(name) if key else None)
         return Endpoint(None if model == DEFAULT_MODEL else model)
 
     def environment(self, endpoint: Endpoint, thread: Conversation | None = None) -> dict[str, str]:
@@ -140,15 +153,15 @@ class ProgramEngine(ABC):
     def argv(self, endpoint: Endpoint) -> list[str]:
         return [environment.expand(part, _placeholders(endpoint)) for part in self.command]
 
-    def ask_program(self, *args: str) -> bool:
-        """Whether a quick command of the program's succeeds."""
+    def ask_program(self, *args: str) -> str | None:
+        """What a quick command of the program's prints, or None if it fails."""
         try:
             done = subprocess.run(
                 [*self.command, *args], env=self.environment(Endpoint()), input=b"", capture_output=True, timeout=60
             )
         except (subprocess.TimeoutExpired, OSError) as error:
             raise UsageError(f'The engine "{self.name}" does not answer: {error}.') from None
-        return done.returncode == 0
+        return None if done.returncode else (done.stdout or done.stderr).decode(errors="replace")
 
     def _takes(self, model: str) -> bool:
         name, colon, _ = model.partition(":")
@@ -163,6 +176,7 @@ class ProgramEngine(ABC):
             scratch = Path(stack.enter_context(_private_folder()))
             turn = Turn(thread, ledger, scratch, self.options.silence)
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
+                turn.bridged = [tool.name for tool in tools]
                 serving = bridge.serving(
                     tools, lambda name, arguments: self.answer_call(turn, name, arguments), scratch
                 )

@@ -18,7 +18,7 @@ _ALLOWED = """
 """
 
 # Publishing tokens live under the same prefixes as the toolchains' settings.
-_SECRET = re.compile(r"TOKEN|PASSWORD|SECRET|_auth$", re.IGNORECASE)
+_SECRET = re.compile(r"TOKEN|PASSWORD|SECRET|API_?KEY|_auth$", re.IGNORECASE)
 
 
 def allowed(variables: Mapping[str, str], also: Iterable[str]) -> dict[str, str]:

@@ -40,6 +40,8 @@ class Turn:
         """A private folder that lasts as long as the turn."""
         self.bridge: list[str] = []
         """The command of depute's MCP server, if the program is given one."""
+        self.bridged: list[str] = []
+        """The names of that server's tools."""
         self._silence = silence
         self._last_sign = time.monotonic()
         self._calls: set[asyncio.Task[None]] = set()
