@@ -18,6 +18,6 @@ def test_neither_tests_nor_the_commands_they_start_inherit_the_machines_environm
     project.auto()
 
     seen = dict(line.split("=", 1) for line in project.show("part-1.txt").splitlines())
-    added_by_depute_and_bash = {"DEPUTE_SLOT", "GIT_TERMINAL_PROMPT", "PWD", "SHLVL", "_"}
+    added_by_depute_and_bash = {"DEPUTE_SLOT", "DEPUTE_SHELL", "GIT_TERMINAL_PROMPT", "PWD", "SHLVL", "_"}
     assert {name for name in seen if not name.startswith("PYDANTIC_AI_NO_")} <= {*env, *added_by_depute_and_bash}
     assert seen["HOME"] == env["HOME"]

@@ -52,6 +52,8 @@ class EngineSettings(Table):
     """The program and its arguments."""
     env: dict[str, str] = {}
     """Variables added to the program's environment. `${NAME}` passes one of your own on."""
+    state: list[Filled] = []
+    """Paths that the program may write in the sandbox, beside the state folders of those that depute knows."""
     silence: Annotated[float, Field(gt=0)] = 1800
     """Seconds without a word from the program until it counts as down."""
     subagents: bool = False
@@ -102,6 +104,10 @@ class WorkspaceSettings(Table):
     """Variables for every command. `${DEPUTE_SLOT}` is the worktree's number."""
     network: bool = True
     """Whether sandboxed commands may use the network."""
+    writable: list[Filled] = []
+    """More paths that sandboxed commands may write, and sockets that they may use. `~` and `$NAME` are filled in."""
+    readable: list[Filled] = []
+    """Hidden paths, such as `~/.aws`, that they may read after all."""
 
 
 class Limits(Table):
@@ -123,6 +129,10 @@ class Limits(Table):
     """Model requests until the budget gate. This also bounds a model with no known price."""
     cost_usd: Annotated[float, Field(gt=0)] = 25
     """Dollars until the budget gate."""
+    command_seconds: Annotated[float, Field(gt=0)] = 1800
+    """The longest time-out that an agent may give a Bash command."""
+    thread_seconds: Annotated[float, Field(gt=0)] = 7200
+    """A thread's work on one message until it fails. Waiting for a person, a provider or its children doesn't count."""
 
 
 class Review(Table):

@@ -1,12 +1,14 @@
 import asyncio
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from depute.config import Settings
+from depute.config import Limits, Settings
 from depute.tools import ToolError, standard_tools
-from depute.workspace.environment import Environment
+from depute.workspace.location import locate
 from depute.workspace.shell import Shell
 
 
@@ -19,8 +21,8 @@ def folder(tmp_path):
 @pytest.fixture
 def call(folder):
     async def in_a_shell(name, arguments):
-        with Shell(folder, Environment.of(Settings())) as shell:
-            return await standard_tools(shell)[name].call(arguments)
+        with Shell.within(folder, locate(folder), Settings(), slot=0) as shell:
+            return await standard_tools(shell, Limits())[name].call(arguments)
 
     return lambda name, **arguments: asyncio.run(in_a_shell(name, arguments))
 
@@ -117,8 +119,42 @@ def test_bash_reports_output_and_failure(call):
 def test_bash_keeps_the_head_and_tail_of_a_flood(call):
     output = call("Bash", command="echo START; head -c 100000000 /dev/zero | tr '\\0' x; echo END")
     assert output.startswith("START")
-    assert output.endswith("END\n")
+    assert "xEND\n" in output
     assert len(output) < 31_000
+    assert 15_000_000 < kept_file(output).stat().st_size < 17_000_000
+
+
+def kept_file(output):
+    return Path(re.search(r"\[The whole output is in (.*)]\n$", output)[1])
+
+
+def test_long_output_is_kept_whole_and_masked_where_read_and_bash_can_reach_it(call, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "dummy-forge-token")
+    kept = kept_file(call("Bash", command="seq 20000; echo dummy-forge-token; seq 20000"))
+    assert call("Read", file_path=str(kept), offset=20000, limit=2).startswith("20000\t20000\n20001\t[masked]\n")
+    assert call("Bash", command=f"wc -l < {kept}").strip() == "40001"
+    with pytest.raises(ToolError, match="outside"):
+        call("Write", file_path=str(kept), content="")
+
+
+def test_the_oldest_kept_output_gives_way(call, monkeypatch):
+    monkeypatch.setattr("depute.workspace.output.FOLDER_BYTES", 250_000)
+    kept = [kept_file(call("Bash", command=f"seq {20000 + n}")) for n in range(3)]
+    assert [path.exists() for path in kept] == [False, True, True]
+
+
+def test_file_tools_do_not_see_credentials_that_lie_in_their_folder(call, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    (folder / ".ssh").mkdir()
+    (folder / ".ssh/id").write_text("needle")
+    (folder / "notes").write_text("needle")
+    (folder / "link").symlink_to(".ssh/id")
+
+    assert call("Grep", pattern="needle") == "notes:1:needle"
+    assert ".ssh" not in call("Glob", pattern="**")
+    for name in (".ssh/id", "link"):
+        with pytest.raises(ToolError, match="hidden"):
+            call("Read", file_path=name)
 
 
 def test_bash_gives_no_input_and_ends_what_never_ends(call):

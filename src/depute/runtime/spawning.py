@@ -42,7 +42,7 @@ async def converse(run: Run, scope: Scope, assignment: Assignment, key: str, tex
 
     async with run.exclusive(scope.key):
         thread = await Thread.open(run, scope, assignment)
-        place = Place(Shell(assignment.shell.folder, assignment.shell.environment))
+        place = Place(assignment.shell.another())
         try:
             # The slot comes first, so that there are never more new worktrees than threads at work.
             async with thread.slot.held(), _placed(thread, place):

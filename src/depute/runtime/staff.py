@@ -1,5 +1,6 @@
 """The engine, model and MCP servers with which each agent works, and the preflight that proves them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from depute.runtime.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
+from depute.workspace import places, sandbox
 from depute.workspace.location import Location
 
 
@@ -73,13 +75,17 @@ class Staff:
     def probe(self, entries: Iterable[str]) -> None:
         """Prove that these agents, and all whom their rosters name, can work."""
         settings = self.setup.settings
-        if settings.sandbox == "required":
-            raise UsageError(f'{config.FILE_NAME} says sandbox = "required", and this depute has no sandbox.')
-        if not settings.workspace.network:
-            raise UsageError(f"{config.FILE_NAME} says network = false, and this depute has no sandbox to enforce it.")
+        sandbox.find(settings)
         for entry in entries:
             self._probe(entry, None)
             rosters.check_depth(entry, self.setup.agents, settings.limits.depth)
+
+    def confinement(self) -> str:
+        """The sandbox, in words. Raises `UsageError` if the settings need one and none starts."""
+        settings = self.setup.settings
+        if found := sandbox.find(settings):
+            return f"bubblewrap, with the network {'on' if found.network else 'off'}"
+        return f"none: {sandbox.why_none(settings)}"
 
     async def probe_servers(self) -> None:
         try:
@@ -96,6 +102,7 @@ class Staff:
     def warnings(self) -> list[str]:
         """What is not as the user might think."""
         found = [*self.setup.warnings, *(text for engine in self._engines.values() for text in engine.warnings)]
+        found += self._sandbox_caveats()
         found += [text for entry, posting in self._probed for text in self._caveats(entry, posting)]
         return list(dict.fromkeys(found))
 
@@ -144,6 +151,18 @@ class Staff:
             change.add_event(Noted(text=note))
         change.keep_version(agent.name, agent.version, agent.model_dump(mode="json"), now)
 
+    def _sandbox_caveats(self) -> Iterator[str]:
+        settings = self.setup.settings
+        if reason := sandbox.why_none(settings):
+            if settings.sandbox == "auto":
+                yield f"There is no sandbox, so agents' commands can do all that you can: {reason}."
+            return
+        states = [name for engine in self._engines.keys() & settings.engines for name in settings.engines[engine].state]
+        for name in [*settings.workspace.writable, *settings.workspace.readable, *states]:
+            path = None if "DEPUTE_SLOT" in name else places.path_of(name, os.environ)
+            if path and not (self.location.root / path).exists():
+                yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
+
     def _caveats(self, entry: str, posting: Posting) -> Iterator[str]:
         agent, able = self.setup.agents[entry], self.engine(posting.engine).capabilities
         yield from (f"{agent.path}: {problem}." for problem in agent.problems)
@@ -187,6 +206,11 @@ class Staff:
         if agent.ask and not engine.capabilities.confirmations:
             raise UsageError(
                 f"{agent.name} needs confirmations, and {name} can't hold a call for one. Change its engine."
+            )
+        if not settings.workspace.network and not engine.capabilities.exact_tools:
+            raise UsageError(
+                f"{config.FILE_NAME} says network = false, and {name} can't be kept from running commands with the "
+                f"network that it needs for its model. Change the engine of {agent.name}."
             )
         is_default = name == (settings.engine or self.setup.found_engine or name)
         # A model with no provider means something only to the engine that it was set for.

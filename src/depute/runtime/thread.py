@@ -25,6 +25,7 @@ from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
 from depute.runtime import answering, equipment, runaways
 from depute.runtime.assignment import Assignment, Origin
+from depute.runtime.clock import Clock
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.runtime.toolbox import Toolbox
@@ -47,6 +48,7 @@ class Thread:
         self.agent = equipment.agent_for(run.staff.setup, assignment)
         self.posting = run.staff.post(self.agent, assignment.origin.posting)
         self.slot = Slot(run.slots)
+        self.clock = Clock(run.settings.limits.thread_seconds)
         self.id = ""
         self.prompt = ""
         self.tools: Sequence[Tool] = []
@@ -127,7 +129,8 @@ class Thread:
     async def permit(self) -> AsyncIterator[None]:
         if reason := runaways.diagnose(self.history, self.agent.max_turns):
             raise ThreadFailed(reason)
-        await self.run.outages.wait_for(self.posting.provider)
+        with self.clock.stopped():
+            await self.run.outages.wait_for(self.posting.provider)
         async with self.run.budget.request():
             yield
 
@@ -175,7 +178,7 @@ class Thread:
         try:
             async with asyncio.timeout(None) as cutoff:
                 self.run.at_work[self.id] = cutoff
-                async with self.slot.held():
+                async with self.slot.held(), self.clock.running():
                     await self._become("running")
                     return await answering.answer(self, start)
         except TimeoutError:

@@ -16,6 +16,9 @@ from depute.tools import ToolError
 if TYPE_CHECKING:
     from depute.runtime.thread import Thread
 
+LONGEST_RESULT = 60_000
+"""Characters. The standard tools keep below this by themselves."""
+
 
 class Toolbox:
     """The calls of one turn."""
@@ -32,11 +35,15 @@ class Toolbox:
         together = [call for call in waiting if call.name in self._tools and self._tools[call.name].delegates]
         for call in waiting:
             if together and call is together[0]:
-                async with self._thread.slot.lent():
-                    await parallel(self._thread.run, [(self._scope(c), partial(self._settle, c)) for c in together])
+                await self._delegate(together)
             elif call not in together:
                 with self._scope(call).entered():
                     await self._settle(call)
+
+    async def _delegate(self, calls: Sequence[Call]) -> None:
+        with self._thread.clock.stopped():
+            async with self._thread.slot.lent():
+                await parallel(self._thread.run, [(self._scope(call), partial(self._settle, call)) for call in calls])
 
     def _scope(self, call: Call) -> Scope:
         return Scope.fixed("call", self._thread.scope.key, call.id)
@@ -46,8 +53,8 @@ class Toolbox:
             output, failed = await self._run(call), False
         except ToolError as error:
             output, failed = str(error), True
-        masked = self._thread.shell.environment.mask(output)
-        await self._thread.record(ToolResult(call=call.id, name=call.name, output=masked, failed=failed))
+        shown = self._thread.shell.presentable(output, LONGEST_RESULT)
+        await self._thread.record(ToolResult(call=call.id, name=call.name, output=shown, failed=failed))
 
     async def _run(self, call: Call) -> str:
         tool = self._tools.get(call.name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from depute.config import Limits
 from depute.tools.bash import Bash
 from depute.tools.files import Edit, Read, Write
 from depute.tools.search import Glob, Grep
@@ -12,8 +13,13 @@ from depute.workspace.shell import Shell
 __all__ = ["Tool", "ToolError", "TypedTool", "standard_tools"]
 
 
-def standard_tools(shell: Shell, readable: Sequence[Path] = ()) -> dict[str, Tool]:
-    """The tools that work on one folder, by name. Read also reaches the `readable` folders."""
-    folder = shell.folder.resolve()
-    tools: list[Tool] = [Read(folder, readable), Write(folder), Edit(folder), Glob(folder), Grep(folder), Bash(shell)]
+def standard_tools(shell: Shell, limits: Limits, readable: Sequence[Path] = ()) -> dict[str, Tool]:
+    """The tools that work on one folder, by name. Read also reaches the `readable` folders, and kept output."""
+    folder, bounds = shell.folder.resolve(), shell.bounds
+    also = [*readable, *([shell.outputs.folder] if shell.outputs else [])]
+    tools: list[Tool] = [
+        Read(folder, bounds, also),
+        *(kind(folder, bounds) for kind in (Write, Edit, Glob, Grep)),
+        Bash(shell, limits.command_seconds),
+    ]
     return {tool.name: tool for tool in tools}

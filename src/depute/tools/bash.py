@@ -6,7 +6,6 @@ from depute.journal.records import Json
 from depute.tools.tool import ToolError, TypedTool
 from depute.workspace.shell import Shell
 
-LONGEST_SECONDS = 1800
 LONGEST_COMMAND = 100_000
 
 
@@ -20,14 +19,15 @@ class Bash(TypedTool[BashArguments]):
     description = "Run a command in a new shell in your folder, with no input. Background processes end when you do."
     arguments = BashArguments
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, longest_seconds: float) -> None:
         super().__init__()
         self._shell = shell
+        self._longest_seconds = longest_seconds
 
     async def run(self, args: BashArguments) -> str:
         if "\0" in args.command or len(args.command.encode()) > LONGEST_COMMAND:
             raise ToolError(f"A command holds no NUL and at most {LONGEST_COMMAND:,} bytes. Write a script and run it.")
-        done = await self._shell.run(args.command, min(args.timeout / 1000, LONGEST_SECONDS))
+        done = await self._shell.run(args.command, min(args.timeout / 1000, self._longest_seconds))
         if not done.ok:
             raise ToolError(f"{done.output}\n[{done.ending}]".lstrip())
         return done.output or "[no output]"

@@ -53,7 +53,7 @@ class Write(FolderTool[WriteArguments]):
     arguments = WriteArguments
 
     async def run(self, args: WriteArguments) -> str:
-        _store(self.inside(args.file_path), args.content)
+        _store(self.writable(args.file_path), args.content)
         return f"Wrote {args.file_path}."
 
 
@@ -70,7 +70,7 @@ class Edit(FolderTool[EditArguments]):
     arguments = EditArguments
 
     async def run(self, args: EditArguments) -> str:
-        path = self.inside(args.file_path)
+        path = self.writable(args.file_path)
         content = _load(path).decode(errors="surrogateescape")
         old, new = args.old_string, args.new_string
         if "\r\n" in content and (content.count("\r\n") == content.count("\n") or old not in content):

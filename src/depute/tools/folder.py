@@ -5,15 +5,17 @@ from pathlib import Path
 
 from depute.journal.records import Json
 from depute.tools.tool import ArgumentsT, ToolError, TypedTool
+from depute.workspace.bounds import Bounds
 
 OUTPUT_CHARACTERS = 50_000
 
 
 class FolderTool(TypedTool[ArgumentsT]):
-    def __init__(self, folder: Path, also: Sequence[Path] = ()) -> None:
+    def __init__(self, folder: Path, bounds: Bounds, also: Sequence[Path] = ()) -> None:
         """The folders must be resolved."""
         super().__init__()
         self.folder = folder
+        self.bounds = bounds
         self._also = also
 
     async def call(self, arguments: Json) -> str:
@@ -36,6 +38,11 @@ class FolderTool(TypedTool[ArgumentsT]):
             raise ToolError(f"{name} is outside your folder. Use a path relative to it.")
         if ".git" in (part.casefold() for part in path.relative_to(self.folder).parts):
             raise ToolError(f"{name} belongs to git. Use git commands to look at history.")
-        if path.is_relative_to(self.folder / ".depute" / "journal"):
-            raise ToolError(f"{name} is in depute's journal, which agents leave alone.")
+        if self.bounds.access(path) == "none":
+            raise ToolError(f"{name} is hidden from agents, like depute's journal and the user's credentials.")
+        return path
+
+    def writable(self, name: str) -> Path:
+        if self.bounds.access(path := self.inside(name)) != "write":
+            raise ToolError(f"{name} is read-only for agents.")
         return path

@@ -11,8 +11,6 @@ from pydantic_core import to_json
 from depute.agents.definition import tool_name
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.text import clip
-from depute.tools.folder import OUTPUT_CHARACTERS
 from depute.tools.tool import Tool, ToolError, explain, schema_of
 
 
@@ -53,7 +51,7 @@ class FunctionTool(Tool):
         bound = self._parameters.bind(arguments)
         try:
             value = await invoke(self._function, *self._leading, **bound)
-            return clip(value if isinstance(value, str) else to_json(value).decode(), OUTPUT_CHARACTERS)
+            return value if isinstance(value, str) else to_json(value).decode()
         except (Exception, SystemExit) as error:
             raise ToolError(f"{type(error).__name__}: {error}") from None
 

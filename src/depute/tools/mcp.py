@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 from depute.agents.definition import McpServer, tool_name
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.text import clip, one_line
-from depute.tools.folder import OUTPUT_CHARACTERS
+from depute.text import one_line
 from depute.tools.tool import Tool, ToolError
 
 if TYPE_CHECKING:
@@ -115,7 +114,7 @@ class _McpTool(Tool):
                 await self._connection.close()  # The next call starts it again.
             raise ToolError(f"The MCP server failed: {_root_of(error)}") from None
         parts = [part.text if part.type == "text" else f"[{part.type}, not shown]" for part in result.content]
-        output = clip("\n".join(parts) or json.dumps(result.structured_content), OUTPUT_CHARACTERS)
+        output = "\n".join(parts) or json.dumps(result.structured_content)
         if result.is_error:
             raise ToolError(output)
         return output

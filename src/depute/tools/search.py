@@ -35,7 +35,8 @@ class Glob(FolderTool[GlobArguments]):
         pattern = args.pattern.removeprefix(f"{start}/").removeprefix("./")
         matches = glob.globfilter(await _files(start), _alternatives(pattern), flags=GLOB_FLAGS)
         present = (start / name for name in sorted(set(matches)) if os.path.lexists(start / name))
-        return _listing([str(path.relative_to(self.folder)) for path in present])
+        visible = (path for path in present if self.bounds.access(path) != "none")
+        return _listing([str(path.relative_to(self.folder)) for path in visible])
 
 
 class GrepArguments(BaseModel):
@@ -60,6 +61,7 @@ class Grep(FolderTool[GrepArguments]):
             places = [f":(glob){start / '**' / pattern}" for pattern in patterns]
         else:
             places = [f":(literal){start}"]
+        places += [f":(exclude,literal){path.relative_to(self.folder)}" for path in self.bounds.hidden_in(self.folder)]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
         options = ["--no-index", "--exclude-standard", "-I", "-P", mode, *["-i"] * args.ignore_case]
         found = await Git(self.folder).attempt("grep", *options, "-e", args.pattern, "--", *places)

@@ -1,12 +1,23 @@
-"""A commit as the user would make it, with their hooks and their signature."""
+"""A commit as the user would make it, with their hooks and their signature.
 
+Hooks run the project's files, so they run in the sandbox. The user's keys are hidden there, so it is signed outside.
+"""
+
+import os
 from pathlib import Path
 
 from depute.workspace import git
-from depute.workspace.shell import Completed
+from depute.workspace.git import Git, GitError
+from depute.workspace.git_view import GitView, quoted
+from depute.workspace.shell import MARK, Completed, Shell
 from depute.workspace.worktree import Worktree
 
 HOOK_SECONDS = 1800
+
+_IN_ENGLISH = {"LANGUAGE": "en"}
+
+# Unmarked, a gpg-agent that git starts lives on, and keeps the passphrase for the next commit.
+_SIGNING = _IN_ENGLISH | {MARK: ""}
 
 
 async def commit(worktree: Worktree, message: str) -> Completed:
@@ -15,4 +26,27 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     file.write_text(message, encoding="utf-8")
     command = git.command("commit", "--quiet", "--cleanup=whitespace", f"--file={file}", hooks=True)
     with worktree.shell() as shell:
-        return await shell.execute(command, HOOK_SECONDS, {"LANGUAGE": "en"})
+        if not (view := shell.sandbox and shell.sandbox.view):
+            return await shell.execute(command, HOOK_SECONDS, _SIGNING)
+        done = await shell.execute([*command, "--no-gpg-sign"], HOOK_SECONDS, _IN_ENGLISH)
+        if not done.ok:
+            return done
+        head = await shell.execute(git.command("rev-parse", "--verify", "HEAD"), HOOK_SECONDS)
+    await _take_over(worktree.git, view, head.output.split()[-1])
+    if (await worktree.git.attempt("config", "--type=bool", "commit.gpgSign")).stdout.strip() != "true":
+        return done
+    with Shell(worktree.folder, shell.environment) as outside:
+        amend = git.command("commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
+        return await outside.execute(amend, HOOK_SECONDS, {**_SIGNING, **worktree.git.env})
+
+
+async def _take_over(real: Git, view: GitView, commit: str) -> None:
+    """Make the view's commit the real worktree's. Only objects cross: the view's settings are never obeyed outside."""
+    if not commit.isalnum():
+        raise GitError(f"A commit hook left {real.folder} with no commit. Mend the hook.")
+    both = Git(
+        real.folder, {**real.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.fsdecode(quoted(view.folder / "objects"))}
+    )
+    pack = await both.attempt("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{commit}\n^HEAD\n")
+    await real("unpack-objects", "-q", stdin=pack.stdout)
+    await real("reset", "--quiet", "--mixed", commit, "--")

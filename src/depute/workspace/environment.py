@@ -1,23 +1,28 @@
-"""The environment of a command: the user's own, without the keys that pay for models."""
+"""The environment of a command: the user's own, without the keys to models and forges."""
 
 import os
+import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from string import Template
 from typing import Self
 
 from depute.config import Settings
+from depute.workspace import places
 from depute.workspace.git import REDIRECTING_VARIABLES
 
 _PROVIDERS = """
     ALIBABA ANTHROPIC AZURE_OPENAI CEREBRAS CO CODEX DASHSCOPE DEEPSEEK FIREWORKS GEMINI GOOGLE GROQ MISTRAL MOONSHOTAI
     NEBIUS OLLAMA OPENAI OPENROUTER OVHCLOUD PYDANTIC_AI_GATEWAY SAMBANOVA TOGETHER VERCEL_AI_GATEWAY XAI ZAI
 """
-_KEY_NAMES = {f"{provider}_API_KEY" for provider in _PROVIDERS.split()} | {
-    "ANTHROPIC_AUTH_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-}
+_OTHER_KEYS = """
+    ANTHROPIC_AUTH_TOKEN ANTHROPIC_FOUNDRY_API_KEY AWS_BEARER_TOKEN_BEDROCK CLAUDE_CODE_OAUTH_TOKEN
+    GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN GITEA_TOKEN FORGEJO_TOKEN GITLAB_TOKEN
+"""
+_KEY_NAMES = {*(f"{provider}_API_KEY" for provider in _PROVIDERS.split()), *_OTHER_KEYS.split()}
+
+_KEY_PASSED_ON = re.compile(r"\$\{(\w*(?:KEY|TOKEN|SECRET)\w*)}")
 
 # Shorter values are placeholders for local servers, and masking them would mangle ordinary text.
 _SHORTEST_KEY = 8
@@ -31,6 +36,8 @@ class Environment:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         keys = _KEY_NAMES | {provider.api_key_env for provider in settings.providers.values() if provider.api_key_env}
+        for engine in settings.engines.values():
+            keys.update(_KEY_PASSED_ON.findall(" ".join([*engine.command, *engine.env.values()])))
         hidden = keys | REDIRECTING_VARIABLES
         variables = {name: value for name, value in os.environ.items() if name not in hidden}
         secrets = tuple(value for name in keys if len(value := os.environ.get(name, "")) >= _SHORTEST_KEY)
@@ -38,8 +45,18 @@ class Environment:
 
     def in_slot(self, slot: int, templates: Mapping[str, str]) -> Self:
         known = {**self.variables, "DEPUTE_SLOT": str(slot)}
-        added = {name: Template(template).safe_substitute(known) for name, template in templates.items()}
+        added = {
+            name: Template(template).safe_substitute({**os.environ, **known}) for name, template in templates.items()
+        }
         return replace(self, variables=known | added)
+
+    def in_sandbox(self) -> Self:
+        """pnpm can't link across mounts. Unless its store is named, it would start one inside the worktree."""
+        if not shutil.which("pnpm", path=self.variables.get("PATH")):
+            return self
+        store = self.variables.get("npm_config_store_dir") or str(places.path_of(places.PNPM_STORE, self.variables))
+        names = ("npm_config_store_dir", "pnpm_config_store_dir")
+        return replace(self, variables={**dict.fromkeys(names, store), **self.variables})
 
     def mask(self, text: str) -> str:
         for secret in self.secrets:

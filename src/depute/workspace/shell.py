@@ -1,21 +1,31 @@
-"""Commands that come from models and projects: closed input, bounded output, a time-out, and no survivors."""
+"""Commands that come from models and projects: sandboxed, with closed input, bounded output and no survivors."""
 
 import asyncio
 import os
+import shutil
 import signal
 import time
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from depute.config import Settings
-from depute.workspace.environment import Environment
-from depute.workspace.location import Location
+import psutil
 
-OUTPUT_BYTES = 30_000
-"""How much of a command's output is kept: half from its start and half from its end."""
+from depute.config import Settings
+from depute.text import clip
+from depute.workspace import sandbox as sandboxes
+from depute.workspace.bounds import Bounds
+from depute.workspace.environment import Environment
+from depute.workspace.git_view import GitView
+from depute.workspace.location import Location
+from depute.workspace.output import SHOWN_CHARACTERS, Outputs, Pipe
+from depute.workspace.sandbox import Sandbox
+
+MARK = "DEPUTE_SHELL"
+"""A daemon leaves its process group, and is known by this variable."""
 
 # The watcher reads a pipe that only depute holds open. However depute dies, the read ends and the group is killed.
 # `set -m` gives the watcher a group of its own, so that the command's group is empty once the command is over.
@@ -38,35 +48,57 @@ class Completed:
         return f"timed out after {self.seconds:.0f} s" if self.code is None else f"exit {self.code}"
 
 
+@dataclass(eq=False)
 class Shell:
     """Runs commands in one folder. What they leave running is ended when the shell closes."""
 
-    def __init__(self, folder: Path, environment: Environment) -> None:
-        self.folder = folder
-        self.environment = environment
-        self._groups: list[ExitStack] = []
+    folder: Path
+    environment: Environment
+    bounds: Bounds = field(default_factory=Bounds)
+    sandbox: Sandbox | None = None
+    outputs: Outputs | None = None
+
+    def __post_init__(self) -> None:
+        self._held = ExitStack()
+        self._mark = ""
+        self._entry: list[str] = []
 
     @classmethod
     def within(cls, folder: Path, location: Location, settings: Settings, slot: int) -> Self:
         """A shell for one of the project's folders."""
-        return cls(folder, Environment.of(settings).in_slot(slot, settings.workspace.env))
+        environment = Environment.of(settings).in_slot(slot, settings.workspace.env)
+        outputs, view = Outputs.of(location), GitView.of(folder, location)
+        bounds = Bounds.of(folder, location, settings.workspace, environment.variables)
+        if location.git_dir and not view and folder.resolve().is_relative_to(location.root.resolve()):
+            bounds = bounds.committing_in(location.git_dir)
+        if sandbox := sandboxes.find(settings, view):
+            environment = environment.in_sandbox()
+            sandbox.prepare(environment.variables)
+        return cls(folder, environment, bounds.granting("read", [outputs.folder]), sandbox, outputs)
+
+    def another(self) -> Self:
+        """The same folder and bounds, with processes of its own."""
+        return replace(self)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._groups:
-            self._groups.pop().close()
+        self._mark, self._entry = "", []
+        self._held.close()
 
     async def run(self, command: str, timeout: float) -> Completed:
         return await self.execute(["bash", "-c", command], timeout)
 
     async def execute(self, argv: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Completed:
         started = time.monotonic()
+        self._open()
+        if self.sandbox:
+            argv = [*self._entry, *self.sandbox.around(argv, self.folder, self.bounds)]
         with ExitStack() as stack:
-            output = stack.enter_context(_Output())
+            output = stack.enter_context(Pipe())
             streams = {"stdin": asyncio.subprocess.DEVNULL, "stdout": output.inlet, "stderr": output.inlet}
-            variables = {**self.environment.variables, **(env or {})}
+            variables = {**self.environment.variables, MARK: self._mark, **(env or {})}
             process = await start_watched(argv, self.folder, variables, stack, **streams)
             try:
                 code = await asyncio.wait_for(process.wait(), timeout)
@@ -76,10 +108,23 @@ class Shell:
                 if isinstance(stop, asyncio.CancelledError):
                     raise
                 code = None
-            text = self.environment.mask(output.text())
+            text = self.presentable(output.take())
             if _signal(process.pid, 0):
-                self._groups.append(stack.pop_all())
+                self._held.enter_context(stack.pop_all())
         return Completed(code, text, round(time.monotonic() - started, 3))
+
+    def presentable(self, output: str, limit: int = SHOWN_CHARACTERS) -> str:
+        """Masked, and short enough for a model."""
+        masked = self.environment.mask(output)
+        return self.outputs.shorten(masked, limit) if self.outputs else clip(masked, limit)
+
+    def _open(self) -> None:
+        if self._mark:
+            return
+        if self.sandbox and not self.sandbox.network:
+            self._entry = self._held.enter_context(self.sandbox.own_network())
+        self._mark = uuid.uuid4().hex
+        self._held.callback(_end_marked, self._mark, set(psutil.pids()))
 
 
 async def start_watched(
@@ -90,7 +135,8 @@ async def start_watched(
     stack.callback(os.close, lifeline)
     try:
         process = await asyncio.create_subprocess_exec(
-            *("bash", "-c", _WATCHED.format(fd=watched), "depute", *argv),
+            # It is outside the sandbox, so it is not looked up on the command's PATH, and -p ignores BASH_ENV.
+            *(shutil.which("bash") or "bash", "-pc", _WATCHED.format(fd=watched), "depute", *argv),
             cwd=folder,
             env=env,
             pass_fds=[watched],
@@ -112,32 +158,8 @@ def _signal(group: int, number: int) -> bool:
     return True
 
 
-class _Output:
-    """A pipe that is read for as long as it is open, so that a server left in the background never blocks on it."""
-
-    def __enter__(self) -> Self:
-        self._outlet, self.inlet = os.pipe()
-        self._head = self._tail = b""
-        self._size = 0
-        os.set_blocking(self._outlet, False)
-        asyncio.get_running_loop().add_reader(self._outlet, self._read)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        asyncio.get_running_loop().remove_reader(self._outlet)
-        os.close(self._outlet)
-        os.close(self.inlet)
-
-    def _read(self) -> None:
-        with suppress(BlockingIOError):
-            chunk = os.read(self._outlet, 1 << 20)
-            self._size += len(chunk)
-            room = OUTPUT_BYTES // 2 - len(self._head)
-            self._head += chunk[:room]
-            self._tail = (self._tail + chunk[room:])[-OUTPUT_BYTES // 2 :]
-
-    def text(self) -> str:
-        self._read()
-        missing = self._size - len(self._head) - len(self._tail)
-        gap = f"\n[… {missing:,} bytes left out …]\n".encode() if missing else b""
-        return (self._head + gap + self._tail).decode(errors="replace").replace("\0", "")
+def _end_marked(mark: str, earlier: set[int]) -> None:
+    for pid in set(psutil.pids()) - earlier:
+        with suppress(psutil.Error):
+            if (process := psutil.Process(pid)).environ().get(MARK) == mark:
+                process.kill()

@@ -32,6 +32,12 @@ _CLOUDS = {
     "CLAUDE_CODE_USE_FOUNDRY": "AZURE_*",
 }
 
+_CLOUD_LOGINS = {
+    "CLAUDE_CODE_USE_BEDROCK": "~/.aws",
+    "CLAUDE_CODE_USE_VERTEX": "$XDG_CONFIG_HOME/gcloud $GOOGLE_APPLICATION_CREDENTIALS",
+    "CLAUDE_CODE_USE_FOUNDRY": "~/.azure",
+}
+
 _BEHAVIOUR = {
     "CLAUDE_CODE_MAX_RETRIES": "2",  # By default it retries even a bad key for three minutes.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -55,6 +61,10 @@ class ClaudeCode(ProgramEngine):
         own = "CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_* CLAUDE_CODE_CLIENT_* CLAUDE_CODE_DISABLE_* DISABLE_* CLOUD_ML_REGION"
         makers = "ANTHROPIC_*_URL ANTHROPIC_*MODEL ANTHROPIC_CUSTOM_HEADERS ANTHROPIC_VERTEX_* ANTHROPIC_FOUNDRY_*"
         return [*own.split(), *makers.split(), *_SECRETS, *(_CLOUDS[switch] for switch in self._cloud)]
+
+    @property
+    def own_paths(self) -> Sequence[str]:
+        return [path for switch in self._cloud for path in _CLOUD_LOGINS[switch].split()]
 
     def full_name(self, model: str) -> str:
         return CLAUDE_ALIASES.get(model.casefold(), model)
@@ -81,7 +91,8 @@ class ClaudeCode(ProgramEngine):
             raise UsageError(f"Claude Code is not logged in. {_LOGIN}")
 
     def native_tools(self, thread: Conversation) -> list[str]:
-        return [tool.name for tool in thread.tools if tool.name in NATIVE]
+        native = [tool.name for tool in thread.tools if tool.name in NATIVE]
+        return [name for name in native if name != "Bash" or self.may_use_own_shell]
 
     def bridged_tools(self, thread: Conversation) -> list[Tool]:
         asking = [Offer(_PERMISSION, "Not for the model.", {"type": "object"})] if self._asked(thread) else []
@@ -100,6 +111,8 @@ class ClaudeCode(ProgramEngine):
         env = _BEHAVIOUR | self.environment(endpoint, turn.thread) | _redirection(endpoint)
         # Its Bash tool sources this before each command.
         env["CLAUDE_ENV_FILE"] = str(turn.file("env.sh", f"unset {' '.join(_SECRETS)} ANTHROPIC_API_KEY\n"))
+        # It ends a command at its own time-out, which an agent may raise up to this.
+        env.setdefault("BASH_MAX_TIMEOUT_MS", str(int(self.settings.limits.command_seconds * 1000)))
         async with turn.start(self._arguments(turn, endpoint), env) as running:
             try:
                 async for event in turn.events(running):
@@ -162,6 +175,8 @@ class ClaudeCode(ProgramEngine):
         # Reading inside the folder needs no rule, and one rule covers both Write and Edit.
         rules = {"Bash": "Bash", "Agent": "Agent", "Write": "Edit(./**)", "Edit": "Edit(./**)"}
         allow = [f"mcp__{bridge.NAME}", *(rules[tool] for tool in tools if tool in rules)]
+        if "Read" in tools and (outputs := turn.thread.shell.outputs):
+            allow.append(f"Read(/{outputs.folder}/**)")
         settings: Json = {
             "permissions": {"allow": allow, "ask": self._asked(turn.thread)},
             "env": _redirection(endpoint),

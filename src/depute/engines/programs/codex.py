@@ -17,6 +17,7 @@ from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.events import Call
 from depute.journal.records import Json, Usage
+from depute.workspace import sandbox
 
 _KEY = "DEPUTE_PROVIDER_KEY"
 _LOGIN = "Run `codex login`, or export a valid key."
@@ -43,6 +44,11 @@ class Codex(ProgramEngine):
     def own_variables(self) -> Sequence[str]:
         return ["CODEX_HOME", "CODEX_CA_CERTIFICATE", *self._own_keys]
 
+    @property
+    def own_paths(self) -> Sequence[str]:
+        in_keyring = self._user_settings.get("cli_auth_credentials_store") in ("keyring", "auto")
+        return ["$XDG_RUNTIME_DIR/bus"] * in_keyring
+
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
         variable = next(filter(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY")), None)
@@ -66,13 +72,13 @@ class Codex(ProgramEngine):
             raise UsageError(f"Codex is not logged in. {_LOGIN}")
         if (endpoint.payer or self.login).billed and not self._model(endpoint):
             self.warnings.append("Codex does not say which model it chose, so cost_usd can't count it. Set a model.")
-        if self.settings.sandbox != "off" and not self._sandbox_works:
+        if self.settings.sandbox == "auto" and sandbox.why_none(self.settings) and not self._sandbox_works:
             self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
 
     def native_tools(self, thread: Conversation) -> list[str]:
         """Its shell, unless a call must wait for a person: `codex exec` can't ask."""
         has_shell = any(tool.name == "Bash" for tool in thread.tools) and not thread.agent.must_ask("Bash")
-        return ["Bash"] if has_shell else []
+        return ["Bash"] if has_shell and self.may_use_own_shell else []
 
     async def converse(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
@@ -134,10 +140,14 @@ class Codex(ProgramEngine):
         """Where it doesn't, every command fails and the turn still ends well."""
         return self.ask_program("sandbox", "--", "true") is not None
 
+    def _own_sandbox(self, thread: Conversation) -> str:
+        """It is used only where depute has none: many machines don't let one start inside another."""
+        wanted = thread.shell.sandbox is None and self.settings.sandbox != "off"
+        return "workspace-write" if wanted and self._sandbox_works else "danger-full-access"
+
     def _settings(self, turn: Turn, endpoint: Endpoint) -> Json:
         thread, options = turn.thread, self.options
         has_shell = bool(self.native_tools(thread))
-        sandbox = "workspace-write" if self.settings.sandbox != "off" and self._sandbox_works else "danger-full-access"
         switches = {"multi_agent": options.subagents, "hooks": options.project_hooks, "shell_tool": has_shell}
         features = dict.fromkeys(_FEATURES_OFF.split(), False) | switches | {"multi_agent_v2": False}
         settings: Json = {
@@ -146,7 +156,7 @@ class Codex(ProgramEngine):
             "model_instructions_file": str(turn.file("prompt.md", thread.prompt or "Do the job that you are given.")),
             "project_doc_max_bytes": 0,  # AGENTS.md is already in the prompt, cut for the role.
             "approval_policy": "never",
-            "sandbox_mode": sandbox if has_shell else "read-only",
+            "sandbox_mode": self._own_sandbox(thread) if has_shell else "read-only",
             "sandbox_workspace_write.network_access": self.settings.workspace.network,
             "shell_environment_policy.exclude": [_KEY, *self._own_keys],
             "web_search": "disabled",

@@ -24,6 +24,8 @@ from depute.errors import UsageError
 from depute.journal.events import TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
+from depute.workspace import bounds, places
+from depute.workspace.bounds import Bounds
 
 _MAKERS = {
     "anthropic": Provider(api="anthropic", api_key_env="ANTHROPIC_API_KEY"),
@@ -85,6 +87,16 @@ class ProgramEngine(ABC):
         # A program that depute doesn't know uses a provider only as far as its settings pass one on.
         passed = self.protocol or re.search(r"\$\{DEPUTE_(API_KEY|BASE_URL)}", f"{self.command}{self.options.env}")
         return (passed and self.endpoint(model).payer) or self.login
+
+    @property
+    def own_paths(self) -> Sequence[str]:
+        """What its login needs beside its state folder, as paths that `places` can fill in."""
+        return ()
+
+    @property
+    def may_use_own_shell(self) -> bool:
+        """Its shell has the network that it needs for its model. With the network off, it is given depute's Bash."""
+        return self.settings.workspace.network
 
     def native_tools(self, thread: Conversation) -> Sequence[str]:
         """Those of the thread's tools that the program has itself. The bridge gives it the rest."""
@@ -171,10 +183,24 @@ class ProgramEngine(ABC):
             return model != DEFAULT_MODEL and (not is_claude or self.protocol == "anthropic")
         return self.protocol is None or (provider is not None and provider.api == self.protocol)
 
+    def _bounds(self, thread: Conversation) -> Bounds:
+        """The thread's own, and the program's state and login."""
+        shell, env = thread.shell, {**os.environ, **self.environment(Endpoint(), thread)}
+        words = " ".join([self.name, *(Path(word).name for word in self.command)])
+        known = [name for name in places.LOGINS if name in words]
+        state = places.paths_of(" ".join(places.LOGINS[name] for name in known), env)
+        for folder in state if shell.sandbox else ():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return (
+            shell.bounds.granting("write", state)
+            .granting("read", places.paths_of(" ".join(places.PROGRAM_SETTINGS[name] for name in known), env))
+            .granting("write", bounds.named([*self.own_paths, *self.options.state], shell.folder, env))
+        )
+
     async def _take_turn(self, thread: Conversation, ledger: Ledger) -> str | None:
         async with AsyncExitStack() as stack:
-            scratch = Path(stack.enter_context(_private_folder()))
-            turn = Turn(thread, ledger, scratch, self.options.silence)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=places.private_folder())))
+            turn = Turn(thread, ledger, scratch, self._bounds(thread), self.options.silence)
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
                 turn.bridged = [tool.name for tool in tools]
                 serving = bridge.serving(
@@ -188,8 +214,3 @@ class ProgramEngine(ABC):
 def _placeholders(endpoint: Endpoint) -> dict[str, str]:
     values = {"DEPUTE_MODEL": endpoint.model, "DEPUTE_BASE_URL": endpoint.base_url, "DEPUTE_API_KEY": endpoint.key}
     return {name: value or "" for name, value in values.items()}
-
-
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    # A socket's whole path must fit in about 100 bytes.
-    return tempfile.TemporaryDirectory(prefix="depute-", dir="/tmp" if len(tempfile.gettempdir()) > 70 else None)

@@ -16,9 +16,10 @@ from depute.engines.programs.ledger import Ledger
 from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
 from depute.journal.records import Json, Usage
-from depute.text import clip, inert, one_line, storable
+from depute.text import inert, one_line, storable
 from depute.tools import ToolError
 from depute.workspace import program
+from depute.workspace.bounds import Bounds
 from depute.workspace.program import Program
 
 RECEIVED = "Received. Your work is over: reply with one word."
@@ -27,11 +28,10 @@ GRACE_SECONDS = 0.5
 """Before a program is stopped, it has this long to save its conversation and to make the rest of its turn's calls."""
 
 _TICK = 0.1
-_KEPT_OUTPUT = 30_000
 
 
 class Turn:
-    def __init__(self, thread: Conversation, ledger: Ledger, scratch: Path, silence: float) -> None:
+    def __init__(self, thread: Conversation, ledger: Ledger, scratch: Path, bounds: Bounds, silence: float) -> None:
         self.thread = thread
         self.session = ledger.session
         self.totals = ledger.totals
@@ -42,6 +42,7 @@ class Turn:
         """The command of depute's MCP server, if the program is given one."""
         self.bridged: list[str] = []
         """The names of that server's tools."""
+        self._bounds = bounds.granting("write", [scratch])
         self._silence = silence
         self._last_sign = time.monotonic()
         self._calls: set[asyncio.Task[None]] = set()
@@ -55,7 +56,10 @@ class Turn:
         return self.scratch / name
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> AbstractAsyncContextManager[Program]:
-        return program.running(argv, self.thread.shell.folder, env, self.thread.process_records)
+        shell = self.thread.shell
+        if shell.sandbox:
+            argv = shell.sandbox.around(argv, shell.folder, self._bounds)
+        return program.running(argv, shell.folder, env, self.thread.process_records)
 
     def is_alive(self) -> None:
         self._last_sign = time.monotonic()
@@ -85,7 +89,7 @@ class Turn:
 
     async def returned(self, call: str, name: str, output: str, failed: bool) -> None:
         """Record the result of one of the program's own tools. Between tools is where a program can be halted."""
-        shown = clip(self.clean(output), _KEPT_OUTPUT)
+        shown = self.thread.shell.presentable(storable(output))
         await self.thread.record(ToolResult(call=call, name=name, output=shown, failed=failed))
         if self.thread.must_halt and not self._busy and not self._halted.done():
             self._halted.set_result(None)
