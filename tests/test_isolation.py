@@ -19,5 +19,6 @@ def test_neither_tests_nor_the_commands_they_start_inherit_the_machines_environm
 
     seen = dict(line.split("=", 1) for line in project.show("part-1.txt").splitlines())
     added_by_depute_and_bash = {"DEPUTE_SLOT", "DEPUTE_SHELL", "GIT_TERMINAL_PROMPT", "PWD", "SHLVL", "_"}
-    assert {name for name in seen if not name.startswith("PYDANTIC_AI_NO_")} <= {*env, *added_by_depute_and_bash}
+    for_tools = ("PYDANTIC_AI_NO_", "UV_TOOL_DIR", "npm_config_store_dir", "pnpm_config_store_dir")
+    assert {name for name in seen if not name.startswith(for_tools)} <= {*env, *added_by_depute_and_bash}
     assert seen["HOME"] == env["HOME"]

@@ -34,6 +34,8 @@ class Provider(Table):
     """The environment variable that holds its key. Left out, a placeholder is sent."""
     context_window: Positive | None = None
     """Tokens that its models can read. Left out and unknown, a thread is compacted only once it has overflowed."""
+    timeout: Annotated[float, Field(gt=0)] = 1800
+    """Seconds that the `api` engine waits for one reply."""
 
     def key(self, name: str) -> str:
         # Never left to a client's default, which would send the user's OpenAI or Anthropic key to this address.

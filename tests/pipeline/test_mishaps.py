@@ -25,7 +25,9 @@ def test_work_whose_landed_commit_was_taken_off_the_branch_is_not_verified(proje
 
 def test_work_whose_builder_committed_on_the_branch_itself_is_not_verified(project):
     unjudged = bash(f"git switch {BRANCH} && echo x > extra.txt && git add . && git commit -m Mine && rm extra.txt")
-    project.prepare(team(task(1), builder=turns(unjudged, write("part-1.txt"), BUILT)))
+    project.prepare(
+        team(task(1), builder=turns(unjudged, write("part-1.txt"), BUILT)), settings=f'sandbox = "off"\n{CHECKS}'
+    )
 
     done = project.auto()
 

@@ -1,4 +1,5 @@
 import socket
+import threading
 
 import pytest
 
@@ -37,6 +38,19 @@ def test_the_wake_time_outlives_the_driver(project):
 
     assert len(project.model.seen("builder")) == 1
     assert "is paused until" in project.status().json["reason"]
+
+
+def test_a_server_that_is_too_slow_for_a_reply_is_not_asked_for_ever(project):
+    over = threading.Event()
+    project.prepare(team(builder=lambda _: over.wait(60) and "Too late."))
+    settings = project.root / "depute.toml"
+    settings.write_text(settings.read_text().replace("base_url", "timeout = 0.5\nbase_url"))
+
+    paused = project.auto("--quick", expect=3)
+    over.set()
+
+    assert "timeout = 0.5 under [providers.scripted]" in paused.json["reason"]
+    assert len(project.model.requests) == 3
 
 
 def test_an_address_that_never_answers_pauses_the_run_until_it_is_mended(project):

@@ -159,8 +159,7 @@ class Staff:
             return
         states = [name for engine in self._engines.keys() & settings.engines for name in settings.engines[engine].state]
         for name in [*settings.workspace.writable, *settings.workspace.readable, *states]:
-            path = None if "DEPUTE_SLOT" in name else places.path_of(name, os.environ)
-            if path and not (self.location.root / path).exists():
+            if (path := places.path_of(name, os.environ)) and not (self.location.root / path).exists():
                 yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
 
     def _caveats(self, entry: str, posting: Posting) -> Iterator[str]:

@@ -22,7 +22,7 @@ class FolderTool(TypedTool[ArgumentsT]):
         try:
             return await super().call(arguments)
         except OSError as error:
-            raise ToolError(f"{error.strerror}: {error.filename}") from None
+            raise ToolError(f"{error.strerror}: {str(error.filename).removeprefix(f'{self.folder}/')}") from None
         except ValueError as error:
             raise ToolError(f"Invalid arguments: {error}") from None
 

@@ -2,9 +2,9 @@
 
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from string import Template
 from typing import Self
 
@@ -50,13 +50,8 @@ class Environment:
         }
         return replace(self, variables=known | added)
 
-    def in_sandbox(self) -> Self:
-        """pnpm can't link across mounts. Unless its store is named, it would start one inside the worktree."""
-        if not shutil.which("pnpm", path=self.variables.get("PATH")):
-            return self
-        store = self.variables.get("npm_config_store_dir") or str(places.path_of(places.PNPM_STORE, self.variables))
-        names = ("npm_config_store_dir", "pnpm_config_store_dir")
-        return replace(self, variables={**dict.fromkeys(names, store), **self.variables})
+    def in_sandbox(self, folder: Path) -> Self:
+        return replace(self, variables={**places.redirections(folder, self.variables), **self.variables})
 
     def mask(self, text: str) -> str:
         for secret in self.secrets:

@@ -25,8 +25,6 @@ _DEFAULTS = {
 
 TEMPORARY = "/tmp /var/tmp $TMPDIR $XDG_RUNTIME_DIR"
 
-PNPM_STORE = "$PNPM_HOME/store"
-
 # By the command that needs them. None holds a folder that is usually on PATH.
 _CACHES = {
     "bash": "$XDG_CACHE_HOME",
@@ -37,7 +35,7 @@ _CACHES = {
     "hatch": "$XDG_DATA_HOME/hatch/env",
     "pre-commit": "$PRE_COMMIT_HOME",
     "npm": "~/.npm $npm_config_cache $NPM_CONFIG_CACHE",
-    "pnpm": f"{PNPM_STORE} $XDG_STATE_HOME/pnpm $npm_config_store_dir",
+    "pnpm": "$PNPM_HOME/store $XDG_STATE_HOME/pnpm $npm_config_store_dir",
     "yarn": "~/.yarn/berry $YARN_CACHE_FOLDER",
     "bun": "~/.bun/install/cache",
     "cargo": "$CARGO_HOME/registry $CARGO_HOME/git $CARGO_TARGET_DIR",
@@ -107,9 +105,21 @@ def caches(env: Mapping[str, str]) -> list[Path]:
 def missing_caches(env: Mapping[str, str]) -> Iterator[Path]:
     """Those of the installed tools. In a sandbox a tool could not make its own, because HOME is read-only."""
     for command, templates in _CACHES.items():
-        missing = [path for path in paths_of(templates, env) if not path.exists()]
+        missing = [path for path in paths_of(templates, env) if not os.path.lexists(path)]
         if missing and shutil.which(command, path=env.get("PATH")):
             yield from missing
+
+
+def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Variables for the tools whose usual folder doesn't work in a sandbox."""
+    added = {}
+    if shutil.which("uv", path=env.get("PATH")):  # uvx writes beside the user's installed tools, which are read-only.
+        added["UV_TOOL_DIR"] = "$XDG_CACHE_HOME/depute/uv-tools"
+    # pnpm can't link across mounts, and would start a store in the worktree. npm warns of its variable.
+    if shutil.which("pnpm", path=env.get("PATH")) and not (folder / "package-lock.json").exists():
+        store = env.get("npm_config_store_dir") or "$PNPM_HOME/store"
+        added |= dict.fromkeys(["npm_config_store_dir", "pnpm_config_store_dir"], store)
+    return {name: str(path_of(template, env)) for name, template in added.items()}
 
 
 def private_folder() -> Path:

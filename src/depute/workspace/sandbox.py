@@ -113,7 +113,7 @@ def _mounts(bounds: Bounds) -> Iterator[str]:
     emptied = []
     for path, access in sorted(bounds.rules.items()):
         name, is_device = str(path), path.is_relative_to("/dev")
-        if (access == bounds.access(path.parent) and path != path.parent) or not os.path.exists(path):  # noqa: PTH110
+        if (access == bounds.access(path.parent) and path != path.parent) or not os.path.lexists(path):
             continue
         if access == "write":
             yield from ("--dev-bind-try" if is_device else "--bind-try", name, name)

@@ -27,6 +27,8 @@ from depute.workspace.sandbox import Sandbox
 MARK = "DEPUTE_SHELL"
 """A daemon leaves its process group, and is known by this variable."""
 
+_READ_ONLY = "\n[This ran in depute's sandbox. Only the user can open more paths, with `writable` under [workspace].]\n"
+
 # The watcher reads a pipe that only depute holds open. However depute dies, the read ends and the group is killed.
 # `set -m` gives the watcher a group of its own, so that the command's group is empty once the command is over.
 _WATCHED = '(set -m; {{ read -r -u {fd}; kill -KILL -- -$$; }} &) </dev/null >/dev/null 2>&1; exec "$@" {fd}<&-'
@@ -72,7 +74,7 @@ class Shell:
         if location.git_dir and not view and folder.resolve().is_relative_to(location.root.resolve()):
             bounds = bounds.committing_in(location.git_dir)
         if sandbox := sandboxes.find(settings, view):
-            environment = environment.in_sandbox()
+            environment = environment.in_sandbox(folder)
             sandbox.prepare(environment.variables)
         return cls(folder, environment, bounds.granting("read", [outputs.folder]), sandbox, outputs)
 
@@ -108,10 +110,12 @@ class Shell:
                 if isinstance(stop, asyncio.CancelledError):
                     raise
                 code = None
-            text = self.presentable(output.take())
+            text = output.take()
+            if self.sandbox and code and "read-only file system" in text.lower():
+                text += _READ_ONLY
             if _signal(process.pid, 0):
                 self._held.enter_context(stack.pop_all())
-        return Completed(code, text, round(time.monotonic() - started, 3))
+        return Completed(code, self.presentable(text), round(time.monotonic() - started, 3))
 
     def presentable(self, output: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Masked, and short enough for a model."""

@@ -90,6 +90,9 @@ class ApiEngine:
     ) -> Reply:
         model = self._models[thread.model]
         settings = ModelSettings(cache=True)
+        name = thread.model.partition(":")[0]
+        if provider := self._settings.providers.get(name):
+            settings["timeout"] = provider.timeout
         if thread.agent.effort:
             settings["thinking"] = "xhigh" if thread.agent.effort == "max" else thread.agent.effort
         try:
@@ -106,6 +109,10 @@ class ApiEngine:
         except exceptions.UnexpectedModelBehavior as error:
             raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
         except exceptions.ModelAPIError as error:
+            if provider and isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read":
+                # A server that is too slow for this reply will be too slow for it every time.
+                late = f"it gave no reply within timeout = {provider.timeout:g} under [providers.{name}]"
+                raise Outage("broken", late) from None
             raise _outage(error, model) from None
         return reply_from(response, len(thread.history))
 

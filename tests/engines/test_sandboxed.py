@@ -1,0 +1,79 @@
+"""The real programs in real bubblewrap."""
+
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from depute.testing import turns
+
+from support.agents import agent
+from support.engines import install, staff
+from support.roles import BUILT, bash, team
+from support.sandbox import REQUIRED
+
+pytestmark = [pytest.mark.programs, pytest.mark.sandbox]
+
+LOGINS = {"claude-code": ".claude", "codex": ".codex", "opencode": ".local/share/opencode"}
+OFFLINE = f"{REQUIRED}[workspace]\nnetwork = false"
+
+
+@pytest.fixture(autouse=True)
+def programs(project):
+    install(project)
+
+
+@pytest.mark.parametrize("engine", [*LOGINS, "mcp-agent"])
+def test_a_program_keeps_to_the_worktree_and_its_own_state(project, engine):
+    home = Path(project.env["HOME"])
+    for name in (*LOGINS.values(), ".ssh", "own"):
+        (home / name).mkdir(parents=True)
+        (home / name / "login").write_text(f"{name}\n")
+    (home / ".claude/CLAUDE.md").touch()
+    command = (
+        f"cd; touch made own/made {project.root}/made; echo x > .claude/CLAUDE.md; cd -; git branch -f other; "
+        f"(cd; cat .ssh/login {' '.join(f'{name}/login' for name in LOGINS.values())}) > part-1.txt; true"
+    )
+    script = team(builder=turns(bash("sh roam.sh"), BUILT))
+    staff(project, script, {"builder": engine}, {"roam.sh": command}, REQUIRED, {engine: {"state": ["~/own"]}})
+
+    project.auto("--quick")
+
+    assert project.show("part-1.txt") == LOGINS.get(engine, "")
+    assert [(folder / "made").exists() for folder in (home, project.root, home / "own")] == [False, False, True]
+    assert ((home / ".claude/CLAUDE.md").read_text(), project.git("branch", "--list", "other")) == ("", "")
+
+
+@pytest.mark.parametrize("engine", ["claude-code", "codex"])
+def test_with_the_network_off_a_program_reaches_its_model_and_its_commands_do_not(project, engine):
+    command = f"(: <>/dev/tcp/127.0.0.1/{project.model.url.rpartition(':')[2]}) 2>/dev/null; echo $? > code"
+    staff(project, {"solo": turns(bash(command), "Done.")}, {"solo": engine}, agent("solo", "Bash"), OFFLINE)
+    project.depute("run", "solo", "Go.")
+    assert (project.root / "code").read_text() == "1\n"
+
+
+def test_the_network_cannot_be_off_for_a_program_whose_shell_cannot_be_taken_away(project):
+    staff(project, {"solo": turns("Done.")}, {"solo": "opencode"}, agent("solo", "Bash"), OFFLINE)
+    assert "opencode can't be kept from" in project.depute("run", "solo", "Go.", expect=2).stderr
+
+
+def test_claude_code_can_take_its_lock_to_renew_a_subscriptions_token(project):
+    expired = {"accessToken": "dummy", "refreshToken": "dummy", "expiresAt": 1, "scopes": ["user:inference"]}
+    login = Path(project.env["HOME"], ".claude/.credentials.json")
+    login.parent.mkdir()
+    login.write_text(json.dumps({"claudeAiOauth": expired | {"expiresAt": 9_999_999_999_999}}))
+    project.model.script = {"claude-sonnet-5-5": turns("Done.")}
+    project.commit(agent("solo", model="claude-sonnet-5-5") | {"depute.toml": REQUIRED})
+    project.env |= {"ANTHROPIC_BASE_URL": project.model.url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    # It expires after the preflight, which runs outside the sandbox.
+    expire = f"case $1 in -p) echo '{json.dumps({'claudeAiOauth': expired})}' > {login};; esac; exec claude \"$@\""
+    table = f"[engines.claude-code]\ncommand = {json.dumps(['sh', '-c', expire, 'claude'])}"
+    project.write({"depute.toml": f"{REQUIRED}{table}"})
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(60)
+        project.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        project.start("run", "solo", "Go.")
+        with proxy.accept()[0] as connection:
+            assert connection.recv(100).startswith(b"CONNECT platform.claude.com")

@@ -1,0 +1,131 @@
+"""What a command can and can't do, on real bubblewrap."""
+
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from depute.testing import turns
+
+from support import sandbox
+from support.agents import agent
+from support.project import STARTER
+from support.roles import bash
+from support.sandbox import REQUIRED
+
+pytestmark = pytest.mark.sandbox
+
+SERVE = f"{sys.executable} -u -m http.server -b 127.0.0.1 0 >log 2>&1 & until grep -qs port log; do sleep 0.05; done"
+PORT = "$(awk 'NR == 1 {print $6}' log)"
+
+
+def reach(port):
+    return f"(: <>/dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo reached || echo refused"
+
+
+def connect(path):
+    code = f"import socket; print(socket.socket(socket.AF_UNIX).connect_ex('{path}') and 'refused' or 'reached')"
+    return f'{sys.executable} -c "{code}"'
+
+
+def listening(path):
+    return socket.create_server(str(path), family=socket.AF_UNIX)
+
+
+@pytest.fixture
+def home(project):
+    return Path(project.env["HOME"])
+
+
+@pytest.fixture
+def short_folder(tmp_path_factory):
+    """A socket's path must be short."""
+    return tmp_path_factory.mktemp("s")
+
+
+def test_bash_checks_setup_and_hooks_write_to_the_worktree_the_temporary_folder_and_caches_alone(project, home):
+    linked = project.scratch / "linked"
+    refused = [home, project.root, project.root / ".git", linked]
+    allowed = [project.scratch, home / ".cache"]
+
+    def touch(name):
+        return f"touch {' '.join(f'{folder}/by-{name}' for folder in refused + allowed)}; true"
+
+    settings = f'sandbox = "required"\n[checks]\ntest = "{touch("check")}"\n[workspace]\nsetup = "{touch("setup")}"'
+    sandbox.prepare(project, touch("bash"), settings=settings)
+    project.git("worktree", "add", "--detach", str(linked))
+    project.hook("pre-commit", touch("hook"))
+
+    assert "Read-only file system" in sandbox.outputs(project)[0]
+    assert [len(list(folder.glob("by-*"))) for folder in refused + allowed] == [0, 0, 0, 0, 4, 4]
+
+
+def test_the_journal_other_worktrees_credentials_and_keys_are_out_of_sight(project, home):
+    for name in (".ssh/id_ed25519", ".netrc", ".config/gh/hosts.yml", ".claude/.credentials.json", "dotfiles/aws/key"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("needle")
+    (home / ".aws").symlink_to("dotfiles/aws")
+    project.env |= {"GITHUB_TOKEN": "needle", "OPENAI_API_KEY": "needle"}
+    sandbox.prepare(
+        project,
+        f"grep -Rls 'needl[e]' {home}; env | grep 'needl[e]'; true",
+        f"ls -A {project.root}/.git/depute; ls -A ..",
+        "git log --format=%s",
+    )
+    secrets, state, history = sandbox.outputs(project)
+    assert (secrets, state.startswith("agent-"), len(state.split()), history) == ("[no output]", True, 1, "By hand")
+
+
+def test_a_command_cannot_undo_its_mounts_or_read_the_drivers_environment(project, home):
+    sandbox.prepare(
+        project,
+        f"mount -o remount,bind,rw {home}; umount {home}; touch {home}/made",
+        "cat /proc/$(awk '/^PPid/ {print $2}' /proc/$PPID/status)/environ",
+    )
+    remounted, read = sandbox.outputs(project)
+    assert ("`writable` under [workspace]" in remounted, "Permission denied" in read) == (True, True)
+    assert not (home / "made").exists()
+
+
+def test_the_settings_open_more_paths(project, home):
+    for name in ("data", ".aws"):
+        (home / name).mkdir()
+    (home / ".aws/config").write_text("region")
+    opened = '[workspace]\nwritable = ["~/data", "$HOME/absent"]\nreadable = ["~/.aws"]'
+    sandbox.prepare(project, "touch ~/data/made ~/.aws/made; cat ~/.aws/config", settings=f"{REQUIRED}{opened}")
+
+    assert sandbox.outputs(project)[0].endswith("region")
+    assert [(home / name / "made").exists() for name in ("data", ".aws")] == [True, False]
+    assert "$HOME/absent, which does not exist" in project.processes[0].stderr
+
+
+def test_local_services_are_reached_by_port_and_by_socket_and_the_ssh_agent_is_not(project, home, short_folder):
+    sockets = [short_folder / ".s.PGSQL.5432", home / "in-a-read-only-place", short_folder / "agent"]
+    project.env["SSH_AUTH_SOCK"] = str(sockets[2])
+    with listening(sockets[0]), listening(sockets[1]), listening(sockets[2]):
+        sandbox.prepare(project, reach(project.model.url.rpartition(":")[2]), *map(connect, sockets))
+        assert sandbox.outputs(project) == ["reached", "reached", "reached", "refused"]
+
+
+@pytest.mark.parametrize("network", ["true", "false"])
+def test_a_server_is_reached_from_the_next_command_and_the_machine_only_with_the_network_on(
+    project, network, short_folder
+):
+    machine = reach(project.model.url.rpartition(":")[2])
+    commands = [SERVE, reach(PORT), machine, connect(short_folder / "db")]
+    with listening(short_folder / "db"):
+        sandbox.prepare(project, *commands, settings=f"{REQUIRED}[workspace]\nnetwork = {network}")
+        assert sandbox.outputs(project)[1:] == ["reached", "reached" if network == "true" else "refused", "reached"]
+
+
+def test_in_the_users_own_checkout_an_agent_commits_but_leaves_settings_hooks_and_the_journal_alone(project, home):
+    command = "touch a ~/b .git/hooks/c .git/depute/d; git config user.name Other; git add a; git commit -qm Mine"
+    project.prepare({"solo": turns(bash(command), "Done.")}, STARTER | agent("solo", "Bash"), REQUIRED)
+
+    project.depute("run", "solo", "Go.")
+
+    assert project.git("log", "-1", "--format=%s by %an") == "Mine by Test"
+    assert not any(
+        path.exists() for path in (home / "b", project.root / ".git/hooks/c", project.root / ".git/depute/d")
+    )
