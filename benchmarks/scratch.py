@@ -55,7 +55,8 @@ def cleared_environment(home: Path) -> dict[str, str]:
 @contextmanager
 def repository(model: ScriptedModel, files: Mapping[str, str], settings: str = "") -> Iterator[Repository]:
     """One commit of `files`, and of a depute.toml that adds `model` to `settings`."""
-    toml = f'engine = "api"\n{settings}\n{model.settings()}'
+    review = "" if "reviewer" in model.script else "[review]\nenabled = false\n"
+    toml = f'engine = "api"\n{settings}\n{review}{model.settings()}'
     with tempfile.TemporaryDirectory(prefix="depute-benchmark-") as folder:
         home = Path(folder)
         (home / ".gitconfig").write_text(GIT_CONFIG)

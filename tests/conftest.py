@@ -38,7 +38,8 @@ def commands(tmp_path_factory, pytestconfig):
     folder = tmp_path_factory.mktemp("commands")
     for place in filter(os.path.isdir, pytestconfig.stash[OUTER_ENVIRONMENT]["PATH"].split(os.pathsep)):
         for command in Path(place).absolute().iterdir():
-            if not command.name.startswith(AGENT_PROGRAMS) and not (folder / command.name).is_symlink():
+            holds_a_login = command.name.startswith(AGENT_PROGRAMS) or command.name == "gh"
+            if not holds_a_login and not (folder / command.name).is_symlink():
                 (folder / command.name).symlink_to(command)
     return folder
 

@@ -34,6 +34,8 @@ class Provider(Table):
     """The environment variable that holds its key. Left out, a placeholder is sent."""
     context_window: Positive | None = None
     """Tokens that its models can read. Left out and unknown, a thread is compacted only once it has overflowed."""
+    timeout: Annotated[float, Field(gt=0)] = 1800
+    """Seconds that the `api` engine waits for one reply."""
 
     def key(self, name: str) -> str:
         # Never left to a client's default, which would send the user's OpenAI or Anthropic key to this address.
@@ -52,6 +54,8 @@ class EngineSettings(Table):
     """The program and its arguments."""
     env: dict[str, str] = {}
     """Variables added to the program's environment. `${NAME}` passes one of your own on."""
+    state: list[Filled] = []
+    """Paths that the program may write in the sandbox, beside the state folders of those that depute knows."""
     silence: Annotated[float, Field(gt=0)] = 1800
     """Seconds without a word from the program until it counts as down."""
     subagents: bool = False
@@ -102,6 +106,10 @@ class WorkspaceSettings(Table):
     """Variables for every command. `${DEPUTE_SLOT}` is the worktree's number."""
     network: bool = True
     """Whether sandboxed commands may use the network."""
+    writable: list[Filled] = []
+    """More paths that sandboxed commands may write, and sockets that they may use. `~` and `$NAME` are filled in."""
+    readable: list[Filled] = []
+    """Hidden paths, such as `~/.aws`, that they may read after all."""
 
 
 class Limits(Table):
@@ -123,6 +131,10 @@ class Limits(Table):
     """Model requests until the budget gate. This also bounds a model with no known price."""
     cost_usd: Annotated[float, Field(gt=0)] = 25
     """Dollars until the budget gate."""
+    command_seconds: Annotated[float, Field(gt=0)] = 1800
+    """The longest time-out that an agent may give a Bash command."""
+    thread_seconds: Annotated[float, Field(gt=0)] = 7200
+    """A thread's work on one message until it fails. Waiting for a person, a provider or its children doesn't count."""
 
 
 class Review(Table):
@@ -148,6 +160,10 @@ class ForgeSettings(Table):
     """The environment variable that holds the token. Left out, the forge's usual ones."""
     ci_wait: Annotated[float, Field(gt=0)] = 3600
     """Seconds to wait for CI's verdict on a commit."""
+    require_ci: bool = True
+    """Whether a pull request needs a green CI. Turn it off only for a project that has none."""
+    watch_interval: Annotated[float, Field(gt=0)] = 30
+    """Seconds between looks for newly labelled issues, and for answers to gates, under `--watch`."""
     outage_wait: Annotated[float, Field(ge=0)] = 600
     """Seconds to wait for a forge that is down, until the run pauses."""
     write_interval: Annotated[float, Field(ge=0)] | None = None

@@ -4,6 +4,7 @@ import os
 import signal
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
 from depute.journal.database import Database
 from depute.tools import files
@@ -54,3 +55,36 @@ def _watch_effects(point):
         point()
 
     Git.attempt, Shell.execute, files._store = watched_git, watched_command, watched_store
+
+
+def around_forge_writes(seen):
+    """`seen` is a file that lists where a kill has fallen. Each write gets one before it and one after."""
+    import httpx2
+
+    from depute.pipeline.issues.remote import Remote
+
+    def point(name):
+        if name not in Path(seen).read_text().splitlines():
+            with Path(seen).open("a") as file:
+                file.write(f"{name}\n")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def around(call, describe):
+        async def watched(*args, **options):
+            if name := describe(*args):
+                point(f"before {name}")
+            result = await call(*args, **options)
+            if name:
+                point(f"after {name}")
+            return result
+
+        return watched
+
+    def write_in(_, request):
+        is_write = request.method != "GET" and "/repos/" in request.url.path
+        # An edit's text depends on how far the work has come, so edits of one comment count as one.
+        text = "" if request.method == "PATCH" else request.content[:45]
+        return is_write and f"{request.method} {request.url.path} {text}"
+
+    httpx2.AsyncClient.send = around(httpx2.AsyncClient.send, write_in)
+    Remote.push = around(Remote.push, lambda *_: "push")

@@ -1,6 +1,7 @@
 """A throwaway git repository, in which tests run `depute` as a user would."""
 
 import json
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -55,9 +56,10 @@ class Project:
         self.commit(files)
 
     def configure(self, settings, api="openai-chat"):
-        """Settings that are about something else get a check that always passes, for a work needs one."""
+        """Unless the test is about them, there is one check that always passes, and no review."""
         checks = "" if "[checks" in settings else '[checks]\ntest = "true"\n'
-        self.write({"depute.toml": f"{settings}\n{checks}{self.model.settings(api)}"})
+        review = "" if "reviewer" in self.model.script else "[review]\nenabled = false\n"
+        self.write({"depute.toml": f"{settings}\n{checks}{review}{self.model.settings(api)}"})
 
     def write(self, files):
         for name, content in files.items():
@@ -98,7 +100,7 @@ class Project:
     def depute(self, *args, expect=0, **options):
         process = self.start(*args, **options)
         outcome = Outcome(process.wait(), process.stdout, process.stderr)
-        assert "Traceback" not in outcome.stderr, outcome.stderr
+        assert not re.search(r"(?m)^Traceback", outcome.stderr), outcome.stderr  # A check's own is shown indented.
         assert outcome.code == expect, f"exit {outcome.code}\n{outcome.stdout}\n{outcome.stderr}"
         return outcome
 

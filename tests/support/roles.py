@@ -73,3 +73,11 @@ def team(*tasks, **overrides):
         "verifier": pass_all,
         **overrides,
     }
+
+
+def finding(severity="high", summary="It is wrong.", **fields):
+    return {"severity": severity, "file": "part-1.txt", "line": 1, "summary": summary, "scenario": "Run it.", **fields}
+
+
+def findings(*found):
+    return Result(findings=list(found))

@@ -48,13 +48,13 @@ def show(name: Annotated[str, typer.Argument(help="A name, or NAME@VERSION.")], 
     from depute.agents import rosters
     from depute.agents.catalog import Catalog
     from depute.pipeline import roles
-    from depute.runtime.pinned import kept_versions
+    from depute.runtime.pinned import BUILT_IN_ROLES, kept_versions
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     catalog = Catalog.of(location.root)
     own = catalog.agents.get(name)
-    if name in roles.ROLES and (own is None or Path(own.path).parent == location.root / ".depute" / "agents"):
+    if name in BUILT_IN_ROLES and (own is None or Path(own.path).parent == location.root / ".depute" / "agents"):
         catalog.agents[name] = roles.role(name, location.root)
     agent = rosters.resolve(name, catalog, lambda each: kept_versions(location, each))
     versions = [each.version for each in kept_versions(location, agent.name)]

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import agents, answering, collecting, delegating, doctor, init, reading, stepping_in, working
+from depute.cli import agents, answering, collecting, delegating, doctor, init, issues, reading, stepping_in, working
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS = {
     "Look after a project": (init.init, collecting.gc),
     "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
+    "From a forge": (issues.work_on, issues.orchestrate),
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
@@ -18,7 +19,7 @@ _PANELS = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
 app.add_typer(agents.app, name="agents", rich_help_panel="Look")
 
 

@@ -25,6 +25,13 @@ _ABOVE_THE_TREE = {
     "attempt_refused",
     "task_landed",
     "task_failed",
+    "attempt_flagged",
+    "fixes_planned",
+    "reviewed",
+    "investigated",
+    "published",
+    "ci_reported",
+    "pull_merged",
 }
 
 
@@ -86,6 +93,9 @@ class Display:
         if rows := status.run.summary.get("rows"):
             tree.add(_line(report.progress_bar(rows)))
         room = max(self._console.height - 4, 4)
+        at_work_first = sorted(status.run.summary.get("issues", []), key=lambda row: row["state"] != "running")
+        for line in report.issue_table(at_work_first[:room]):
+            tree.add(_line(line))
         threads = self._target.journal.threads(status.run.id, "running", "waiting")[:room]
         # When they don't all fit, the tasks that are under way are the ones to see.
         by_interest = sorted(status.tasks, key=lambda task: task.state not in ("running", "waiting"))

@@ -44,6 +44,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
 
     from depute import config
     from depute.pipeline import preflight, roles
+    from depute.pipeline.request import Wish
     from depute.runtime.staff import Staff
     from depute.workspace.location import locate
 
@@ -59,7 +60,8 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
         return
     checks = ", ".join(staff.setup.settings.checks) or "none"
     yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
-    for role in roles.ROLES:
+    yield _tried("sandbox", staff.confinement)
+    for role in roles.needed(staff.setup.settings, Wish(text="")):
         yield _tried(role, partial(_posting, staff, role))
     if repository["state"] == "ok":
         yield from _project(location, staff.setup.settings, quick)
@@ -95,9 +97,7 @@ def _posting(staff: "Staff", role: str) -> str:
     agent = staff.setup.agent(role)
     posting = staff.post(agent)
     fallback = staff.fallback(agent, posting)
-    return f"{posting.engine}, {posting.model}" + (
-        f"; falls back to {fallback.engine}, {fallback.model}" if fallback else ""
-    )
+    return staff.describe(posting) + (f"; falls back to {staff.describe(fallback)}" if fallback else "")
 
 
 def _tried(name: str, check: Callable[[], str]) -> Json:

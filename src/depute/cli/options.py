@@ -22,6 +22,9 @@ def _dollars(value: float | None) -> float | None:
 
 RunId = Annotated[str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON. Progress goes to standard error.")]
+Auto = Annotated[bool, typer.Option("--auto", help="Pass the gates and take recommended choices.")]
+Quick = Annotated[bool, typer.Option("--quick", help="Make it one task, with no specifier or planner.")]
+NoChecks = Annotated[bool, typer.Option("--no-checks", help="Go on without the project's checks.")]
 Reload = Annotated[bool, typer.Option("--reload", help="Adopt changed settings, agents and references.")]
 NoRun = Annotated[bool, typer.Option("--no-run", help="Only record it, and leave the rest to `resume`.")]
 Budget = Annotated[

@@ -9,6 +9,10 @@ from depute.runtime.jobs import FlowJob
 
 
 def driver(target: Target, *, reload: bool = False) -> Driver:
+    if target.is_orchestra:
+        from depute.pipeline.issues import orchestrating
+
+        return orchestrating.resume(target.journal, target.id, target.location, reload=reload)
     resume = works.resume if target.is_work else runs.resume
     return resume(target.journal, target.id, target.location, reload=reload)
 
@@ -17,12 +21,14 @@ def is_over(target: Target) -> bool:
     """A script that is done may have been edited since, and so have more to do."""
     if target.status.run.state != "done":
         return False
-    return target.is_work or not isinstance(runs.order_of(target.journal, target.id).job, FlowJob)
+    return (
+        target.is_work or target.is_orchestra or not isinstance(runs.order_of(target.journal, target.id).job, FlowJob)
+    )
 
 
 def can_drive(target: Target) -> bool:
     """Not a script that lives in a program of the user's."""
-    return target.is_work or not runs.order_of(target.journal, target.id).is_held_by_program
+    return target.is_work or target.is_orchestra or not runs.order_of(target.journal, target.id).is_held_by_program
 
 
 def refresh(target: Target) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from depute.cli.target import Target
 from depute.cli.terminal import Style, dim, echo, styled
-from depute.journal.records import Gate, TaskRecord, ThreadRecord, Usage
+from depute.journal.records import Gate, Json, RunRecord, TaskRecord, ThreadRecord, Usage
 from depute.runtime.status import Status
 from depute.text import clip, count, inert, one_line
 from depute.workspace.location import Location
@@ -46,6 +46,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for task in status.tasks:
         yield f"  {task_line(task)}"
         yield from (dim(f"      {inert(line)}") for line in task.detail.splitlines())
+    yield from (f"  {line}" for line in issue_table(status.run.summary.get("issues", [])))
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
     if (result := status.run.summary.get("result")) is not None:
@@ -61,6 +62,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     if status.run.reason and not status.gates:
         yield inert(status.run.reason)
     yield from _landed(status)
+    yield from _delivered(status.run)
     yield f"Spent: {spend(status.usage)}."
     for name in ("documents", "results"):
         if path := status.run.summary.get(name):
@@ -84,6 +86,22 @@ def task_line(task: TaskRecord) -> str:
     time_taken = elapsed(task.started, task.ended) if task.state in ("running", "done") else ""
     details = " · ".join(filter(None, [facts, attempts, unverified, why, time_taken]))
     return f"{mark(task.state)} {task.id} {one_line(task.title, 50)}  {dim(details)}"
+
+
+def issue_table(rows: Sequence[Json]) -> Iterator[str]:
+    cells = [
+        [
+            f"#{row['issue']}",
+            one_line(row["title"], 40),
+            row["work"] or "",
+            f"PR #{row['pull'].rpartition('/')[2]}" if row["pull"] else "",
+            row["state"],
+        ]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row, line in zip(rows, cells, strict=True):
+        yield f"{mark(row['state'])} {'  '.join(map(str.ljust, line, widths))}  {dim(one_line(row['outcome'], 160))}"
 
 
 def thread_line(thread: ThreadRecord) -> str:
@@ -161,6 +179,13 @@ def _landed(status: Status) -> Iterator[str]:
         yield "Landed: nothing."
 
 
+def _delivered(run: RunRecord) -> Iterator[str]:
+    if issue := run.summary.get("issue"):
+        yield f"Issue: {inert(issue)}" + f", {run.summary.get('outcome')}" * (run.state == "done")
+    if pull := run.summary.get("pull"):
+        yield f"Pull request: {inert(pull)}"
+
+
 def _next_commands(status: Status, location: Location) -> Iterator[str]:
     run = status.run
     if not Path.cwd().is_relative_to(location.root):
@@ -174,9 +199,11 @@ def _next_commands(status: Status, location: Location) -> Iterator[str]:
             yield f'depute reject {run.id}{which} --note "..."'
     if run.state == "running":
         yield f"depute log {run.id} --follow"
-    if run.state in ("paused", "cancelled"):
+    stuck = [row["work"] for row in run.summary.get("issues", []) if row["state"] in ("waiting", "failed")]
+    yield from (f"depute status {work}" for work in stuck[:3])
+    if run.state in ("paused", "cancelled") or (run.state == "failed" and "issues" in run.summary):
         yield f"depute resume {run.id}"
-    if run.state in ("done", "failed"):
+    if run.state in ("done", "failed") and "issues" not in run.summary:
         yield from _after_a_work(status) if "branch" in run.summary else _after_a_run(status)
 
 
@@ -194,6 +221,11 @@ def _after_a_work(status: Status) -> Iterator[str]:
         yield f"less {shlex.quote(shortened(result))}" if result else f"depute log {run.id}"
         yield f'depute retry {run.id} --note "..."'
         yield from (f"depute {verb} {run.id} {task}" for task in failed[:1] for verb in ("open", "skip"))
-    if any(task.commit for task in status.tasks):
+    if parts := run.summary.get("sub_issues"):
+        yield f"depute orchestrate {' '.join(map(str, parts))}"
+    elif run.state == "done" and run.summary.get("outcome") == "ready to merge":
+        flag = "--remediate " * (run.summary["issue"] == run.summary.get("pull"))
+        yield f"depute work-on {flag}{run.summary['issue'].rpartition('/')[2]} --merge"
+    elif any(task.commit for task in status.tasks) and "issue" not in run.summary:
         yield f"git log --patch ..{run.summary['branch']}"
         yield f"depute merge {run.id}"

@@ -32,6 +32,10 @@ class Target:
         return self.id.startswith("WORK-")
 
     @property
+    def is_orchestra(self) -> bool:
+        return "issues" in self.journal.run(self.id).summary
+
+    @property
     def is_driven(self) -> bool:
         return lease.is_held(self.journal, self.id)
 

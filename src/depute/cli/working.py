@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from depute import text
-from depute.cli.options import AsJson, Budget, Reload, RunId, typed
+from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
 
@@ -17,13 +17,13 @@ def work(
     file: Annotated[
         Path | None, typer.Option("--file", "-f", help="Read the request from a file, or - for stdin.")
     ] = None,
-    auto: Annotated[bool, typer.Option("--auto", help="Pass the gates and take recommended choices.")] = False,
-    quick: Annotated[bool, typer.Option("--quick", help="Make it one task, with no specifier or planner.")] = False,
+    auto: Auto = False,
+    quick: Quick = False,
     verify: Annotated[
         list[str] | None, typer.Option(metavar="COMMAND", help="A command that must pass in the end. Repeatable.")
     ] = None,
     new: Annotated[bool, typer.Option("--new", help="Start a project in this empty folder.")] = False,
-    no_checks: Annotated[bool, typer.Option("--no-checks", help="Go on without the project's checks.")] = False,
+    no_checks: NoChecks = False,
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:

@@ -56,6 +56,7 @@ def script(python: str) -> Script:
         "planner": turns(ToolCall("Glob", pattern="*.py"), plan),
         "builder": _builder,
         "verifier": _verifier,
+        "reviewer": _reviewer,
     }
 
 
@@ -81,6 +82,17 @@ def _verifier(request: Request) -> Reply:
     tests = f"test_{_TASKS[task][0]}.py"
     met = {"id": _criterion_of(task), "met": True, "evidence": f"{tests} asserts it, and passed."}
     return turns(ToolCall("Read", file_path=tests), Result(verdict="pass", criteria=[met]))(request)
+
+
+def _reviewer(request: Request) -> Reply:
+    finding = {
+        "severity": "low",
+        "file": "settle.py",
+        "line": 17,
+        "summary": "With no argument, the command ends in a traceback.",
+        "scenario": "`python settle.py` raises IndexError, where a usage line would help.",
+    }
+    return Result(findings=[] if request.domain == "security" else [finding])
 
 
 def _criterion_of(task: str) -> str:

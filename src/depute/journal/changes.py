@@ -23,7 +23,13 @@ _SET_THREAD = update(schema.threads).filter_by(run=bindparam("of_run"), number=b
 
 
 def create_run(
-    journal: Journal, kind: str, title: str, pins: Mapping[str, Json], budget: float | None = None, after: int = 0
+    journal: Journal,
+    kind: str,
+    title: str,
+    pins: Mapping[str, Json],
+    budget: float | None = None,
+    after: int = 0,
+    summary: Json | None = None,
 ) -> str:
     """Add a run of this kind (`WORK`, `RUN`), numbered past `after` and past every other."""
     with journal.database.transaction() as connection:
@@ -31,7 +37,9 @@ def create_run(
         run = f"{kind}-{max([after, *map(number_of, taken)]) + 1:02}"
         now = time.time()
         row = {"id": run, "title": title, "state": "running", "reason": "", "created": now, "updated": now}
-        connection.execute(insert(schema.runs), {**row, "cancelling": False, "budget": budget, "summary": {}})
+        connection.execute(
+            insert(schema.runs), {**row, "cancelling": False, "budget": budget, "summary": summary or {}}
+        )
         connection.execute(insert(schema.pins), [{"run": run, "name": n, "value": v} for n, v in pins.items()])
     return run
 

@@ -67,7 +67,7 @@ async def next_attempt(work: Work, task: Task) -> Attempt | None:
     async def is_owed() -> bool:
         conflicts = kinds.count("conflict")
         spent = len(kinds) - conflicts >= work.run.settings.limits.attempts or conflicts > MOST_CONFLICTS
-        return not (spent or "replan" in kinds or "unjudged" in kinds or history.submitted)
+        return not (spent or {"replan", "unjudged", "stale"} & set(kinds) or history.submitted)
 
     # Settled once, so that a changed limit neither drops an attempt's unsaved files nor overrules a person's answer.
     return attempt if not kinds or await work.run.cached("owed", bool, is_owed, attempt.scope.key, kinds) else None

@@ -21,7 +21,7 @@ DEAD_SUITE = 3
 async def take(work: Work) -> list[CheckResult]:
     results = await work.checker.baseline()
     if not all(result.ran for result in results):
-        await work.checker.runner.require_setup(work.request.base)
+        await work.checker.runner.require_setup(work.base)
         results = await work.checker.baseline()
     proofs = (
         [] if work.request.new else [await work.checker.verify_on(c, work.request.base) for c in work.request.verify]

@@ -7,6 +7,7 @@ from depute.pipeline import graph
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import Objection
 from depute.pipeline.results import Plan, Requirement
+from depute.pipeline.review.domain import Domain
 from depute.pipeline.templating import render
 from depute.pipeline.work import Work
 from depute.workspace.branch import Snapshot
@@ -14,6 +15,15 @@ from depute.workspace.branch import Snapshot
 
 def for_specifier(work: Work, rejected: Requirement | None, notes: list[str]) -> str:
     return render("briefs/specifier", work=work, decisions=_decisions(work, ()), rejected=rejected, notes=notes)
+
+
+def for_investigator(work: Work) -> str:
+    return render("briefs/investigator", work=work)
+
+
+def for_reviewer(work: Work, role: str, domain: Domain, whole: Snapshot, diff: str) -> str:
+    decisions = _decisions(work, work.progress.tasks)
+    return render(f"briefs/{role}", work=work, domain=domain, whole=whole, diff=diff, decisions=decisions)
 
 
 def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:

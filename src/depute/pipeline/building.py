@@ -82,15 +82,18 @@ async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
 
 async def _lay_out(attempt: Attempt, worktree: Worktree) -> None:
     """Put the task's latest saved files on top of this attempt's base."""
-    branch = attempt.work.branch
-    for number in range(attempt.number, 0, -1):
-        name = Attempt(attempt.work, attempt.task, number).name
-        if saved := await branch.git.resolve(branch.saved_ref(name)):
-            if conflicts := await worktree.apply(saved):
-                await attempt.record(events.ConflictsFound, paths=list(map(readable, conflicts)))
-            break
+    if (saved := await _latest_files(attempt)) and (conflicts := await worktree.apply(saved)):
+        await attempt.record(events.ConflictsFound, paths=list(map(readable, conflicts)))
     await worktree.prepare()
     worktree.assign(attempt.scope.key)
+
+
+async def _latest_files(attempt: Attempt) -> str | None:
+    branch, conflict = attempt.work.branch, attempt.history.resolves
+    for number in range(attempt.number, 0, -1):
+        if saved := await branch.git.resolve(branch.saved_ref(Attempt(attempt.work, attempt.task, number).name)):
+            return saved
+    return await branch.squashed(conflict.head, conflict.base) if conflict else None
 
 
 async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
@@ -104,7 +107,7 @@ async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handof
 
 async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
     if built.handoff is None:
-        return Objection("builder", f"the builder gave no result: {built.failure}")
+        return Objection("silent", f"the builder gave no result: {built.failure}")
     if reason := built.handoff.replan:
         if attempt.work.progress.replans < MOST_REPLANS:
             return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)

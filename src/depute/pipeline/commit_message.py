@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 
+from depute.forges import markup
 from depute.pipeline.attempt import Attempt
 from depute.text import one_line
 
@@ -23,7 +24,8 @@ def message_for(attempt: Attempt) -> str:
     ]
     subject = _harmless(one_line(handoff.subject or task.title, 100))
     body = [_paragraph(text) for text in (handoff.what, handoff.why) if text]
-    return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
+    words = "\n\n".join([subject, *body])
+    return (markup.safe_message(words) if attempt.work.request.issue else words) + "\n\n" + "\n".join(trailers) + "\n"
 
 
 def _paragraph(text: str) -> str:

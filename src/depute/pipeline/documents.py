@@ -63,6 +63,8 @@ class Documents:
             self._write_tasks()
         if any_is(*plans, events.TaskLanded, events.TaskFailed, common.RunChanged):
             self._write_plan()
+        if self._progress.review.latest and any_is(events.Reviewed, events.FindingsWaived, events.TaskLanded):
+            self._write_review()
         if any_is(common.GateOpened, common.GateAnswered, common.RunChanged):
             self._write_decisions()
         if any_is(common.RunChanged, events.RequirementApproved):
@@ -83,6 +85,12 @@ class Documents:
         for path in folder_of(self._root, self._run).glob("TASK-*[0-9].md"):
             if path.stem not in current:  # From a draft that was rejected.
                 path.unlink(missing_ok=True)
+
+    def _write_review(self) -> None:
+        record = self._progress.review
+        self._render("REVIEW.md", "review", record=record)
+        for each in record.having("todo", "waived"):
+            self._render(f"TODO/{each.id}.md", "todo", each=each, record=record)
 
     def _write_decisions(self) -> None:
         gates = [gate for gate in self._journal.gates(self._run) if gate.decision and gate.state != "withdrawn"]

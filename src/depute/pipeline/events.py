@@ -2,14 +2,19 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from depute.journal.events import Event
 from depute.pipeline.evidence import CheckResult, Objection
-from depute.pipeline.results import Handoff, Plan, Requirement, Task, Verdict
+from depute.pipeline.results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
+from depute.pipeline.review.findings import Filed
 from depute.text import count
 from depute.workspace.branch import Snapshot
 
-Stage = Literal["specifier", "planner", "builder", "checks", "verifier", "commit", "final"]
-Origin = Literal["plan", "final", "review"]
+Stage = Literal[
+    "investigator", "specifier", "planner", "builder", "checks", "verifier", "commit", "final", "review", "ci"
+]
+Origin = Literal["plan", "final", "review", "ci", "base"]
 """What called for a task."""
 
 
@@ -41,9 +46,23 @@ class PlanApproved(Event):
         return f"plan settled: {count(len(self.plan.tasks), 'task')}"
 
 
+class BaseConflicts(Event):
+    head: str
+    base: str
+    paths: list[str]
+
+    def describe(self) -> str:
+        return f"the base branch conflicts in {', '.join(self.paths)}"
+
+
 class FixesPlanned(Event):
+    """A round of fixes. It is counted before it starts, so an interrupted one is resumed and not counted again."""
+
     origin: Origin
     tasks: list[Task]
+    findings: dict[str, str] = Field(default={})
+    """The task for each."""
+    resolves: BaseConflicts | None = None
 
     def describe(self) -> str:
         return "to fix: " + "; ".join(f"{task.id} {task.title}" for task in self.tasks)
@@ -194,3 +213,74 @@ class FinalChecked(Event):
 
     commit: str
     checks: list[CheckResult]
+
+
+class Reviewed(Event):
+    head: str
+    domains: list[str]
+    findings: list[Filed]
+    fix_from: Severity
+
+    def describe(self) -> str:
+        return f"{self.head[:8]} reviewed for {', '.join(self.domains)}: {count(len(self.findings), 'finding')}"
+
+
+class FindingsWaived(Event):
+    findings: list[str]
+    by: str
+
+    def describe(self) -> str:
+        return f"{', '.join(self.findings)} waived by {self.by}"
+
+
+class Investigated(Event):
+    investigation: Investigation
+
+    def describe(self) -> str:
+        return f"the issue is {self.investigation.verdict.replace('_', ' ')}"
+
+
+class Decomposed(Event):
+    issues: list[int]
+
+    def describe(self) -> str:
+        return f"split into {', '.join(f'#{number}' for number in self.issues)}"
+
+
+class CaughtUp(Event):
+    base: str
+
+    def describe(self) -> str:
+        return f"level with the base branch at {self.base[:8]}"
+
+
+class Published(Event):
+    pull: int
+    url: str
+    head: str
+
+    def describe(self) -> str:
+        return f"{self.url} is at {self.head[:8]}"
+
+
+class CiReported(Event):
+    head: str
+    failures: dict[str, str]
+    """The log of each red job. None means green."""
+
+    def describe(self) -> str:
+        return f"CI on {self.head[:8]} is " + (f"red in {', '.join(self.failures)}" if self.failures else "green")
+
+
+class PullMerged(Event):
+    commit: str
+
+    def describe(self) -> str:
+        return f"merged as {self.commit[:8]}"
+
+
+class IssueClosed(Event):
+    issue: int
+
+    def describe(self) -> str:
+        return f"#{self.issue} closed"

@@ -76,9 +76,16 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 class Objection:
     """Why an attempt did not land."""
 
-    kind: Literal["builder", "checks", "weakened", "verifier", "hook", "conflict", "replan", "unjudged"]
+    kind: Literal[
+        "silent", "builder", "checks", "weakened", "verifier", "hook", "conflict", "stale", "replan", "unjudged"
+    ]
     summary: str
     detail: str = ""
+
+    @property
+    def is_the_engines(self) -> bool:
+        """Whether an agent gave no result, so that nothing was judged."""
+        return self.kind in ("silent", "unjudged")
 
     @property
     def gist(self) -> str:

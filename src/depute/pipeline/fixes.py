@@ -28,8 +28,11 @@ def for_findings(progress: Progress, found: Sequence[Filed], hint: str) -> event
     """One task for each file, so that they don't conflict."""
     by_file = groupby(sorted(found, key=lambda each: each.finding.file), key=lambda each: each.finding.file)
     groups = [list(group) for _, group in by_file]
-    lead = "A review found this. Mend its cause, and add a test that fails without your fix. If it is no fault, say why."
-    tasks, findings = [], {}
+    lead = (
+        "A review found this. Mend its cause, and add a test that fails without your fix. If it is no fault, say why."
+    )
+    tasks: list[Task] = []
+    findings: dict[str, str] = {}
     for name, group in zip(progress.new_ids(len(groups)), groups, strict=True):
         first = group[0].finding
         title = f"Fix: {first.summary}" if len(group) == 1 else f"Fix {len(group)} findings in {first.file}"

@@ -12,10 +12,10 @@ from depute.workspace.branch import Snapshot
 
 
 async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:
-    work, offered = attempt.work, change
+    work, offered, made_on = attempt.work, change, ""
     while True:
         async with attempt.stage("commit"):
-            submit = partial(queue.submit, attempt, offered, is_commit=offered is not change)
+            submit = partial(queue.submit, attempt, offered, made_on)
             landing: Landing = await work.run.step("land", Landing, submit)
         match landing:
             case Landed(proposal):
@@ -25,7 +25,7 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
             case Red(proposal, checks):
                 await attempt.record(events.AttemptChecked, checks=checks)
                 return await _blamed(attempt, change, proposal, objection_in(checks))
-            case Rewritten(offered):
+            case Rewritten(offered, made_on):
                 objection = await _blamed(attempt, change, offered, await check(attempt, offered))
                 if objection := objection or await verify(attempt, offered):
                     return objection

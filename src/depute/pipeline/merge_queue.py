@@ -36,6 +36,7 @@ class Rewritten:
     """A hook or the rebase has altered the changed lines, so the verdict on them is void."""
 
     rewritten: Snapshot
+    parent: str
 
 
 Landing = Landed | Red | Rewritten | Objection
@@ -45,8 +46,8 @@ Landing = Landed | Red | Rewritten | Objection
 class _Entry:
     attempt: Attempt
     change: Snapshot
-    is_commit: bool
-    """Whether `change` has been through the hooks, and can land as it is."""
+    made_on: str
+    """Its parent, if `change` has been through the hooks. On that commit it can land as it is."""
     outcome: Landing | None = None
 
 
@@ -60,11 +61,11 @@ class MergeQueue:
         self._entries: list[_Entry] = []
         self._round: asyncio.Task[None] | None = None
 
-    async def submit(self, attempt: Attempt, change: Snapshot, *, is_commit: bool) -> Landing:
+    async def submit(self, attempt: Attempt, change: Snapshot, made_on: str) -> Landing:
         # A crash may have fallen between the branch's move and its record.
         if (cleared := attempt.progress.cleared) and await self._work.branch.holds(cleared.commit):
             return Landed(cleared)
-        entry = _Entry(attempt, change, is_commit)
+        entry = _Entry(attempt, change, made_on)
         self._entries.append(entry)
         if self._work.checker.seconds("land"):
             self._tasks.step_aside()
@@ -82,7 +83,7 @@ class MergeQueue:
         await self._wait_for_company()
         tip = await self._work.branch.tip()
         stack = await self._stacked_on(tip)
-        green, results = await self._bisect(tip, stack)
+        green, results = await self._bisect(stack)
         if not green or await self._advance(tip, stack[:green], results[green]):
             for entry, proposal in stack[:green]:
                 entry.outcome = Landed(proposal)
@@ -103,22 +104,22 @@ class MergeQueue:
         stack: list[tuple[_Entry, Snapshot]] = []
         for entry in self._entries:
             parent, change = stack[-1][1].commit if stack else tip, entry.change
-            proposal = (
-                change if entry.is_commit and change.base == parent else await propose(entry.attempt, change, parent)
-            )
+            proposal = change if entry.made_on == parent else await propose(entry.attempt, change, parent)
             if isinstance(proposal, Snapshot) and proposal.patch == change.patch:
                 stack.append((entry, proposal))
             elif parent == tip:
-                entry.outcome = Rewritten(proposal) if isinstance(proposal, Snapshot) else proposal
+                entry.outcome = Rewritten(proposal, tip) if isinstance(proposal, Snapshot) else proposal
         return stack
 
-    async def _bisect(self, tip: str, stack: _Stack) -> tuple[int, dict[int, list[CheckResult]]]:
+    async def _bisect(self, stack: _Stack) -> tuple[int, dict[int, list[CheckResult]]]:
         """How many of the stack can land, and the results at each height that was tried. The whole goes first."""
         results: dict[int, list[CheckResult]] = {}
         green, height, red = 0, len(stack), len(stack) + 1
         while height > green:
             commands = [command for entry, _ in stack[:height] for command in entry.attempt.task.verify]
-            results[height] = await self._work.checker.examine_landing(_as_one(tip, stack[:height]), commands)
+            results[height] = await self._work.checker.examine_landing(
+                _as_one(stack[0][1].base, stack[:height]), commands
+            )
             green, red = (green, height) if any(result.objects for result in results[height]) else (height, red)
             height = (green + red) // 2
         return green, results
@@ -132,6 +133,6 @@ class MergeQueue:
         return await self._work.branch.advance(_as_one(tip, stack))
 
 
-def _as_one(tip: str, stack: _Stack) -> Snapshot:
+def _as_one(base: str, stack: _Stack) -> Snapshot:
     top = stack[-1][1]
-    return Snapshot(tip, top.commit, top.tree, patch="")
+    return Snapshot(base, top.commit, top.tree, patch="")

@@ -3,7 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-PhaseName = Literal["prepare", "specify", "plan", "build", "conclude"]
+PhaseName = Literal[
+    "prepare",
+    "specify",
+    "plan",
+    "build",
+    "conclude",
+    "review",
+    "remediate",
+    "investigate",
+    "decompose",
+    "publish",
+    "ci",
+    "merge",
+    "close",
+]
 
 
 @dataclass(frozen=True)
@@ -15,6 +29,8 @@ class Next:
 @dataclass(frozen=True)
 class Blocked:
     reason: str
+    resumable: bool = False
+    """An agent failed and nothing was judged, so `resume` is enough to try the phase again."""
     kind: Literal["blocked"] = "blocked"
 
 

@@ -1,5 +1,6 @@
 """How far a work has come, folded from its events."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -10,7 +11,9 @@ from depute.journal.records import TaskRecord, TaskState, number_of
 from depute.journal.store import Journal
 from depute.pipeline import events, graph
 from depute.pipeline.evidence import CheckResult, Objection
+from depute.pipeline.issues.record import Delivery
 from depute.pipeline.results import Handoff, Plan, Requirement, Task, Verdict
+from depute.pipeline.review.record import ReviewRecord
 from depute.workspace.branch import Snapshot
 
 TRANSCRIPT = ("message", "reply", "tool_started", "tool_result")
@@ -36,6 +39,7 @@ class AttemptProgress:
 class TaskProgress:
     task: Task
     origin: events.Origin = "plan"
+    resolves: events.BaseConflicts | None = None
     state: TaskState = "pending"
     stage: str = ""
     attempts: list[AttemptProgress] = field(default_factory=list)
@@ -93,6 +97,10 @@ class Progress:
     replans: int = 0
     baseline: list[CheckResult] = field(default_factory=list)
     final: list[CheckResult] = field(default_factory=list)
+    final_commit: str = ""
+    rounds: Counter[events.Origin] = field(default_factory=Counter)
+    review: ReviewRecord = field(default_factory=ReviewRecord)
+    delivery: Delivery = field(default_factory=Delivery)
     flaky: dict[str, None] = field(default_factory=dict)
     """The names of the checks that have been."""
     fresh_starts: int = 0
@@ -115,6 +123,25 @@ class Progress:
         """The criteria of skipped tasks."""
         return list(dict.fromkeys(name for each in self.tasks.values() if each.skipped for name in each.task.criteria))
 
+    @property
+    def commands(self) -> list[str]:
+        """The `verify` commands of what has landed."""
+        return list(dict.fromkeys(command for each in self.in_state("done") for command in each.task.verify))
+
+    @property
+    def has_begun(self) -> bool:
+        return any(each.attempts for each in self.tasks.values())
+
+    @property
+    def planned_files(self) -> set[str]:
+        return {name for each in self.tasks.values() for name in each.task.files}
+
+    def was_checked(self, head: str) -> bool:
+        return self.final_commit == head and not any(result.objects for result in self.final)
+
+    def serving(self, criterion: str) -> list[TaskProgress]:
+        return [each for each in self.in_state("done") if criterion in each.task.criteria]
+
     def new_ids(self, wanted: int) -> list[str]:
         last = max(map(number_of, self.tasks), default=0)
         return [f"TASK-{last + offset:02}" for offset in range(1, wanted + 1)]
@@ -130,6 +157,8 @@ class Progress:
                 change.set_task(task.as_record())
         if isinstance(event, events.RequirementDrafted | events.RequirementApproved):
             change.set_run(title=event.requirement.title)
+        if isinstance(event, events.Published):
+            change.summarise(pull=event.url)
 
     def would_build(self, plan: Plan) -> list[Task]:
         """To repeat a task that has landed, failed or been skipped does not bring it back."""
@@ -156,7 +185,7 @@ class Progress:
             case events.FixesPlanned():
                 assert self.plan
                 self.plan = self.plan.model_copy(update={"tasks": [*self.plan.tasks, *event.tasks]})
-                self.tasks |= {task.id: TaskProgress(task, event.origin) for task in event.tasks}
+                self.tasks |= {task.id: TaskProgress(task, event.origin, event.resolves) for task in event.tasks}
                 return self._propagate()
             case events.StageStarted(task=str(task)):
                 self.tasks[task].stage = event.stage
@@ -172,6 +201,8 @@ class Progress:
 
     def _note(self, event: Event) -> None:
         """What it says of the work as a whole."""
+        self.review.apply(event)
+        self.delivery.apply(event)
         self.flaky |= {result.name: None for result in getattr(event, "checks", ()) if result.flaky}
         match event:
             case events.RequirementDrafted() | events.RequirementApproved():
@@ -179,7 +210,9 @@ class Progress:
             case events.BaselineTaken():
                 self.baseline = event.checks
             case events.FinalChecked():
-                self.final = event.checks
+                self.final, self.final_commit = event.checks, event.commit
+            case events.FixesPlanned():
+                self.rounds[event.origin] += 1
             case events.FreshStart():
                 self.fresh_starts += 1
             case events.WorkReopened():
@@ -193,6 +226,7 @@ class Progress:
             case events.TaskLanded():
                 task.end("done", time)
                 task.commit, task.verified = event.commit, event.verified
+                self.delivery.base = task.resolves.base if task.resolves else self.delivery.base
                 return [task]
             case events.TaskFailed():
                 task.end("failed", time, event.reason)

@@ -3,6 +3,7 @@
 from depute.errors import Paused
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.commit_message import message_for
+from depute.pipeline.events import BaseConflicts
 from depute.pipeline.evidence import SHOWN_OUTPUT, Objection
 from depute.text import clip, fenced, one_line
 from depute.workspace import committing
@@ -13,19 +14,36 @@ from depute.workspace.worktree import Worktree
 
 
 async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot | Objection:
-    branch = attempt.work.branch
+    branch, conflict = attempt.work.branch, attempt.history.resolves
     async with attempt.work.checker.runner.worktree(parent) as worktree:
-        if change.patch and (conflicts := await worktree.apply(change.commit)):
-            paths = ", ".join(map(readable, conflicts))
-            return Objection("conflict", f"it conflicts with work that landed meanwhile, in {paths}")
-        if await worktree.git.succeeds("diff", "--cached", "--quiet"):
+        if objection := await (
+            _stage_merge(worktree, change, parent, conflict) if conflict else _stage(worktree, change)
+        ):
+            return objection
+        if not conflict and await worktree.git.succeeds("diff", "--cached", "--quiet"):
             return Snapshot(parent, parent, await branch.tree(parent), patch="")
         await worktree.prepare()
         committed = await _commit(worktree, message_for(attempt))
         if not committed.ok:
             return Objection("hook", "a commit hook refused it", fenced(clip(committed.output, SHOWN_OUTPUT)))
         commit, tree = (await worktree.git("rev-parse", "HEAD", "HEAD^{tree}")).split()
-    return await branch.save(f"{attempt.name}-commit", commit, tree, parent)
+    return await branch.save(f"{attempt.name}-commit", commit, tree, conflict.base if conflict else parent)
+
+
+async def _stage(worktree: Worktree, change: Snapshot) -> Objection | None:
+    if change.patch and (conflicts := await worktree.apply(change.commit)):
+        paths = ", ".join(map(readable, conflicts))
+        return Objection("conflict", f"it conflicts with work that landed meanwhile, in {paths}")
+    return None
+
+
+async def _stage_merge(worktree: Worktree, change: Snapshot, parent: str, conflict: BaseConflicts) -> Objection | None:
+    """The change is the whole work on the new base. It lands as a merge, so that nothing published is rewritten."""
+    if parent != conflict.head:
+        return Objection("stale", "the branch has moved since the conflict was found")
+    await worktree.git("merge", "--no-commit", "--no-ff", "--no-verify-signatures", "--strategy=ours", conflict.base)
+    await worktree.git("read-tree", "--reset", "-u", change.tree)
+    return None
 
 
 async def _commit(worktree: Worktree, message: str) -> Completed:

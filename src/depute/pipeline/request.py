@@ -11,6 +11,28 @@ PIN = "request"
 LONGEST = 200_000
 
 
+class Source(BaseModel):
+    """The issue that a work comes from, or the pull request that it is to mend."""
+
+    number: int
+    url: str
+    title: str
+    branch: str
+    """On the forge."""
+    base_branch: str
+    token: str
+    """Tells this work's comments from those of another clone."""
+    merge: bool = False
+    parent: int | None = None
+    """The issue that it was split from."""
+    head: str = ""
+    """Where a pull request stood when the work began."""
+
+    @property
+    def is_pull(self) -> bool:
+        return bool(self.head)
+
+
 class Wish(BaseModel):
     """The user's words and options."""
 
@@ -22,6 +44,15 @@ class Wish(BaseModel):
     no_checks: bool = False
     verify: list[str] = []
     """Commands that must be green for the work to be done."""
+    issue: Source | None = None
+
+    @property
+    def is_pull(self) -> bool:
+        return self.issue is not None and self.issue.is_pull
+
+    @property
+    def has_no_planner(self) -> bool:
+        return self.quick or self.is_pull
 
 
 class Request(Wish):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -11,7 +12,12 @@ from depute.config import Check, check_table
 from depute.text import one_line
 
 MOST_TASKS = 500
+MOST_FINDINGS = 100
+MOST_SUB_ISSUES = 20
 LONGEST_COMMAND = 10_000
+
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 def _filled(text: str) -> str:
@@ -111,6 +117,45 @@ class Verdict(Result):
     def passes(self, criteria: list[str]) -> bool:
         """A pass that calls one of the task's criteria unmet is no pass."""
         return self.verdict == "pass" and all(each.met for each in self.criteria if each.id in criteria)
+
+
+class Finding(Result):
+    severity: Annotated[Severity, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
+    file: Annotated[Line, AfterValidator(lambda path: path.removeprefix("./"))]
+    line: int = Field(ge=1)
+    summary: Line
+    scenario: Text = Field(description="How to make it fail, and what then happens")
+
+
+class Findings(Result):
+    findings: list[Finding] = Field(max_length=MOST_FINDINGS)
+
+
+class SubIssue(Result):
+    title: Line
+    body: Text
+    depends_on: list[int | str] = Field(default=[], description="Positions in this list, from 1")
+
+
+class Investigation(Result):
+    verdict: Literal["confirmed", "invalid", "already_done"]
+    evidence: Annotated[Text, BeforeValidator(_as_text)]
+    sub_issues: list[SubIssue] = Field(default=[], max_length=MOST_SUB_ISSUES)
+
+    def needs(self, position: int) -> list[int]:
+        """Models also name them by title. 0 stands for one that is unknown."""
+        known = {name: n for n, each in enumerate(self.sub_issues, 1) for name in (each.title, str(n))}
+        return [known.get(str(name), 0) for name in self.sub_issues[position - 1].depends_on]
+
+    def order(self) -> list[int]:
+        positions = range(1, len(self.sub_issues) + 1)
+        return list(TopologicalSorter({position: self.needs(position) for position in positions}).static_order())
+
+    def problems(self) -> list[str]:
+        try:
+            return [f"depends_on takes positions from 1 to {len(self.sub_issues)}"] * (0 in self.order())
+        except CycleError:
+            return ["the sub-issues depend on each other in a cycle"]
 
 
 def repeated(names: Iterable[str]) -> list[str]:

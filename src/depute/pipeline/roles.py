@@ -9,10 +9,10 @@ from depute.agents.definition import Agent
 from depute.agents.grants import STANDARD
 from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
+from depute.pipeline.request import Wish
 from depute.runtime.pinned import BUILT_IN_ROLES, Setup
 from depute.workspace.location import Location
 
-ROLES = ("specifier", "planner", "builder", "verifier")
 INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 LONGEST_REFERENCE = 200_000
 
@@ -23,16 +23,30 @@ def setup(location: Location, settings: Settings, *, detect: bool = True) -> Set
     instructions = [name for name in INSTRUCTIONS if (root / name).is_file()][:1]
     cuts = {name: _cut(root, name) for name in dict.fromkeys([*instructions, *settings.references])}
     catalog = Catalog.of(root)
-    for name in ROLES:
+    for name in BUILT_IN_ROLES:
         agent = role(name, root)
+        rubric = [f"The rubric:\n\n{_rubric(root)}"] if name in ("reviewer", "auditor") else []
         given = [f'<reference file="{file}">\n{cut[name]}\n</reference>' for file, cut in cuts.items() if cut[name]]
         preface = ["The project's own rules follow. Keep to them."] if given else []
-        catalog.agents[name] = agent.model_copy(update={"prompt": "\n\n".join([agent.prompt, *preface, *given])})
+        catalog.agents[name] = agent.model_copy(
+            update={"prompt": "\n\n".join([agent.prompt, *rubric, *preface, *given])}
+        )
     completed = detection.complete(settings, root) if detect else settings
-    gathered = Setup.gathered(location, completed, catalog, ROLES)
+    gathered = Setup.gathered(location, completed, catalog, BUILT_IN_ROLES)
     if completed != settings:
         gathered.warnings.append(_detected(settings, completed))
     return gathered
+
+
+def needed(settings: Settings, wish: Wish) -> list[str]:
+    wanted = {
+        "investigator": wish.issue is not None and not wish.is_pull,
+        **dict.fromkeys(("specifier", "planner"), not wish.has_no_planner),
+        **dict.fromkeys(("builder", "verifier"), True),
+        "reviewer": settings.review.enabled,
+        "auditor": settings.review.enabled and settings.review.cross_check,
+    }
+    return [name for name, is_wanted in wanted.items() if is_wanted]
 
 
 def role(name: str, root: Path) -> Agent:
@@ -54,6 +68,11 @@ def _detected(given: Settings, completed: Settings) -> str:
     if completed.workspace.copied != given.workspace.copied:
         found.append(f"copy {', '.join(completed.workspace.copied)}")
     return f"No [checks] are set, so these were detected: {'; '.join(found)}. `depute init` puts them in {FILE_NAME}."
+
+
+def _rubric(root: Path) -> str:
+    own = root / ".depute" / "rubric.md"
+    return text.read(own if own.is_file() else Path(__file__).with_name("review") / "rubric.md").strip()
 
 
 def _cut(root: Path, name: str) -> dict[str, str]:

@@ -1,28 +1,47 @@
 """The table of phases, and the loop that follows it."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 
 from depute.errors import Cancelled
 from depute.journal.scope import Scope
-from depute.pipeline import baseline, summary
+from depute.pipeline import baseline, events, summary
 from depute.pipeline.documents import folder_of
 from depute.pipeline.outcome import Blocked, Done, Next, Outcome, PhaseName
-from depute.pipeline.phases.build import build
-from depute.pipeline.phases.conclude import conclude
-from depute.pipeline.phases.plan import plan
-from depute.pipeline.phases.prepare import prepare
-from depute.pipeline.phases.specify import specify
+from depute.pipeline.phases import (
+    build,
+    ci,
+    close,
+    conclude,
+    decompose,
+    investigate,
+    merge,
+    plan,
+    prepare,
+    publish,
+    remediate,
+    review,
+    specify,
+)
 from depute.pipeline.work import Work
 from depute.runtime.branches import parallel
 from depute.runtime.driver import Ending
 
 PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
-    "prepare": prepare,
-    "specify": specify,
-    "plan": plan,
-    "build": build,
-    "conclude": conclude,
+    "prepare": prepare.prepare,
+    "investigate": investigate.investigate,
+    "decompose": decompose.decompose,
+    "specify": specify.specify,
+    "plan": plan.plan,
+    "build": build.build,
+    "conclude": conclude.conclude,
+    "publish": publish.publish,
+    "review": review.review,
+    "ci": ci.ci,
+    "remediate": remediate.remediate,
+    "merge": merge.merge,
+    "close": close.close,
 }
 
 
@@ -49,18 +68,31 @@ async def carry_out(work: Work) -> Ending:
 async def _route(work: Work) -> Ending:
     name: PhaseName = "prepare"
     while True:
-        outcome, reopenings = await work.run.step(name, tuple[Outcome, int], partial(_enter, work, name))
-        match outcome:
-            case Next():
-                name = outcome.phase
-            case Blocked() | Done() if work.progress.reopenings > reopenings:
+        visit = await work.run.step(name, _Visit, partial(_visit, work, name))
+        match visit.outcome:
+            case Next(phase):
+                name = phase
+            case Blocked(resumable=True) if work.comebacks > visit.comebacks:
+                pass
+            case Blocked() | Done() if work.progress.reopenings > visit.reopenings:
                 name = "build" if work.progress.plan else name
-            case Blocked():
-                return Ending("failed", outcome.reason)
+            case Blocked(reason):
+                return Ending("failed", reason)
             case Done():
                 return Ending("done")
 
 
-async def _enter(work: Work, name: PhaseName) -> tuple[Outcome, int]:
-    """With how often a person had stepped in by then. An ending stands until they do so again."""
-    return await PHASES[name](work), work.progress.reopenings
+@dataclass(frozen=True)
+class _Visit:
+    """With how often the work had been taken up again by then. An ending stands until that happens once more."""
+
+    outcome: Outcome
+    reopenings: int
+    comebacks: int
+
+
+async def _visit(work: Work, name: PhaseName) -> _Visit:
+    outcome = await PHASES[name](work)
+    for moot in work.progress.in_state("failed") if isinstance(outcome, Done) else ():
+        await work.record(events.TaskSkipped(task=moot.task.id), moot.task.id)  # A fix that is no longer wanted.
+    return _Visit(outcome, work.progress.reopenings, work.comebacks)

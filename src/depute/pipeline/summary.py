@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from depute.journal.records import Json
 from depute.pipeline.progress import Progress
+from depute.pipeline.review.record import ReviewRecord
 from depute.pipeline.work import Work
 from depute.text import count, one_line
 
@@ -12,18 +14,26 @@ async def write(work: Work) -> None:
     landed = progress.in_state("done")
     strays = await _strays(work)
     verified = bool(landed) and all(each.verified for each in landed) and not progress.unmet and not strays
-    notes = [*strays, *_on_checks(progress), *_on_tasks(progress)]
-    await work.run.write(lambda change: change.summarise(verified=verified, notes=notes))
+    facts: Json = {"verified": verified, "notes": [*strays, *remarks(progress)]}
+    if work.request.issue:
+        facts |= {"outcome": progress.delivery.outcome, "sub_issues": progress.delivery.sub_issues}
+    await work.run.write(lambda change: change.summarise(**facts))
+
+
+def remarks(progress: Progress) -> list[str]:
+    return [*_on_checks(progress), *_on_tasks(progress), *_on_findings(progress.review)]
 
 
 async def _strays(work: Work) -> list[str]:
     """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
-    found = set((await work.branch.git("rev-list", f"{work.request.base}..{await work.branch.tip()}")).split())
+    listed = await work.branch.git("rev-list", "--parents", f"{work.base}..{await work.branch.tip()}")
+    found = {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
     landed = {each.commit: each.task.id for each in work.progress.in_state("done") if each.commit}
+    updates = {commit for commit, parents in found.items() if work.request.issue and len(parents) > 1}
     notes = [
         f"{task}'s commit {name[:8]} is no longer on the branch." for name, task in landed.items() if name not in found
     ]
-    if others := found - set(landed):
+    if others := found.keys() - landed.keys() - updates:
         notes.append(f"The branch has {count(len(others), 'commit')} that depute did not land, and no verifier read.")
     return notes
 
@@ -40,6 +50,14 @@ def _on_checks(progress: Progress) -> Iterator[str]:
     yield from (
         f'The check "{name}" is flaky: it failed, and then passed on the same files.' for name in progress.flaky
     )
+
+
+def _on_findings(record: ReviewRecord) -> Iterator[str]:
+    for each in record.having("waived"):
+        what = one_line(each.finding.summary, 200)
+        yield f"{each.id} ({each.finding.severity}) was {record.described(each.id)}: {what}"
+    if left := record.having("todo"):
+        yield f"The review left {count(len(left), 'finding')} for later, in TODO/."
 
 
 def _on_tasks(progress: Progress) -> Iterator[str]:

@@ -25,7 +25,8 @@ async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
 
 
 async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
-    await attempt.record(events.AttemptStarted, base=await attempt.work.branch.tip())
+    conflict = attempt.history.resolves
+    await attempt.record(events.AttemptStarted, base=conflict.base if conflict else await attempt.work.branch.tip())
     change = await build(attempt)
     if isinstance(change, Objection):
         return change

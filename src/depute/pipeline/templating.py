@@ -3,6 +3,7 @@
 import jinja2
 
 from depute import text
+from depute.forges import markup
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("depute.pipeline"),
@@ -27,6 +28,9 @@ _TEMPLATES.filters |= {
     "fenced": text.fenced,
     "mermaid_label": _mermaid_label,
     "one_line": text.one_line,
+    "safe_block": markup.safe,
+    "safe_code": markup.safe_code,
+    "safe_line": markup.safe_line,
 }
 
 

@@ -1,8 +1,8 @@
 """A work while it is being driven: what its phases and tasks share."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -11,30 +11,71 @@ from depute.journal.events import Event
 from depute.journal.scope import Scope
 from depute.pipeline import events, new_project
 from depute.pipeline.checking.checker import Checker
+from depute.pipeline.issues.remote import Remote
 from depute.pipeline.progress import Progress
-from depute.pipeline.request import Request
+from depute.pipeline.request import Request, Source
 from depute.pipeline.results import Requirement
+from depute.pipeline.review import domain
+from depute.pipeline.review.domain import Domain
 from depute.runtime.results import Expected
 from depute.runtime.run import Run
 from depute.runtime.thread import Assignment, Thread
-from depute.workspace.branch import Branch
+from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import Git
-from depute.workspace.location import Location
 from depute.workspace.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
 
 
+Claim = Callable[[Collection[str]], Awaitable[None]]
+"""Waits until no other work is changing these files."""
+
+
+async def _unopposed(_: Collection[str]) -> None:
+    pass
+
+
 class Work:
-    def __init__(self, run: Run, location: Location, request: Request) -> None:
+    def __init__(self, run: Run, request: Request, claim: Claim = _unopposed) -> None:
         self.run = run
         self.id = run.id
         self.request = request
         self.revision = 1
         self.progress = Progress.of(run.journal, run.id)
-        self.branch = Branch(Git(location.root), run.id)
+        self.branch = Branch(Git(run.staff.location.root), run.id)
         self.checker = Checker(run, self.branch, request, self.progress)
+        self.claim = claim
+        self._remote: Remote | None = None
         self.adopt_checks()
+
+    @property
+    def base(self) -> str:
+        """Where its own diff starts."""
+        return self.progress.delivery.base or self.request.base
+
+    @property
+    def comebacks(self) -> int:
+        """How often it has been taken up after it had ended."""
+        return self.progress.reopenings + self.run.failures
+
+    @cached_property
+    def domains(self) -> dict[str, Domain]:
+        return {name: Domain(**fields) for name, fields in self.run.journal.pin(self.id, domain.PIN).items()}
+
+    @property
+    def issue(self) -> Source:
+        assert self.request.issue, "only a work from an issue reaches the forge's phases"
+        return self.request.issue
+
+    @property
+    def remote(self) -> Remote:
+        assert self._remote, "only a work from an issue reaches the forge's phases"
+        return self._remote
+
+    @property
+    def pull(self) -> int:
+        assert self.progress.delivery.published, "it is published before anything reads its pull request"
+        return self.progress.delivery.published.pull
 
     @property
     def pool(self) -> Pool:
@@ -44,6 +85,13 @@ class Work:
     def requirement(self) -> Requirement:
         assert self.progress.requirement, "no phase before the specifier's reads the requirement"
         return self.progress.requirement
+
+    def attach(self, remote: Remote) -> None:
+        self._remote = remote
+
+    async def whole(self, head: str) -> Snapshot:
+        """All that it has changed, up to this commit."""
+        return Snapshot(self.base, head, await self.branch.tree(head), patch="")
 
     async def record(self, event: Event, name: str = "") -> None:
         """Add an event, unless this is a replay."""

@@ -5,45 +5,62 @@ from pathlib import Path
 
 from depute import config
 from depute.errors import UsageError
+from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
-from depute.journal.records import Answer, Gate
+from depute.journal.records import Answer, Gate, Json
 from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, requirement_file, roles
 from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
+from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
+from depute.pipeline.review import domain
 from depute.pipeline.router import carry_out
 from depute.pipeline.stepping_in import SteppingIn
-from depute.pipeline.work import Work
+from depute.pipeline.work import Claim, Work
 from depute.runtime import pinned
-from depute.runtime.driver import Driver
+from depute.runtime.driver import Driver, Ending
 from depute.runtime.pinned import Setup
+from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
 from depute.workspace.location import Location, locate
 
 
-async def start(location: Location, wish: Wish, budget: float | None = None) -> Driver:
-    """Raises `UsageError`, with nothing created, if the work could not be carried out."""
+async def start(location: Location, wish: Wish, budget: float | None = None, base: str | None = None) -> Driver:
+    """From HEAD, unless given a `base`. Raises `UsageError`, with nothing created, if it could not be carried out."""
     preflight.check_request(wish.text, wish.verify)
-    base = await preflight.check_repository(location)
-    staff = _staff(_setup(location, wish), location, wish.quick)
-    await preflight.check_project(location, staff.setup.settings)
-    await staff.probe_servers()
+    head = await preflight.check_repository(location)
+    staff = await proven_staff(location, wish)
+    warnings = [] if wish.new or base else await preflight.warnings(location, staff.setup.settings)
+    asked = Request(**dict(wish), base=base or head, root=location.root, warnings=warnings)
+    pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
+    after = await preflight.last_number(location)
+    journal = Journal(location.journal_folder)
+    title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
+    run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
+    staff.enrol(journal, run)
+    return _driver(journal, run, asked, staff)
+
+
+async def proven_staff(location: Location, wish: Wish) -> Staff:
+    staff = staff_for(location, wish)
     settings = staff.setup.settings
+    await preflight.check_project(location, settings)
+    await staff.probe_servers()
     if not (settings.checks or wish.verify or wish.no_checks or wish.new):
         raise UsageError(
             f"No checks were found, so nothing could show that the work is right. Add one to {config.FILE_NAME}, "
-            'as in [checks] test = "make test", or give --verify COMMAND. To go on without any, give --no-checks.'
+            'as in [checks] test = "make test". To go on without any, give --no-checks.'
         )
-    warnings = [] if wish.new else await preflight.warnings(location, settings)
-    asked = Request(**dict(wish), base=base, root=location.root, warnings=warnings)
-    after = await preflight.last_number(location)
-    journal = Journal(location.journal_folder)
-    pins = {request.PIN: asked.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, "WORK", one_line(wish.text, 72), pins, budget, after)
-    staff.enrol(journal, run)
-    return _driver(journal, run, location, asked, staff)
+    return staff
+
+
+def staff_for(location: Location, wish: Wish, setup: Setup | None = None) -> Staff:
+    """With today's settings, unless given a `setup`."""
+    staff = Staff(setup or _setup(location, wish), location)
+    staff.probe(roles.needed(staff.setup.settings, wish))
+    return staff
 
 
 async def found(folder: Path, wish: Wish, budget: float | None) -> Driver:
@@ -55,12 +72,25 @@ async def found(folder: Path, wish: Wish, budget: float | None) -> Driver:
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
     asked = _request(journal, run, location)
     home = replace(location, root=asked.root)
-    staff = _staff(_setup(home, asked) if reload else Setup.resumed(journal, run, home), home, asked.quick)
+    staff = staff_for(home, asked, None if reload else Setup.resumed(journal, run, home))
     if reload:
+        pins = _pins(staff)
         staff.enrol(journal, run)
         with changing(journal, run) as change:
-            change.set_pin(pinned.PIN, staff.setup.as_pin())
-    return _driver(journal, run, home, asked, staff)
+            for name, value in pins.items():
+                change.set_pin(name, value)
+    return _driver(journal, run, asked, staff)
+
+
+def conducted(driver: Driver, conductor: Run, forge: Forge, claim: Claim) -> Driver:
+    """The same work as one of many, under the limits of the run that drives them."""
+    asked = _request(driver.journal, driver.run, driver.staff.location)
+
+    async def procedure(run: Run) -> Ending:
+        run.share_limits_of(conductor)
+        return await deliver(Work(run, asked, claim), forge)
+
+    return replace(driver, procedure=procedure)
 
 
 def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> Answer:
@@ -105,12 +135,14 @@ def _setup(location: Location, wish: Wish) -> Setup:
     return roles.setup(location, settings, detect=not (wish.no_checks or wish.new))
 
 
-def _staff(setup: Setup, location: Location, quick: bool) -> Staff:
-    staff = Staff(setup, location)
-    staff.probe(("builder", "verifier") if quick else roles.ROLES)
-    return staff
+def _pins(staff: Staff) -> dict[str, Json]:
+    domains = {name: each.model_dump() for name, each in domain.load(staff.location.root).items()}
+    return {pinned.PIN: staff.setup.as_pin(), domain.PIN: domains}
 
 
-def _driver(journal: Journal, run: str, location: Location, asked: Request, staff: Staff) -> Driver:
-    refresh = Documents(journal, run, asked.root).refresh
-    return Driver(journal, run, staff, lambda live: carry_out(Work(live, location, asked)), asked.auto, refresh)
+def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
+    async def procedure(live: Run) -> Ending:
+        work = Work(live, asked)
+        return await (deliver(work, None) if asked.issue else carry_out(work))
+
+    return Driver(journal, run, staff, procedure, asked.auto, Documents(journal, run, asked.root).refresh)

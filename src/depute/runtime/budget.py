@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from itertools import count
 from typing import TYPE_CHECKING
 
-from depute.errors import ThreadFailed
+from depute.errors import Paused, ThreadFailed
 from depute.journal.records import Question, Usage
 from depute.journal.scope import Scope
 
@@ -26,9 +26,11 @@ class Budget:
         self._asking = asyncio.Lock()
 
     @asynccontextmanager
-    async def request(self) -> AsyncIterator[None]:
+    async def request(self, *, may_ask: bool = True) -> AsyncIterator[None]:
         async with self._asking:
             while limit := self.reached():
+                if not may_ask:
+                    raise Paused(f"The budget that it shares under {self._run.id} is spent.")
                 await self._ask_for_more(limit)
         self._in_flight += 1
         try:
@@ -67,3 +69,20 @@ class Budget:
                 return
             with scope.entered():
                 await self._run.stop_once("more budget was refused")
+
+
+class Share(Budget):
+    """The budget of a run that another run drives. When that is spent, this one pauses and the other asks."""
+
+    def __init__(self, run: "Run", whole: Budget) -> None:
+        super().__init__(run)
+        self._whole = whole
+
+    def request(self, *, may_ask: bool = False) -> AbstractAsyncContextManager[None]:  # type: ignore[override]
+        return self._whole.request(may_ask=False)
+
+    def spend(self, usage: Usage) -> None:
+        self._whole.spend(usage)
+
+    def reached(self) -> str | None:
+        return self._whole.reached()

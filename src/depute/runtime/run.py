@@ -17,7 +17,7 @@ from depute.journal.records import Answer, Gate, Question
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
-from depute.runtime.budget import Budget
+from depute.runtime.budget import Budget, Share
 from depute.runtime.outages import Outages
 from depute.runtime.staff import Staff
 from depute.workspace.pool import Pool
@@ -41,6 +41,7 @@ class Run:
         self.budget = Budget(self)
         self.outages = Outages(self)
         self.slots = asyncio.Semaphore(self.settings.limits.threads)
+        self.check_slots = asyncio.Semaphore(self.settings.limits.parallel_checks)
         self.pool = Pool(staff.location, run, self.settings)
         self.process_records = staff.location.journal_folder / "processes" / run
         self.at_work: dict[str, asyncio.Timeout] = {}
@@ -49,6 +50,10 @@ class Run:
         """How often the run has failed, and been resumed."""
         self._on_gate = on_gate
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def share_limits_of(self, other: "Run") -> None:
+        self.budget = Share(self, other.budget)
+        self.slots, self.check_slots = other.slots, other.check_slots
 
     def adopt(self, settings: Settings) -> None:
         """Go on with other checks and another `setup`. No worktree may be in use."""

@@ -76,6 +76,8 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
 
 
 def order_of(journal: Journal, run: str) -> Order:
+    if "issues" in journal.run(run).summary:
+        raise UsageError(f"{run} has no threads of its own. `depute status {run}` lists its works.")
     return Order.model_validate(journal.pin(run, jobs.PIN))
 
 

@@ -1,12 +1,13 @@
 """The engine, model and MCP servers with which each agent works, and the preflight that proves them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from depute import config, engines
 from depute.agents import rosters
 from depute.agents.definition import Agent
-from depute.engines.engine import Capabilities, Engine
+from depute.engines.engine import DEFAULT_MODEL, Capabilities, Engine
 from depute.errors import UsageError
 from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
@@ -16,6 +17,7 @@ from depute.runtime.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
+from depute.workspace import places, sandbox
 from depute.workspace.location import Location
 
 
@@ -43,7 +45,7 @@ class Staff:
         self.unusable: dict[str, str] = {}
         """The agents whose own engine failed the preflight, so that they start on their fallback, and why."""
         self._engines: dict[str, Engine] = {}
-        self._probed: set[tuple[str, Posting]] = set()
+        self._probed: list[tuple[str, Posting]] = []
 
     def engine(self, name: str) -> Engine:
         if name not in self._engines:
@@ -73,13 +75,17 @@ class Staff:
     def probe(self, entries: Iterable[str]) -> None:
         """Prove that these agents, and all whom their rosters name, can work."""
         settings = self.setup.settings
-        if settings.sandbox == "required":
-            raise UsageError(f'{config.FILE_NAME} says sandbox = "required", and this depute has no sandbox.')
-        if not settings.workspace.network:
-            raise UsageError(f"{config.FILE_NAME} says network = false, and this depute has no sandbox to enforce it.")
+        sandbox.find(settings)
         for entry in entries:
             self._probe(entry, None)
             rosters.check_depth(entry, self.setup.agents, settings.limits.depth)
+
+    def confinement(self) -> str:
+        """The sandbox, in words. Raises `UsageError` if the settings need one and none starts."""
+        settings = self.setup.settings
+        if found := sandbox.find(settings):
+            return f"bubblewrap, with the network {'on' if found.network else 'off'}"
+        return f"none: {sandbox.why_none(settings)}"
 
     async def probe_servers(self) -> None:
         try:
@@ -96,24 +102,45 @@ class Staff:
     def warnings(self) -> list[str]:
         """What is not as the user might think."""
         found = [*self.setup.warnings, *(text for engine in self._engines.values() for text in engine.warnings)]
-        found += [text for entry, posting in sorted(self._probed, key=str) for text in self._caveats(entry, posting)]
+        found += self._sandbox_caveats()
+        found += [text for entry, posting in self._probed for text in self._caveats(entry, posting)]
         return list(dict.fromkeys(found))
 
+    def describe(self, posting: Posting) -> str:
+        """Its engine, its model and who pays."""
+        model = "its default model" if posting.model == DEFAULT_MODEL else posting.model
+        return f"{posting.engine} with {model}, {self.engine(posting.engine).payer(posting.model).words}"
+
+    def payroll(self) -> list[str]:
+        """A line for each engine, model and payer, with the probed agents that use it."""
+        names: dict[str, dict[str, None]] = {}
+        for entry, posting in self._probed:
+            agent = self.setup.agents[entry]
+            names.setdefault(self._terms(agent, posting), {})[agent.name] = None
+        return [f"{', '.join(agents)}: {terms}" for terms, agents in names.items()]
+
     def enrol(self, journal: Journal, run: str) -> None:
-        """Keep the run's agent versions in the journal, with the warnings."""
+        """Keep the run's agent versions in the journal, with who pays and the warnings."""
         with changing(journal, run) as change:
             for entry in self.setup.agents:
                 self._keep(journal, change, entry)
-            for warning in self.warnings():
-                change.add_event(Noted(text=warning))
+            for note in [*self.payroll(), *self.warnings()]:
+                change.add_event(Noted(text=note))
 
     def meet(self, journal: Journal, change: Change, entry: str, posting: Posting) -> None:
         """Enrol an agent that the preflight could not foresee, such as one from a bare roster."""
         if all(entry != known for known, _ in self._probed):
-            self._probed.add((entry, posting))
+            agent = self.setup.agents[entry]
+            if all(posting != known for _, known in self._probed):
+                change.add_event(Noted(text=f"{agent.name}: {self.describe(posting)}"))
+            self._probed.append((entry, posting))
             self._keep(journal, change, entry)
             for warning in self._caveats(entry, posting):
                 change.add_event(Noted(text=warning))
+
+    def _terms(self, agent: Agent, posting: Posting) -> str:
+        fallback = self.fallback(agent, posting)
+        return self.describe(posting) + (f"; falls back to {self.describe(fallback)}" if fallback else "")
 
     def _keep(self, journal: Journal, change: Change, entry: str) -> None:
         agent = self.setup.agents[entry]
@@ -123,6 +150,17 @@ class Staff:
             note = f"{agent.name} runs on {now}, and ran on {before} last time. It may delegate differently."
             change.add_event(Noted(text=note))
         change.keep_version(agent.name, agent.version, agent.model_dump(mode="json"), now)
+
+    def _sandbox_caveats(self) -> Iterator[str]:
+        settings = self.setup.settings
+        if reason := sandbox.why_none(settings):
+            if settings.sandbox == "auto":
+                yield f"There is no sandbox, so agents' commands can do all that you can: {reason}."
+            return
+        states = [name for engine in self._engines.keys() & settings.engines for name in settings.engines[engine].state]
+        for name in [*settings.workspace.writable, *settings.workspace.readable, *states]:
+            if (path := places.path_of(name, os.environ)) and not (self.location.root / path).exists():
+                yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
 
     def _caveats(self, entry: str, posting: Posting) -> Iterator[str]:
         agent, able = self.setup.agents[entry], self.engine(posting.engine).capabilities
@@ -168,6 +206,11 @@ class Staff:
             raise UsageError(
                 f"{agent.name} needs confirmations, and {name} can't hold a call for one. Change its engine."
             )
+        if not settings.workspace.network and not engine.capabilities.exact_tools:
+            raise UsageError(
+                f"{config.FILE_NAME} says network = false, and {name} can't be kept from running commands with the "
+                f"network that it needs for its model. Change the engine of {agent.name}."
+            )
         is_default = name == (settings.engine or self.setup.found_engine or name)
         # A model with no provider means something only to the engine that it was set for.
         general = settings.model if is_default or ":" in (settings.model or "") else None
@@ -190,7 +233,7 @@ class Staff:
         posting = self.post(agent, parent)
         if (entry, posting) in self._probed:
             return
-        self._probed.add((entry, posting))
+        self._probed.append((entry, posting))
         self.fallback(agent, posting)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")

@@ -34,7 +34,8 @@ class Status:
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]
-        return cls(run, waiting, decisions, tasks, journal.usage(run.id))
+        of_its_works = Usage(**run.summary.get("usage", {}))
+        return cls(run, waiting, decisions, tasks, journal.usage(run.id) + of_its_works)
 
     def as_json(self) -> Json:
         run = self.run
@@ -48,6 +49,9 @@ class Status:
             "result": run.summary.get("result"),
             "notes": run.summary.get("notes", []),
             "documents": run.summary.get("documents"),
+            "issue": run.summary.get("issue"),
+            "pull": run.summary.get("pull"),
+            "issues": run.summary.get("issues"),
             "rows": run.summary.get("rows"),
             "results": run.summary.get("results"),
             "gates": [_gate_json(gate) for gate in self.gates],

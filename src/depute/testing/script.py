@@ -70,6 +70,11 @@ class Request:
         return self._header("Task")
 
     @property
+    def domain(self) -> str | None:
+        """What a reviewer is to look for."""
+        return self._header("Domain")
+
+    @property
     def attempt(self) -> int:
         return int(self._header("Attempt") or 1)
 

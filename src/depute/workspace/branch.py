@@ -75,6 +75,16 @@ class Branch:
         await self.git("update-ref", "-m", "depute: land", self._ref, snapshot.commit, snapshot.base)
         return True
 
+    async def move(self, tip: str, commit: str) -> None:
+        """To a commit that no task made. Where it was stays reachable."""
+        await self.git("update-ref", self.saved_ref(f"before/{commit[:12]}"), tip)
+        await self.advance(Snapshot(tip, commit, "", ""))
+
+    async def squashed(self, commit: str, onto: str) -> str:
+        """All that `commit` has and `onto` lacks, as one change."""
+        fork = await self.git("merge-base", commit, onto)
+        return await self.git("commit-tree", "--no-gpg-sign", "-p", fork, "-m", "The work", f"{commit}^{{tree}}")
+
     def saved_ref(self, name: str) -> str:
         return f"{self._saved}/{name}"
 

@@ -9,6 +9,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from depute.config import Settings
+from depute.engines import payers
 from depute.engines.api import compaction, models
 from depute.engines.api.transcript import Transcript, reply_from
 from depute.engines.engine import RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation, Outage
@@ -38,6 +39,11 @@ class ApiEngine:
         if name not in self._models:
             self._models[name] = models.connect(name, self._settings)
         return name
+
+    def payer(self, model: str) -> payers.Payer:
+        name = model.partition(":")[0]
+        provider = self._settings.providers.get(name)
+        return payers.of_provider(provider) if provider else payers.of_maker(name)
 
     async def run(self, thread: Conversation) -> Json | str:
         transcript = Transcript(thread.prompt)
@@ -84,6 +90,9 @@ class ApiEngine:
     ) -> Reply:
         model = self._models[thread.model]
         settings = ModelSettings(cache=True)
+        name = thread.model.partition(":")[0]
+        if provider := self._settings.providers.get(name):
+            settings["timeout"] = provider.timeout
         if thread.agent.effort:
             settings["thinking"] = "xhigh" if thread.agent.effort == "max" else thread.agent.effort
         try:
@@ -100,6 +109,10 @@ class ApiEngine:
         except exceptions.UnexpectedModelBehavior as error:
             raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
         except exceptions.ModelAPIError as error:
+            if provider and isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read":
+                # A server that is too slow for this reply will be too slow for it every time.
+                late = f"it gave no reply within timeout = {provider.timeout:g} under [providers.{name}]"
+                raise Outage("broken", late) from None
             raise _outage(error, model) from None
         return reply_from(response, len(thread.history))
 

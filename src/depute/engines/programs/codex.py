@@ -8,13 +8,16 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from depute.engines import payers
 from depute.engines.engine import Capabilities, Conversation
+from depute.engines.payers import Payer
 from depute.engines.programs import bridge, failures, pricing
 from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.events import Call
 from depute.journal.records import Json, Usage
+from depute.workspace import sandbox
 
 _KEY = "DEPUTE_PROVIDER_KEY"
 _LOGIN = "Run `codex login`, or export a valid key."
@@ -41,23 +44,41 @@ class Codex(ProgramEngine):
     def own_variables(self) -> Sequence[str]:
         return ["CODEX_HOME", "CODEX_CA_CERTIFICATE", *self._own_keys]
 
+    @property
+    def own_paths(self) -> Sequence[str]:
+        in_keyring = self._user_settings.get("cli_auth_credentials_store") in ("keyring", "auto")
+        return ["$XDG_RUNTIME_DIR/bus"] * in_keyring
+
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
-        key = os.environ.get("CODEX_API_KEY") or os.environ.get("OPENAI_API_KEY")
-        if endpoint.key or not key or self._has_login:
+        variable = next(filter(os.environ.get, ("CODEX_API_KEY", "OPENAI_API_KEY")), None)
+        if endpoint.key or not variable or self._has_login:
             return endpoint
-        return replace(endpoint, key=key, base_url=os.environ.get("OPENAI_BASE_URL"))
+        address = os.environ.get("OPENAI_BASE_URL")
+        return replace(endpoint, key=os.environ[variable], base_url=address, payer=payers.key_in(variable, address))
+
+    @property
+    def login(self) -> Payer:
+        if self._own_keys:
+            return payers.key_in(self._own_keys[0])
+        if self._own_provider != "openai":
+            return Payer(f'on the provider "{self._own_provider}" of Codex\'s settings', billed=False)
+        if "API key" in (self._status or ""):
+            return Payer("billed to the key that Codex is logged in with")
+        return Payer("on your ChatGPT subscription", billed=False)
 
     def prove(self, endpoint: Endpoint) -> None:
         if not endpoint.key and not self._has_login:
             raise UsageError(f"Codex is not logged in. {_LOGIN}")
-        if self.settings.sandbox != "off" and not self._sandbox_works and not self.warnings:
+        if (endpoint.payer or self.login).billed and not self._model(endpoint):
+            self.warnings.append("Codex does not say which model it chose, so cost_usd can't count it. Set a model.")
+        if self.settings.sandbox == "auto" and sandbox.why_none(self.settings) and not self._sandbox_works:
             self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
 
     def native_tools(self, thread: Conversation) -> list[str]:
         """Its shell, unless a call must wait for a person: `codex exec` can't ask."""
         has_shell = any(tool.name == "Bash" for tool in thread.tools) and not thread.agent.must_ask("Bash")
-        return ["Bash"] if has_shell else []
+        return ["Bash"] if has_shell and self.may_use_own_shell else []
 
     async def converse(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
@@ -73,7 +94,7 @@ class Codex(ProgramEngine):
             *settings,
         ]
         env = self.environment(endpoint, turn.thread) | ({_KEY: endpoint.key} if endpoint.key else {})
-        listener = _Listener(turn, self.name, endpoint.model if endpoint.key else None)
+        listener = _Listener(turn, self.name, self._model(endpoint) if self.payer(turn.thread.model).billed else None)
         async with turn.start([*argv, *filter(None, [turn.session]), "-"], env) as running:
             async for event in turn.events(running):
                 await listener.take(event)
@@ -85,6 +106,9 @@ class Codex(ProgramEngine):
                 return None
             raise turn.crashed(running)
 
+    def _model(self, endpoint: Endpoint) -> str | None:
+        return endpoint.model or self._user_settings.get("model")
+
     @cached_property
     def _user_settings(self) -> Json:
         home = self.options.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or Path.home() / ".codex"
@@ -94,24 +118,36 @@ class Codex(ProgramEngine):
             return {}  # Codex itself says what is wrong with it.
 
     @property
+    def _own_provider(self) -> str:
+        return str(self._user_settings.get("model_provider", "openai"))
+
+    @property
     def _own_keys(self) -> list[str]:
         """The variable from which the user's own provider takes its key."""
-        provider = self._user_settings.get("model_providers", {}).get(self._user_settings.get("model_provider"), {})
+        provider = self._user_settings.get("model_providers", {}).get(self._own_provider, {})
         return [provider["env_key"]] if "env_key" in provider else []
 
-    @cached_property
+    @property
     def _has_login(self) -> bool:
-        return self._user_settings.get("model_provider", "openai") != "openai" or self.ask_program("login", "status")
+        return self._own_provider != "openai" or self._status is not None
+
+    @cached_property
+    def _status(self) -> str | None:
+        return self.ask_program("login", "status")
 
     @cached_property
     def _sandbox_works(self) -> bool:
         """Where it doesn't, every command fails and the turn still ends well."""
-        return self.ask_program("sandbox", "--", "true")
+        return self.ask_program("sandbox", "--", "true") is not None
+
+    def _own_sandbox(self, thread: Conversation) -> str:
+        """It is used only where depute has none: many machines don't let one start inside another."""
+        wanted = thread.shell.sandbox is None and self.settings.sandbox != "off"
+        return "workspace-write" if wanted and self._sandbox_works else "danger-full-access"
 
     def _settings(self, turn: Turn, endpoint: Endpoint) -> Json:
         thread, options = turn.thread, self.options
         has_shell = bool(self.native_tools(thread))
-        sandbox = "workspace-write" if self.settings.sandbox != "off" and self._sandbox_works else "danger-full-access"
         switches = {"multi_agent": options.subagents, "hooks": options.project_hooks, "shell_tool": has_shell}
         features = dict.fromkeys(_FEATURES_OFF.split(), False) | switches | {"multi_agent_v2": False}
         settings: Json = {
@@ -120,7 +156,7 @@ class Codex(ProgramEngine):
             "model_instructions_file": str(turn.file("prompt.md", thread.prompt or "Do the job that you are given.")),
             "project_doc_max_bytes": 0,  # AGENTS.md is already in the prompt, cut for the role.
             "approval_policy": "never",
-            "sandbox_mode": sandbox if has_shell else "read-only",
+            "sandbox_mode": self._own_sandbox(thread) if has_shell else "read-only",
             "sandbox_workspace_write.network_access": self.settings.workspace.network,
             "shell_environment_policy.exclude": [_KEY, *self._own_keys],
             "web_search": "disabled",
@@ -131,6 +167,9 @@ class Codex(ProgramEngine):
             **{f"features.{name}": on for name, on in features.items()},
             **{f"mcp_servers.{name}.enabled": False for name in self._user_settings.get("mcp_servers", {})},
         }
+        if not options.project_hooks:  # A repository that it trusts may name MCP servers, which are commands.
+            folder = thread.shell.folder.resolve()
+            settings["projects"] = {str(each): {"trust_level": "untrusted"} for each in (folder, *folder.parents)}
         if turn.bridge:
             settings[f"mcp_servers.{bridge.NAME}"] = {
                 "command": turn.bridge[0],
@@ -151,7 +190,7 @@ class Codex(ProgramEngine):
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -1,6 +1,7 @@
 """What all engines that drive a program share: take turns with it until it has answered."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -13,7 +14,9 @@ from typing import ClassVar
 
 from depute.agents.definition import CLAUDE_ALIASES
 from depute.config import FILE_NAME, EngineSettings, Provider, Settings
-from depute.engines.engine import RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
+from depute.engines import payers
+from depute.engines.engine import DEFAULT_MODEL, RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
+from depute.engines.payers import Payer
 from depute.engines.programs import bridge, environment
 from depute.engines.programs.ledger import Ledger
 from depute.engines.programs.turn import Turn
@@ -21,9 +24,8 @@ from depute.errors import UsageError
 from depute.journal.events import TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
-
-DEFAULT_MODEL = "default"
-"""Whichever the program would choose."""
+from depute.workspace import bounds, places
+from depute.workspace.bounds import Bounds
 
 _MAKERS = {
     "anthropic": Provider(api="anthropic", api_key_env="ANTHROPIC_API_KEY"),
@@ -38,6 +40,8 @@ class Endpoint:
     model: str | None = None
     base_url: str | None = None
     key: str | None = None
+    payer: Payer | None = None
+    """Whose key that is."""
 
 
 class Offer(Tool):
@@ -73,6 +77,26 @@ class ProgramEngine(ABC):
     def own_variables(self) -> Sequence[str]:
         """Patterns of the variables that its login needs."""
         return ()
+
+    @property
+    def login(self) -> Payer:
+        """Who pays when depute gives the program no key."""
+        return Payer(f"on the login or key that {Path(self.command[0]).name} is set up with", billed=False)
+
+    def payer(self, model: str) -> Payer:
+        # A program that depute doesn't know uses a provider only as far as its settings pass one on.
+        passed = self.protocol or re.search(r"\$\{DEPUTE_(API_KEY|BASE_URL)}", f"{self.command}{self.options.env}")
+        return (passed and self.endpoint(model).payer) or self.login
+
+    @property
+    def own_paths(self) -> Sequence[str]:
+        """What its login needs beside its state folder, as paths that `places` can fill in."""
+        return ()
+
+    @property
+    def may_use_own_shell(self) -> bool:
+        """Its shell has the network that it needs for its model. With the network off, it is given depute's Bash."""
+        return self.settings.workspace.network
 
     def native_tools(self, thread: Conversation) -> Sequence[str]:
         """Those of the thread's tools that the program has itself. The bridge gives it the rest."""
@@ -125,9 +149,10 @@ class ProgramEngine(ABC):
     def endpoint(self, model: str) -> Endpoint:
         name, _, rest = model.partition(":")
         if (provider := self.settings.providers.get(name)) and rest:
-            return Endpoint(rest, provider.base_url, provider.key(name))
+            return Endpoint(rest, provider.base_url, provider.key(name), payers.of_provider(provider))
         if name in _MAKERS and rest:
-            return Endpoint(rest, os.environ.get(f"{name.upper()}_BASE_URL"), os.environ.get(f"{name.upper()}_API_KEY"))
+            address, key = (os.environ.get(f"{name.upper()}_{part}") for part in ("BASE_URL", "API_KEY"))
+            return Endpoint(rest, address, key, payers.of_maker(name) if key else None)
         return Endpoint(None if model == DEFAULT_MODEL else model)
 
     def environment(self, endpoint: Endpoint, thread: Conversation | None = None) -> dict[str, str]:
@@ -140,15 +165,15 @@ class ProgramEngine(ABC):
     def argv(self, endpoint: Endpoint) -> list[str]:
         return [environment.expand(part, _placeholders(endpoint)) for part in self.command]
 
-    def ask_program(self, *args: str) -> bool:
-        """Whether a quick command of the program's succeeds."""
+    def ask_program(self, *args: str) -> str | None:
+        """What a quick command of the program's prints, or None if it fails."""
         try:
             done = subprocess.run(
                 [*self.command, *args], env=self.environment(Endpoint()), input=b"", capture_output=True, timeout=60
             )
         except (subprocess.TimeoutExpired, OSError) as error:
             raise UsageError(f'The engine "{self.name}" does not answer: {error}.') from None
-        return done.returncode == 0
+        return None if done.returncode else (done.stdout or done.stderr).decode(errors="replace")
 
     def _takes(self, model: str) -> bool:
         name, colon, _ = model.partition(":")
@@ -158,11 +183,26 @@ class ProgramEngine(ABC):
             return model != DEFAULT_MODEL and (not is_claude or self.protocol == "anthropic")
         return self.protocol is None or (provider is not None and provider.api == self.protocol)
 
+    def _bounds(self, thread: Conversation) -> Bounds:
+        """The thread's own, and the program's state and login."""
+        shell, env = thread.shell, {**os.environ, **self.environment(Endpoint(), thread)}
+        words = " ".join([self.name, *(Path(word).name for word in self.command)])
+        known = [name for name in places.LOGINS if name in words]
+        state = places.paths_of(" ".join(places.LOGINS[name] for name in known), env)
+        for folder in state if shell.sandbox else ():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return (
+            shell.bounds.granting("write", state)
+            .granting("read", places.paths_of(" ".join(places.PROGRAM_SETTINGS[name] for name in known), env))
+            .granting("write", bounds.named([*self.own_paths, *self.options.state], shell.folder, env))
+        )
+
     async def _take_turn(self, thread: Conversation, ledger: Ledger) -> str | None:
         async with AsyncExitStack() as stack:
-            scratch = Path(stack.enter_context(_private_folder()))
-            turn = Turn(thread, ledger, scratch, self.options.silence)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=places.private_folder())))
+            turn = Turn(thread, ledger, scratch, self._bounds(thread), self.options.silence)
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
+                turn.bridged = [tool.name for tool in tools]
                 serving = bridge.serving(
                     tools, lambda name, arguments: self.answer_call(turn, name, arguments), scratch
                 )
@@ -174,8 +214,3 @@ class ProgramEngine(ABC):
 def _placeholders(endpoint: Endpoint) -> dict[str, str]:
     values = {"DEPUTE_MODEL": endpoint.model, "DEPUTE_BASE_URL": endpoint.base_url, "DEPUTE_API_KEY": endpoint.key}
     return {name: value or "" for name, value in values.items()}
-
-
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    # A socket's whole path must fit in about 100 bytes.
-    return tempfile.TemporaryDirectory(prefix="depute-", dir="/tmp" if len(tempfile.gettempdir()) > 70 else None)

@@ -55,7 +55,7 @@ class Checker:
 
     async def baseline(self) -> list[CheckResult]:
         """The project's checks on the commit that the work starts from."""
-        base = self._request.base
+        base = self._progress.delivery.base or self._request.base
         checks = {} if self._request.is_bare(base) else self._run.settings.checks
         async with self._taking_baseline:
             tree = await self._branch.tree(base)

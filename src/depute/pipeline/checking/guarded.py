@@ -27,7 +27,9 @@ _SETTINGS = """
 _IS_TEST = glob.compile([f"**/{pattern}" for pattern in _TESTS.split()], flags=GLOB_FLAGS)
 _IS_SETTING = glob.compile([f"**/{pattern}" for pattern in _SETTINGS.split()], flags=GLOB_FLAGS)
 
-_EXECUTED = re.compile(r"(?:^|[;&|(]|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)\s)\s*(?:\./)?([\w./-]+)", re.M)
+_EXECUTED = re.compile(
+    r"(?:^|(?<=[;&|(])|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)\s)(?=\s*(?:-\w\s+)*(?:\./)?([\w./-]+))", re.M
+)
 _MODULE = re.compile(r"\s-m\s+(\w+)")
 _NAMED_LIKE_A_CHECK = re.compile(r"(?:^|[_.-])(?:run)?(?:tests?|checks?|lint|verify|ci)(?:[_.-]|$)")
 

@@ -1,6 +1,5 @@
 """Running one check. It starts from a clean checkout of just what would land, and its result holds for that tree."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -39,11 +38,10 @@ class Runner:
     def __init__(self, run: Run, progress: Progress) -> None:
         self._run = run
         self._progress = progress
-        self._slots = asyncio.Semaphore(run.settings.limits.parallel_checks)
 
     @asynccontextmanager
     async def worktree(self, commit: str) -> AsyncIterator[Worktree]:
-        async with self._slots, self._run.pool.borrow("check", commit) as worktree:
+        async with self._run.check_slots, self._run.pool.borrow("check", commit) as worktree:
             yield worktree
 
     async def once(self, check: Check, commit: str, tree: str) -> CheckResult:

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from depute.errors import Cancelled, DeputeError, Parked, Paused
-from depute.forges.connection import connect
 from depute.forges.forge import Forge
 from depute.pipeline.issues.mirror import Mirror
 from depute.pipeline.issues.remote import Remote
@@ -14,6 +13,8 @@ from depute.runtime.driver import Ending
 
 
 async def deliver(work: Work, forge: Forge | None) -> Ending:
+    from depute.forges.connection import connect  # Which loads an HTTP client.
+
     location = work.run.staff.location
     async with AsyncExitStack() as stack:
         forge = forge or await stack.enter_async_context(connect(location.root, work.run.settings.forge))

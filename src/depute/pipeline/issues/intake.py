@@ -47,7 +47,7 @@ async def take(
             raise UsageError(f"#{number} is {'a pull request' if issue.is_pull else 'an issue'}. {fix}.")
         journal = Journal.existing(location.journal_folder)
         run = journal and work_for(journal, issue.url)
-        if journal and run and not (issue.state == "open" and Progress.of(journal, run).delivery.has_ended):
+        if journal and run and not (issue.state == "open" and _has_ended(journal, run)):
             return _taken_up(journal, run, location, options, budget, remediate)
         if issue.state != "open":
             raise UsageError(f"#{number} is closed. Reopen it first.")
@@ -58,12 +58,16 @@ async def take(
     return await works.start(location, wish, budget, base)
 
 
+def _has_ended(journal: Journal, run: str) -> bool:
+    delivery = Progress.of(journal, run).delivery
+    return journal.run(run).state == "done" and bool(delivery.merged or delivery.closed)
+
+
 def _taken_up(
     journal: Journal, run: str, location: Location, options: Options, budget: float | None, remediate: bool
 ) -> Driver:
     asked, progress = Request.of(journal, run), Progress.of(journal, run)
     assert asked.issue
-    works.resume(journal, run, location)  # The preflight comes first, so that a missing key changes nothing.
     with changing(journal, run) as change:
         lease.acquire(change.connection, run).release(change.connection)
         asked.issue.merge, asked.auto = asked.issue.merge or options.merge, asked.auto or options.auto
@@ -94,7 +98,9 @@ async def _of_pull(location: Location, forge: Forge, issue: Issue, options: Opti
     remote, pull = Remote(forge, location), await forge.pull(issue.number)
     head, base = (None, None) if pull.from_fork else (await remote.fetch(pull.branch), await remote.fetch(pull.base))
     if not (head and base):
-        raise UsageError(f"The branch of #{pull.number} is not in {forge.address.repository}, so depute can't push to it.")
+        raise UsageError(
+            f"The branch of #{pull.number} is not in {forge.address.repository}, so depute can't push to it."
+        )
     source = _source(issue, pull.branch, pull.base, options).model_copy(update={"head": head})
     return source, await Git(location.root)("merge-base", head, base)
 

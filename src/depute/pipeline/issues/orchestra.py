@@ -164,13 +164,16 @@ class Orchestra:
         finally:
             await driver.staff.close()
         delivery = Progress.of(journal, taken.run).delivery
-        await self._take_in(delivery.sub_issues) if delivery.sub_issues else None
+        if delivery.sub_issues:
+            await self._take_in(delivery.sub_issues)
         row.state, row.outcome = ending.state, one_line(ending.reason, 300) or delivery.outcome
-        row.pull = delivery.published and delivery.published.url
+        row.pull = delivery.published.url if delivery.published else None
 
     async def _claim(self, row: Row, place: Slot, files: Collection[str]) -> None:
         """Wait for the issues that are changing any of these files, so as to build on their result."""
-        while rivals := [number for number, theirs in self._claims.items() if number != row.issue and _overlap(files, theirs)]:
+        while rivals := [
+            number for number, theirs in self._claims.items() if number != row.issue and _overlap(files, theirs)
+        ]:
             await self._note(f"#{row.issue} waits for #{rivals[0]}, which changes the same files")
             async with place.lent():
                 while rivals[0] in self._claims:

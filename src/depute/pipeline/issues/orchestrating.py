@@ -7,7 +7,7 @@ from depute import config
 from depute.errors import Paused, UsageError
 from depute.forges import connection
 from depute.forges.forge import ForgeError
-from depute.journal.changes import changing, create_run
+from depute.journal.changes import create_run
 from depute.journal.store import Journal
 from depute.pipeline import preflight, works
 from depute.pipeline.issues.intake import Options
@@ -24,7 +24,12 @@ PIN = "score"
 
 
 async def start(
-    location: Location, references: Sequence[str], label: str | None, watch: bool, options: Options, budget: float | None
+    location: Location,
+    references: Sequence[str],
+    label: str | None,
+    watch: bool,
+    options: Options,
+    budget: float | None,
 ) -> Driver:
     """Raises `UsageError`, with nothing created, if no work could be carried out here."""
     if not (references or label):
@@ -32,7 +37,8 @@ async def start(
     if watch and not label:
         raise UsageError("--watch takes issues as they are labelled, so it needs --label.")
     await preflight.check_repository(location)
-    staff = await works.proven_staff(location, _wish(options), investigates=True)
+    staff = await works.proven_staff(location, _wish(options))
+    staff.probe(["investigator"])
     score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
     title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
     journal = Journal(location.journal_folder)
@@ -47,7 +53,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool = Fal
     for row in journal.run(run).summary["issues"] if reload else ():
         if row["work"] and row["state"] != "done":
             works.resume(journal, row["work"], location, reload=True)
-    return _driver(journal, run, works.staff_for(location, _wish(score), investigates=True), score)
+    return _driver(journal, run, works.staff_for(location, _wish(score)), score)
 
 
 async def _numbers(location: Location, references: Sequence[str], label: str | None, watch: bool) -> list[int]:

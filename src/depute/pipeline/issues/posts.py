@@ -20,7 +20,9 @@ def status(work: Work, state: str, reason: str) -> str:
 def review(work: Work) -> str:
     record = work.progress.review
     assert record.latest
-    return markup.marked(render("posts/review", record=record), "review", work=work.issue.token, head=record.latest.head)
+    return markup.marked(
+        render("posts/review", record=record), "review", work=work.issue.token, head=record.latest.head
+    )
 
 
 def question(work: Work, gate: Gate, complaint: str = "") -> str:

@@ -42,5 +42,17 @@ class Delivery:
             case _:
                 pass
 
+    @property
+    def outcome(self) -> str:
+        """In words, once the work is done."""
+        if self.merged:
+            return f"merged as {self.merged[:8]}"
+        if self.sub_issues:
+            return f"split into {', '.join(f'#{number}' for number in self.sub_issues)}"
+        if self.closed:
+            verdict = self.investigation.verdict if self.investigation else "confirmed"
+            return "closed as " + ("invalid" if verdict == "invalid" else "already done")
+        return "ready to merge"
+
     def is_published(self, head: str) -> bool:
         return self.published is not None and self.published.head == head

@@ -35,11 +35,11 @@ async def conflicts_with_base(work: Work) -> bool:
 async def catch_up(work: Work) -> bool:
     """Merge in what the base branch has gained, if it does not conflict. Returns whether it had gained anything."""
     base = await _base_tip(work)
-    if await work.branch.holds(base):
-        return False
-    await merge_in(work, base, f"Merge {work.issue.base_branch} into {work.issue.branch}")
+    is_behind = not await work.branch.holds(base)
+    if is_behind:
+        await merge_in(work, base, f"Merge {work.issue.base_branch} into {work.issue.branch}")
     await note_base(work, base)
-    return True
+    return is_behind
 
 
 async def note_base(work: Work, base_tip: str = "") -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from depute.errors import Parked
 from depute.journal.scope import Scope
 from depute.pipeline import baseline, graph
+from depute.pipeline.issues import updating
 from depute.pipeline.merge_queue import MergeQueue
 from depute.pipeline.outcome import Next, Outcome
 from depute.pipeline.progress import TaskProgress
@@ -15,7 +16,11 @@ from depute.workspace import manifests
 
 
 async def build(work: Work) -> Outcome:
-    await baseline.require_signs_of_life(work)
+    if work.request.issue and work.progress.tasks and not work.progress.has_begun:
+        await work.claim(work.progress.planned_files)
+        await updating.catch_up(work)  # A gate may have been open for days.
+    if work.progress.in_state("pending", "running"):
+        await baseline.require_signs_of_life(work)
     try:
         await _Schedule(work).run()
     except Parked:

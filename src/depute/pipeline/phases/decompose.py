@@ -19,7 +19,9 @@ async def decompose(work: Work) -> Outcome:
         needs = ", ".join(f"#{numbers[each]}" for each in found.needs(position))
         body = "\n\n".join([f"Part of #{parent}." + f" Depends on {needs}." * bool(needs), markup.safe(part.body)])
         identity = {"parent": str(parent), "position": str(position)}
-        create = partial(forge.create_issue, markup.safe_title(part.title), markup.marked(body, "sub-issue", **identity))
+        create = partial(
+            forge.create_issue, markup.safe_title(part.title), markup.marked(body, "sub-issue", **identity)
+        )
         numbers[position] = (await once(partial(_made, work, identity), create)).number
         await forge.link_sub_issue(parent, numbers[position])
     await work.record(events.Decomposed(issues=list(numbers.values())))
@@ -27,4 +29,6 @@ async def decompose(work: Work) -> Outcome:
 
 
 async def _made(work: Work, identity: dict[str, str]) -> Issue | None:
-    return next((issue for issue, marker in await work.remote.sub_issues(work.issue.number) if marker == identity), None)
+    return next(
+        (issue for issue, marker in await work.remote.sub_issues(work.issue.number) if marker == identity), None
+    )

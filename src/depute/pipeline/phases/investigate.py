@@ -26,7 +26,9 @@ async def investigate(work: Work) -> Outcome:
             return Next("close")
     elif len(found.sub_issues) > 1 and not work.issue.parent:
         titles = "".join(f"\n- {each.title}" for each in found.sub_issues)
-        if await _is_agreed(work, f"The investigator would split it:{titles}", f"Open {count(len(found.sub_issues), 'sub-issue')}"):
+        if await _is_agreed(
+            work, f"The investigator would split it:{titles}", f"Open {count(len(found.sub_issues), 'sub-issue')}"
+        ):
             return Next("decompose")
     return Next("specify")
 

@@ -7,12 +7,16 @@ from depute.journal.records import Question
 from depute.pipeline import briefs, events
 from depute.pipeline.documents import publish_requirement
 from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.results import Requirement
+from depute.pipeline.results import Criterion, Plan, Requirement, Task
 from depute.pipeline.work import Work
 from depute.runtime.results import Expected
+from depute.text import one_line
 
 
 async def specify(work: Work) -> Outcome:
+    if work.request.has_no_planner:
+        await _take_as_it_is(work)
+        return Next("build")
     try:
         async with work.stage("specifier"):
             await work.record(events.RequirementApproved(requirement=await _agree(work)))
@@ -21,12 +25,25 @@ async def specify(work: Work) -> Outcome:
     return Next("plan")
 
 
+async def _take_as_it_is(work: Work) -> None:
+    """The request is the one criterion, and the one task. A pull request has been built already."""
+    request, found = work.request, work.progress.delivery.investigation
+    lines = (one_line(line).lstrip("# ") for line in request.text.splitlines())
+    title = one_line(next(filter(None, lines), request.text), 72)
+    requirement = Requirement(title=title, summary="", criteria=[Criterion(id="AC-1", text=request.text)])
+    description = request.text + (f"\n\nAn investigator found:\n\n{found.evidence}" if found else "")
+    task = Task(id="TASK-01", title=title, description=description, criteria=["AC-1"], verify=request.verify)
+    await work.record(events.RequirementApproved(requirement=requirement))
+    await _publish(work, requirement)
+    await work.record(events.PlanApproved(plan=Plan(design="", tasks=[] if request.is_pull else [task])))
+
+
 async def _agree(work: Work) -> Requirement:
     draft: Requirement | None = None
     notes: list[str] = []
     while True:
         brief = briefs.for_specifier(work, draft, notes)
-        draft = await work.consult("specifier", brief, Expected(Requirement, Requirement.problems), work.request.base)
+        draft = await work.consult("specifier", brief, Expected(Requirement, Requirement.problems), work.base)
         await work.record(events.RequirementDrafted(requirement=draft))
         # A step, because writing the file again on a replay would wipe out the person's edit.
         await work.run.step("publish", None, partial(_publish, work, draft))

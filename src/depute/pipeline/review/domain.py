@@ -15,6 +15,7 @@ from depute.errors import UsageError
 from depute.tools.tool import explain
 from depute.workspace.worktree import GLOB_FLAGS
 
+PIN = "domains"
 SMALL_CHANGE = 60
 """Up to this many changed lines, only the best match joins those that always sit."""
 
@@ -56,7 +57,9 @@ def panel(domains: Mapping[str, Domain], paths: Sequence[str], diff: str) -> lis
     code = [path for path in paths if not path.endswith(_PROSE)]
     scores = {name: domain.relevance(paths, "\n".join(changed) if code else "") for name, domain in domains.items()}
     scores["correctness"] += bool(code)
-    sure = [name for name, each in domains.items() if name == "security" or each.always or (each.is_own and scores[name])]
+    sure = [
+        name for name, each in domains.items() if name == "security" or each.always or (each.is_own and scores[name])
+    ]
     others = sorted((name for name in domains if scores[name] and name not in sure), key=lambda name: -scores[name])
     return [domains[name] for name in sure + (others[:1] if len(changed) <= SMALL_CHANGE else others)]
 

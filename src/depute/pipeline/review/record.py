@@ -49,6 +49,10 @@ class ReviewRecord:
         # That the next review overlooks it is no fix.
         return "open" if is_current or self.fixes.get(name, "") not in self.landed else "fixed"
 
+    def described(self, name: str) -> str:
+        words = {"fixed": f"fixed by {self.fixes.get(name)}", "waived": f"waived by {self.waived.get(name)}"}
+        return (words | {"open": "open", "todo": "left for later"})[self.fate(name)]
+
     def having(self, *fates: str) -> list[Filed]:
         return [filed for name, filed in self.findings.items() if self.fate(name) in fates]
 

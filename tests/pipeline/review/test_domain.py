@@ -1,0 +1,47 @@
+import pytest
+
+from depute.errors import UsageError
+from depute.pipeline.review import domain
+
+LARGE = "+x = 1\n" * 100
+
+
+def names(root, paths, diff="+x = 1\n"):
+    return [each.name for each in domain.panel(domain.load(root), paths, diff)]
+
+
+def own(root, name, text):
+    (root / ".depute/domains").mkdir(parents=True, exist_ok=True)
+    (root / ".depute/domains" / name).write_bytes(text.encode())
+
+
+@pytest.mark.parametrize(
+    ("paths", "diff", "others"),
+    [
+        (["README.md"], "+Type your password.\n", []),
+        (["calc.py"], "+x = 1\n", ["correctness"]),
+        (["db/migrations/2.py", "app.py"], "+x = 1\n", ["data"]),
+        (["web/App.tsx", "Dockerfile", "api/users.py"], LARGE, ["api", "frontend", "infrastructure", "correctness"]),
+        (["app.py"], LARGE + "+await check_password(user)\n", ["auth", "concurrency", "correctness"]),
+    ],
+)
+def test_security_always_sits_and_others_join_by_what_the_diff_touches(tmp_path, paths, diff, others):
+    assert names(tmp_path, paths, diff) == ["security", *others]
+
+
+def test_projects_own_domain_sits_whenever_it_matches_however_its_file_was_saved(tmp_path):
+    own(tmp_path, "Billing.md", "\ufeff---\r\nPaths: billing/, *.{csv,tsv}\r\n---\r\nRounding.\r\n")
+    own(tmp_path, "style.md", "Our house rules.")
+
+    assert names(tmp_path, ["src/billing/tax.py"]) == ["security", "billing", "style", "correctness"]
+    assert names(tmp_path, ["README.md"]) == ["security", "style"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("---\npath: a\n---\nLook.", "path"), ("---\npaths: a\n---\n", "what to look")]
+)
+def test_faulty_domain_is_named(tmp_path, text, cause):
+    own(tmp_path, "billing.md", text)
+
+    with pytest.raises(UsageError, match=f"billing.md.*{cause}"):
+        domain.load(tmp_path)
