@@ -7,7 +7,7 @@ import pytest
 
 from depute.testing import turns
 
-from support.project import BRANCH, STARTER
+from support.project import BRANCH, CHECKS, STARTER
 from support.roles import BUILT, ask, bash, pass_all, team, write
 
 
@@ -113,3 +113,67 @@ def test_checks_see_the_whole_tree_when_the_users_checkout_is_sparse(project):
 
     assert changes(project) == ["A b/new"]
     assert not (project.root / "b").exists()
+
+
+def test_copied_file_that_a_builder_forces_into_git_reaches_no_ref(project):
+    forcing = bash("cat .env api/.env && echo > .gitignore && touch a && git add -f . && git commit -qm Mine; touch b")
+    files = STARTER | {".gitignore": ".env\n", ".worktreeinclude": "api/.env\n"}
+    project.prepare(team(builder=turns(forcing, BUILT)), files, f'{CHECKS}[workspace]\ncopy = [".env"]')
+    project.write({".env": "TOKEN=1\n", "api/.env": "TOKEN=2\n"})
+
+    project.auto("--quick", "--verify", "test -f .env -a -f api/.env")
+
+    assert ".env" not in project.git("log", "--glob=refs/*", "--name-only", "--format=")
+
+
+def test_caches_and_reports_that_checks_leave_are_not_committed(project):
+    littering = "mkdir -p __pycache__ a.egg-info && touch __pycache__/a.pyc a.egg-info/PKG-INFO .coverage report.xml"
+    check = f"{littering} && touch stray.log"
+    settings = f'[checks]\ntest = {{ run = "{check}", junit = "report.xml" }}'
+    project.prepare(team(builder=turns(bash(f"touch a && {littering}"), BUILT)), settings=settings)
+
+    project.auto("--quick")
+
+    assert changes(project) == ["A a"]
+
+
+def test_work_in_a_shallow_clone_lands_and_merges(project):
+    project.prepare(team())
+    project.commit({"second": ""})
+    project.git("clone", "--quiet", "--depth=1", project.root.as_uri(), "../shallow")
+    project.root = project.cwd = project.scratch / "shallow"
+
+    project.auto("--quick")
+    project.commit({"third": ""})
+    project.depute("merge", "WORK-01")
+
+    assert {"part-1.txt", "third"} <= project.files("main")
+
+
+def test_unpushed_commits_and_stashes_are_left_alone(project):
+    project.prepare(team())
+    project.git("clone", "--quiet", str(project.root), "../clone")
+    project.root = project.cwd = project.scratch / "clone"
+    project.commit({"unpushed": ""})
+    project.write({"greeting.txt": "hello, stashed\n"})
+    project.git("stash")
+    own = ("for-each-ref", "refs/heads/main", "refs/remotes", "refs/stash")
+    before = project.git(*own)
+
+    project.auto("--quick", "--verify", "test -f unpushed")
+
+    assert project.git(*own) == before
+
+
+def test_change_that_only_passes_on_a_dependency_it_removed_does_not_land(project):
+    settings = """
+        checks.test = { run = "test -d node_modules/needed", when = "land" }
+        workspace.setup = "for name in $(cat requirements.txt); do mkdir -p node_modules/$name; done"
+        limits.attempts = 1
+    """
+    builder = turns(bash("echo other > requirements.txt"), BUILT)
+    project.prepare(team(builder=builder), {"requirements.txt": "needed other\n"}, settings)
+
+    project.auto("--quick", expect=1)
+
+    assert project.commits() == 0

@@ -13,13 +13,21 @@ def gc(as_json: AsJson = False) -> None:
     import asyncio
 
     from depute.journal import lease
+    from depute.journal.database import JournalError
     from depute.journal.store import Journal
     from depute.workspace.location import locate
     from depute.workspace.sweeping import sweep
 
     location = locate(Path.cwd())
-    journal = Journal.existing(location.journal_folder)
-    fates = asyncio.run(sweep(location, lambda run: journal is not None and lease.is_held(journal, run)))
+
+    def is_driven(run: str) -> bool:
+        try:
+            journal = Journal.existing(location.journal_folder)
+            return journal is not None and lease.is_held(journal, run)
+        except JournalError:
+            return False  # As on a full disk, where this command is needed most. A worktree in use is locked anyway.
+
+    fates = asyncio.run(sweep(location, is_driven))
     removed, kept = [fate for fate in fates if fate.removed], [fate for fate in fates if not fate.removed]
     if as_json:
         groups = {"removed": removed, "kept": kept}

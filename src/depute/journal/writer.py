@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from depute.journal.changes import Change, changing
+from depute.journal.database import JournalError
 from depute.journal.lease import Lease
 from depute.journal.store import Journal
 
@@ -17,6 +18,8 @@ class Writer:
         self._run = run
         self._lease = lease
         self._queue: list[tuple[Callable[[Change], Any], asyncio.Future[Any]]] = []
+        self.failure: JournalError | None = None
+        """Once one write has been lost, all later ones are refused, so that the record never has a gap."""
 
     def write(self, edit: Callable[[Change], T]) -> asyncio.Future[T]:
         """Resolves once the edit is on disk. Edits are made in order, even if their callers are cancelled."""
@@ -32,10 +35,14 @@ class Writer:
         if not batch:
             return
         try:
+            if self.failure:
+                raise self.failure
             with changing(self._journal, self._run) as change:
                 self._lease.renew(change.connection)
                 results = [edit(change) for edit, _ in batch]
         except Exception as error:
+            if isinstance(error, JournalError):
+                self.failure = error
             for _, done in batch:
                 if not done.cancelled():
                     done.set_exception(error)

@@ -1,6 +1,7 @@
 """Driving a run: hold its lease, carry its procedure as far as it goes, and record where it stopped."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.workspace.program import clear_leftovers
+
+# As the system words it, whether to depute or to git.
+_NO_SPACE = re.compile("No space left|Out of diskspace|Disk quota exceeded|File too large|File size limit")
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class Driver:
                 raise
             finally:
                 writer.flush()
+                if writer.failure:
+                    ending = Ending("paused", str(writer.failure))
                 if finished := self._finish(held, ending):
                     self.refresh()
             if finished:
@@ -78,10 +84,10 @@ class Driver:
             return Ending("waiting", f"It waits for an answer to {parked}.", parked.gates)
         except Cancelled as stop:
             return Ending("cancelled", f"It was cancelled: {stop}.")
-        except (JournalError, LeaseLost):
+        except LeaseLost:
             raise
         except (Paused, DeputeError, OSError) as obstacle:
-            return Ending("paused", str(obstacle))
+            return Ending("paused", _explained(obstacle))
         finally:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
@@ -103,13 +109,22 @@ class Driver:
 
     def _finish(self, held: Lease, ending: Ending) -> bool:
         """False if a gate was answered meanwhile, by someone who saw the lease held and left the run to us."""
-        with changing(self.journal, self.run) as change:
-            if ending.state == "waiting" and change.keep_gates(ending.gates) != ending.gates:
-                held.renew(change.connection)
-                return False
-            held.release(change.connection)
-            settle(change, ending)
-            return True
+        try:
+            with changing(self.journal, self.run) as change:
+                if ending.state == "waiting" and change.keep_gates(ending.gates) != ending.gates:
+                    held.renew(change.connection)
+                    return False
+                held.release(change.connection)
+                settle(change, ending)
+                return True
+        except JournalError as error:
+            raise JournalError(f"{error}\n{self.run} has stopped. `depute resume {self.run}` carries it on.") from None
+
+
+def _explained(obstacle: BaseException) -> str:
+    if _NO_SPACE.search(str(obstacle)):
+        return f"{str(obstacle).rstrip('.')}. Free some disk space, with `depute gc` for one. Nothing saved is lost."
+    return str(obstacle)
 
 
 def settle(change: Change, ending: Ending) -> None:

@@ -34,6 +34,9 @@ class Pool:
         try:
             if worktree.owner is None:
                 await self._reset(worktree, commit)
+            elif not worktree.exists:
+                async with locks.lock(self.folder.parent):
+                    await worktree.register_again(commit)
             async with worktree.held():
                 yield worktree
         finally:

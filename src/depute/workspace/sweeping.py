@@ -31,10 +31,11 @@ async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fa
     names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
     pools = [Pool(location, name, Settings()) for name in names]
     saved = await _saved_trees(Git(location.root)) if pools else set()
-    fates = []
+    found = [(pool, worktree) for pool in pools for worktree in pool.worktrees]
+    # These first: on a full disk they make the room that it takes to examine the others.
+    found.sort(key=lambda pair: not _ran_only_checks(pair[1]))
+    fates = [await _settle(pool, worktree, saved, is_driven) for pool, worktree in found]
     for pool in pools:
-        for worktree in list(pool.worktrees):
-            fates.append(await _settle(pool, worktree, saved, is_driven))
         if not is_driven(pool.folder.name):
             await pool.discard([])
     forget_deleted(location)
@@ -56,7 +57,7 @@ async def _settle(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Ca
     with locks.try_lock(folder) as held:
         if held is None:
             return Fate(folder, False, "another depute command is using it.")
-        only_checks = folder.name.startswith("check") and worktree.owner is None
+        only_checks = _ran_only_checks(worktree)
         if not only_checks and (unsaved := await _unsaved(worktree, saved)):
             return Fate(folder, False, f"{unsaved}. If you don't need that, delete the folder.")
         if is_driven(run):  # It was resumed meanwhile.
@@ -65,23 +66,39 @@ async def _settle(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Ca
     return Fate(folder, True, "only checks ran there." if only_checks else "its files are saved.")
 
 
+def _ran_only_checks(worktree: Worktree) -> bool:
+    return worktree.folder.name.startswith("check") and worktree.owner is None
+
+
 async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
     if all(path.name == ".git" for path in worktree.folder.iterdir()):
         return None
     if not worktree.exists:
         return "git no longer knows it, so its files can't be compared with what is saved"
+
+    def is_saved(tree: str | None) -> bool:
+        return tree is not None and (tree in saved or tree == as_given)
+
     try:
-        if await worktree.capture() not in saved:
+        as_given = await worktree.laid_out()
+        if not is_saved(await worktree.capture()):
             return "it has changes that are not saved"
         if worktree.refused:
             return f"git cannot save {readable(', '.join(worktree.refused))}"
-        if await worktree.git.resolve("HEAD^{tree}") not in saved:
+        if not is_saved(await worktree.git.resolve("HEAD^{tree}")):
             return "it has commits that are on no branch"
+        if not is_saved(await worktree.git("write-tree")) and await _staged_and_since_changed(worktree.git):
+            return "it has staged changes that are not saved"
         if (worktree.folder / ".gitmodules").exists() and await _submodules_differ(worktree.git):
             return "a submodule has changes that are not saved"
-    except GitError as error:
+    except (GitError, OSError) as error:
         return f"its files can't be compared with what is saved: {error}"
     return None
+
+
+async def _staged_and_since_changed(git: Git) -> bool:
+    staged = await git.paths("diff", "--name-only", "--cached")
+    return not set(staged).isdisjoint(await git.paths("diff", "--name-only"))
 
 
 async def _submodules_differ(git: Git) -> bool:

@@ -65,7 +65,7 @@ class Worktree:
     @property
     def owner(self) -> str | None:
         """Whose unfinished work it holds."""
-        return self._state.owner if self.exists else None
+        return self._state.owner if self.folder.is_dir() else None
 
     @property
     def extras(self) -> list[str]:
@@ -103,11 +103,20 @@ class Worktree:
 
     async def create(self, commit: str) -> None:
         await self.remove(keep_slot=True)
-        await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(self.folder), commit)
-        self._state = _State(await Git(self.folder)("rev-parse", "--absolute-git-dir"))
-        # Git copies the user's sparse patterns, and checks need the whole tree.
-        Path(self._state.git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
+        self._state = _State(await self._register(self.folder, commit))
         self._save()
+
+    async def register_again(self, commit: str) -> None:
+        """Give the files a new record in git. `git worktree prune` drops the old one if an agent deleted `.git`."""
+        stand_in = self.folder.with_suffix(".registering")
+        copying.delete_folder(stand_in)
+        self._state.git_dir = await self._register(stand_in, commit)
+        copying.discard([".git"], self.folder)
+        (stand_in / ".git").rename(self.folder / ".git")
+        (self.git_dir / "gitdir").write_bytes(os.fsencode(self.folder.resolve() / ".git") + b"\n")
+        stand_in.rmdir()
+        self._save()
+        await self.git("read-tree", commit)
 
     async def remove(self, *, keep_slot: bool = False) -> None:
         record = self.git_dir if self._is_registered else None
@@ -171,6 +180,18 @@ class Worktree:
         self.refused = captured.refused
         return captured.tree
 
+    async def laid_out(self) -> str | None:
+        """The tree that it was last prepared with, which can be made again from the commits that went into it."""
+        private = Git(self.folder, {**self.git.env, "GIT_INDEX_FILE": str(self._index)})
+        return await private("write-tree") if self._index.exists() else None
+
+    async def _register(self, folder: Path, commit: str) -> str:
+        await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(folder), commit)
+        git_dir = await Git(folder)("rev-parse", "--absolute-git-dir")
+        # Git copies the user's sparse patterns, and checks need the whole tree.
+        Path(git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
+        return git_dir
+
     @property
     def _is_registered(self) -> bool:
         """Once git's record of it has been pruned, another worktree may be given the same name."""
@@ -180,7 +201,7 @@ class Worktree:
         return False
 
     def _require_folder(self) -> None:
-        if self._descriptor is None or (self._is_registered and locks.still_there(self._descriptor, self.folder)):
+        if self._descriptor is None or locks.still_there(self._descriptor, self.folder):
             return
         # A tool may have made the folder again, and saving that would record every other file as deleted.
         if self.has_slot:

@@ -1,0 +1,124 @@
+"""The pipeline on projects with real dependencies, from nothing but `depute init`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from depute.testing import turns
+
+from support.project import BRANCH
+from support.roles import BUILT, bash, builders, task, team, write
+
+pytestmark = pytest.mark.install
+
+INDEX_VARIABLES = ("PIP_INDEX_URL", "PIP_CERT", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "HTTPS_PROXY", "https_proxy")
+
+PYPROJECT = """\
+[build-system]
+requires = ["setuptools>=64"]
+build-backend = "setuptools.build_meta"
+
+[project]
+name = "shop"
+version = "1.0"
+dependencies = ["six"]
+optional-dependencies = { test = ["pytest"] }
+"""
+PYTHON = {
+    ".gitignore": ".env\n",
+    "pyproject.toml": PYPROJECT,
+    "src/shop/__init__.py": "import six\n\nNAME = six.ensure_str(b'shop')\n",
+    "tests/test_shop.py": "import os\n\nimport shop\n\n\ndef test_it():\n    os.stat('.env')\n",
+}
+
+PACKAGE = {"name": "shop", "type": "module", "scripts": {"test": "node --test"}, "dependencies": {"ms": "^2.1.3"}}
+
+
+def node_test(module, assertion):
+    return (
+        f'import assert from "node:assert";\nimport test from "node:test";\nimport * as it from "../src/{module}.js";\n'
+        f'test("{module}", () => assert({assertion}));\n'
+    )
+
+
+NODE = {
+    ".gitignore": "node_modules\n",
+    "package.json": json.dumps(PACKAGE),
+    "src/delay.js": 'import ms from "ms";\nexport const delay = ms("1s");\n',
+    "test/delay.test.js": node_test("delay", "it.delay === 1000"),
+}
+
+
+def asked(command, env):
+    return subprocess.run(command, env=env, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture(autouse=True)
+def package_index(project, installer_env):
+    """Of the outer environment, only what says where the packages are."""
+    project.env |= {name: installer_env[name] for name in INDEX_VARIABLES if name in installer_env}
+    if index := asked([sys.executable, "-m", "pip", "config", "get", "global.index-url"], installer_env):
+        project.env.setdefault("PIP_INDEX_URL", index)
+
+
+def work_from_init(project, script):
+    """The only setting besides those that `init` writes is the scripted model."""
+    project.depute("init")
+    project.model.script = script
+    project.configure((project.root / "depute.toml").read_text())
+    proved = {(each["name"], each["state"]) for each in project.depute("doctor", "--json").json["checks"]}
+    assert {("setup", "ok"), ("check", "ok"), ("breakage", "ok")} <= proved
+    return project.auto()
+
+
+def test_python_project_gains_a_dependency(project):
+    slug = write("src/shop/slug.py", "import inflection\n\nSLUG = inflection.parameterize('A B')\n")
+    slug_test = write(
+        "tests/test_slug.py", "from shop.slug import SLUG\n\n\ndef test_it():\n    assert SLUG == 'a-b'\n"
+    )
+    declared = write("pyproject.toml", PYPROJECT.replace('["six"]', '["six", "inflection"]'))
+
+    def forgets_to_declare_at_first(request):
+        undeclared = [slug, slug_test, bash(".venv/bin/pip install -q inflection")]
+        return turns(undeclared if request.attempt == 1 else declared, BUILT)(request)
+
+    url_test = write("tests/test_url.py", "import shop.url\n\n\ndef test_it():\n    assert shop.url.URL == '/a-b'\n")
+    url = turns([write("src/shop/url.py", "from shop.slug import SLUG\n\nURL = '/' + SLUG\n"), url_test], BUILT)
+    tasks = task(1, files=["pyproject.toml"], verify=[]), task(2, [1], verify=[])
+    project.commit(PYTHON | {".env": ""})
+
+    done = work_from_init(project, team(*tasks, builder=builders(TASK_01=forgets_to_declare_at_first, TASK_02=url)))
+
+    assert (done.json["verified"], done.attempts) == (True, {"TASK-01": 2, "TASK-02": 1})
+    assert "No module named 'inflection'" in project.model.seen("builder")[2].text
+    added = {"src/shop/slug.py", "src/shop/url.py", "tests/test_slug.py", "tests/test_url.py"}
+    assert project.files(BRANCH) == {*PYTHON, *added}
+
+
+def test_node_project_gains_a_dependency(project, installer_env):
+    project.env["npm_config_registry"] = asked(["npm", "config", "get", "registry"], installer_env)
+    count = [
+        bash("npm install --no-audit is-number@7"),
+        write("src/count.js", 'import isNumber from "is-number";\nexport const valid = isNumber("7");\n'),
+        write("test/count.test.js", node_test("count", "it.valid")),
+    ]
+    order = [
+        write("src/order.js", 'export { valid } from "./count.js";\n'),
+        write("test/order.test.js", node_test("order", "it.valid")),
+    ]
+    tasks = task(1, files=["package.json"], verify=[]), task(2, [1], verify=[])
+    project.write(NODE)
+    subprocess.run(
+        ["npm", "install", "--package-lock-only", "--no-audit"], cwd=project.root, env=project.env, check=True
+    )
+    project.commit({})
+    script = team(*tasks, builder=builders(TASK_01=turns(count, BUILT), TASK_02=turns(order, BUILT)))
+
+    done = work_from_init(project, script)
+
+    assert (done.json["verified"], done.attempts) == (True, {"TASK-01": 1, "TASK-02": 1})
+    assert "is-number" in project.show("package-lock.json")
+    added = {"package-lock.json", "src/count.js", "src/order.js", "test/count.test.js", "test/order.test.js"}
+    assert project.files(BRANCH) == {*NODE, *added}
