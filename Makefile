@@ -25,6 +25,7 @@ programs: .programs/.installed  ## Install Claude Code, Codex and opencode into 
 bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/fan_out.py
+	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/real_release.py
 
 picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.

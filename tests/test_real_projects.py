@@ -8,7 +8,7 @@ import pytest
 
 from depute.testing import turns
 
-from support.project import BRANCH
+from support.project import BRANCH, Outcome
 from support.roles import BUILT, bash, builders, task, team, write
 
 pytestmark = pytest.mark.install
@@ -63,14 +63,22 @@ def package_index(project, installer_env):
         project.env.setdefault("PIP_INDEX_URL", index)
 
 
+def patiently(project, *args):
+    """Installing takes as long as the index does."""
+    process = project.start(*args, "--json")
+    outcome = Outcome(process.wait(timeout=1200), process.stdout, process.stderr)
+    assert outcome.code == 0, outcome
+    return outcome
+
+
 def work_from_init(project, script):
     """The only setting besides those that `init` writes is the scripted model."""
     project.depute("init")
     project.model.script = script
     project.configure((project.root / "depute.toml").read_text())
-    proved = {(each["name"], each["state"]) for each in project.depute("doctor", "--json").json["checks"]}
+    proved = {(each["name"], each["state"]) for each in patiently(project, "doctor").json["checks"]}
     assert {("setup", "ok"), ("check", "ok"), ("breakage", "ok")} <= proved
-    return project.auto()
+    return patiently(project, "work", "Add the parts.", "--auto")
 
 
 def test_python_project_gains_a_dependency(project):

@@ -38,6 +38,11 @@ def inert(text: str) -> str:
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", _COLOURS.sub("", text).replace("\r\n", "\n"))
 
 
+def visible(text: str) -> str:
+    """`text` without what pasting brings along unseen, and which would hide a key or an id from a parser."""
+    return re.sub(r"[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", _COLOURS.sub("", text))
+
+
 def storable(value: T) -> T:
     """A JSON value without the lone surrogates that JSON can spell and UTF-8 can't."""
     clean: T = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))

@@ -226,3 +226,8 @@ def test_show_gives_the_users_own_agent_even_if_a_role_has_its_name(project):
 
 def test_an_indented_example_in_a_description_is_just_text(load):
     assert "model: opus" in load("description: Use when: asked\n  model: opus\n  tools: any\ntools: Read").description
+
+
+@pytest.mark.parametrize("unseen", ["\x1b[31m", "\u200b"])
+def test_character_that_cannot_be_seen_does_not_hide_a_restriction(load, unseen):
+    assert usable(load(f"description: Reads.\n{unseen}tools: Read")) == ["Read"]

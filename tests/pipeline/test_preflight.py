@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from depute.pipeline import roles
+
 from support.project import BRANCH
 from support.roles import task, team
 
@@ -102,3 +104,16 @@ def test_file_in_the_way_of_the_documents_is_found_before_any_token(project, mod
 
     assert "is not a folder" in project.auto(expect=2).stderr
     assert model.requests == []
+
+
+def test_check_pasted_with_a_no_break_space_is_refused(project):
+    project.prepare(team(), settings='checks.test = "test\u00a0-f greeting.txt"')
+
+    assert "no-break space" in refusal(project, "work", "Add it.")
+
+
+def test_role_file_without_a_prompt_keeps_the_built_in_one(project):
+    built_in = roles.role("verifier", project.root)
+    project.write({".depute/agents/verifier.md": "---\ntools: Read\n---\n"})
+
+    assert roles.role("verifier", project.root).prompt == built_in.prompt

@@ -105,3 +105,14 @@ def test_appended_prose_joins_the_summary(saved):
 def test_edit_that_cannot_be_taken_says_why(saved, content, message):
     with pytest.raises(UsageError, match=message):
         saved(content)
+
+
+@pytest.mark.parametrize("unseen", ["\x1b[31m", "\u200b", "\ufeff"])
+def test_criterion_behind_a_character_that_cannot_be_seen_is_still_one(saved, unseen):
+    assert saved(render(DRAFT).replace("- AC-", f"{unseen}- AC-")) is None
+
+
+@pytest.mark.parametrize("line", ["> - AC-3: It waves.", "| AC-3 | It waves. |", "[AC-3]: It waves."])
+def test_criterion_in_another_form_is_refused_rather_than_joined_to_the_one_above(saved, line):
+    with pytest.raises(UsageError, match="looks like a criterion"):
+        saved(f"{render(DRAFT)}{line}\n")

@@ -69,7 +69,7 @@ class Catalog:
         for path in sorted(folder.rglob("*.[mM][dD]")):
             source = ""
             try:
-                if not front_matter.is_present(source := text.read(path)):
+                if not front_matter.is_present(source := text.visible(text.read(path))):
                     continue  # A README or a note.
                 agent = files.load(path, root)
                 if (first := found.setdefault(agent.name, agent)) is not agent:

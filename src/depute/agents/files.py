@@ -51,7 +51,7 @@ def load_skill(path: Path) -> Skill:
 
 
 def _read(path: Path) -> str:
-    source = text.read(path)
+    source = text.visible(text.read(path))
     if len(source) > LONGEST:
         raise UsageError(f"{path} has {len(source):,} characters, and the limit is {LONGEST:,}.")
     return source

@@ -50,6 +50,10 @@ async def check_repository(location: Location) -> str:
 
 async def check_project(location: Location, settings: Settings) -> None:
     """Refuses what is sure to make worktrees wrong or checks meaningless. It runs no check."""
+    for command in filter(None, [settings.workspace.setup, *(check.run for check in settings.checks.values())]):
+        # It would fail on the base too, and so pass for a check that was already red.
+        if "\N{NO-BREAK SPACE}" in re.sub(r"'[^']*'|\"[^\"]*\"", "", command):
+            raise UsageError(f"`{command}` in {FILE_NAME} has a no-break space, as pasted text may. Type it again.")
     git = Git(location.root)
     uses_lfs = await git.succeeds("grep", "-qE", "^[^#]*filter=lfs", "--", ":(glob)**/.gitattributes")
     if uses_lfs and not await git.succeeds("lfs", "version"):

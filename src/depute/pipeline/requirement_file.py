@@ -14,6 +14,7 @@ from depute.tools.tool import explain
 _BULLET = r"(?:[-*+•–]|\d+[.)])\s*(?:\[[ xX]\]\s*)?"  # noqa: RUF001
 _SEPARATOR = r"\s*[:\uff1a](?:[*_]+(?=\s))?|[.)][*_]*(?=\s)|\s+[-\u2013\u2014](?=\s)"
 _CRITERION = re.compile(rf"\s*(?:{_BULLET})?[*_`]*AC[-\u2010-\u2013 ]?([0-9]+)[*_`]*(?:{_SEPARATOR})\s*(.*)", re.I)
+_DISGUISED = re.compile(r"[\W_]*AC-[0-9]+[\W_]*?(?:[:|\t]|\s[-\u2013\u2014]\s)")
 _ITEM = re.compile(rf"{_BULLET}(?<=\s)(.*)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _COMMENT = re.compile(r"^[ \t]*<!--(?:(?!-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -48,7 +49,7 @@ def edit_of(path: Path, current: Requirement) -> Requirement | None:
 
 def parse(source: str, name: str, title: str) -> Requirement:
     reader = _Reader(name)
-    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
+    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text.visible(source))
     for number, line in enumerate(uncommented.split("\n"), 1):
         reader.take(line.rstrip(), number)
     if not reader.criteria:
@@ -83,6 +84,8 @@ class _Reader:
         place = f"{self._name}:{number}"
         if criterion := _CRITERION.match(line):
             self._criterion(f"AC-{criterion[1]}", criterion[2], place)
+        elif self._section in ("functional", "non_functional") and _DISGUISED.match(line):
+            raise UsageError(f'{place}: this looks like a criterion. Write it like "- AC-7: what must be true".')
         elif heading := _HEADING.match(line):
             self._heading(line, len(heading[1]), heading[2])
         elif self._section != "summary" and (item := _ITEM.match(line)):

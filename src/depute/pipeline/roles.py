@@ -36,7 +36,7 @@ def setup(location: Location, settings: Settings) -> Setup:
 
 
 def role(name: str, root: Path) -> Agent:
-    """The user's file of the same name replaces the prompt. It may add helpers, and narrow the role's own tools."""
+    """The user's file of the same name replaces the prompt, if it has one. It may add helpers, and narrow tools."""
     built_in = files.load(Path(__file__).with_name("prompts") / f"{name}.md", root)
     own = root / ".depute" / "agents" / f"{name}.md"
     if not own.is_file():
@@ -44,7 +44,8 @@ def role(name: str, root: Path) -> Agent:
     custom = files.load(own, root)
     tools = [tool for tool in custom.tools if tool in built_in.tools or tool not in STANDARD]
     tools += ["ask_decision", *["Skill"] * ("Skill" in custom.tools and custom.tools != STANDARD)]
-    return custom.model_copy(update={"name": name, "tools": tuple(dict.fromkeys(tools)), "isolated": False})
+    fixed = {"name": name, "tools": tuple(dict.fromkeys(tools)), "isolated": False}
+    return custom.model_copy(update=fixed | {"prompt": custom.prompt or built_in.prompt})
 
 
 def _detected(given: Settings, completed: Settings) -> str:
