@@ -103,6 +103,16 @@ def test_setup_runs_again_when_its_script_changes(project):
     assert output(pool, "cat made") == "two"
 
 
+@pytest.mark.parametrize("manifest", ["web/package.json", "api/requirements/dev.txt", "uv.lock"])
+def test_setup_runs_again_for_a_manifest_in_any_folder(project, manifest):
+    project.commit({manifest: "old"})
+    pool = pool_of(project, 'workspace.setup = "git rev-parse HEAD > made"')
+    visit(pool)
+    project.commit({manifest: "new"})
+
+    assert output(pool, "cat made") == project.git("rev-parse", "HEAD")
+
+
 def test_setup_that_installs_a_copy_of_the_code_runs_again_when_the_code_changes(project):
     project.commit({"src/calc/add.py": "old"})
     pool = pool_of(project, 'workspace.setup = "mkdir site && cp -R src/calc site"')
