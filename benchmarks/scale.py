@@ -6,7 +6,6 @@ Figures are printed beside their targets. A missed target is not an error, becau
 import statistics
 import time
 from collections.abc import Mapping
-from datetime import datetime
 from itertools import pairwise
 
 from scratch import repository
@@ -32,7 +31,7 @@ def verifier(request: Request) -> Reply:
 
 
 def script(size: int, width: int) -> Script:
-    """`width` chains of tasks."""
+    """Every role but the builder, for `width` chains of tasks."""
     numbers = range(1, size + 1)
     criteria = [{"id": f"AC-{number}", "text": f"Part {number} exists."} for number in numbers]
     tasks = [
@@ -49,21 +48,26 @@ def script(size: int, width: int) -> Script:
     return {
         "specifier": turns(Result(title="Add the parts", summary="The project needs its parts.", criteria=criteria)),
         "planner": turns(Result(design="One file a part.", tasks=tasks)),
-        "builder": builder,
         "verifier": verifier,
     }
 
 
 def work(size: int, width: int, files: Mapping[str, str]) -> tuple[float, list[float]]:
-    """The seconds that the whole command takes, and the moments at which its tasks landed."""
-    with ScriptedModel(script(size, width)) as model, repository(model, files, SETTINGS) as project:
+    """The seconds that the whole command takes, and the moments at which its builders began."""
+    began: dict[str, float] = {}
+
+    def timed_builder(request: Request) -> Reply:
+        began.setdefault(request.task, time.perf_counter())
+        return builder(request)
+
+    timed = {**script(size, width), "builder": timed_builder}
+    with ScriptedModel(timed) as model, repository(model, files, SETTINGS) as project:
         started = time.perf_counter()
         status = project.depute("work", "Add the parts.", "--auto")
         seconds = time.perf_counter() - started
         if not status["verified"]:
             raise SystemExit(f"The work did not go as scripted: {status}")
-        landings = [event["time"] for event in project.events(status["id"]) if event["type"] == "task_landed"]
-    return seconds, [datetime.fromisoformat(moment).timestamp() for moment in landings]
+    return seconds, list(began.values())
 
 
 def measure_plans() -> None:
@@ -78,9 +82,9 @@ def measure_plans() -> None:
 def measure_repository() -> None:
     print(f"A chain of {CHAIN} tasks on {FILES:,} files")
     files = {f"src/package_{n // 50}/module_{n}.py": f"VALUE = {n}\n" * 100 for n in range(FILES)}
-    seconds, landings = work(CHAIN, 1, files)
-    gaps = [later - earlier for earlier, later in pairwise(landings)]
-    print(f"  landing to landing, median {statistics.median(gaps):.2f} s, longest {max(gaps):.2f} s (target 2)")
+    seconds, starts = work(CHAIN, 1, files)
+    gaps = [later - earlier for earlier, later in pairwise(starts)]
+    print(f"  one builder to the next, median {statistics.median(gaps):.2f} s, longest {max(gaps):.2f} s (target 2)")
     print(f"  whole command, with making and removing the worktrees, {seconds:.1f} s")
 
 
