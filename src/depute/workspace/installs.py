@@ -15,7 +15,7 @@ from depute.workspace.git import Git
 _TOOL_SETTINGS = (".python-version", ".nvmrc", ".npmrc", ".yarnrc.yml", "uv.toml", "poetry.toml", "*requirements*.txt")
 _PATTERNS = (*manifests.PATTERNS, *_TOOL_SETTINGS)
 _MANIFEST = re.compile("|".join(fnmatch.translate(f"*/{pattern}") for pattern in _PATTERNS))
-_MANIFEST_NAME = re.compile("|".join(fnmatch.translate(pattern.rpartition("/")[2]) for pattern in _PATTERNS))
+_ENDINGS = tuple(pattern.rpartition("*")[2] for pattern in _PATTERNS)
 
 # Where installers put packages. Names alone, because running the checks writes caches all over these folders.
 _PACKAGES = (".venv/lib/*/site-packages/*-info", "venv/lib/*/site-packages/*-info", "node_modules/[!.]*")
@@ -25,7 +25,12 @@ async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[st
     """Changes with what `setup` reads, and when something else adds or removes a package."""
     words = re.findall(r"[\w./-]+", workspace.setup or "")
     named = {os.path.normpath(word) for word in [*words, *["Makefile"] * ("make" in words)]}
-    inputs = _inputs(await git.paths("ls-files", "--stage"), {*named, *sources}, sources)
+    # Git takes far longer to match so many patterns, and so does a regular expression without the sieve.
+    sieve = (*_ENDINGS, *named)
+    entries = (entry for entry in await git.paths("ls-files", "--stage") if entry.endswith(sieve))
+    inputs = [entry for entry in entries if _is_input(entry.partition("\t")[2], named)]
+    if sources:
+        inputs += await git.paths("ls-files", "--stage", "--", *(f":(literal){path}" for path in sources))
     present = [path for path in installed if os.path.lexists(git.folder / path)]
     homes = {(git.folder / path).parent for path in present}
     packages = sorted(str(path) for home in homes for pattern in _PACKAGES for path in home.glob(pattern))
@@ -45,16 +50,8 @@ async def sources_copied(git: Git, installed: list[str]) -> list[str]:
     return sorted(sources)
 
 
-def _inputs(entries: list[str], files: set[str], folders: list[str]) -> list[str]:
-    """The index's entries for manifests and for these. Git is slow to match so many patterns."""
-    inside = tuple(f"{folder}/" for folder in folders)
-    found = []
-    for entry in entries:
-        path = entry.partition("\t")[2]
-        name = path.rpartition("/")[2]
-        if path in files or path.startswith(inside) or (_MANIFEST_NAME.match(name) and _MANIFEST.match(f"/{path}")):
-            found.append(entry)
-    return found
+def _is_input(path: str, named: set[str]) -> bool:
+    return path in named or bool(_MANIFEST.match(f"/{path}"))
 
 
 def _is_copy(made: Path, root: Path, tracked: str) -> bool:
