@@ -1,6 +1,7 @@
 """What `setup` made in a worktree, and whether that still fits the files there."""
 
 import filecmp
+import fnmatch
 import hashlib
 import os
 import re
@@ -12,6 +13,9 @@ from depute.workspace import manifests
 from depute.workspace.git import Git
 
 _TOOL_SETTINGS = (".python-version", ".nvmrc", ".npmrc", ".yarnrc.yml", "uv.toml", "poetry.toml", "*requirements*.txt")
+_PATTERNS = (*manifests.PATTERNS, *_TOOL_SETTINGS)
+_MANIFEST = re.compile("|".join(fnmatch.translate(f"*/{pattern}") for pattern in _PATTERNS))
+_ENDINGS = tuple(pattern.rpartition("*")[2] for pattern in _PATTERNS)
 
 # Where installers put packages. Names alone, because running the checks writes caches all over these folders.
 _PACKAGES = (".venv/lib/*/site-packages/*-info", "venv/lib/*/site-packages/*-info", "node_modules/[!.]*")
@@ -21,12 +25,12 @@ async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[st
     """Changes with what `setup` reads, and when something else adds or removes a package."""
     words = re.findall(r"[\w./-]+", workspace.setup or "")
     named = {os.path.normpath(word) for word in [*words, *["Makefile"] * ("make" in words)]}
-    scripts = [name for name in named if not name.startswith(("/", "..")) and (git.folder / name).is_file()]
-    inputs = await git(
-        *("ls-files", "--stage", "--"),
-        *(f":(glob)**/{name}" for name in (*manifests.PATTERNS, *_TOOL_SETTINGS)),
-        *(f":(literal){path}" for path in (*scripts, *sources)),
-    )
+    # Git takes far longer to match so many patterns, and so does a regular expression without the sieve.
+    sieve = (*_ENDINGS, *named)
+    entries = (entry for entry in await git.paths("ls-files", "--stage") if entry.endswith(sieve))
+    inputs = [entry for entry in entries if _is_input(entry.partition("\t")[2], named)]
+    if sources:
+        inputs += await git.paths("ls-files", "--stage", "--", *(f":(literal){path}" for path in sources))
     present = [path for path in installed if os.path.lexists(git.folder / path)]
     homes = {(git.folder / path).parent for path in present}
     packages = sorted(str(path) for home in homes for pattern in _PACKAGES for path in home.glob(pattern))
@@ -44,6 +48,10 @@ async def sources_copied(git: Git, installed: list[str]) -> list[str]:
             for name in by_name.keys() & names:
                 sources |= {_unit(path) for path in by_name[name] if _is_copy(Path(folder, name), git.folder, path)}
     return sorted(sources)
+
+
+def _is_input(path: str, named: set[str]) -> bool:
+    return path in named or bool(_MANIFEST.match(f"/{path}"))
 
 
 def _is_copy(made: Path, root: Path, tracked: str) -> bool:
