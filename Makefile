@@ -5,19 +5,22 @@ OPENCODE := 1.19.5
 GITEA := 1.25.5
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-programs programs test-forge forges bench picture lint format constraints
+.PHONY: demo test test-crashes test-install test-sandbox test-programs programs test-forge forges bench picture lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n auto -m "not install and not programs and not forge"
+	$(BIN)/pytest -q -n auto -m "not install and not programs and not forge and not sandbox"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
 	$(BIN)/pytest -q -n auto tests/test_crashes.py --every-crash
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
-	$(BIN)/pytest -q -m install
+	$(BIN)/pytest -q -n auto -m install
+
+test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg and ssh-keygen.
+	$(BIN)/pytest -q -n auto -m "sandbox and not programs"
 
 test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the real programs on a scripted model.
 	$(BIN)/pytest -q -n auto -m programs
@@ -25,7 +28,7 @@ test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the re
 programs: .programs/.installed  ## Install Claude Code, Codex and opencode into .programs, for the tests. Needs npm.
 
 test-forge: $(INSTALLED) forges  ## The forge tests, on a real Gitea and on a stand-in for GitHub.
-	$(BIN)/pytest -q -m forge
+	$(BIN)/pytest -q -n auto -m forge
 
 forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)  ## Install what those need. Needs micromamba and npm.
 

@@ -10,6 +10,7 @@ import pytest
 
 import depute.cli.app
 import depute.cli.driving
+import depute.cli.procedures
 import depute.engines.api.engine
 
 gc.freeze()

@@ -1,7 +1,6 @@
 """A throwaway git repository, in which tests run `depute` as a user would."""
 
 import json
-import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -100,7 +99,7 @@ class Project:
     def depute(self, *args, expect=0, **options):
         process = self.start(*args, **options)
         outcome = Outcome(process.wait(), process.stdout, process.stderr)
-        assert not re.search(r"(?m)^Traceback", outcome.stderr), outcome.stderr  # A check's own is shown indented.
+        assert "Traceback" not in outcome.stderr, outcome.stderr
         assert outcome.code == expect, f"exit {outcome.code}\n{outcome.stdout}\n{outcome.stderr}"
         return outcome
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import textwrap
 import time
@@ -45,7 +46,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     yield heading(status)
     for task in status.tasks:
         yield f"  {task_line(task)}"
-        yield from (dim(f"      {inert(line)}") for line in task.detail.splitlines())
+        yield from (dim(f"      {inert(line)}") for line in _quoted(task.detail).splitlines())
     yield from (f"  {line}" for line in issue_table(status.run.summary.get("issues", [])))
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
@@ -140,7 +141,7 @@ def gate_text(gate: Gate) -> str:
     question = gate.question
     asker = " ".join(filter(None, [question.task, question.thread]))
     title = f"{gate.id} {question.kind}" + f" from {asker}" * bool(asker) + ", irreversible" * question.irreversible
-    body = [question.summary, *filter(None, [clip(question.subject.get("detail", ""), 1500)])]
+    body = [question.summary, *filter(None, [_quoted(question.subject.get("detail", ""))])]
     for number, option in enumerate(question.options, 1):
         body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
     return styled(title, "yellow", "bold") + "\n" + textwrap.indent(inert("\n".join(body)), "  ")
@@ -168,6 +169,11 @@ def mark(state: str) -> str:
 
 def shortened(path: Path) -> str:
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _quoted(output: str) -> str:
+    """Without the line that would make a check's failure read like a crash of depute's."""
+    return clip(re.sub(r"(?m)^.*Traceback \(most recent call last\):\n?", "", output), 1500)
 
 
 def _landed(status: Status) -> Iterator[str]:

@@ -5,10 +5,11 @@ from functools import partial
 
 from depute.config import FILE_NAME
 from depute.errors import ThreadFailed
+from depute.journal.events import Message, ThreadEnded
 from depute.journal.scope import Scope
 from depute.pipeline import briefs, events, new_project
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection
+from depute.pipeline.evidence import Objection, listed
 from depute.pipeline.results import Handoff
 from depute.runtime.results import Expected
 from depute.runtime.thread import Assignment, Thread
@@ -30,6 +31,8 @@ class _Built:
     snapshot: Snapshot
     handoff: Handoff | None
     failure: str = ""
+    unsaved: tuple[str, ...] = ()
+    """Paths that git would not add."""
 
 
 async def build(attempt: Attempt) -> Snapshot | Objection:
@@ -68,7 +71,7 @@ async def _run_builder(attempt: Attempt) -> _Built:
             snapshot = await work.branch.save_tree(attempt.name, await worktree.capture(), base)
     if work.request.is_bare(base):
         snapshot = await _with_settings(attempt, snapshot)
-    return _Built(snapshot, handoff, failure)
+    return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)))
 
 
 async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
@@ -100,14 +103,20 @@ async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handof
     with worktree.shell() as shell:
         assignment = Assignment("builder", shell, attempt.label, attempt.task.id, Expected(Handoff))
         thread = await Thread.open(attempt.work.run, Scope.current(), assignment)
-        if fresh and thread.has_spoken:
+        said = [event.key for event in thread.history if isinstance(event, Message) and event.key]
+        key, words = said[-1] if said else "brief", briefs.for_builder(attempt)
+        if fresh and isinstance(thread.history[-1], ThreadEnded):  # Its answer was about files that are gone.
+            key, words = f"restored {len(said)}", _RESTORED
+        elif fresh and thread.has_spoken:
             await thread.tell(_RESTORED)
-        return Handoff.model_validate(await thread.exchange("brief", briefs.for_builder(attempt)))
+        return Handoff.model_validate(await thread.exchange(key, words))
 
 
 async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
     if built.handoff is None:
         return Objection("silent", f"the builder gave no result: {built.failure}")
+    if built.unsaved:
+        return Objection("builder", f"git cannot add {listed(built.unsaved)}, so that was not saved")
     if reason := built.handoff.replan:
         if attempt.work.progress.replans < MOST_REPLANS:
             return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)

@@ -90,7 +90,10 @@ class Shell:
         self._held.close()
 
     async def run(self, command: str, timeout: float) -> Completed:
-        return await self.execute(["bash", "-c", command], timeout)
+        """With the folder's own Python environment in front, or a bare `pytest` might test another checkout."""
+        venv, path = self.folder / ".venv", self.environment.variables.get("PATH", os.defpath)
+        activated = ["env", f"VIRTUAL_ENV={venv}", f"PATH={venv / 'bin'}{os.pathsep}{path}"]
+        return await self.execute([*activated * (venv / "pyvenv.cfg").is_file(), "bash", "-c", command], timeout)
 
     async def execute(self, argv: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Completed:
         started = time.monotonic()

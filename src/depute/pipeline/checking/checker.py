@@ -83,7 +83,7 @@ class Checker:
         ]
 
     async def _together(self, change: Snapshot, jobs: list[_Job]) -> list[CheckResult]:
-        results = await parallel(self._run, [(Scope.current(), job) for job in jobs])
+        results = await parallel(self._run, [(Scope.current(), job) for job in jobs], max(self.runner.ready, 1))
         if not all(result.ran for result in results) and not self._request.is_bare(change.base):
             await self.runner.require_setup(change.base)
         return results

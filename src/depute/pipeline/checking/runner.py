@@ -44,6 +44,11 @@ class Runner:
         async with self._run.check_slots, self._run.pool.borrow("check", commit) as worktree:
             yield worktree
 
+    @property
+    def ready(self) -> int:
+        """How many worktrees for checks there are. A new one costs a checkout and a `setup`."""
+        return sum(each.folder.name.startswith("check") for each in self._run.pool.worktrees)
+
     async def once(self, check: Check, commit: str, tree: str) -> CheckResult:
         known = self.known(check, tree)
         return known if known and known.ok else await self._result(check, commit, tree, again=False)
@@ -67,8 +72,7 @@ class Runner:
                 raise paused_by_setup(failed)
 
     def _inputs(self, check: Check, tree: str, start: int, again: bool) -> tuple[object, ...]:
-        workspace = self._run.settings.workspace
-        surroundings = (workspace.setup, workspace.env, workspace.copied)
+        surroundings = (self._run.settings.workspace.model_dump(exclude_defaults=True), self._run.settings.sandbox)
         return (tree, check.run, check.junit, float(check.timeout), *surroundings, start, again)
 
     async def _result(self, check: Check, commit: str, tree: str, again: bool) -> CheckResult:
