@@ -47,6 +47,10 @@ def json_schema(node, closed=True):
     return {"if_not_null": schema, "anyOf": [{"type": "null"}, schema]} if schema.get("nullable") else schema
 
 
+ANY = {"if_not_null": {}}
+"""For a property that the description requires and does not describe."""
+
+
 def padded(value, schema):
     """`value` with a blank for each required property that it leaves out."""
     schema = schema.get("if_not_null", schema)
@@ -59,7 +63,7 @@ def padded(value, schema):
     if "oneOf" in schema:
         return padded(value, next(part for part in schema["oneOf"] if "properties" in part))
     properties = schema.get("properties", {})
-    blanks = {name: _blank(properties[name]) for name in schema.get("required", []) if name not in value}
+    blanks = {name: _blank(properties.get(name, ANY)) for name in schema.get("required", []) if name not in value}
     return blanks | {name: padded(part, properties.get(name, {})) for name, part in value.items()}
 
 
