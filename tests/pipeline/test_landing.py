@@ -1,3 +1,5 @@
+import json
+
 """The merge queue, hooks and commit messages."""
 
 from depute.testing import Result, turns
@@ -150,3 +152,13 @@ def test_branch_that_the_user_has_checked_out_is_not_moved_and_their_commit_is_k
     project.depute("resume", "WORK-01")
 
     assert project.git("log", "--format=%s", f"main..{BRANCH}").splitlines() == ["Add the parts.", "By hand"]
+
+
+def test_command_in_a_trailer_can_be_read_back_and_closes_no_issue(project):
+    command = "test -f part-1.txt # fixes #12, @maintainer"
+    project.prepare(team(task(1, verify=[command])))
+
+    project.auto()
+
+    trailer = project.git("log", "-1", "--format=%(trailers:key=Depute-Check,valueonly)", BRANCH).splitlines()[0]
+    assert (json.loads(trailer), "#12" in trailer, "@" in trailer) == (command, False, False)

@@ -39,5 +39,7 @@ def _harmless(line: str) -> str:
 
 
 def _as_trailer(command: str) -> str:
-    """A command that one plain line can't hold is written as a JSON string."""
-    return command if command.isprintable() and not command.startswith('"') else json.dumps(command)
+    """A command that one plain line can't hold, or that a forge would act on, is written as a JSON string."""
+    if markup.safe_message(command) == command:
+        return command if command.isprintable() and not command.startswith('"') else json.dumps(command)
+    return re.sub(r"[#@!/-](?=\w)", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(command))

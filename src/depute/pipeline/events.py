@@ -233,6 +233,14 @@ class FindingsWaived(Event):
         return f"{', '.join(self.findings)} waived by {self.by}"
 
 
+class FindingsMended(Event):
+    """A person says so. One that the next review finds again is still open."""
+
+    detail = True
+
+    findings: list[str]
+
+
 class Investigated(Event):
     investigation: Investigation
 

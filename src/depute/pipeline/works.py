@@ -7,7 +7,7 @@ from depute import config
 from depute.errors import UsageError
 from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
-from depute.journal.records import Answer, Gate, Json
+from depute.journal.records import Answer, Gate, Json, Usage
 from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, requirement_file, roles
 from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
@@ -88,6 +88,7 @@ def conducted(driver: Driver, conductor: Run, forge: Forge, claim: Claim) -> Dri
 
     async def procedure(run: Run) -> Ending:
         run.share_limits_of(conductor)
+        await run.write(lambda change: change.summarise(conductor=conductor.id))
         return await deliver(Work(run, asked, claim), forge)
 
     return replace(driver, procedure=procedure)
@@ -135,6 +136,13 @@ def _setup(location: Location, wish: Wish) -> Setup:
     return roles.setup(location, settings, detect=not (wish.no_checks or wish.new))
 
 
+def _spent_by_fellows(journal: Journal, run: str) -> Usage:
+    """One of many that is driven alone, as after `approve`, still shares their budget."""
+    conductor = journal.run(run).summary.get("conductor")
+    fellows = [row["work"] for row in journal.run(conductor).summary["issues"]] if conductor else []
+    return sum((journal.usage(work) for work in fellows if work not in (None, run)), Usage())
+
+
 def _pins(staff: Staff) -> dict[str, Json]:
     domains = {name: each.model_dump() for name, each in domain.load(staff.location.root).items()}
     return {pinned.PIN: staff.setup.as_pin(), domain.PIN: domains}
@@ -142,6 +150,7 @@ def _pins(staff: Staff) -> dict[str, Json]:
 
 def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
     async def procedure(live: Run) -> Ending:
+        live.budget.spend(_spent_by_fellows(journal, run))
         work = Work(live, asked)
         return await (deliver(work, None) if asked.issue else carry_out(work))
 

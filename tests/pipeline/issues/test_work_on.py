@@ -53,12 +53,29 @@ def test_red_ci_gets_one_round_with_its_log_and_then_a_person(host, project, mod
     assert (hosted.pull(2).state, hosted.issue(1).labels) == ("merged", {"depute:merged"})
 
 
-def test_engine_that_gives_no_fix_is_reported_as_that(host, project):
-    hosted = host(builder=fixing(turns("No.")), reviewer=turns(findings(finding(file="a.txt"))))
+def test_engine_that_gives_no_fix_is_reported_as_that_and_the_round_goes_on_later(host, project, model):
+    hosted = host("require_ci = false", builder=fixing(turns("No.")), reviewer=turns(findings(finding(file="a.txt"))))
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
 
     assert work_on(project, expect=1).json["reason"].startswith("The engine failed")
     assert hosted.issue(1).labels == {"depute:failed"}
+
+    model.script |= {"builder": turns(write("a.txt", "Mended\n"), BUILT), "reviewer": turns(findings())}
+    assert project.depute("resume", "WORK-01", "--json").tasks == {"TASK-01": "done", "TASK-02": "done"}
+
+
+def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
+    hosted = host("require_ci = false")
+    hosted.maintainer.open_issue("Add a", "Write a.txt.")
+    work_on(project, "1")
+    kept = hosted.tip(BRANCH)
+    hosted.maintainer.push(BRANCH, {"regret.txt": ""})
+    work_on(project, "1")
+    project.git("push", "--force", hosted.maintainer.git_url(), f"{kept}:refs/heads/{BRANCH}")
+
+    work_on(project)
+
+    assert (hosted.pull(2).state, hosted.pull(2).head) == ("merged", kept)
 
 
 def test_ci_that_says_nothing_is_no_pass(host, project):

@@ -29,3 +29,9 @@ def test_finding_keeps_its_id_when_it_moves_but_not_when_it_grows_worse():
     later = merged({"security": [found("high", "One thing"), found("medium", "Another matter", line=90)]}, earlier)
 
     assert [each.id for each in later] == ["F-3", "F-2"]
+
+
+def test_serious_finding_does_not_take_the_id_of_one_that_is_merely_like_it():
+    earlier = merged({"security": [found("high", "SQL injection in get_user")]}, [])
+
+    assert merged({"security": [found("high", "SQL injection in delete_user")]}, earlier)[0].id == "F-2"

@@ -2,7 +2,7 @@ import pytest
 
 from depute.testing import turns
 
-from support.project import CHECKS
+from support.project import BRANCH, CHECKS
 from support.roles import BUILT, builders, finding, findings, task, team, write
 
 FIXER = turns(write("part-1.txt", "mended\n"), BUILT)
@@ -58,6 +58,13 @@ def test_fix_that_does_not_land_leaves_its_finding_open(project, model):
 
     assert project.auto(expect=3).gates == ["decision"]
     assert heard(model) == ["correctness", "security"]
+
+    project.git("switch", "--quiet", BRANCH)
+    project.commit({"part-1.txt": "mended\n"})
+    project.git("switch", "--quiet", "main")
+    model.script["reviewer"] = turns(findings())
+    assert project.depute("answer", "WORK-01", "look", "--json").tasks["TASK-02"] == "removed"
+    assert "Now fixed by hand." in project.document("REVIEW.md").read_text()
 
 
 @pytest.mark.parametrize("command", ["resume", "retry"])

@@ -22,6 +22,7 @@ _SETTINGS = """
     {GNUm,M,m}akefile *.mk {j,J}ustfile Taskfile.y{,a}ml .pre-commit-config.yaml .husky/* .githooks/*
     {jest,vitest,vite,playwright,cypress,ava,babel,eslint,karma}.{config,conf,setup,workspace}.* __mocks__/**
     .{mocha,eslint,prettier,c8,nyc,babel,npm}rc{,.*} .{eslint,prettier}ignore tsconfig*.json biome.json{,c}
+    .{github,gitea,forgejo}/workflows/* .gitlab-ci.yml .circleci/* .woodpecker* Jenkinsfile
     .cargo/config{,.toml} .config/nextest.toml {,.}{clippy,rustfmt}.toml .golangci.* .rspec phpunit.xml{,.dist}
 """
 _IS_TEST = glob.compile([f"**/{pattern}" for pattern in _TESTS.split()], flags=GLOB_FLAGS)

@@ -98,7 +98,7 @@ class Orchestra:
         if number not in self._closed and not (row and row.state in ("pending", "running")):
             try:
                 self._closed |= {number} if (await self._forge.issue(number)).state == "closed" else set()
-            except NotFound:
+            except (NotFound, Paused):
                 return False
         return number in self._closed
 
@@ -153,7 +153,7 @@ class Orchestra:
 
     async def _drive(self, row: Row, place: Slot) -> None:
         journal, location = self._run.journal, self._run.staff.location
-        taken = await intake.take(location, self._forge, row.issue, self._score, None)
+        taken = await intake.take(location, self._forge, row.issue, self._score, journal.run(self._run.id).budget)
         row.work, row.state = taken.run, "running"
         await self._note(f"#{row.issue} is {row.work}: {row.title}")
         if (progress := Progress.of(journal, taken.run)).has_begun:

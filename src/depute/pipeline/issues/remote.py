@@ -10,7 +10,7 @@ from depute.forges import markup
 from depute.forges.forge import Forge, Issue, Uncertain
 from depute.text import one_line
 from depute.workspace import locks
-from depute.workspace.git import Git, Output
+from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 T = TypeVar("T")
@@ -31,6 +31,8 @@ async def once(find: Callable[[], Awaitable[T | None]], make: Callable[[], Await
 class Remote:
     def __init__(self, forge: Forge, location: Location, branch: str = "") -> None:
         self.forge = forge
+        self.updates = 0
+        """How often the branch has had to catch up before a merge."""
         self._location = location
         self._branch = branch
         self._git = Git(location.root, forge.git_environment())
@@ -80,7 +82,7 @@ class Remote:
             await turn.aclose()
 
     async def _reach(self, *args: str) -> str:
-        done: Output = await self._git.attempt(*args)
+        done = await self._git.attempt(*args)
         for pause in PAUSES:
             if done.code != 128:  # Which is how git ends when it can't reach the other side.
                 break

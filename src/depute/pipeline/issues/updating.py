@@ -18,7 +18,9 @@ async def ended_elsewhere(work: Work) -> Outcome | None:
     if pull.state == "merged":
         await work.record(events.PullMerged(commit=pull.merged_commit or pull.head))
         return Next("close")
-    return Blocked(f"Pull request #{pull.number} was closed. Reopen it to go on.") if pull.state == "closed" else None
+    if pull.state == "closed":
+        return Blocked(f"Pull request #{pull.number} was closed. Reopen it, and resume.", resumable=True)
+    return None
 
 
 async def conflicts_with_base(work: Work) -> bool:

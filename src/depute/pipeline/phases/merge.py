@@ -13,6 +13,9 @@ from depute.pipeline.work import Work
 METHODS: tuple[MergeMethod, ...] = ("merge", "rebase", "squash")
 """Best first: a squash loses each task's evidence."""
 
+MOST_UPDATES = 4
+"""From the base, in one drive. Each is paid for with a review."""
+
 PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
 """While the forge works out whether it can merge."""
 
@@ -42,11 +45,20 @@ async def merge(work: Work) -> Outcome:
 async def _not_ready(work: Work, head: str) -> Next | None:
     if missing := _missing_phase(work, head):
         return Next(missing)
+    if (target := (await work.remote.forge.pull(work.pull)).base) != work.issue.base_branch:
+        raise Paused(
+            f"Pull request #{work.pull} now aims at {target}, which it was not checked against. Change it back."
+        )
+    if (await work.remote.forge.issue(work.issue.number)).state == "closed":
+        raise Paused(f"#{work.issue.number} has been closed, so its work is not merged. Reopen it, and resume.")
     if not await work.remote.still_stands(work.pull, head):
         return Next("publish")
     if await updating.conflicts_with_base(work):
         return Next("remediate")
     if await updating.catch_up(work):
+        work.remote.updates += 1
+        if work.remote.updates > MOST_UPDATES:
+            raise Paused(f"{work.issue.base_branch} keeps moving before this can be merged. Resume when it is quieter.")
         return Next("conclude")
     is_green = not work.run.settings.forge.require_ci or (await work.remote.forge.ci(head)).state == "green"
     return None if is_green else Next("ci")

@@ -21,7 +21,7 @@ async def publish(work: Work) -> Outcome:
     if tip == work.base:
         return Next("close")
     theirs = await remote.fetch(work.issue.branch)
-    if theirs and not await work.branch.holds(theirs):
+    if theirs and (await _was_rewritten(work, theirs) or not await work.branch.holds(theirs)):
         await _take_in(work, tip, theirs)
         return Next("conclude")
     if not work.progress.was_checked(tip):
@@ -30,9 +30,17 @@ async def publish(work: Work) -> Outcome:
         return Next("publish")
     title, body = markup.safe_title(work.requirement.title), posts.pull_request(work)
     create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
-    pull = await once(partial(remote.forge.pull_for, work.issue.branch), create)
+    find = partial(remote.forge.pull_for, work.issue.branch)
+    pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
     await work.record(events.Published(pull=pull.number, url=pull.url, head=tip), tip)
     return Next("review")
+
+
+async def _was_rewritten(work: Work, theirs: str) -> bool:
+    """Whether a person has dropped commits that were published, and the branch here still has them."""
+    seen = work.progress.delivery.published.head if work.progress.delivery.published else work.issue.head
+    is_kept = not seen or await work.branch.git.succeeds("merge-base", "--is-ancestor", seen, theirs)
+    return not is_kept and await work.branch.holds(seen)
 
 
 async def _take_in(work: Work, tip: str, theirs: str) -> None:
@@ -40,6 +48,11 @@ async def _take_in(work: Work, tip: str, theirs: str) -> None:
     published = work.progress.delivery.published
     if published and published.head == tip:
         await work.branch.move(tip, theirs)
+    elif await _was_rewritten(work, theirs):
+        raise Paused(
+            f"{work.issue.branch} has been rewritten on the forge, and {work.branch.name} has new commits on the old "
+            f"history. Nothing was overwritten. Rebase those onto {theirs[:12]}, and resume."
+        )
     elif conflicts := await updating.merge_in(work, theirs, f"Merge what was pushed to {work.issue.branch}"):
         raise Paused(
             f"Commits pushed to {work.issue.branch} conflict with {work.branch.name} in {listed(conflicts)}. "

@@ -61,7 +61,10 @@ def _trouble(work: Work, head: str) -> _Trouble | None:
 async def _hand_over(work: Work, trouble: _Trouble, head: str) -> Outcome:
     failed = [each for each in work.progress.in_state("failed") if each.origin == trouble.origin]
     if mute := [each for each in failed if all(objection.is_the_engines for objection in each.objections)]:
-        return Blocked(f"The engine failed, and no fix was judged. {mute[0].task.id} failed: {mute[0].reason}.")
+        reason = f"The engine failed, and no fix was judged. {mute[0].task.id} failed: {mute[0].reason}."
+        for each in mute:  # So that the round goes on when the work is resumed.
+            await work.record(events.TaskReopened(task=each.task.id, hint=""), each.task.id)
+        return Blocked(reason, resumable=True)
     options = [FIX, *[WAIVE] * (trouble.origin == "review"), AGAIN, END]
     subject = {"detail": trouble.detail, "takes_note": [FIX], "round": FIX}
     summary = f"Its one round of fixes is spent. {trouble.summary}"
@@ -73,6 +76,7 @@ async def _hand_over(work: Work, trouble: _Trouble, head: str) -> Outcome:
     if chosen == WAIVE:
         await _waive(work, [each.id for each in work.progress.review.having("open")], "user")
     elif chosen == AGAIN:
+        await work.record(events.FindingsMended(findings=[each.id for each in work.progress.review.having("open")]))
         await work.record(events.FreshStart())
     else:
         await work.record(trouble.plan(answer.hint(question)))

@@ -52,7 +52,10 @@ def _numbered(faults: Iterable[Filed], earlier: Sequence[Filed]) -> Iterable[Fil
     for fault in faults:
         now = fault.finding
         alike = (each for each in unclaimed if each.finding.file == now.file and each.reaches(now.severity))
-        if same := next((each for each in alike if _likeness(each.finding, now) > 0.5), None):
+        same = max(alike, key=lambda each: _likeness(each.finding, now), default=None)
+        # A serious one must be in the very same words, or it could inherit another's waiver.
+        same = same if same and _likeness(same.finding, now) > (0.99 if fault.reaches("high") else 0.5) else None
+        if same:
             unclaimed.remove(same)
         else:
             last += 1

@@ -7,6 +7,8 @@ from depute.journal.events import Event
 from depute.pipeline import events
 from depute.pipeline.review.findings import Filed
 
+_BY_HAND = "hand"
+
 
 @dataclass
 class ReviewRecord:
@@ -15,7 +17,7 @@ class ReviewRecord:
     """Of every review."""
     fixes: dict[str, str] = field(default_factory=dict)
     """The task for each finding that was given one."""
-    landed: set[str] = field(default_factory=set)
+    landed: set[str] = field(default_factory=lambda: {_BY_HAND})
     waived: dict[str, str] = field(default_factory=dict)
     """By whom."""
     audited: bool = False
@@ -30,6 +32,8 @@ class ReviewRecord:
                 self.fixes |= event.findings
             case events.TaskLanded():
                 self.landed.add(event.task)
+            case events.FindingsMended():
+                self.fixes |= dict.fromkeys(event.findings, _BY_HAND)
             case events.FindingsWaived():
                 self.waived |= dict.fromkeys(event.findings, event.by)
             case _:
