@@ -1,6 +1,7 @@
 """No test can reach a live model: each gets a cleared environment, a temporary HOME and a model on loopback."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.stash[OUTER_ENVIRONMENT] = dict(os.environ)
+    # A background job ignores Ctrl-C, and would pass that on to the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,9 @@ def test_init_that_finds_nothing_says_so_and_shows_how_to_add_a_check(project):
 
 
 def test_work_with_no_checks_set_uses_the_detected_ones_and_says_so(project):
-    project.prepare(team(), {"Makefile": "test:\n\t! grep -v hello greeting.txt\n", "greeting.txt": "hello\n"}, "")
+    project.prepare(
+        team(), {"Makefile": "test:\n\t! grep -v hello greeting.txt\n", "greeting.txt": "hello\n"}, "[checks]"
+    )
 
     done = project.auto("--quick")
 

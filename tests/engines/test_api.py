@@ -35,6 +35,8 @@ def test_anthropic_requests_mark_the_prompt_and_the_conversation_for_caching(pro
 
 
 def by_role(request):
+    if request.domain:
+        return Result(findings=[])
     return team(task(1))["builder" if "Write" in request.tools else "verifier"](request)
 
 
@@ -46,9 +48,9 @@ def test_with_only_a_key_the_default_model_is_used_and_priced(project, provider,
     project.commit(STARTER)
     project.env |= {f"{provider}_API_KEY": "dummy-key", f"{provider}_BASE_URL": project.model.url + path}
 
-    usage = project.auto("--quick").json["usage"]
+    usage = project.auto("--quick", "--no-checks").json["usage"]
 
-    assert usage["requests"] == len(project.model.seen(name)) == 3
+    assert usage["requests"] == len(project.model.seen(name)) == 4
     assert 0 < usage["cost_usd"] < 0.1
     assert usage["input_tokens"] > usage["output_tokens"] > 0
 
@@ -64,7 +66,7 @@ def test_other_providers_go_by_their_usual_names(project):
     project.model.script = {"qwen": by_role}
     project.commit({"depute.toml": 'model = "ollama:qwen"'})
     project.env["OLLAMA_BASE_URL"] = f"{project.model.url}/v1"
-    assert project.auto("--quick").json["usage"]["cost_usd"] is None
+    assert project.auto("--quick", "--no-checks").json["usage"]["cost_usd"] is None
     assert project.show("part-1.txt") == "1"
 
 

@@ -65,7 +65,7 @@ def test_abort_cancels_and_resume_asks_again_where_free_text_is_a_hint(project):
         return build_part(request) if "- Skip the cache" in request.text else BUILT
 
     project.prepare(team(builder=builder), settings=ONE_ATTEMPT)
-    project.depute("work", "Add it.", "--quick", expect=3)
+    project.depute("work", "Add it.", "--quick", "--no-checks", expect=3)
 
     aborted = project.depute("answer", "WORK-01", "abort", "--json", expect=1)
     assert (aborted.json["state"], aborted.gates) == ("cancelled", [])

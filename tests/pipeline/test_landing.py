@@ -1,6 +1,6 @@
-import json
-
 """The merge queue, hooks and commit messages."""
+
+import json
 
 from depute.testing import Result, turns
 

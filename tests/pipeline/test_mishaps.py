@@ -48,7 +48,7 @@ def test_lowering_attempts_lets_the_one_under_way_finish(project):
 
 def test_raising_attempts_does_not_overrule_an_answer(project):
     project.prepare(team(builder=turns(BUILT)), settings="[limits]\nattempts = 1")
-    project.depute("work", "Add it.", "--quick", expect=3)
+    project.depute("work", "Add it.", "--quick", "--no-checks", expect=3)
     project.configure("[limits]\nattempts = 2")
 
     skipped = project.depute("answer", "WORK-01", "skip", "--json")

@@ -19,7 +19,7 @@ def test_roles_on_the_same_terms_share_a_line_that_names_the_keys_variable(proje
     project.model.script = {
         "any": lambda request: script["builder" if "Write" in request.tools else "verifier"](request)
     }
-    project.commit(STARTER | {"depute.toml": 'model = "anthropic:any"'})
+    project.commit(STARTER | {"depute.toml": 'model = "anthropic:any"\nreview.enabled = false\nchecks.test = "true"'})
     project.env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": project.model.url}
 
     shown = project.auto("--quick").stderr

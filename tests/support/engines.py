@@ -65,6 +65,7 @@ def staff(project, script, engines, files=STARTER, settings=CHECKS, tables=None,
         f"providers.{api}": {"api": api, "base_url": url + "/v1" * (api != "anthropic"), "api_key_env": "PROVIDER_KEY"}
         for api in ("anthropic", "openai-responses", "openai-chat")
     }
+    toml["review"] = {"enabled": "reviewer" in script}
     for name in {*TABLES, *(tables or {})}:
         toml[f"engines.{name}"] = TABLES.get(name, {}) | (tables or {}).get(name, {})
     for name in script:

@@ -11,6 +11,14 @@ import pytest
 import depute.cli.app
 import depute.cli.driving
 import depute.cli.procedures
+import depute.config
 import depute.engines.api.engine
+import depute.engines.api.models
+import depute.pipeline.templating
+
+for name in depute.pipeline.templating._TEMPLATES.list_templates():
+    depute.pipeline.templating._TEMPLATES.get_template(name)
+# The first client loads much that no import does.
+depute.engines.api.models.connect("local:any", depute.config.parse('providers.local.base_url = "http://127.0.0.1:9"'))
 
 gc.freeze()

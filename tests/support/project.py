@@ -1,6 +1,7 @@
 """A throwaway git repository, in which tests run `depute` as a user would."""
 
 import json
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Project:
 
     def configure(self, settings, api="openai-chat"):
         """Unless the test is about them, there is one check that always passes, and no review."""
-        checks = "" if "[checks" in settings else '[checks]\ntest = "true"\n'
+        checks = "" if re.search(r"(?m)^\s*\[?checks\b", settings) else '[checks]\ntest = "true"\n'
         review = "" if "reviewer" in self.model.script else "[review]\nenabled = false\n"
         self.write({"depute.toml": f"{settings}\n{checks}{review}{self.model.settings(api)}"})
 

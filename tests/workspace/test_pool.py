@@ -194,7 +194,8 @@ def test_nothing_found_in_a_worktree_counts_if_it_was_deleted_meanwhile(project)
 
 def test_unsaved_files_outlast_gits_record_of_their_worktree(project):
     project.commit({"kept": ""})
-    visit(pool_of(project), "touch unsaved && rm .git", owner="TASK-01")
+    visit(pool_of(project), "touch unsaved", owner="TASK-01")
+    (pool_of(project).worktrees[0].folder / ".git").unlink()
     project.git("worktree", "prune")
     pool = pool_of(project)
 

@@ -88,7 +88,7 @@ SKILLS = "~/.claude/skills"
 
 def path_of(template: str, env: Mapping[str, str]) -> Path | None:
     """With `~` and `$NAME` filled in. None if a variable is not set and has no usual value."""
-    known = {"HOME": str(Path.home()), **_DEFAULTS}
+    known = _DEFAULTS if env.get("HOME") else {"HOME": str(Path.home()), **_DEFAULTS}
     text = Template(f"$HOME{template[1:]}" if template.partition("/")[0] == "~" else template)
     values = {name: env.get(name) or (name in known and path_of(known[name], env)) for name in text.get_identifiers()}
     return Path(text.safe_substitute(values)) if all(values.values()) else None
