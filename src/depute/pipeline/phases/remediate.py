@@ -27,7 +27,8 @@ class _Trouble:
 
 
 async def remediate(work: Work) -> Outcome:
-    progress, head = work.progress, await work.branch.tip()
+    # A step, so that a person who mends the branch before answering is still heard.
+    progress, head = work.progress, await work.run.step("head", str, work.branch.tip)
     if work.request.issue:
         await work.remote.let_others_merge()
     if progress.in_state("pending"):
