@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# One more than there are cores, because tests also wait.
+JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 12))')
 OPENCODE := 1.19.5
 GITEA := 1.25.5
 GITHUB_OPENAPI := 24.0.0
@@ -11,24 +13,24 @@ demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted mod
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n auto -m "not install and not programs and not forge and not sandbox"
+	$(BIN)/pytest -q -n $(JOBS) -m "not install and not programs and not forge and not sandbox"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
-	$(BIN)/pytest -q -n auto tests/test_crashes.py --every-crash
+	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py --every-crash
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
-	$(BIN)/pytest -q -n auto -m install
+	$(BIN)/pytest -q -n $(JOBS) -m install
 
 test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg and ssh-keygen.
-	$(BIN)/pytest -q -n auto -m "sandbox and not programs"
+	$(BIN)/pytest -q -n $(JOBS) -m "sandbox and not programs"
 
 test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the real programs on a scripted model.
-	$(BIN)/pytest -q -n auto -m programs
+	$(BIN)/pytest -q -n $(JOBS) -m programs
 
 programs: .programs/.installed  ## Install Claude Code, Codex and opencode into .programs, for the tests. Needs npm.
 
 test-forge: $(INSTALLED) forges  ## The forge tests, on a real Gitea and on a stand-in for GitHub.
-	$(BIN)/pytest -q -n auto -m forge
+	$(BIN)/pytest -q -n $(JOBS) -m forge
 
 forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)  ## Install what those need. Needs micromamba and npm.
 

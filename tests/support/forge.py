@@ -188,7 +188,7 @@ class Hosted:
         results, stop = {}, threading.Event()
 
         def watch():
-            while not stop.wait(0.2):
+            while not stop.wait(0.7):
                 for pull in self.pulls("open"):
                     if pull.head and pull.head not in results:
                         results[pull.head] = self._run_job(pull.head, command, name)

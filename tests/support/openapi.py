@@ -42,13 +42,11 @@ def json_schema(node, closed=True):
     if isinstance(schema.get("additionalProperties"), dict):
         schema["additionalProperties"] = json_schema(schema["additionalProperties"])
     if schema.get("properties"):
-        schema["properties"] = {name: json_schema(part) for name, part in schema["properties"].items()}
+        # In places the description requires a property that it does not describe.
+        described = {name: {"nullable": True} for name in schema.get("required", [])} | schema["properties"]
+        schema["properties"] = {name: json_schema(part) for name, part in described.items()}
         schema.setdefault("additionalProperties", bool(joins) or not closed)
     return {"if_not_null": schema, "anyOf": [{"type": "null"}, schema]} if schema.get("nullable") else schema
-
-
-ANY = {"if_not_null": {}}
-"""For a property that the description requires and does not describe."""
 
 
 def padded(value, schema):
@@ -63,7 +61,7 @@ def padded(value, schema):
     if "oneOf" in schema:
         return padded(value, next(part for part in schema["oneOf"] if "properties" in part))
     properties = schema.get("properties", {})
-    blanks = {name: _blank(properties.get(name, ANY)) for name in schema.get("required", []) if name not in value}
+    blanks = {name: _blank(properties[name]) for name in schema.get("required", []) if name not in value}
     return blanks | {name: padded(part, properties.get(name, {})) for name, part in value.items()}
 
 

@@ -32,7 +32,7 @@ def test_twenty_issues_with_dependencies_and_shared_files_are_all_merged_on_a_gr
     for merge in merges:
         head, *trees = project.git("rev-parse", f"{merge}^2", f"{merge}^{{tree}}", f"{merge}^2^{{tree}}").split()
         assert (tested[head], trees[0]) == (True, trees[1])
-    assert process.stderr.count("  done  merged as ") == 20
+    assert process.stdout.count("  done  merged as ") == 20
 
 
 def test_stuck_issue_holds_up_only_its_dependents_and_a_cycle_is_named(host, project):
