@@ -14,12 +14,12 @@ test: $(INSTALLED)  ## The tests that need only Python and git.
 	$(BIN)/pytest -q -n auto -m "not install and not programs and not forge and not sandbox"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
-	$(BIN)/pytest -q -n auto tests/test_crashes.py --every-crash
+	$(BIN)/pytest -q -n auto tests/test_crashes.py tests/test_properties.py --every-crash
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -n auto -m install
 
-test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg and ssh-keygen.
+test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg, ssh-keygen and PostgreSQL.
 	$(BIN)/pytest -q -n auto -m "sandbox and not programs"
 
 test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the real programs on a scripted model.
@@ -36,6 +36,7 @@ bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real relea
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/fan_out.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/slow_suite.py
 	$(BIN)/python benchmarks/real_release.py
 
 picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.

@@ -1,4 +1,4 @@
-"""Making a driver kill itself, with SIGKILL, right after its nth journal write or its nth effect on the world."""
+"""Making a driver kill itself, with SIGKILL, at its nth journal write, effect on the world or step of a landing."""
 
 import os
 import signal
@@ -7,7 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from depute.journal.database import Database
+from depute.pipeline.checking.checker import Checker
 from depute.tools import files
+from depute.workspace.branch import Branch
 from depute.workspace.git import Git
 from depute.workspace.shell import Shell
 
@@ -21,7 +23,7 @@ def after(kind, nth):
         if next(passed) == nth:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    {"write": _watch_writes, "effect": _watch_effects}[kind](point)
+    {"write": _watch_writes, "effect": _watch_effects, "landing": _watch_landings}[kind](point)
 
 
 def _watch_writes(point):
@@ -55,6 +57,21 @@ def _watch_effects(point):
         point()
 
     Git.attempt, Shell.execute, files._store = watched_git, watched_command, watched_store
+
+
+def _watch_landings(point):
+    """Before and after each run of a batch's checks, and each move of the branch."""
+
+    def around(call):
+        async def watched(*args):
+            point()
+            result = await call(*args)
+            point()
+            return result
+
+        return watched
+
+    Checker.examine_landing, Branch.advance = around(Checker.examine_landing), around(Branch.advance)
 
 
 def around_forge_writes(seen):
