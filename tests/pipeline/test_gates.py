@@ -1,3 +1,5 @@
+import json
+
 from depute.testing import turns
 
 from support.roles import plan, requirement, task, team
@@ -24,6 +26,27 @@ def test_planner_that_never_gives_a_valid_plan_fails_the_work(project, model):
 
     assert "TASK-01 depends on the unknown task TASK-07" in failed.json["reason"]
     assert (len(model.seen("planner")), project.commits()) == (3, 0)
+
+
+def test_plan_past_the_limit_or_cut_off_is_sent_back_and_one_in_a_code_fence_is_taken(project, model):
+    fenced = f"Here it is:\n```json\n{json.dumps(plan(task(1)).fields)}\n```"
+    too_long = plan(*(task(number, criteria=["AC-1"]) for number in range(1, 502)))
+    project.prepare(team(task(1), planner=turns(too_long, fenced[:-20], fenced)))
+
+    assert project.auto().tasks == {"TASK-01": "done"}
+    assert "at most 500" in model.seen("planner")[1].text
+    assert "not a JSON result" in model.seen("planner")[2].text
+
+
+def test_rejected_gate_is_asked_again_after_resume(project, model):
+    project.prepare(team(task(1)))
+    project.depute("work", "Add the parts.", expect=3)
+    project.depute("reject", "WORK-01", "--note", "Be brief", "--no-run")
+
+    for _ in range(2):
+        gates = project.depute("resume", "WORK-01", "--json", expect=3).json["gates"]
+        assert [(gate["id"], gate["kind"]) for gate in gates] == [("G-2", "requirement")]
+    assert (len(model.seen("specifier")), model.seen("planner")) == (2, [])
 
 
 def test_rejection_redrafts_with_every_note_so_far(project, model):

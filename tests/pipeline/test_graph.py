@@ -43,3 +43,9 @@ def test_amendment_may_leave_out_a_landed_task_but_not_change_it():
 
 def test_amendment_need_not_bring_back_a_skipped_task_that_a_landed_one_stood_on():
     assert problems(landed=[task(2, [1])], skipped=[task(1)]) == []
+
+
+def test_tasks_that_have_landed_count_towards_the_limit():
+    assert problems(*map(task, range(2, 502)), landed=[task(1)]) == [
+        "a plan may have at most 500 tasks, with the 1 that have landed"
+    ]

@@ -3,6 +3,8 @@ import tomllib
 
 import pytest
 
+from depute.pipeline import new_project
+from depute.pipeline.results import NewPlan
 from depute.testing import Result, turns
 
 from support.roles import BUILT, builders, task, team, write
@@ -40,6 +42,19 @@ def test_new_project_gets_the_planned_checks_from_its_first_task_on(empty, proje
         "cp manifest installed",
     )
     assert (project.git("status", "--porcelain"), "installed" in project.files("main")) == ("", False)
+
+
+def test_amendment_may_add_a_check_but_neither_drop_nor_loosen_one():
+    earlier = NewPlan(design="", tasks=[task(1)], checks={"test": "pytest", "lint": "ruff check"})
+    amendment = NewPlan(design="", tasks=[task(2)], checks={"test": "true", "types": "mypy"})
+
+    checks = new_project.founded(amendment, earlier).checks
+
+    assert {name: check.run for name, check in checks.items()} == {
+        "test": "pytest",
+        "lint": "ruff check",
+        "types": "mypy",
+    }
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ def refusal(project, *args):
         (["work", "-f", "-"], "The request is empty"),
         (["work", "-f", "missing.md"], "Cannot read missing.md"),
         (["work", "Add it.", "-f", "greeting.txt"], "given twice"),
+        (["work", "a" * 200_001], "200,001 characters, and the limit is 200,000"),
         (["work", "Add it.", "--verify", " "], "--verify takes a command"),
         (["approve", "WORK-01"], 'There is no "WORK-01"'),
     ],

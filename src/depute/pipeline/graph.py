@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from depute.pipeline.results import Plan, Requirement, Task, repeated
+from depute.pipeline.results import MOST_TASKS, Plan, Requirement, Task, repeated
 
 
 def amended(plan: Plan, landed: Iterable[Task]) -> Plan:
@@ -15,6 +15,8 @@ def amended(plan: Plan, landed: Iterable[Task]) -> Plan:
 
 def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], skipped: Collection[Task]) -> list[str]:
     """Everything that the planner must mend, in words that it can act on. What was skipped need not be planned."""
+    if len({*landed, *(task.id for task in plan.tasks)}) > MOST_TASKS:
+        return [f"a plan may have at most {MOST_TASKS} tasks, with the {len(landed)} that have landed"]
     found = [f"{name} is used more than once" for name in repeated(task.id for task in plan.tasks)]
     found += [
         f"{task.id} has landed and can't be changed, so give further work a new id"

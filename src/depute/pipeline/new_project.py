@@ -52,9 +52,9 @@ async def _first_commit(git: Git) -> None:
 
 
 def founded(plan: Plan, earlier: Plan | None) -> Plan:
-    """With every task after the first, which is the scaffolding. An amendment keeps the checks that it leaves out."""
+    """With every task after the first, which is the scaffolding. An amendment may only add to the checks."""
     if earlier:
-        return plan.model_copy(update={"setup": plan.setup or earlier.setup, "checks": plan.checks or earlier.checks})
+        return plan.model_copy(update={"setup": plan.setup or earlier.setup, "checks": plan.checks | earlier.checks})
     first = graph.in_order(plan.tasks)[0]
     tasks = [
         task if task.depends_on or task is first else task.model_copy(update={"depends_on": [first.id]})
