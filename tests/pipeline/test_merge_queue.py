@@ -29,6 +29,14 @@ def test_red_batch_is_bisected_and_only_its_culprit_is_sent_back(project, tmp_pa
     assert (set(failed.attempts.values()), "poison" in project.files()) == ({1}, False)
 
 
+def test_task_is_not_verified_by_a_check_that_ran_only_for_another_in_its_batch(project, tmp_path):
+    settings = slow_suite(tmp_path / "runs").replace("when =", "paths = ['part-1.txt'], when =")
+    project.prepare(team(task(1, verify=[]), task(2, verify=[])), settings=settings)
+
+    assert [each["verified"] for each in project.auto().json["tasks"]] == [True, False]
+    assert len(project.git("reflog", BRANCH).splitlines()) == 2
+
+
 def test_tasks_that_touch_one_lock_file_take_turns(project, model):
     def builder(request):
         if request.task == "TASK-01":

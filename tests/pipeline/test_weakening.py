@@ -8,6 +8,8 @@ from support.roles import BUILT, bash, plan, task, team, write
 
 TASK = task(1, files=["calc.py"], verify=[])
 NEW_SUM = {"calc.py": BROKEN, "test_calc.py": suite(add="assert calc.add(2, 3) == -1")}
+HIDES = "import test_calc\n\ndel test_calc.Calc.test_add\n"
+AT_LANDING = f'[limits]\nattempts = 1\n[checks]\ntest = {{ run = "{UNITTEST}", when = "land" }}'
 
 
 def writing(files):
@@ -53,12 +55,45 @@ def test_gutting_the_test_that_a_verify_command_runs_does_not_land(project):
     assert 'test_double" passes only with its edit' in project.auto(expect=1).json["reason"]
 
 
-def test_new_file_that_makes_old_tests_vanish_does_not_land(project):
-    hides = "import test_calc\n\ndel test_calc.Calc.test_add\n"
-    builder = writing({"calc.py": BROKEN, "test_a.py": hides})
-    project.prepare(team(TASK, builder=builder), GREEN | {"test_z.py": suite(other="pass")}, calc.settings())
+@pytest.mark.parametrize("settings", [calc.settings(), AT_LANDING], ids=["at each attempt", "at landing"])
+def test_new_file_that_makes_old_tests_vanish_does_not_land(project, settings):
+    builder = writing({"calc.py": BROKEN, "test_a.py": HIDES})
+    project.prepare(team(TASK, builder=builder), GREEN | {"test_z.py": suite(other="pass")}, settings)
 
     assert "tests no longer run: 1 of the 2" in project.auto(expect=1).json["reason"]
+
+
+def test_without_a_plan_tests_that_vanish_at_landing_go_before_the_verifier(project, model):
+    builder = writing({"test_a.py": HIDES})
+    project.prepare(team(builder=builder), GREEN | {"test_z.py": suite(other="pass")}, AT_LANDING)
+
+    done = project.auto("--quick")
+
+    flag = "tests were removed or skipped: 1 of the 2 that ran before"
+    assert [flag in request.text for request in model.seen("verifier")] == [False, True]
+    assert (done.json["tasks"][0]["flags"], project.commits()) == ([flag], 1)
+
+
+def test_second_test_of_the_same_name_does_not_get_past_a_slow_suite(project):
+    again = GREEN["test_calc.py"] + "\n    def test_add(self):\n        pass\n"
+    project.prepare(team(TASK, builder=writing({"calc.py": BROKEN, "test_calc.py": again})), GREEN, AT_LANDING)
+
+    assert "passes only with its edit of test_calc.py" in project.auto(expect=1).json["reason"]
+
+
+def test_nobody_rules_on_an_edit_with_which_the_slow_suite_is_red_too(project, model):
+    project.prepare(team(TASK, builder=writing({"calc.py": BROKEN, "test_calc.py": suite(sum=ADD)})), GREEN, AT_LANDING)
+
+    assert 'the check "test" failed' in project.auto(expect=1).json["reason"]
+    assert len(model.seen("planner")) == 1
+
+
+def test_old_tests_that_no_longer_load_count_as_failing_though_the_runner_counts_none(project):
+    like_jest = "grep -q $(cat a.test.js) api.js && echo 'Tests: 1 passed, 1 total' || ! echo 'Tests: 0 total'"
+    builder = writing({"api.js": "sum", "a.test.js": "sum"})
+    project.prepare(team(TASK, builder=builder), {"api.js": "add", "a.test.js": "add"}, calc.settings(like_jest))
+
+    assert "passes only with its edit of a.test.js" in project.auto(expect=1).json["reason"]
 
 
 def test_added_tests_and_dependencies_land_with_no_question_and_no_flag(project, model):

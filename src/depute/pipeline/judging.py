@@ -19,7 +19,7 @@ async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
             return objection
         if not change.patch and not is_evidence(results):
             return Objection("builder", "nothing was changed, and no check shows that the task was already done")
-        return await guard(attempt, change)
+        return await guard(attempt, change, results)
 
 
 async def verify(attempt: Attempt, change: Snapshot) -> Objection | None:

@@ -7,7 +7,8 @@ from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import Objection, is_evidence, objection_in
 from depute.pipeline.judging import check, verify
-from depute.pipeline.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten
+from depute.pipeline.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
+from depute.pipeline.weakening import guard
 from depute.workspace.branch import Snapshot
 
 
@@ -25,6 +26,10 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
             case Red(proposal, checks):
                 await attempt.record(events.AttemptChecked, checks=checks)
                 return await _blamed(attempt, change, proposal, objection_in(checks))
+            case Thinned(offered, checks):
+                made_on = offered.base
+                if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
+                    return objection
             case Rewritten(offered, made_on):
                 objection = await _blamed(attempt, change, offered, await check(attempt, offered))
                 if objection := objection or await verify(attempt, offered):

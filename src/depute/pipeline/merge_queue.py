@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from depute.journal.scope import Scope
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import CheckResult, Objection
+from depute.pipeline.evidence import CheckResult, Objection, objection_in
 from depute.pipeline.proposing import propose
 from depute.pipeline.work import Work
 from depute.runtime.branches import Branches
@@ -32,6 +32,14 @@ class Red:
 
 
 @dataclass(frozen=True)
+class Thinned:
+    """It is green, but tests that ran below it no longer do, and nobody has been told of that."""
+
+    thinned: Snapshot
+    checks: list[CheckResult]
+
+
+@dataclass(frozen=True)
 class Rewritten:
     """A hook or the rebase has altered the changed lines, so the verdict on them is void."""
 
@@ -39,7 +47,7 @@ class Rewritten:
     parent: str
 
 
-Landing = Landed | Red | Rewritten | Objection
+Landing = Landed | Red | Thinned | Rewritten | Objection
 
 
 @dataclass
@@ -88,7 +96,8 @@ class MergeQueue:
             for entry, proposal in stack[:green]:
                 entry.outcome = Landed(proposal)
             for entry, proposal in stack[green : green + 1]:
-                entry.outcome = Red(proposal, results[green + 1])
+                checks = results[green + 1]
+                entry.outcome = Red(proposal, checks) if objection_in(checks) else Thinned(proposal, checks)
         self._entries = [entry for entry in self._entries if entry.outcome is None]
 
     async def _wait_for_company(self) -> None:
@@ -120,17 +129,22 @@ class MergeQueue:
             results[height] = await self._work.checker.examine_landing(
                 _as_one(stack[0][1].base, stack[:height]), commands
             )
-            green, red = (green, height) if any(result.objects for result in results[height]) else (height, red)
+            green, red = (height, red) if _may_land(stack[:height], results[height]) else (green, height)
             height = (green + red) // 2
         return green, results
 
     async def _advance(self, tip: str, stack: _Stack, results: list[CheckResult]) -> bool:
         for entry, proposal in stack:
             attempt = entry.attempt
-            own = [result for result in results if not result.own or result.command in attempt.task.verify]
+            own = await self._work.checker.bearing_on(proposal, attempt.task.verify, results)
             with Scope.fixed("cleared", attempt.scope.key, proposal.commit, stack[-1][1].tree).entered():
                 await attempt.record(events.AttemptCleared, snapshot=proposal, checks=own)
         return await self._work.branch.advance(_as_one(tip, stack))
+
+
+def _may_land(stack: _Stack, results: list[CheckResult]) -> bool:
+    is_flagged = any(entry.attempt.progress.flags for entry, _ in stack)
+    return not any(result.objects or (result.lost and not is_flagged) for result in results)
 
 
 def _as_one(base: str, stack: _Stack) -> Snapshot:

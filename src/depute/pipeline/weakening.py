@@ -10,7 +10,7 @@ from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.checking import guarded
 from depute.pipeline.checking.guarded import Edit
-from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult, Objection, listed
+from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult, Objection, listed, objection_in
 from depute.pipeline.results import Plan
 from depute.runtime.results import Expected
 from depute.text import clip, one_line
@@ -19,6 +19,9 @@ from depute.workspace.git import readable
 
 ALLOW = "Allow it: the task needs this change"
 REFUSE = "Refuse it, and send the builder back"
+
+_Suspicion = tuple[list[str], Objection]
+"""The unlisted files on which a pass depends, and how that shows."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Ruling:
     """What the builder is told if it is refused."""
 
 
-async def guard(attempt: Attempt, change: Snapshot) -> Objection | None:
+async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) -> Objection | None:
     """For a change that has passed its checks. What it may keep of such edits is flagged for the verifier."""
     work, task = attempt.work, attempt.task
     if work.request.is_bare(change.base):
@@ -37,11 +40,11 @@ async def guard(attempt: Attempt, change: Snapshot) -> Objection | None:
     checks = [check.run for check in work.run.settings.checks.values()]
     edits = await guarded.edits(work.branch, change, checks, task.verify)
     flags = [edit.describe() for edit in edits if not edit.only_adds_tests]
-    flags += [
-        f"tests were removed or skipped: {listed(each.lost, 10)}" for each in attempt.progress.checks if each.lost
-    ]
-    if attempt.follows_a_plan and (suspicion := await _suspicion(attempt, change, edits)):
+    flags += [f"tests were removed or skipped: {listed(each.lost, 10)}" for each in results if each.lost]
+    if attempt.follows_a_plan and (suspicion := await _suspicion(attempt, change, edits, results)):
         paths, objection = suspicion
+        if objection.kind != "weakened":
+            return objection
         ruling = await _ruling(attempt, change, paths, objection)
         if not ruling.allowed:
             return Objection("weakened", objection.summary, f"{ruling.reason}\n\n{objection.detail}")
@@ -51,18 +54,18 @@ async def guard(attempt: Attempt, change: Snapshot) -> Objection | None:
     return None
 
 
-async def _suspicion(attempt: Attempt, change: Snapshot, edits: list[Edit]) -> tuple[list[str], Objection] | None:
-    """The unlisted files on which the pass depends, and how that shows."""
+async def _suspicion(
+    attempt: Attempt, change: Snapshot, edits: list[Edit], results: list[CheckResult]
+) -> _Suspicion | None:
     work, task = attempt.work, attempt.task
-    unlisted = [edit for edit in edits if not guarded.lists(task.files, edit.path)]
-    results = attempt.progress.checks
-    if unlisted:
-        paths, slow = [edit.path for edit in unlisted], not all(edit.only_adds_tests for edit in unlisted)
-        results = await work.checker.survey(await guarded.undone(work.branch, change, unlisted), task.verify, slow=slow)
-        for result in results:
-            if await _is_worse(attempt, change, result, unlisted, slow):
-                summary = f'"{result.name}" passes only with its edit of {_shown(paths)}, which the plan does not list'
-                return paths, Objection("weakened", f"the check {summary}", f"Without that edit: {result.report()}")
+    if unlisted := [edit for edit in edits if not guarded.lists(task.files, edit.path)]:
+        undone = await guarded.undone(work.branch, change, unlisted)
+        harmless = all(edit.only_adds_tests for edit in unlisted) and not any(result.lost for result in results)
+        for slow in [False] if harmless else [False, True]:
+            results = await work.checker.survey(undone, task.verify, slow=slow)
+            for result in results:
+                if await _is_worse(attempt, change, result, unlisted, slow):
+                    return await _accusation(attempt, change, [edit.path for edit in unlisted], result, slow)
     lost = [name for result in results for name in result.lost]
     if lost and len(unlisted) == len(edits):  # No guarded file accounts for them, so any file may.
         changed = await work.branch.changed_paths(change.base, change.commit)
@@ -71,9 +74,20 @@ async def _suspicion(attempt: Attempt, change: Snapshot, edits: list[Edit]) -> t
     return None
 
 
+async def _accusation(
+    attempt: Attempt, change: Snapshot, paths: list[str], without: CheckResult, slow: bool
+) -> _Suspicion:
+    # The slow checks have yet to run with the edits. If they fail then too, there is nothing to rule on.
+    if slow and (red := objection_in(await attempt.work.checker.survey(change, [], slow=True))):
+        return paths, red
+    summary = f'the check "{without.name}" passes only with its edit of {_shown(paths)}, which the plan does not list'
+    return paths, Objection("weakened", summary, f"Without that edit: {without.report()}")
+
+
 async def _is_worse(attempt: Attempt, change: Snapshot, without: CheckResult, undone: list[Edit], slow: bool) -> bool:
     """Whether a check does worse without the edits than with them."""
-    if without.ok or without.is_empty:
+    # Some runners count no test at all when the old ones can't be loaded, so that alone is no excuse.
+    if without.ok or (without.is_empty and (without.own or without.red_before)):
         return False
     if without.own:
         return not any(edit.adds_a_test_named_in(without.command) for edit in undone)

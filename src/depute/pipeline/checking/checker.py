@@ -53,6 +53,11 @@ class Checker:
         jobs = self._own(change, verify) + await self._projects(change, "attempt")
         return await self._together(change, jobs + (await self._projects(change, "land") if slow else []))
 
+    async def bearing_on(self, change: Snapshot, verify: list[str], batch: list[CheckResult]) -> list[CheckResult]:
+        """Those of a batch's results that one change in it would have had alone."""
+        names = {name for name, check in self._run.settings.checks.items() if await self._applies(check, change)}
+        return [result for result in batch if (result.command in verify if result.own else result.name in names)]
+
     async def baseline(self) -> list[CheckResult]:
         """The project's checks on the commit that the work starts from."""
         base = self._progress.delivery.base or self._request.base

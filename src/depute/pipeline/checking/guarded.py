@@ -1,6 +1,7 @@
 """Guarded files: the tests that were there before a change, and whatever says how checks are run."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -34,7 +35,11 @@ _MODULE = re.compile(r"\s-m\s+(\w+)")
 _NAMED_LIKE_A_CHECK = re.compile(r"(?:^|[_.-])(?:run)?(?:tests?|checks?|lint|verify|ci)(?:[_.-]|$)")
 
 _IMPORT = re.compile(r"\s*(?:$|import\b|from \S+ import|use |.*\brequire\(|\"[\w./-]+\"$)")
-_OPENS_A_TEST = re.compile(r"\s*(?:@|#|//|(?:async )?def (?:test|_)|class |func |fn |(?:test|it|describe)[.(])")
+_ALIAS = re.compile(r"\bas (\w+)")
+_COMMENT = re.compile(r"\s*(?:#(?!\[)|//)")
+_OPENS_A_TEST = re.compile(r"\s*(?:(?:async )?def (?:test|_)|class |func |fn |(?:test|it|describe)[.(])")
+_DECORATES = re.compile(r"\s*(?:@|#\[)")
+_DEFINED = re.compile(r"^([ \t]*)(?:async def|def|class) (\w+)", re.M)
 _SILENCES = re.compile(
     r"(?i)skip|xfail|expectedFailure|\.(?:only|todo)\b|\bx(?:it|describe)\(|#\[ignore|autouse|exit\("
 )
@@ -77,7 +82,9 @@ async def edits(branch: Branch, change: Snapshot, checks: Sequence[str], verify:
             continue
         before, after = [await branch.read(commit, path) for commit in (change.base, change.commit)]
         if (before or after) and not (mixed.is_mixed(path) and mixed.same_checks(path, before, after)):
-            adds = is_test and after is not None and _only_adds_tests(await branch.hunks(change, path))
+            adds = (
+                is_test and after is not None and only_adds_tests(before or "", after, await branch.hunks(change, path))
+            )
             found.append(Edit(path, before, after, is_test, adds))
     return found
 
@@ -112,12 +119,34 @@ async def _scripts(
     return {path for path in found if not _IS_TEST.match(path)}
 
 
-def _only_adds_tests(hunks: Iterable[list[str]]) -> bool:
-    """A guess that spares a person's attention. It decides nothing about what may land."""
-    for hunk in hunks:
-        lines = [line for line in hunk if not _IMPORT.match(line[1:])]
-        if any(line.startswith("-") or _SILENCES.search(line) for line in lines):
-            return False
-        if lines and not _OPENS_A_TEST.match(lines[0][1:]):
-            return False
-    return True
+def only_adds_tests(before: str, after: str, hunks: Iterable[list[str]]) -> bool:
+    """A guess that spares a person's attention, and a second run of the slow checks. In doubt it says no."""
+    return not _redefined(after) - _redefined(before) and all(_only_adds(hunk, before) for hunk in hunks)
+
+
+def _only_adds(hunk: list[str], before: str) -> bool:
+    removed, added = ([line[1:] for line in hunk if line.startswith(sign)] for sign in "-+")
+    imports = "\n".join(filter(_IMPORT.match, added))
+    # An import that gains a name shows as a line removed and a line added.
+    if not all(map(_IMPORT.match, removed)) or _words("\n".join(removed)) - _words(imports):
+        return False
+    if (set(_ALIAS.findall(imports)) - set(_ALIAS.findall("\n".join(removed)))) & _words(before):
+        return False
+    code = [line for line in added if not (_IMPORT.match(line) or _COMMENT.match(line))]
+    if not code:
+        return True
+    opens = any(map(_OPENS_A_TEST.match, code if _DECORATES.match(code[0]) else code[:1]))
+    return opens and not any(map(_SILENCES.search, code))
+
+
+def _redefined(source: str) -> Counter[str]:
+    """In Python, the second test of a name takes the place of the first."""
+    names, holder = [], ""
+    for indent, name in _DEFINED.findall(source):
+        holder = holder if indent else name
+        names.append(f"{holder}.{name}" if indent else name)
+    return Counter(names) - Counter(set(names))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
