@@ -44,6 +44,16 @@ def test_new_project_gets_the_planned_checks_from_its_first_task_on(empty, proje
     assert (project.git("status", "--porcelain"), "installed" in project.files("main")) == ("", False)
 
 
+def test_scaffolding_that_a_person_wrote_lands_with_the_planned_checks(empty, project):
+    project.configure("[limits]\nattempts = 1\n[checks]")
+    project.auto("--new", expect=1)
+    project.write({"part-1.txt": "", "manifest": "", "suite.sh": "true"})
+
+    project.depute("retry", "WORK-01", "TASK-01", "--from", ".")
+
+    assert tomllib.loads(project.show("depute.toml"))["checks"] == CHECKS
+
+
 def test_amendment_may_add_a_check_but_neither_drop_nor_loosen_one():
     earlier = NewPlan(design="", tasks=[task(1)], checks={"test": "pytest", "lint": "ruff check"})
     amendment = NewPlan(design="", tasks=[task(2)], checks={"test": "true", "types": "mypy"})

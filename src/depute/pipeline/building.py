@@ -50,9 +50,11 @@ async def build(attempt: Attempt) -> Snapshot | Objection:
 async def _take(attempt: Attempt, submitted: Snapshot) -> Snapshot | Objection:
     """A person's own fix, for which no builder is paid."""
     branch = attempt.work.branch
+    changed = await branch.changed_paths(submitted.base, submitted.commit)
+    if attempt.work.request.is_bare(submitted.base) and FILE_NAME not in changed:
+        submitted = await _with_settings(attempt, submitted)
     handoff = Handoff(what=f"{attempt.task.title}, finished by hand.", why=" ".join(attempt.history.hints[-1:]))
     await attempt.record(events.AttemptSaved, snapshot=submitted, ref=branch.saved_ref(attempt.name), handoff=handoff)
-    changed = await branch.changed_paths(submitted.base, submitted.commit)
     return await _markers_in(attempt, submitted, changed) or submitted
 
 
