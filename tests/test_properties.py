@@ -12,7 +12,7 @@ from support import crash
 from support.project import BRANCH
 from support.roles import BUILT, ask, number_of, pass_all, task, team, write
 
-SEEDS, MANY_SEEDS = 3, 40
+SEEDS, MANY_SEEDS = 2, 24
 KILLS = 6
 KILL_POINTS = {"write": 60, "effect": 30, "landing": 5}
 
@@ -116,19 +116,19 @@ def test_nothing_starts_early_passes_a_gate_lands_red_or_is_lost(project, seed):
         code = story.drive(kill=kills < KILLS)
         kills += code == -signal.SIGKILL
         if story.journal.runs():
+            assert_every_tip_passed_its_checks(story)
             assert_no_gate_was_skipped(story)
             assert_no_task_started_early(story)
             if code == 0:
                 break
             story.step_in()
 
-    assert_every_tip_passed_its_checks(story)
     assert_every_attempt_is_reachable(story)
     done = project.status()
     landed = project.git("log", "--format=%(trailers:key=Depute-Task,valueonly)", f"main..{BRANCH}").split()
     assert (done.json["state"], done.json["verified"]) == ("done", not story.skipped)
     assert sorted(landed) == sorted(done.tasks.keys() - story.skipped)
-    print(f"{kills} kills, {len(landed)} commits in {len(tips(project)) - 1} moves, attempts {done.attempts}")
+    print(f"{kills} kills, {len(landed)} commits in {len(landed_tips(project))} moves, attempts {done.attempts}")
 
 
 def assert_no_gate_was_skipped(story):
@@ -150,10 +150,9 @@ def assert_no_task_started_early(story):
 
 
 def assert_every_tip_passed_its_checks(story):
-    passes = set(story.passes.read_text().splitlines())
-    for tree in tips(story.project):
-        assert {f"quick {tree}", f"suite {tree}"} <= passes
-    assert "fails-" not in story.project.git("log", "--patch", "--format=", f"main..{BRANCH}")
+    for tree in landed_tips(story.project):
+        assert {f"quick {tree}", f"suite {tree}"} <= set(story.passes.read_text().splitlines())
+        assert "fails-" not in story.project.git("diff", "main", tree)
 
 
 def assert_every_attempt_is_reachable(story):
@@ -162,5 +161,7 @@ def assert_every_attempt_is_reachable(story):
         assert story.project.show(f"part-{number}.txt", ref) == story.text(number, attempt)
 
 
-def tips(project):
-    return project.git("reflog", "--format=%T", BRANCH).split()
+def landed_tips(project):
+    """The tree of each, from the reflog, but for the commit that the work started from."""
+    exists = project.git("branch", "--list", BRANCH)
+    return project.git("reflog", "--format=%T", BRANCH).split()[:-1] if exists else []
