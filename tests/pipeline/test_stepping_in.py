@@ -103,6 +103,13 @@ def test_commands_also_answer_the_question_of_a_gated_work(night, project, comma
     assert project.depute("resume", "WORK-01", "--json").tasks["TASK-01"] == state
 
 
+def test_work_that_was_aborted_at_a_task_can_be_retried(night, project):
+    project.depute("work", "Add it.", "--quick", expect=3)
+    project.depute("answer", "WORK-01", "abort", expect=1)
+
+    assert project.depute("retry", "WORK-01", "--note", "Be polite.", "--json").tasks == {"TASK-01": "done"}
+
+
 def test_retry_runs_a_failed_check_again_on_the_same_tree(project, tmp_path):
     needs_service = f'[limits]\nattempts = 1\n[checks]\ntest = "test ! -f part-1.txt -o -f {tmp_path}/up"'
     project.prepare(team(builder=build_part), settings=needs_service)

@@ -58,7 +58,7 @@ class SteppingIn:
         each = self._named(task)
         if each.state in ("done", "removed"):
             raise UsageError(f"{each.task.id} is {each.state}, so there is nothing to skip.")
-        if each.state == "running" and not self._gates_of([each]):
+        if each.state == "running" and not (self._gates_of([each]) or self._is_stuck(each)):
             raise UsageError(f"{each.task.id} is under way. Let it end first, with `depute resume {self._run}`.")
         self._record([each], [events.TaskSkipped(task=each.task.id), events.WorkReopened()])
         assert self._progress.requirement
@@ -109,9 +109,10 @@ class SteppingIn:
         return each
 
     def _is_stuck(self, each: TaskProgress) -> bool:
-        """It has failed, or waits at the question of what to do now that its attempts have run out."""
+        """It has failed, or its attempts have run out and the work waits or was aborted there."""
         was_refused = each.state == "running" and bool(each.attempts and each.attempts[-1].objection)
-        return each.state == "failed" or (was_refused and bool(self._gates_of([each])))
+        was_aborted = self._journal.run(self._run).state == "cancelled"
+        return each.state == "failed" or (was_refused and (was_aborted or bool(self._gates_of([each]))))
 
     def _gates_of(self, tasks: Sequence[TaskProgress]) -> list[str]:
         names = {each.task.id for each in tasks}
