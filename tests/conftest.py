@@ -27,6 +27,7 @@ OUTER_ENVIRONMENT = pytest.StashKey[dict]()
 
 def pytest_addoption(parser):
     parser.addoption("--every-crash", action="store_true", help="Try every crash point, not a sample.")
+    parser.addoption("--issues", type=int, default=8, help="How many issues to orchestrate: a multiple of 4.")
 
 
 def pytest_configure(config):

@@ -11,9 +11,9 @@ def states(outcome):
     return {row["issue"]: row["state"] for row in outcome.json["issues"]}
 
 
-def test_twenty_issues_with_dependencies_and_shared_files_are_all_merged_on_a_green_base(host, project, model):
-    hosted = host()
-    for number in range(1, 21):
+def test_issues_with_dependencies_and_shared_files_are_all_merged_on_a_green_base(host, project, model, pytestconfig):
+    hosted, many = host(), pytestconfig.getoption("issues")
+    for number in range(1, many + 1):
         needs = f"Depends on #{number + 1}." * (number % 4 == 1)
         shared = f"Write shared-{number % 2}.txt." * (number % 4 in (0, 3))
         hosted.maintainer.open_issue(f"Part {number}", f"Write part-{number}.txt. {shared}\n\n{needs}", ["ready"])
@@ -23,16 +23,16 @@ def test_twenty_issues_with_dependencies_and_shared_files_are_all_merged_on_a_gr
         process = project.start("orchestrate", "--label", "ready", "--auto", "--merge")
         assert process.wait(1200) == 0, process.stderr
 
-    assert [issue.state for issue in hosted.issues()] == ["closed"] * 20
-    assert (len(read(hosted, "shared-0.txt").splitlines()), all(tested.values())) == (5, True)
+    assert [issue.state for issue in hosted.issues()] == ["closed"] * many
+    assert (len(read(hosted, "shared-0.txt").splitlines()), all(tested.values())) == (many // 4, True)
     assert {request.task for request in model.seen("builder")} == {"TASK-01"}
     project.git("fetch", hosted.maintainer.git_url(), "main")
     merges = project.git("rev-list", "--first-parent", "main..FETCH_HEAD").split()
-    assert len(merges) == 20
+    assert len(merges) == many
     for merge in merges:
         head, *trees = project.git("rev-parse", f"{merge}^2", f"{merge}^{{tree}}", f"{merge}^2^{{tree}}").split()
         assert (tested[head], trees[0]) == (True, trees[1])
-    assert process.stdout.count("  done  merged as ") == 20
+    assert process.stdout.count("  done  merged as ") == many
 
 
 def test_stuck_issue_holds_up_only_its_dependents_and_a_cycle_is_named(host, project):

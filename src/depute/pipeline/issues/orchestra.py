@@ -110,6 +110,9 @@ class Orchestra:
             await asyncio.sleep(timeout or 0)
         for number in [number for number, worker in self._workers.items() if worker.done()]:
             self._workers.pop(number).result()
+            # What paused a work may have passed. Gitea, for one, can refuse a merge until the base has moved.
+            for row in self._rows.values() if self._rows[number].state == "done" else ():
+                row.state = "pending" if row.state == "paused" else row.state
         if self._score.watch:
             await self._look_for_news()
 
