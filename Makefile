@@ -7,16 +7,19 @@ OPENCODE := 1.19.5
 GITEA := 1.25.5
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-sandbox test-programs programs test-forge forges bench picture lint format constraints
+.PHONY: demo test test-crashes test-install test-real test-sandbox test-programs programs test-forge forges bench picture lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n $(JOBS) -m "not install and not programs and not forge and not sandbox"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
 	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py --every-crash
+
+test-real: $(INSTALLED) programs forges  ## The four targets below in one session, which keeps every core busy.
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "install or sandbox or programs or forge"
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -n $(JOBS) -m install

@@ -52,7 +52,15 @@ def test_the_demo_runs_once_installed(origin, request, source, tmp_path, env, in
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path, env=env)
     pinned = ("--constraint", source / "constraints.txt")
-    run(programs / "pip", "install", *pinned, request.getfixturevalue(origin), cwd=tmp_path, env=installer_env)
+    run(
+        programs / "pip",
+        "install",
+        "--no-compile",
+        *pinned,
+        request.getfixturevalue(origin),
+        cwd=tmp_path,
+        env=installer_env,
+    )
     shutil.rmtree(source)
     outside = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder).is_relative_to(CHECKOUT)]
     user_env = env | {"PATH": os.pathsep.join([str(programs), *outside])}

@@ -7,7 +7,7 @@ from depute.testing import ToolCall, turns
 from support.agents import agent, delegate, then_relay
 from support.engines import install, staff
 from support.project import STARTER
-from support.roles import BUILT, bash, pass_all, write
+from support.roles import BUILT, bash, findings, pass_all, write
 
 pytestmark = pytest.mark.programs
 
@@ -24,6 +24,8 @@ def solo(project, reply, tools, files=None, **options):
 
 def test_with_no_settings_it_is_found_on_path_and_used(project):
     def either(request):
+        if request.domain:
+            return findings()
         return turns(write("part-1.txt"), BUILT)(request) if "Write" in request.tools else pass_all(request)
 
     project.model.script = {"claude-sonnet-5-5": either}

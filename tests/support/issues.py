@@ -2,10 +2,15 @@
 
 import re
 
+import pytest
+
 from depute.testing import Result, turns
 
 from support.project import CHECKS
 from support.roles import BUILT, bash, findings, pass_all, plan, task
+
+on_one_forge = pytest.mark.parametrize("forge_kind", [pytest.param("github", marks=pytest.mark.forge)])
+"""For a case that asks nothing new of the forge. The stand-in is the quicker one."""
 
 CONFIRMED = Result(verdict="confirmed", evidence="The file is missing.")
 

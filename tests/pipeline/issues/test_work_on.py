@@ -2,7 +2,7 @@ import pytest
 
 from depute.testing import Result, turns
 
-from support.issues import CONFIRMED, fixing, read
+from support.issues import CONFIRMED, fixing, on_one_forge, read
 from support.roles import BUILT, bash, finding, findings, write
 
 BRANCH = "depute/issue-1"
@@ -53,6 +53,7 @@ def test_red_ci_gets_one_round_with_its_log_and_then_a_person(host, project, mod
     assert (hosted.pull(2).state, hosted.issue(1).labels) == ("merged", {"depute:merged"})
 
 
+@on_one_forge
 def test_engine_that_gives_no_fix_is_reported_as_that_and_the_round_goes_on_later(host, project, model):
     hosted = host("require_ci = false", builder=fixing(turns("No.")), reviewer=turns(findings(finding(file="a.txt"))))
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
@@ -64,6 +65,7 @@ def test_engine_that_gives_no_fix_is_reported_as_that_and_the_round_goes_on_late
     assert project.depute("resume", "WORK-01", "--json").tasks == {"TASK-01": "done", "TASK-02": "done"}
 
 
+@on_one_forge
 def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     hosted = host("require_ci = false")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
@@ -78,6 +80,7 @@ def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     assert (hosted.pull(2).state, hosted.pull(2).head) == ("merged", kept)
 
 
+@on_one_forge
 def test_ci_that_says_nothing_is_no_pass(host, project):
     hosted = host("ci_wait = 0.5")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
