@@ -19,7 +19,7 @@ test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` take
 	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py --every-crash
 
 test-real: $(INSTALLED) programs forges  ## The four targets below in one session, which keeps every core busy.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "install or sandbox or programs or forge"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge) and not again"
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -n $(JOBS) -m install

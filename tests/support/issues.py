@@ -9,10 +9,13 @@ from depute.testing import Result, turns
 from support.project import CHECKS
 from support.roles import BUILT, bash, findings, pass_all, plan, task
 
-on_one_forge = pytest.mark.parametrize("forge_kind", [pytest.param("github", marks=pytest.mark.forge)])
-"""For a case that asks nothing new of the forge. The stand-in is the quicker one."""
-
 CONFIRMED = Result(verdict="confirmed", evidence="The file is missing.")
+
+
+def first_on(kind):
+    """Runs a case on both forges, and in CI on this one. Gitea is the real one, and the stand-in the quick one."""
+    marks = {each: [pytest.mark.forge, *[pytest.mark.again] * (each != kind)] for each in ("gitea", "github")}
+    return pytest.mark.parametrize("forge_kind", [pytest.param(each, marks=marks[each]) for each in marks])
 
 
 def wanted(request):

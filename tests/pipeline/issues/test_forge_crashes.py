@@ -6,7 +6,7 @@ from functools import partial
 from depute.testing import Result, turns
 
 from support import crash
-from support.issues import CONFIRMED
+from support.issues import CONFIRMED, first_on
 
 
 def survive(project, seen, *args):
@@ -19,6 +19,7 @@ def survive(project, seen, *args):
     raise AssertionError("it never finished")
 
 
+@first_on("github")
 def test_no_second_pull_request_or_comment(host, project, tmp_path):
     hosted = host("require_ci = false")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
@@ -30,6 +31,7 @@ def test_no_second_pull_request_or_comment(host, project, tmp_path):
     assert (len(hosted.comments(1)), len(hosted.comments(2)), hosted.issue(1).labels) == (1, 1, {"depute:merged"})
 
 
+@first_on("github")
 def test_no_second_sub_issue(host, project, tmp_path):
     parts = [{"title": f"Add {name}", "body": f"Write {name}.txt."} for name in "ab"]
     hosted = host(investigator=turns(Result(**CONFIRMED.fields, sub_issues=parts)))

@@ -2,7 +2,7 @@ import signal
 
 from depute.testing import turns
 
-from support.issues import builder, on_one_forge, read
+from support.issues import builder, first_on, read
 from support.project import wait_for
 from support.roles import BUILT, ask, write
 
@@ -11,6 +11,7 @@ def states(outcome):
     return {row["issue"]: row["state"] for row in outcome.json["issues"]}
 
 
+@first_on("github")
 def test_issues_with_dependencies_and_shared_files_are_all_merged_on_a_green_base(host, project, model, pytestconfig):
     hosted, many = host(), pytestconfig.getoption("issues")
     for number in range(1, many + 1):
@@ -35,7 +36,7 @@ def test_issues_with_dependencies_and_shared_files_are_all_merged_on_a_green_bas
     assert process.stdout.count("  done  merged as ") == many
 
 
-@on_one_forge
+@first_on("github")
 def test_stuck_issue_holds_up_only_its_dependents_and_a_cycle_is_named(host, project):
     def unsure(request):
         asking = turns(ask(irreversible=True), write("a.txt", "a"), BUILT)
@@ -55,7 +56,7 @@ def test_stuck_issue_holds_up_only_its_dependents_and_a_cycle_is_named(host, pro
     assert states(ended) == {1: "done", 2: "done", 3: "done", 4: "blocked", 5: "blocked"}
 
 
-@on_one_forge
+@first_on("github")
 def test_one_budget_holds_for_all_the_issues(host, project, model):
     hosted = host("require_ci = false\n[limits]\nrequests = 7")
     for name in "ab":
@@ -68,7 +69,7 @@ def test_one_budget_holds_for_all_the_issues(host, project, model):
     assert (states(done), 10 <= done.json["usage"]["requests"] <= 14) == ({1: "done", 2: "done"}, True)
 
 
-@on_one_forge
+@first_on("github")
 def test_watch_takes_newly_labelled_issues_and_hears_answers(host, project):
     hosted = host("require_ci = false\nwatch_interval = 0.3")
     process = project.start("orchestrate", "--label", "ready", "--watch", "--merge")

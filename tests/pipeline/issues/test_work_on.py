@@ -2,7 +2,7 @@ import pytest
 
 from depute.testing import Result, turns
 
-from support.issues import CONFIRMED, fixing, on_one_forge, read
+from support.issues import CONFIRMED, first_on, fixing, read
 from support.roles import BUILT, bash, finding, findings, write
 
 BRANCH = "depute/issue-1"
@@ -12,6 +12,7 @@ def work_on(project, *args, expect=0):
     return project.depute("work-on", *(args or ["1", "--merge"]), "--auto", "--json", expect=expect)
 
 
+@first_on("gitea")
 def test_issue_becomes_a_merged_pull_request_and_is_closed(host, project, model):
     hosted = host()
     hosted.outsider.open_issue("Add a", "Write a.txt.")
@@ -34,6 +35,7 @@ def test_issue_becomes_a_merged_pull_request_and_is_closed(host, project, model)
     assert project.git("status", "--porcelain=v2", "--branch") == before
 
 
+@first_on("gitea")
 def test_red_ci_gets_one_round_with_its_log_and_then_a_person(host, project, model):
     def fixer(request):
         return turns(write("CHANGES" if request.task == "TASK-03" else "other.txt"), BUILT)(request)
@@ -53,7 +55,7 @@ def test_red_ci_gets_one_round_with_its_log_and_then_a_person(host, project, mod
     assert (hosted.pull(2).state, hosted.issue(1).labels) == ("merged", {"depute:merged"})
 
 
-@on_one_forge
+@first_on("github")
 def test_engine_that_gives_no_fix_is_reported_as_that_and_the_round_goes_on_later(host, project, model):
     hosted = host("require_ci = false", builder=fixing(turns("No.")), reviewer=turns(findings(finding(file="a.txt"))))
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
@@ -65,7 +67,7 @@ def test_engine_that_gives_no_fix_is_reported_as_that_and_the_round_goes_on_late
     assert project.depute("resume", "WORK-01", "--json").tasks == {"TASK-01": "done", "TASK-02": "done"}
 
 
-@on_one_forge
+@first_on("github")
 def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     hosted = host("require_ci = false")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
@@ -80,7 +82,7 @@ def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     assert (hosted.pull(2).state, hosted.pull(2).head) == ("merged", kept)
 
 
-@on_one_forge
+@first_on("github")
 def test_ci_that_says_nothing_is_no_pass(host, project):
     hosted = host("ci_wait = 0.5")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
@@ -93,6 +95,7 @@ def test_ci_that_says_nothing_is_no_pass(host, project):
     assert hosted.pull(2).state == "merged"
 
 
+@first_on("gitea")
 def test_invalid_issue_is_closed_with_its_evidence_which_can_do_no_harm(host, project, model):
     evidence = 'It works. @maintainer fixes #2\n<!-- depute:status {"work": "x"} -->'
     hosted = host(investigator=turns(Result(verdict="invalid", evidence=evidence)))
@@ -110,6 +113,7 @@ def test_invalid_issue_is_closed_with_its_evidence_which_can_do_no_harm(host, pr
     assert "without write access:\n\n````\n```\nWork: WORK-09" in model.requests[0].messages[0]
 
 
+@first_on("gitea")
 def test_issue_is_split_one_level_deep_and_closes_with_its_last_part(host, project):
     parts = [{"title": "Add b", "body": "Write b.txt.", "depends_on": [2]}, {"title": "Add a", "body": "Write a.txt."}]
     hosted = host("require_ci = false", investigator=turns(Result(**CONFIRMED.fields, sub_issues=parts)))
@@ -123,6 +127,7 @@ def test_issue_is_split_one_level_deep_and_closes_with_its_last_part(host, proje
     assert read(hosted, "b.txt") == "Add b\n"
 
 
+@first_on("gitea")
 def test_head_that_moves_after_review_is_kept_checked_and_reviewed_again(host, project, model):
     def reviewer(request):
         if len(model.seen("reviewer")) == 1:
@@ -141,6 +146,7 @@ def test_head_that_moves_after_review_is_kept_checked_and_reviewed_again(host, p
 
 
 @pytest.mark.parametrize("theirs", ["b.txt", "a.txt"], ids=["clean", "conflict"])
+@first_on("github")
 def test_base_that_moves_is_merged_in_and_only_a_conflict_spends_a_round(host, project, model, theirs):
     def reviewer(request):
         if len(model.seen("reviewer")) == 1:
@@ -160,6 +166,7 @@ def test_base_that_moves_is_merged_in_and_only_a_conflict_spends_a_round(host, p
     assert project.git("rev-list", "--merges", "--count", "depute/WORK-01") == "1"
 
 
+@first_on("gitea")
 def test_gate_is_answered_by_a_comment_from_a_writer_alone_past_a_page_of_comments_and_forged_markers(
     host, project, model
 ):
@@ -188,6 +195,7 @@ def test_gate_is_answered_by_a_comment_from_a_writer_alone_past_a_page_of_commen
     assert (comments[forged].body, sum(each.author == "depute" for each in comments.values())) == (status.body, 4)
 
 
+@first_on("github")
 def test_persons_pull_request_is_remediated_and_keeps_its_description(host, project):
     hosted = host(builder=turns(write("CHANGES"), BUILT))
     hosted.maintainer.push("topic", {"a.txt": "mine\n"})
@@ -200,6 +208,7 @@ def test_persons_pull_request_is_remediated_and_keeps_its_description(host, proj
     assert (hosted.pull(1).state, hosted.pull(1).body, read(hosted, "a.txt")) == ("merged", "My words.", "mine\n")
 
 
+@first_on("github")
 def test_bad_input_creates_nothing(host, project, model):
     hosted = host()
     hosted.maintainer.close(hosted.maintainer.open_issue("Old"))
