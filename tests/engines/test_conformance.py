@@ -16,8 +16,8 @@ from support.roles import BUILT, ask, bash, task, team
 pytestmark = pytest.mark.programs
 
 EXACT = ["api", "claude-code", "codex"]
-BRIDGED = [*EXACT, "opencode"]
-ALL = [*BRIDGED, "mcp-agent"]
+BRIDGED = [*EXACT, pytest.param("opencode", marks=pytest.mark.again)]
+ALL = [*EXACT, "opencode", "mcp-agent"]
 
 PART = bash("echo 1 > part-1.txt")
 
