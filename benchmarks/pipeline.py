@@ -7,6 +7,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from scratch import Repository, repository
 
@@ -24,7 +25,7 @@ CRITICAL_PATH = (2 + LAYERS * 3) * REPLY_SECONDS
 REQUESTS = 2 + len(NUMBERS) * 3
 
 FILES = {"test_start.py": "import unittest\n\n\nclass Start(unittest.TestCase):\n    def test_runs(self): ...\n"}
-SETTINGS = f'[checks]\ntests = "python -m unittest"\n[limits]\nparallel = {WIDTH}\n'
+
 
 TEST = """\
 import unittest
@@ -37,6 +38,20 @@ class Part(unittest.TestCase):
         self.assertEqual(part_{number}.VALUE, {number})
 """
 
+
+@dataclass(frozen=True)
+class Checks:
+    name: str
+    project: str
+    verify: str
+
+    @property
+    def settings(self) -> str:
+        return f'[checks]\ntests = "{self.project}"\n[limits]\nparallel = {WIDTH}\n'
+
+
+INSTANT = Checks("checks that take no time", "test -f test_start.py", "test -f test_part_{number}.py")
+UNITTEST = Checks("unittest as the checks", "python -m unittest", "python -m unittest test_part_{number}")
 
 Needs = Callable[[int], list[int]]
 """The tasks that a task depends on."""
@@ -51,14 +66,14 @@ def layer_before(number: int) -> list[int]:
     return [other for other in NUMBERS if (other - 1) // WIDTH == (number - 1) // WIDTH - 1]
 
 
-def task(number: int, needs: Needs) -> dict[str, object]:
+def task(number: int, needs: Needs, checks: Checks) -> dict[str, object]:
     return {
         "id": f"TASK-{number:02}",
         "title": f"Add part {number}",
         "description": f"Write part_{number}.py and its test.",
         "depends_on": [f"TASK-{other:02}" for other in needs(number)],
         "criteria": [f"AC-{number}"],
-        "verify": [f"python -m unittest test_part_{number}"],
+        "verify": [checks.verify.format(number=number)],
     }
 
 
@@ -80,11 +95,12 @@ def verifier(request: Request) -> Reply:
     return Result(verdict="pass", criteria=[met])
 
 
-def script(needs: Needs) -> Script:
+def script(needs: Needs, checks: Checks) -> Script:
+    tasks = [task(number, needs, checks) for number in NUMBERS]
     criteria = [{"id": f"AC-{number}", "text": f"Part {number} has its value."} for number in NUMBERS]
     return {
         "specifier": turns(Result(title="Add the parts", summary="The project needs its parts.", criteria=criteria)),
-        "planner": turns(Result(design="One module a part.", tasks=[task(number, needs) for number in NUMBERS])),
+        "planner": turns(Result(design="One module a part.", tasks=tasks)),
         "builder": builder,
         "verifier": verifier,
     }
@@ -116,13 +132,15 @@ def work(project: Repository) -> None:
         raise SystemExit(f"The work did not go as scripted: {status}")
 
 
-def measure_schedule(shape: str, needs: Needs) -> None:
-    print(f"{len(NUMBERS)} tasks in {LAYERS} layers, {WIDTH} at once, {REPLY_SECONDS} s a reply, {shape}")
+def measure_schedule(shape: str, needs: Needs, checks: Checks) -> None:
+    print(
+        f"{len(NUMBERS)} tasks in {LAYERS} layers, {WIDTH} at once, {REPLY_SECONDS} s a reply, {shape}, {checks.name}"
+    )
     ratios = []
     for _ in range(RUNS):
         stopwatch = Stopwatch()
-        timed = {role: stopwatch.timed(reply) for role, reply in script(needs).items()}
-        with ScriptedModel(timed) as model, repository(model, FILES, SETTINGS) as project:
+        timed = {role: stopwatch.timed(reply) for role, reply in script(needs, checks).items()}
+        with ScriptedModel(timed) as model, repository(model, FILES, checks.settings) as project:
             whole = seconds_of(work, project)
         ratios.append(stopwatch.span / CRITICAL_PATH)
         print(f"  first request to last reply {stopwatch.span:.2f} s, whole command {whole:.2f} s")
@@ -158,9 +176,10 @@ def seconds_of(action: Callable[..., object], *args: object) -> float:
 
 
 def main() -> None:
-    measure_schedule("each task needing one of the layer before", one_before)
-    measure_schedule("each task needing all of the layer before", layer_before)
-    with ScriptedModel(script(one_before)) as model, repository(model, FILES, SETTINGS) as project:
+    for checks in (INSTANT, UNITTEST):
+        measure_schedule("each task needing one of the layer before", one_before, checks)
+        measure_schedule("each task needing all of the layer before", layer_before, checks)
+    with ScriptedModel(script(one_before, INSTANT)) as model, repository(model, FILES, INSTANT.settings) as project:
         work(project)
         measure_status(project)
         measure_fixed_parts(model)

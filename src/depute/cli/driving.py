@@ -1,6 +1,7 @@
 """Driving a run in the foreground."""
 
 import asyncio
+import gc
 import signal
 import sys
 from contextlib import redirect_stdout
@@ -19,6 +20,7 @@ from depute.workspace.location import Location
 def drive(driver: Driver, location: Location, as_json: bool) -> int:
     """Carry the run as far as it goes, report on it, and return the exit status."""
     target = Target(location, driver.journal, driver.run)
+    gc.freeze()  # What has been imported stays, and each collection that walked it would stall every task.
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A script may print.
             asyncio.run(_attend(driver, target))

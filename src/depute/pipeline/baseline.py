@@ -19,10 +19,10 @@ DEAD_SUITE = 3
 
 
 async def take(work: Work) -> list[CheckResult]:
-    results = await work.checker.baseline()
+    results = await work.checker.baseline(work.base)
     if not all(result.ran for result in results):
         await work.checker.runner.require_setup(work.base)
-        results = await work.checker.baseline()
+        results = await work.checker.baseline(work.base)
     proofs = (
         [] if work.request.new else [await work.checker.verify_on(c, work.request.base) for c in work.request.verify]
     )

@@ -22,7 +22,6 @@ async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot |
             return objection
         if not conflict and await worktree.git.succeeds("diff", "--cached", "--quiet"):
             return Snapshot(parent, parent, await branch.tree(parent), patch="")
-        await worktree.prepare()
         committed = await _commit(worktree, message_for(attempt))
         if not committed.ok:
             return Objection("hook", "a commit hook refused it", fenced(clip(committed.output, SHOWN_OUTPUT)))

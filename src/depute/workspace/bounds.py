@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
@@ -54,7 +55,14 @@ class Bounds:
 
     def access(self, path: Path) -> Access:
         """For a real path."""
-        return next((self.rules[each] for each in (path, *path.parents) if each in self.rules), "read")
+        name, by_name = str(path), self._by_name
+        while name not in by_name and name not in ("/", ""):
+            name = os.path.dirname(name)  # noqa: PTH120
+        return by_name.get(name, "read")
+
+    @cached_property
+    def _by_name(self) -> dict[str, Access]:
+        return {str(path): access for path, access in self.rules.items()}
 
     def hidden_in(self, folder: Path) -> list[Path]:
         return [path for path, access in self.rules.items() if access == "none" and folder in path.parents]
@@ -82,4 +90,4 @@ def _terminal_sockets(env: Mapping[str, str]) -> list[Path]:
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    return places.as_path(os.path.realpath(path))

@@ -130,7 +130,7 @@ class Branch:
         return dict(zip(found[1::2], found[::2], strict=True))
 
     async def changed_paths(self, base: str, commit: str) -> list[str]:
-        return await self.git.paths("diff-tree", "-r", "--name-only", base, commit)
+        return list(await self.changes(base, commit))
 
     async def with_conflict_markers(self, snapshot: Snapshot, paths: list[str]) -> list[str]:
         found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *_literally(paths))

@@ -24,7 +24,12 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     """Commit what is staged."""
     file = Path(worktree.git_dir, "DEPUTE_MESSAGE")
     file.write_text(message, encoding="utf-8")
-    command = git.command("commit", "--quiet", "--cleanup=whitespace", f"--file={file}", hooks=True)
+    arguments = ("commit", "--quiet", "--cleanup=whitespace", f"--file={file}")
+    if await _is_plain(worktree.git):
+        made = await worktree.git.attempt(*arguments)
+        return Completed(made.code, made.stdout + made.stderr, 0)
+    command = git.command(*arguments, hooks=True)
+    await worktree.prepare()
     with worktree.shell() as shell:
         if not (view := shell.sandbox and shell.sandbox.view):
             return await shell.execute(command, HOOK_SECONDS, _SIGNING)
@@ -38,6 +43,14 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     with Shell(worktree.folder, shell.environment) as outside:
         amend = git.command("commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
         return await outside.execute(amend, HOOK_SECONDS, {**_SIGNING, **worktree.git.env})
+
+
+async def _is_plain(real: Git) -> bool:
+    """Whether a commit runs neither a hook nor a signer, and so needs no `setup` and no sandbox."""
+    if (await real.attempt("config", "--get-regexp", r"^(core\.hookspath|commit\.gpgsign|hook\.)", hooks=True)).stdout:
+        return False
+    hooks = real.folder / await real("rev-parse", "--git-common-dir") / "hooks"
+    return all(hook.suffix == ".sample" for hook in hooks.glob("*"))
 
 
 async def _take_over(real: Git, view: GitView, commit: str) -> None:

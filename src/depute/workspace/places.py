@@ -5,6 +5,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from string import Template
 
@@ -86,16 +87,29 @@ PROGRAM_SETTINGS = {
 SKILLS = "~/.claude/skills"
 
 
+as_path = lru_cache(maxsize=4096)(Path)
+"""Every shell needs the same hundred paths, and a `Path` is slow to make, and to hash for the first time."""
+
+
 def path_of(template: str, env: Mapping[str, str]) -> Path | None:
     """With `~` and `$NAME` filled in. None if a variable is not set and has no usual value."""
-    known = _DEFAULTS if env.get("HOME") else {"HOME": str(Path.home()), **_DEFAULTS}
-    text = Template(f"$HOME{template[1:]}" if template.partition("/")[0] == "~" else template)
-    values = {name: env.get(name) or (name in known and path_of(known[name], env)) for name in text.get_identifiers()}
-    return Path(text.safe_substitute(values)) if all(values.values()) else None
+    filled = _filled(template, env)
+    return None if filled is None else as_path(filled)
 
 
 def paths_of(templates: str, env: Mapping[str, str]) -> list[Path]:
-    return [path for template in templates.split() if (path := path_of(template, env)) and path.is_absolute()]
+    filled = (_filled(template, env) for template in templates.split())
+    return [as_path(text) for text in filled if text and text.startswith("/")]
+
+
+def _filled(template: str, env: Mapping[str, str]) -> str | None:
+    text = Template(f"$HOME{template[1:]}" if template.partition("/")[0] == "~" else template)
+    values = {name: env.get(name) or _usual(name, env) for name in text.get_identifiers()}
+    return text.safe_substitute(values) if all(values.values()) else None
+
+
+def _usual(variable: str, env: Mapping[str, str]) -> str | None:
+    return str(Path.home()) if variable == "HOME" else _filled(_DEFAULTS.get(variable, ""), env)
 
 
 def caches(env: Mapping[str, str]) -> list[Path]:

@@ -40,13 +40,12 @@ class Sandbox:
         for path in places.missing_caches(env):
             with suppress(OSError):  # The tool would not have been able to either.
                 path.mkdir(parents=True)
-        if self.view:
-            self.view.bring_up_to_date()
 
     def around(self, argv: Sequence[str], folder: Path, bounds: Bounds) -> list[str]:
         """`argv` in the sandbox, with the network that it is started in."""
         git = []
         if self.view:
+            self.view.bring_up_to_date()
             bounds = bounds.granting("write", [self.view.folder])
             git = ["--ro-bind", str(self.view.pointer), str(folder.resolve() / ".git")]
         mounts = [*_SYSTEM.split(), *_mounts(bounds), *git]
@@ -111,9 +110,9 @@ def _fault(sandbox: Sandbox) -> str | None:
 def _mounts(bounds: Bounds) -> Iterator[str]:
     """From the top down, so that the nearest rule covers the others."""
     emptied = []
-    for path, access in sorted(bounds.rules.items()):
+    for path, access in sorted(rule for rule in bounds.rules.items() if os.path.lexists(rule[0])):
         name, is_device = str(path), path.is_relative_to("/dev")
-        if (access == bounds.access(path.parent) and path != path.parent) or not os.path.lexists(path):
+        if access == bounds.access(path.parent) and path != path.parent:
             continue
         if access == "write":
             yield from ("--dev-bind-try" if is_device else "--bind-try", name, name)

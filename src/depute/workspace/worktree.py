@@ -53,6 +53,8 @@ class Worktree:
         self._index = folder.with_suffix(".index")
         self._state = _load(self._state_file)
         self._descriptor: int | None = None
+        self._shell: Shell | None = None
+        """Its bounds are slow to work out, and hold until git's record of it changes."""
 
     @property
     def exists(self) -> bool:
@@ -82,7 +84,8 @@ class Worktree:
         return Git(self.folder, {"GIT_DIR": self._state.git_dir, "GIT_WORK_TREE": str(self.folder)})
 
     def shell(self) -> Shell:
-        return Shell.within(self.folder, self._location, self._settings, self._slot)
+        self._shell = self._shell or Shell.within(self.folder, self._location, self._settings, self._slot)
+        return self._shell.another()
 
     def assign(self, owner: str | None) -> None:
         self._state.owner = owner
@@ -187,7 +190,7 @@ class Worktree:
 
     async def _register(self, folder: Path, commit: str) -> str:
         await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(folder), commit)
-        git_dir = await Git(folder)("rev-parse", "--absolute-git-dir")
+        git_dir, self._shell = await Git(folder)("rev-parse", "--absolute-git-dir"), None
         # Git copies the user's sparse patterns, and checks need the whole tree.
         Path(git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
         return git_dir

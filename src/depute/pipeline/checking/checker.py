@@ -58,9 +58,8 @@ class Checker:
         names = {name for name, check in self._run.settings.checks.items() if await self._applies(check, change)}
         return [result for result in batch if (result.command in verify if result.own else result.name in names)]
 
-    async def baseline(self) -> list[CheckResult]:
+    async def baseline(self, base: str) -> list[CheckResult]:
         """The project's checks on the commit that the work starts from."""
-        base = self._progress.delivery.base or self._request.base
         checks = {} if self._request.is_bare(base) else self._run.settings.checks
         async with self._taking_baseline:
             tree = await self._branch.tree(base)

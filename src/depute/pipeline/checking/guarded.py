@@ -112,8 +112,8 @@ async def _scripts(
     modules = [*_MODULE.findall(commands), "pytest", "unittest"]
     shadows = {f"{module}{end}" for module in modules for end in (".py", "/__init__.py", "/__main__.py")}
     found = {*_EXECUTED.findall(commands), *shadows}
-    suspects = [path for path in changed if _NAMED_LIKE_A_CHECK.search(PurePosixPath(path).name)]
-    if suspects:
+    named = (path for path in changed if _NAMED_LIKE_A_CHECK.search(PurePosixPath(path).name))
+    if suspects := [path for path in named if not _IS_TEST.match(path)]:
         callers = [await branch.read(base, name) or "" for name in ("Makefile", "package.json", "tox.ini", "justfile")]
         mentions = "\n".join([*verify, *callers])
         found |= {path for path in suspects if path in mentions and await branch.read(base, path) is not None}

@@ -60,7 +60,6 @@ async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
     async with work.checker.runner.worktree(tip) as worktree:
         if conflicts := await _merge(worktree, commit):
             return conflicts
-        await worktree.prepare()
         committed = await committing.commit(worktree, f"{subject}\n\nDepute-Work: {work.id}\n")
         if not committed.ok:
             raise Paused(f'git could not commit "{subject}": {one_line(committed.output, 500)}')
