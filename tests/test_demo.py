@@ -16,9 +16,21 @@ def test_the_demo_builds_a_program_that_works_for_someone_with_no_git_identity(p
     assert "999 != 1000" in (sample / ".depute/works/WORK-01/TASK-02_result.md").read_text()
 
     project.cwd = sample
-    project.depute("merge", "WORK-01")
-    printed = subprocess.check_output([sys.executable, "settle.py", "trip.csv"], cwd=sample, text=True)
-    assert printed == "red gets back 27.66\nblue owes 8.83\ngreen owes 18.83\n"
+
+    def settled():
+        project.depute("merge", "WORK-01")
+        return subprocess.check_output([sys.executable, "settle.py", "trip.csv"], cwd=sample, text=True)
+
+    assert settled() == "red gets back 27.66\nblue owes 8.83\ngreen owes 18.83\n"
+
+    overturn, verify = (line.split()[1:] for line in outcome.stderr.splitlines()[-2:])
+    assert (overturn[0], verify[0]) == ("overturn", "verify")
+    waiting = project.depute(*overturn, "--json", expect=3)
+    assert "scripted" in waiting.stderr
+    assert waiting.json["gates"][0]["impact"]["kept"] == ["TASK-01"]
+    assert project.depute("approve", "WORK-01", "--json").json["verified"] is True
+    assert settled() == "red gets back 27.67\nblue owes 8.83\ngreen owes 18.84\n"
+    assert "AC-4" in project.depute(*verify, "--yes").stdout
 
 
 def test_the_demo_refuses_a_folder_that_holds_something(project):

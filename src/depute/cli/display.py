@@ -22,6 +22,8 @@ _ABOVE_THE_TREE = {
     "degraded",
     "provider_paused",
     "gate_answered",
+    "revision_approved",
+    "revision_dropped",
     "attempt_refused",
     "task_landed",
     "task_failed",

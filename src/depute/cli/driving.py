@@ -6,7 +6,9 @@ import signal
 import sys
 from contextlib import redirect_stdout
 
-from depute.cli import report
+import typer
+
+from depute.cli import procedures, report
 from depute.cli.display import Display
 from depute.cli.prompt import Prompt, can_ask
 from depute.cli.target import Target
@@ -33,6 +35,14 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
     if as_json:
         report.show(target, as_json)
     return EXIT_CODES[status.run.state]
+
+
+def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:
+    """After a person's word has been recorded. With no driver, the rest is left to `resume`."""
+    if driver:
+        raise typer.Exit(drive(driver, target.location, as_json))
+    procedures.refresh(target)
+    report.show(target, as_json)
 
 
 async def _attend(driver: Driver, target: Target) -> None:

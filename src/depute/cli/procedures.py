@@ -1,6 +1,8 @@
 """What differs between a work and any other run, for the commands that serve both."""
 
+from depute import demo
 from depute.cli.target import Target
+from depute.cli.terminal import echo
 from depute.journal.records import Answer, Gate
 from depute.pipeline import works
 from depute.runtime import gates, runs
@@ -13,6 +15,8 @@ def driver(target: Target, *, reload: bool = False) -> Driver:
         from depute.pipeline.issues import orchestrating
 
         return orchestrating.resume(target.journal, target.id, target.location, reload=reload)
+    if demo.serve_again(target.journal, target.id, target.location):
+        echo(demo.NOTICE, err=True)
     resume = works.resume if target.is_work else runs.resume
     return resume(target.journal, target.id, target.location, reload=reload)
 

@@ -87,6 +87,8 @@ class Prompt:
         word, _, note = (await self._read(gate, "[a]pprove, [r]eject, or [l]ater? ")).partition(" ")
         if word.lower() in ("a", "approve", "y", "yes") and not note:
             return gates.approval(gate)
+        if word.lower() in ("r", "reject", "n", "no") and "revision" in gate.question.subject:
+            return gates.rejection(note or "Dropped.")
         if word.lower() in ("r", "reject", "n", "no"):
             return gates.rejection(note or await self._read(gate, "What should change? "))
         raise UsageError("Type a, r or l.")

@@ -56,6 +56,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
         assert gate.answer
         chosen = one_line(gate.answer.chosen or gate.answer.note, 200)
         yield f"\n{gate.decision} {one_line(gate.question.summary, 200)}\n     Chosen by {gate.answer.by}: {chosen}"
+        yield from (dim(f"     Overturned: {one_line(old['chosen'], 200)}") for old in gate.answer.overturned[-1:])
     for gate in status.gates:
         yield "\n" + gate_text(gate)
     yield ""
@@ -76,7 +77,8 @@ def lines(status: Status, location: Location) -> Iterator[str]:
 def heading(status: Status) -> str:
     run = status.run
     state = styled(run.state, _LOOKS[run.state][1], "bold")
-    return f"{styled(run.id, 'bold')} {state}  {one_line(run.title, 72)}"
+    revision = dim(f"  revision {run.summary['revision']}") if "revision" in run.summary else ""
+    return f"{styled(run.id, 'bold')} {state}  {one_line(run.title, 72)}{revision}"
 
 
 def task_line(task: TaskRecord) -> str:
@@ -177,8 +179,8 @@ def _quoted(output: str) -> str:
 
 
 def _landed(status: Status) -> Iterator[str]:
-    if commits := sum(bool(task.commit) for task in status.tasks):
-        summary = status.run.summary
+    summary = status.run.summary
+    if commits := summary.get("commits"):
         verdict = "" if status.run.state != "done" else ", verified" if summary["verified"] else ", not verified"
         yield f"Landed: {count(commits, 'commit')} on {summary['branch']}{verdict}."
     elif status.tasks and status.run.state in ("done", "failed", "cancelled"):
@@ -235,3 +237,13 @@ def _after_a_work(status: Status) -> Iterator[str]:
     elif any(task.commit for task in status.tasks) and "issue" not in run.summary:
         yield f"git log --patch ..{run.summary['branch']}"
         yield f"depute merge {run.id}"
+    if run.state == "done" and run.summary.get("commits"):
+        yield from _second_thoughts(status)
+
+
+def _second_thoughts(status: Status) -> Iterator[str]:
+    """For the first choice that `--auto` made, another option."""
+    for gate in [gate for gate in status.decisions if gate.answer and gate.answer.by == "auto"][:1]:
+        others = [number for number, _ in enumerate(gate.question.options, 1) if number != gate.question.recommended]
+        yield f"depute overturn {status.run.id} {gate.decision} {others[0] if others else 'CHOICE'}"
+    yield f"depute verify {status.run.id}"

@@ -80,8 +80,8 @@ def _work(run: str) -> "Target":
 
 
 def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
-    from depute.cli import procedures, report
-    from depute.cli.driving import drive
+    from depute.cli import procedures
+    from depute.cli.driving import carry_on
     from depute.pipeline import works
 
     target = _work(run)
@@ -89,7 +89,4 @@ def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, n
     # The preflight comes first, so that a missing key leaves the work as it was.
     driver = procedures.driver(target, reload=reload) if reload or not no_run else None
     step_in(works.stepping_in(target.journal, target.id, target.location))
-    if driver and not no_run:
-        raise typer.Exit(drive(driver, target.location, as_json))
-    procedures.refresh(target)
-    report.show(target, as_json)
+    carry_on(target, None if no_run else driver, as_json)

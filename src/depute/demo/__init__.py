@@ -14,13 +14,18 @@ from pathlib import Path
 from depute import config
 from depute.demo.script import FILES, REQUEST, script
 from depute.errors import UsageError
+from depute.journal.changes import changing
+from depute.journal.store import Journal
+from depute.runtime import pinned
 from depute.testing import ScriptedModel
 from depute.workspace.git import Git
 from depute.workspace.location import Location, locate
 
-__all__ = ["NOTICE", "REQUEST", "staged"]
+__all__ = ["NOTICE", "REQUEST", "serve_again", "staged"]
 
 NOTICE = "This is a demo: the model's replies are scripted. The worktrees, checks, commits and journal are real."
+
+MARKER = "demo"
 
 
 @contextmanager
@@ -31,16 +36,41 @@ def staged(folder: Path | None) -> Iterator[Location]:
         raise UsageError(f"{root} is not an empty folder. Name a new one for the demo.")
     root.mkdir(parents=True, exist_ok=True)
     locate(root)  # Says so if git is missing.
-    python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)
-    os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
-    with ScriptedModel(script(python), latency=0.6 if sys.stderr.isatty() else 0) as model:
+    with _model() as model:
         for file in (FILES / "start").glob("*.txt"):
             shutil.copyfile(file, root / file.stem)
-        checks = f"[checks]\ntests = {json.dumps(f'{python} -m unittest')}\n"
+        checks = f"[checks]\ntests = {json.dumps(f'{_python()} -m unittest')}\n"
         (root / config.FILE_NAME).write_text(f'engine = "api"\n\n{checks}\n{model.settings()}')
         (root / ".gitignore").write_text("__pycache__/\n")
         asyncio.run(_commit_all(Git(root)))
-        yield locate(root)
+        location = locate(root)
+        location.journal_folder.mkdir(mode=0o700)
+        (location.journal_folder / MARKER).touch()
+        yield location
+
+
+def serve_again(journal: Journal, run: str, location: Location) -> bool:
+    """If this is a run of the demo's, give it a scripted model for as long as the process lives."""
+    marker = location.journal_folder / MARKER
+    if not marker.exists():
+        return False
+    setup = journal.pin(run, pinned.PIN)
+    provider = setup["settings"]["providers"].get("scripted")
+    if provider is None:  # The user has set a model of their own since.
+        return False
+    provider["base_url"] = f"{_model().__enter__().url}/v1"
+    with changing(journal, run) as change:
+        change.set_pin(pinned.PIN, setup)
+    return True
+
+
+def _model() -> ScriptedModel:
+    os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
+    return ScriptedModel(script(_python()), latency=0.6 if sys.stderr.isatty() else 0)
+
+
+def _python() -> str:
+    return "python3" if shutil.which("python3") else shlex.quote(sys.executable)
 
 
 async def _commit_all(git: Git) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from depute.testing import Reply, Request, Result, Script, ToolCall, turns
+from depute.testing import Failure, Reply, Request, Result, Script, ToolCall, turns
 
 FILES = Path(__file__).with_name("files")
 
@@ -23,10 +23,23 @@ _TASKS = {
     "TASK-04": ("settle", "Add the settle command", ["TASK-01", "TASK-03"]),
 }
 
+_FIRST = "The first people in the list, one each"
+
+# For each option, the code, and what it makes of 10.00 split three ways.
+_SHARES = {
+    _FIRST: ("[share + (n < odd) for n in range(people)]", [334, 333, 333]),
+    "The last person pays them all": ("[share] * (people - 1) + [share + odd]", [333, 333, 334]),
+}
+
+_ODD_TEST = """
+    def test_who_pays_the_odd_cent(self):
+        self.assertEqual(split(1000, 3), {shares})
+"""
+
 _ODD_CENTS = ToolCall(
     "ask_decision",
     background="10.00 split three ways leaves a cent over. Who pays the odd cents?",
-    options=["The first people in the list, one each", "The last person pays them all"],
+    options=list(_SHARES),
     recommended=1,
 )
 
@@ -64,17 +77,32 @@ def _builder(request: Request) -> Reply:
     module, title, _ = _TASKS[request.task or ""]
     tests = _write(f"test_{module}.py")
     done = Result(what=f"{title}, in {module}.py.", why="It keeps to whole cents, so nothing is lost to rounding.")
+    if "has landed before" in request.text:
+        return _redo(request, module)
     if module != "splitting":
         return turns(_write(f"{module}.py"), tests, done)(request)
     if request.attempt == 1:
         return turns(_ODD_CENTS, _write("splitting.py"), tests, done)(request)
-    fix = ToolCall(
-        "Edit",
-        file_path="splitting.py",
-        old_string="    return [cents // people] * people",
-        new_string="    share, odd = divmod(cents, people)\n    return [share + (n < odd) for n in range(people)]",
-    )
-    return turns(ToolCall("Read", file_path="splitting.py"), fix, done)(request)
+    return turns(ToolCall("Read", file_path="splitting.py"), _split(_FIRST), done)(request)
+
+
+def _redo(request: Request, module: str) -> Reply:
+    """After an `overturn`. It knows only the two options."""
+    read = ToolCall("Read", file_path=f"{module}.py")
+    if module != "splitting":
+        return turns(read, Result(what=f"{module}.py fits as it is.", why="It takes the shares as they come."))(request)
+    chosen = next((option for option in _SHARES if f"Answer: {option}" in request.text), None)
+    if chosen is None:
+        return Failure(400, "the demo's script knows only the two options. Overturn it again with 1 or 2")
+    test = (FILES / "written" / "test_splitting.py.txt").read_text() + _ODD_TEST.format(shares=_SHARES[chosen][1])
+    tests = ToolCall("Write", file_path="test_splitting.py", content=test)
+    return turns(read, [_split(chosen), tests], Result(what=f"{chosen}.", why="The user has said so."))(request)
+
+
+def _split(option: str) -> ToolCall:
+    start = (FILES / "written" / "splitting.py.txt").read_text().partition("    return")[0]
+    body = f"    share, odd = divmod(cents, people)\n    return {_SHARES[option][0]}\n"
+    return ToolCall("Write", file_path="splitting.py", content=start + body)
 
 
 def _verifier(request: Request) -> Reply:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, bindparam, delete, func, insert, select, update
 
 from depute.journal import schema
-from depute.journal.events import Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
+from depute.journal.events import DecisionOverturned, Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
 from depute.journal.records import Answer, Gate, Json, Question, RunState, TaskRecord, ThreadState, Usage, number_of
 from depute.journal.store import Journal, gate_from
 
@@ -127,13 +127,16 @@ class Change:
         """The gate with this key: made if it is new, and opened again if it was withdrawn."""
         gates = schema.gates
         this = (gates.c.run == self.run) & (gates.c.key == key)
-        self.connection.execute(update(gates).where(this, gates.c.state == "withdrawn").values(state="open"))
-        if row := self.connection.execute(select(gates).where(this)).first():
+        row = self.connection.execute(select(gates).where(this)).first()
+        if row and row.state != "withdrawn":
             return gate_from(row)
-        number = self._next(gates.c.number)
-        decision = self._next(gates.c.decision) if question.kind == "decision" else None
-        values = {"run": self.run, "number": number, "key": key, "state": "open", "decision": decision}
-        self.connection.execute(insert(gates), {**values, "question": asdict(question)})
+        number = row.number if row else self._next(gates.c.number)
+        if row:
+            self.connection.execute(update(gates).where(this).values(state="open"))
+        else:
+            decision = self._next(gates.c.decision) if question.kind == "decision" else None
+            values = {"run": self.run, "number": number, "key": key, "state": "open", "decision": decision}
+            self.connection.execute(insert(gates), {**values, "question": asdict(question)})
         if answer:
             self.answer_gate(f"G-{number}", answer)
         else:
@@ -161,6 +164,21 @@ class Change:
         )
         self.add_event(answered, asked.question.thread)
         return True
+
+    def overturn(self, decision: str, chosen: str) -> None:
+        this = {"run": self.run, "decision": number_of(decision)}
+        old = gate_from(self.connection.execute(select(schema.gates).filter_by(**this)).one()).answer
+        assert old
+        new = Answer(
+            chosen=chosen, overturned=[*old.overturned, {"chosen": old.chosen, "note": old.note, "by": old.by}]
+        )
+        self.connection.execute(update(schema.gates).filter_by(**this).values(answer=asdict(new)))
+        self.add_event(DecisionOverturned(decision=decision, was=old.chosen, chosen=chosen))
+
+    def retract(self, gates: Collection[str]) -> None:
+        """Withdraw these with their answers, because what they were asked for has come to nothing."""
+        chosen = update(schema.gates).filter_by(run=self.run).where(schema.gates.c.number.in_(map(number_of, gates)))
+        self.connection.execute(chosen.values(state="withdrawn", answer=None))
 
     def keep_gates(self, wanted: Collection[str]) -> set[str]:
         """Withdraw the open gates that nothing waits for any more, and return those that stay open."""

@@ -94,6 +94,15 @@ class GateAnswered(Event):
         return f"{self.gate} ({self.kind}) {verdict} by {self.by}" + (f": {self.note}" if self.note else "")
 
 
+class DecisionOverturned(Event):
+    decision: str
+    was: str
+    chosen: str
+
+    def describe(self) -> str:
+        return f"{self.decision} overturned: {self.chosen}, in place of {self.was}"
+
+
 class ThreadStarted(Event):
     agent: str
     version: str

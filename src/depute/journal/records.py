@@ -72,6 +72,8 @@ class Answer:
     by: Literal["user", "auto"] = "user"
     edit: Json | None = None
     """The person's own version of the requirement."""
+    overturned: list[Json] = field(default_factory=list)
+    """The answers that it has replaced, oldest first."""
 
     def option(self, question: Question) -> str | None:
         """The option that it names, in full or by its first word."""

@@ -21,6 +21,8 @@ _NAMES: dict[type[Event], tuple[str, ...]] = {
     events.Reviewed: ("REVIEWED", "head"),
     events.Published: ("PUBLISHED", "pull", "head"),
     events.PullMerged: ("MERGED", "commit"),
+    events.RevisionDropped: ("REVISION_DROPPED", "reason"),
+    common.DecisionOverturned: ("DECISION_OVERTURNED", "decision", "chosen"),
     events.ReplanRequested: ("REPLAN", "task", "reason"),
     common.ProviderPaused: ("PROVIDER_PAUSED", "provider", "reason"),
     common.Degraded: ("ORCHESTRATOR_DEGRADED", "agent", "text"),
@@ -48,6 +50,9 @@ def _entry(event: Event) -> tuple[str, dict[str, object]]:
         case common.GateAnswered():
             name = "GATE_APPROVED" if event.approved else "GATE_REJECTED"
             return name, {"gate": event.gate, "kind": event.kind, "by": event.by}
+        case events.RevisionApproved():
+            impact: dict[str, object] = {fate: ",".join(tasks) for fate, tasks in event.revision.impact.items()}
+            return "REVISED", {"revision": event.revision.number, **impact}
         case events.AttemptRefused():
             return "ATTEMPT_FAILED", {"task": event.task, "attempt": event.attempt, "reason": event.objection.summary}
         case _:

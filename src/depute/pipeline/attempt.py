@@ -6,8 +6,8 @@ from typing import Any
 
 from depute.journal.scope import Scope
 from depute.pipeline import events
-from depute.pipeline.progress import AttemptProgress, TaskProgress
 from depute.pipeline.results import Task
+from depute.pipeline.task_progress import AttemptProgress, TaskProgress
 from depute.pipeline.work import Work
 
 MOST_CONFLICTS = 5
@@ -22,7 +22,7 @@ class Attempt:
 
     @property
     def scope(self) -> Scope:
-        return Scope.fixed("attempt", self.work.revision, self.task.id, self.number)
+        return Scope.fixed("attempt", self.task.id, self.number)
 
     @property
     def name(self) -> str:
@@ -43,12 +43,23 @@ class Attempt:
 
     @property
     def earlier(self) -> list[AttemptProgress]:
-        return self.history.attempts[: self.number - 1]
+        """Those since the task last landed."""
+        return self.history.attempts[self.history.built_from : self.number - 1]
+
+    @property
+    def files(self) -> list[str]:
+        """Those that it is meant to touch: what the plan lists, and what the task itself has landed before."""
+        return [*self.task.files, *(self.history.redo.files if self.history.redo else ())]
+
+    @property
+    def must_commit(self) -> bool:
+        """Even if no file changes, because the evidence in git would otherwise be the last revision's."""
+        return bool(self.history.redo and self.history.redo.restates)
 
     @property
     def follows_a_plan(self) -> bool:
         """Whether a planner has said which files it is to touch."""
-        unplanned = self.work.request.quick and not self.work.progress.replans
+        unplanned = self.work.request.quick and not self.work.progress.amended
         return self.history.origin == "plan" and not unplanned and not self.history.submitted
 
     def stage(self, stage: events.Stage) -> AbstractAsyncContextManager[None]:

@@ -8,6 +8,7 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import Objection
 from depute.pipeline.results import Plan, Requirement
 from depute.pipeline.review.domain import Domain
+from depute.pipeline.revising.revision import Ask
 from depute.pipeline.templating import render
 from depute.pipeline.work import Work
 from depute.workspace.branch import Snapshot
@@ -29,6 +30,11 @@ def for_reviewer(work: Work, role: str, domain: Domain, whole: Snapshot, diff: s
 def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:
     decisions = _decisions(work, work.progress.tasks)
     return render("briefs/planner", work=work, decisions=decisions, rejected=rejected, notes=notes)
+
+
+def for_revision(work: Work, role: str, ask: Ask, **values: object) -> str:
+    standing = [gate for gate in _decisions(work, work.progress.tasks) if gate.decision not in ask.overturned]
+    return render(f"briefs/revising_{role}", work=work, ask=ask, decisions=standing, **values)
 
 
 def for_builder(attempt: Attempt) -> str:

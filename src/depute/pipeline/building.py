@@ -66,7 +66,7 @@ async def _run_builder(attempt: Attempt) -> _Built:
             await _lay_out(attempt, worktree)
         handoff, failure = None, ""
         try:
-            handoff = await _converse(attempt, worktree, fresh)
+            handoff = _reverted(attempt) or await _converse(attempt, worktree, fresh)
         except ThreadFailed as error:
             failure = str(error)
         finally:
@@ -87,18 +87,29 @@ async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
 
 async def _lay_out(attempt: Attempt, worktree: Worktree) -> None:
     """Put the task's latest saved files on top of this attempt's base."""
-    if (saved := await _latest_files(attempt)) and (conflicts := await worktree.apply(saved)):
-        await attempt.record(events.ConflictsFound, paths=list(map(readable, conflicts)))
+    if conflicts := [path for change in await _to_start_from(attempt) for path in await worktree.apply(change)]:
+        await attempt.record(events.ConflictsFound, paths=list(map(readable, dict.fromkeys(conflicts))))
     await worktree.prepare()
     worktree.assign(attempt.scope.key)
 
 
-async def _latest_files(attempt: Attempt) -> str | None:
-    branch, conflict = attempt.work.branch, attempt.history.resolves
-    for number in range(attempt.number, 0, -1):
+async def _to_start_from(attempt: Attempt) -> list[str]:
+    branch, history = attempt.work.branch, attempt.history
+    for number in range(attempt.number, history.built_from, -1):
         if saved := await branch.git.resolve(branch.saved_ref(Attempt(attempt.work, attempt.task, number).name)):
-            return saved
-    return await branch.squashed(conflict.head, conflict.base) if conflict else None
+            return [saved]
+    if history.retiring:
+        return [await branch.inverse(commit) for commit in reversed(history.commits)]
+    return [await branch.squashed(history.resolves.head, history.resolves.base)] if history.resolves else []
+
+
+def _reverted(attempt: Attempt) -> Handoff | None:
+    """A removal needs no builder unless git can't revert the commits, or the result has been refused."""
+    if not attempt.history.retiring or attempt.earlier or attempt.progress.conflicts:
+        return None
+    assert attempt.history.redo
+    what = f"Reverts {', '.join(commit[:12] for commit in attempt.history.commits)}."
+    return Handoff(what=what, why=" ".join(attempt.history.redo.reasons))
 
 
 async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
@@ -123,7 +134,7 @@ async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
         if attempt.work.progress.replans < MOST_REPLANS:
             return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)
         return Objection("builder", f"the plan has been amended {MOST_REPLANS} times and now stands", reason)
-    conflicted = [path for each in attempt.history.attempts for path in each.conflicts]
+    conflicted = [path for each in [*attempt.earlier, attempt.progress] for path in each.conflicts]
     return await _markers_in(attempt, built.snapshot, conflicted)
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 from depute.journal import events as common
 from depute.journal.store import Journal
 from depute.pipeline import activity, events, requirement_file
-from depute.pipeline.progress import TRANSCRIPT, Progress, TaskProgress
+from depute.pipeline.progress import TRANSCRIPT, Progress
 from depute.pipeline.results import Requirement
+from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.templating import render
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
+DROPPED = "Requirement.dropped.md"
 
 
 def works_folder(root: Path) -> Path:
@@ -24,6 +26,17 @@ def folder_of(root: Path, run: str) -> Path:
 
 def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
     _write(root, f"{run}/{REQUIREMENT}", requirement_file.render(requirement))
+
+
+def restore_requirement(root: Path, run: str, requirement: Requirement | None) -> str:
+    """Put the file back as it was before a revision. Returns the name under which what it said is kept, if any."""
+    path = folder_of(root, run) / REQUIREMENT
+    original = inert(requirement_file.render(requirement)).encode() if requirement else b""
+    if path.exists() and path.read_bytes() != original:
+        path.replace(path.with_name(DROPPED))
+    if requirement:
+        publish_requirement(root, run, requirement)
+    return DROPPED if path.with_name(DROPPED).exists() else ""
 
 
 class Documents:
@@ -56,28 +69,33 @@ class Documents:
         def any_is(*kinds: type[common.Event]) -> bool:
             return any(isinstance(event, kinds) for event in new)
 
-        if self._progress.requirement and not (folder_of(self._root, self._run) / REQUIREMENT).exists():
-            publish_requirement(self._root, self._run, self._progress.requirement)
-        plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned)
+        requirement = self._progress.shown_requirement
+        if requirement and not (folder_of(self._root, self._run) / REQUIREMENT).exists():
+            publish_requirement(self._root, self._run, requirement)
+        revisions = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDropped)
+        plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned, *revisions)
+        if any_is(events.RevisionApproved):
+            self._render("REVISIONS.md", "revisions", approved=self._progress.revisions.approved)
         if any_is(*plans):
             self._write_tasks()
         if any_is(*plans, events.TaskLanded, events.TaskFailed, common.RunChanged):
             self._write_plan()
         if self._progress.review.latest and any_is(events.Reviewed, events.FindingsWaived, events.TaskLanded):
             self._write_review()
-        if any_is(common.GateOpened, common.GateAnswered, common.RunChanged):
+        if any_is(common.GateOpened, common.GateAnswered, common.DecisionOverturned, common.RunChanged):
             self._write_decisions()
         if any_is(common.RunChanged, events.RequirementApproved):
             works = [run for run in self._journal.runs() if run.id.startswith("WORK-")]
             _write(self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp))
 
     def _write_plan(self) -> None:
-        if plan := self._progress.draft or self._progress.plan:
+        if plan := self._progress.shown_draft or self._progress.plan:
             self._render("PLAN.md", "plan", plan=plan, progress=self._progress)
 
     def _write_tasks(self) -> None:
-        plan, requirement = self._progress.draft or self._progress.plan, self._progress.requirement
-        assert plan and requirement
+        plan, requirement = self._progress.shown_draft or self._progress.plan, self._progress.shown_requirement
+        if not (plan and requirement):
+            return
         for task in plan.tasks:
             criteria = [criterion for criterion in requirement.criteria if criterion.id in task.criteria]
             self._render(f"{task.id}.md", "task", task=task, criteria=criteria)
@@ -91,6 +109,8 @@ class Documents:
         self._render("REVIEW.md", "review", record=record)
         for each in record.having("todo", "waived"):
             self._render(f"TODO/{each.id}.md", "todo", each=each, record=record)
+        for name in record.void:
+            (folder_of(self._root, self._run) / "TODO" / f"{name}.md").unlink(missing_ok=True)
 
     def _write_decisions(self) -> None:
         gates = [gate for gate in self._journal.gates(self._run) if gate.decision and gate.state != "withdrawn"]

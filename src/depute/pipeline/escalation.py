@@ -18,7 +18,7 @@ async def escalate(work: Work, task: Task) -> None:
     last = history.objections[-1]
     when = "in your own fix" if history.submitted else f"after {count(len(history.attempts), 'attempt')}"
     reason = f"{when}, {last.summary}"
-    with Scope.fixed("escalation", work.revision, task.id, len(history.attempts)).entered():
+    with Scope.fixed("escalation", task.id, len(history.attempts)).entered():
         if last.kind == "replan":
             await work.record(events.ReplanRequested(task=task.id, reason=last.detail))
         elif work.run.auto:

@@ -8,7 +8,8 @@ from depute.journal.events import Event
 from depute.pipeline.evidence import CheckResult, Objection
 from depute.pipeline.results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
 from depute.pipeline.review.findings import Filed
-from depute.text import count
+from depute.pipeline.revising.revision import Ask, Revision
+from depute.text import count, one_line
 from depute.workspace.branch import Snapshot
 
 Stage = Literal[
@@ -44,6 +45,37 @@ class PlanApproved(Event):
 
     def describe(self) -> str:
         return f"plan settled: {count(len(self.plan.tasks), 'task')}"
+
+
+class RevisionAsked(Event):
+    ask: Ask
+
+    def describe(self) -> str:
+        wanted = [*self.ask.words, *(f"{name} is to be {chosen}" for name, chosen in self.ask.overturned.items())]
+        return f"revision asked for: {one_line('; '.join(wanted), 200) or 'Requirement.md has been edited'}"
+
+
+class RevisionDrafted(Event):
+    detail = True
+
+    revision: Revision
+
+
+class RevisionApproved(Event):
+    revision: Revision
+
+    def describe(self) -> str:
+        fates = ", ".join(f"{len(tasks)} {fate}" for fate, tasks in self.revision.impact.items() if tasks)
+        return f"revision {self.revision.number} settled" + f": {fates}" * bool(fates)
+
+
+class RevisionDropped(Event):
+    reason: str
+    kept: str = ""
+    """The document that now holds its requirement."""
+
+    def describe(self) -> str:
+        return f"revision dropped, because {self.reason}" + f". Its requirement is in {self.kept}" * bool(self.kept)
 
 
 class BaseConflicts(Event):
@@ -220,6 +252,8 @@ class Reviewed(Event):
     domains: list[str]
     findings: list[Filed]
     fix_from: Severity
+    void: list[str] = Field(default=[])
+    """Earlier findings, in files that a revision has changed since."""
 
     def describe(self) -> str:
         return f"{self.head[:8]} reviewed for {', '.join(self.domains)}: {count(len(self.findings), 'finding')}"

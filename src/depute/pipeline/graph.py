@@ -60,5 +60,5 @@ def ancestors(task: Task, tasks: Mapping[str, Task]) -> set[str]:
     while frontier:
         if (name := frontier.pop()) not in found:
             found.add(name)
-            frontier += tasks[name].depends_on
+            frontier += tasks[name].depends_on if name in tasks else ()
     return found

@@ -5,7 +5,7 @@ from functools import partial
 
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection, is_evidence, objection_in
+from depute.pipeline.evidence import Objection, objection_in
 from depute.pipeline.judging import check, verify
 from depute.pipeline.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
 from depute.pipeline.weakening import guard
@@ -20,8 +20,7 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
             landing: Landing = await work.run.step("land", Landing, submit)
         match landing:
             case Landed(proposal):
-                commit, verified = proposal.commit if proposal.patch else "", is_evidence(attempt.progress.checks)
-                await work.record(events.TaskLanded(task=attempt.task.id, commit=commit, verified=verified))
+                await work.record(attempt.history.landing(proposal))
                 return None
             case Red(proposal, checks):
                 await attempt.record(events.AttemptChecked, checks=checks)

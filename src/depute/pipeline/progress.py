@@ -7,81 +7,19 @@ from typing import Self
 from depute.journal import events as journal_events
 from depute.journal.changes import Change
 from depute.journal.events import Event
-from depute.journal.records import TaskRecord, TaskState, number_of
+from depute.journal.records import TaskState, number_of
 from depute.journal.store import Journal
 from depute.pipeline import events, graph
-from depute.pipeline.evidence import CheckResult, Objection
+from depute.pipeline.evidence import CheckResult
 from depute.pipeline.issues.record import Delivery
-from depute.pipeline.results import Handoff, Plan, Requirement, Task, Verdict
+from depute.pipeline.results import Plan, Requirement, Task
 from depute.pipeline.review.record import ReviewRecord
-from depute.workspace.branch import Snapshot
+from depute.pipeline.revising.record import Revisions
+from depute.pipeline.revising.revision import Revision
+from depute.pipeline.task_progress import TaskProgress
 
 TRANSCRIPT = ("message", "reply", "tool_started", "tool_result")
 """The bulk of a journal, and nothing that the fold needs."""
-
-
-@dataclass
-class AttemptProgress:
-    number: int
-    base: str
-    conflicts: list[str] = field(default_factory=list)
-    snapshot: Snapshot | None = None
-    ref: str = ""
-    handoff: Handoff | None = None
-    checks: list[CheckResult] = field(default_factory=list)
-    flags: list[str] = field(default_factory=list)
-    verdict: Verdict | None = None
-    cleared: Snapshot | None = None
-    objection: Objection | None = None
-
-
-@dataclass
-class TaskProgress:
-    task: Task
-    origin: events.Origin = "plan"
-    resolves: events.BaseConflicts | None = None
-    state: TaskState = "pending"
-    stage: str = ""
-    attempts: list[AttemptProgress] = field(default_factory=list)
-    forgiven: int = 0
-    """How many of the attempts were made before the task was last given fresh ones."""
-    hints: list[str] = field(default_factory=list)
-    submitted: Snapshot | None = None
-    """A person's own fix, which is then its only fresh attempt."""
-    commit: str = ""
-    verified: bool = False
-    skipped: bool = False
-    reason: str = ""
-    started: float | None = None
-    ended: float | None = None
-
-    @property
-    def objections(self) -> list[Objection]:
-        """Those that count against it."""
-        return [attempt.objection for attempt in self.attempts[self.forgiven :] if attempt.objection]
-
-    @property
-    def handoff(self) -> Handoff | None:
-        return self.attempts[-1].handoff if self.state == "done" else None
-
-    @property
-    def flags(self) -> list[str]:
-        return self.attempts[-1].flags if self.state == "done" else []
-
-    def reopen(self) -> None:
-        if self.attempts and not self.attempts[-1].objection:
-            self.attempts[-1].objection = Objection("replan", "the plan changed while it was under way")
-        self.state, self.stage, self.reason, self.ended = "pending", "", "", None
-        self.forgiven, self.skipped, self.submitted = len(self.attempts), False, None
-
-    def end(self, state: TaskState, time: float, reason: str = "") -> None:
-        self.state, self.stage, self.reason, self.ended = state, "", reason, time
-
-    def as_record(self) -> TaskRecord:
-        shown = {name: getattr(self, name) for name in ("state", "stage", "commit", "verified", "reason", "flags")}
-        shown |= {"started": self.started, "ended": self.ended}
-        detail = self.objections[-1].gist if self.state == "failed" and self.objections else ""
-        return TaskRecord(self.task.id, self.task.title, attempts=len(self.attempts), detail=detail, **shown)
 
 
 @dataclass
@@ -95,6 +33,12 @@ class Progress:
     replans_wanted: dict[str, str] = field(default_factory=dict)
     """The reason, for each task that waits for a new plan."""
     replans: int = 0
+    """In this revision."""
+    amended: bool = False
+    """Whether a planner has changed the first plan."""
+    revisions: Revisions = field(default_factory=Revisions)
+    landed: dict[str, str] = field(default_factory=dict)
+    """The task of every commit, in the order of landing."""
     baseline: list[CheckResult] = field(default_factory=list)
     final: list[CheckResult] = field(default_factory=list)
     final_commit: str = ""
@@ -125,8 +69,22 @@ class Progress:
 
     @property
     def commands(self) -> list[str]:
-        """The `verify` commands of what has landed."""
-        return list(dict.fromkeys(command for each in self.in_state("done") for command in each.task.verify))
+        """The `verify` commands of what has landed. A fix only repeats others', which a revision may outdate."""
+        planned = (each.task for each in self.in_state("done") if each.origin == "plan")
+        return list(dict.fromkeys(command for task in planned for command in task.verify))
+
+    @property
+    def last_commit(self) -> str:
+        return next(reversed(self.landed), "")
+
+    @property
+    def shown_requirement(self) -> Requirement | None:
+        """The one in Requirement.md: a draft, while one waits."""
+        return self.revisions.draft.requirement if self.revisions.draft else self.requirement
+
+    @property
+    def shown_draft(self) -> Plan | None:
+        return self.revisions.draft.plan if self.revisions.draft else self.draft
 
     @property
     def has_begun(self) -> bool:
@@ -150,13 +108,18 @@ class Progress:
         """Add an event to the journal, and with it the rows that `status` reads."""
         change.add_event(event)
         changed = self.apply(event, change.now)
-        if changed and len(changed) == len(self.tasks):
+        if (changed and len(changed) == len(self.tasks)) or isinstance(event, events.RevisionApproved):
             change.set_tasks([task.as_record() for task in changed])
         else:
             for task in changed:
                 change.set_task(task.as_record())
         if isinstance(event, events.RequirementDrafted | events.RequirementApproved):
             change.set_run(title=event.requirement.title)
+        if isinstance(event, events.RevisionApproved):
+            change.set_run(title=event.revision.requirement.title)
+            change.summarise(revision=event.revision.number)
+        if isinstance(event, events.TaskLanded):
+            change.summarise(commits=len(self.landed))
         if isinstance(event, events.Published):
             change.summarise(pull=event.url)
 
@@ -182,6 +145,9 @@ class Progress:
             case events.PlanApproved():
                 self._adopt(event.plan, time)
                 return self._propagate()
+            case events.RevisionApproved():
+                self._revise(event.revision, time)
+                return self._propagate()
             case events.FixesPlanned():
                 assert self.plan
                 self.plan = self.plan.model_copy(update={"tasks": [*self.plan.tasks, *event.tasks]})
@@ -191,7 +157,7 @@ class Progress:
                 self.tasks[task].stage = event.stage
                 return [self.tasks[task]]
             case events.AttemptEvent():
-                _apply_to_attempt(self.tasks[event.task], event, time)
+                self.tasks[event.task].apply(event, time)
                 return [self.tasks[event.task]]
             case events.TaskEvent():
                 return self._apply_to_task(self.tasks[event.task], event, time)
@@ -203,6 +169,7 @@ class Progress:
         """What it says of the work as a whole."""
         self.review.apply(event)
         self.delivery.apply(event)
+        self.revisions.apply(event)
         self.flaky |= {result.name: None for result in getattr(event, "checks", ()) if result.flaky}
         match event:
             case events.RequirementDrafted() | events.RequirementApproved():
@@ -224,8 +191,8 @@ class Progress:
     def _apply_to_task(self, task: TaskProgress, event: events.TaskEvent, time: float) -> list[TaskProgress]:
         match event:
             case events.TaskLanded():
-                task.end("done", time)
-                task.commit, task.verified = event.commit, event.verified
+                task.land(event, time)
+                self.landed |= {event.commit: event.task} if event.commit else {}
                 self.delivery.base = task.resolves.base if task.resolves else self.delivery.base
                 return [task]
             case events.TaskFailed():
@@ -257,10 +224,21 @@ class Progress:
             if name not in planned and known.state != "removed":
                 known.end("removed", time, "dropped from the plan")
         self.replans += self.plan is not None
+        self.amended |= self.plan is not None
         self.plan, self.draft, self.replans_wanted = plan, None, {}
 
+    def _revise(self, revision: Revision, time: float) -> None:
+        """It starts with all its attempts and its rounds of fixes before it."""
+        self.tasks = self.tasks if revision.plan else {}
+        for effect in revision.effects:
+            self.tasks.setdefault(effect.task.id, TaskProgress(effect.task)).revise(effect, time)
+        self.amended |= self.revisions.approved[-1][0].needs_planner
+        self.requirement, self.plan, self.draft = revision.requirement, revision.plan, None
+        self.replans, self.replans_wanted, self.rounds, self.final_commit = 0, {}, Counter(), ""
+        self.fresh_starts += 1
+
     def _starts_afresh(self, known: TaskProgress, task: Task) -> bool:
-        dropped_before = known.state == "removed" and not known.skipped
+        dropped_before = known.state == "removed" and not (known.skipped or known.retiring)
         return known.task != task or task.id in self.replans_wanted or dropped_before
 
     def _propagate(self) -> list[TaskProgress]:
@@ -270,28 +248,3 @@ class Progress:
             self.tasks[task.id].state = "blocked" if stuck else "pending"
             self.tasks[task.id].reason = f"needs {', '.join(stuck)}" if stuck else ""
         return list(self.tasks.values())
-
-
-def _apply_to_attempt(task: TaskProgress, event: events.AttemptEvent, time: float) -> None:
-    if isinstance(event, events.AttemptStarted):
-        task.attempts.append(AttemptProgress(event.attempt, event.base))
-        task.state, task.started = "running", task.started or time
-    attempt = task.attempts[event.attempt - 1]
-    match event:
-        case events.ConflictsFound():
-            attempt.conflicts = event.paths
-        case events.AttemptSaved():
-            attempt.snapshot, attempt.ref, attempt.handoff = event.snapshot, event.ref, event.handoff
-        case events.AttemptChecked():
-            attempt.checks = event.checks
-        case events.AttemptFlagged():
-            attempt.flags = event.flags
-        case events.AttemptCleared():
-            attempt.cleared, attempt.checks = event.snapshot, event.checks
-        case events.AttemptJudged():
-            attempt.verdict = event.verdict
-        case events.AttemptRefused():
-            attempt.objection = event.objection
-            task.stage, task.reason = "", event.objection.summary
-        case _:
-            pass

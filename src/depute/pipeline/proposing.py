@@ -20,7 +20,7 @@ async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot |
             _stage_merge(worktree, change, parent, conflict) if conflict else _stage(worktree, change)
         ):
             return objection
-        if not conflict and await worktree.git.succeeds("diff", "--cached", "--quiet"):
+        if not (conflict or attempt.must_commit) and await worktree.git.succeeds("diff", "--cached", "--quiet"):
             return Snapshot(parent, parent, await branch.tree(parent), patch="")
         committed = await _commit(worktree, message_for(attempt))
         if not committed.ok:

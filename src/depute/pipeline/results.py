@@ -59,6 +59,10 @@ class Requirement(Result):
     criteria: list[Criterion] = Field(min_length=1)
     non_goals: Annotated[list[Line], BeforeValidator(lambda v: v.splitlines() if isinstance(v, str) else v)] = []
 
+    @property
+    def texts(self) -> dict[str, str]:
+        return {criterion.id: criterion.text for criterion in self.criteria}
+
     def problems(self) -> list[str]:
         return [f"{name} is used more than once" for name in repeated(c.id for c in self.criteria)]
 
@@ -86,6 +90,14 @@ class NewPlan(Plan):
     tasks: list[Task] = Field(min_length=1, max_length=MOST_TASKS)
     setup: str = Field(default="", description="The command that installs the dependencies in a fresh checkout")
     checks: dict[str, Annotated[Check, BeforeValidator(check_table)]] = Field(default={}, description="By short name")
+
+
+class Amendment(Result):
+    """What a revision changes in a plan."""
+
+    design: str = ""
+    tasks: list[Task] = Field(default=[], max_length=MOST_TASKS, description="Changed and new ones")
+    remove: list[str] = Field(default=[], description="Ids of tasks whose code is to go")
 
 
 class Handoff(Result):

@@ -22,6 +22,7 @@ from depute.pipeline.phases import (
     publish,
     remediate,
     review,
+    revise,
     specify,
 )
 from depute.pipeline.work import Work
@@ -51,7 +52,7 @@ async def carry_out(work: Work) -> Ending:
     facts = {"branch": work.branch.name, "documents": str(folder_of(work.request.root, work.id))}
     await work.run.write(lambda change: change.summarise(**facts))
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
-        (Scope.fixed("route", work.revision), partial(_route, work)),
+        (Scope.fixed("revision", work.progress.revisions.asks), partial(_revise_and_route, work)),
         (Scope.fixed("baseline"), partial(baseline.take, work)),
     ]
     try:
@@ -65,8 +66,22 @@ async def carry_out(work: Work) -> Ending:
     return ending
 
 
-async def _route(work: Work) -> Ending:
-    name: PhaseName = "prepare"
+async def _revise_and_route(work: Work) -> Ending:
+    """Each revision has a route of its own. One that is dropped leaves the work on the last."""
+    if (ask := work.progress.revisions.pending) and (ending := await revise.revise(work, ask)):
+        return ending
+    work.adopt_auto()
+    with Scope.fixed("route", work.revision).entered():
+        return await _route(work, _first_phase(work))
+
+
+def _first_phase(work: Work) -> PhaseName:
+    if not (revised := work.progress.revisions.approved):
+        return "prepare"
+    return "build" if revised[-1][1].plan else "plan"
+
+
+async def _route(work: Work, name: PhaseName) -> Ending:
     while True:
         visit = await work.run.step(name, _Visit, partial(_visit, work, name))
         match visit.outcome:

@@ -11,8 +11,9 @@ from depute.journal.changes import changing
 from depute.journal.events import Event
 from depute.journal.store import Journal
 from depute.pipeline import events
-from depute.pipeline.progress import Progress, TaskProgress
+from depute.pipeline.progress import Progress
 from depute.pipeline.results import Criterion
+from depute.pipeline.task_progress import TaskProgress
 from depute.text import suggestion
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.checkouts import capture_checkout
@@ -67,13 +68,15 @@ class SteppingIn:
     async def open(self, task: str) -> Opened:
         """A worktree with the task's last attempt on the branch's tip. Asked for again, it is as it was left."""
         each = self._named(task)
-        saved = next((attempt.snapshot for attempt in reversed(each.attempts) if attempt.snapshot), None)
+        saved = next(
+            (attempt.snapshot for attempt in reversed(each.attempts[each.built_from :]) if attempt.snapshot), None
+        )
         owner = f"{each.task.id} after attempt {len(each.attempts)}"
         remarks = []
         pool = Pool(self._location, f"{self._run}-open", self._settings)
         async with pool.borrow("agent", await self._branch.tip(), owner) as worktree:
             if worktree.owner is None:
-                if saved and saved.patch and each.state != "done" and (conflicts := await worktree.apply(saved.commit)):
+                if saved and saved.patch and (conflicts := await worktree.apply(saved.commit)):
                     remarks.append(f"These conflict with what has landed since: {', '.join(map(readable, conflicts))}.")
                 await worktree.prepare()
                 if failed := worktree.setup_failure:
@@ -119,6 +122,8 @@ class SteppingIn:
         return [gate.id for gate in self._journal.gates(self._run, "open") if gate.question.task in names]
 
     def _record(self, tasks: Sequence[TaskProgress], new: Sequence[Event]) -> None:
+        if self._progress.revisions.pending:
+            raise UsageError(f"A revision of {self._run} is undecided. Approve or reject that first.")
         others = {gate.id for gate in self._journal.gates(self._run, "open")} - set(self._gates_of(tasks))
         with changing(self._journal, self._run) as change:
             lease.acquire(change.connection, self._run).release(change.connection)

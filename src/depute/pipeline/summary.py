@@ -28,11 +28,10 @@ async def _strays(work: Work) -> list[str]:
     """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
     listed = await work.branch.git("rev-list", "--parents", f"{work.base}..{await work.branch.tip()}")
     found = {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
-    landed = {each.commit: each.task.id for each in work.progress.in_state("done") if each.commit}
+    landed = work.progress.landed
     updates = {commit for commit, parents in found.items() if work.request.issue and len(parents) > 1}
-    notes = [
-        f"{task}'s commit {name[:8]} is no longer on the branch." for name, task in landed.items() if name not in found
-    ]
+    lost = [name for name in landed if name not in found and not await work.branch.holds(name)]
+    notes = [f"{landed[name]}'s commit {name[:8]} is no longer on the branch." for name in lost]
     if others := found.keys() - landed.keys() - updates:
         notes.append(f"The branch has {count(len(others), 'commit')} that depute did not land, and no verifier read.")
     return notes

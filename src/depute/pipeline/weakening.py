@@ -58,7 +58,7 @@ async def _suspicion(
     attempt: Attempt, change: Snapshot, edits: list[Edit], results: list[CheckResult]
 ) -> _Suspicion | None:
     work, task = attempt.work, attempt.task
-    if unlisted := [edit for edit in edits if not guarded.lists(task.files, edit.path)]:
+    if unlisted := [edit for edit in edits if not guarded.lists(attempt.files, edit.path)]:
         undone = await guarded.undone(work.branch, change, unlisted)
         harmless = all(edit.only_adds_tests for edit in unlisted) and not any(result.lost for result in results)
         for slow in [False] if harmless else [False, True]:
@@ -69,7 +69,7 @@ async def _suspicion(
     lost = [name for result in results for name in result.lost]
     if lost and len(unlisted) == len(edits):  # No guarded file accounts for them, so any file may.
         changed = await work.branch.changed_paths(change.base, change.commit)
-        if paths := [path for path in changed if not guarded.lists(task.files, path)]:
+        if paths := [path for path in changed if not guarded.lists(attempt.files, path)]:
             return paths, Objection("weakened", f"tests no longer run: {listed(lost)}", "\n".join(lost[:100]))
     return None
 

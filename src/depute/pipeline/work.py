@@ -40,13 +40,17 @@ class Work:
         self.run = run
         self.id = run.id
         self.request = request
-        self.revision = 1
         self.progress = Progress.of(run.journal, run.id)
         self.branch = Branch(Git(run.staff.location.root), run.id)
         self.checker = Checker(run, self.branch, request, self.progress)
         self.claim = claim
         self._remote: Remote | None = None
         self.adopt_checks()
+        self.adopt_auto()
+
+    @property
+    def revision(self) -> int:
+        return self.progress.revisions.number
 
     @property
     def base(self) -> str:
@@ -101,6 +105,11 @@ class Work:
         """A new project's come with its plan."""
         if self.request.new and self.progress.plan:
             self.run.adopt(new_project.settled(self.run.staff.setup.settings, self.progress.plan))
+
+    def adopt_auto(self) -> None:
+        """A revision says anew whether a person is at the gates."""
+        said = self.progress.revisions.auto
+        self.run.auto = self.request.auto if said is None else said
 
     @asynccontextmanager
     async def stage(

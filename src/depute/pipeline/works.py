@@ -9,12 +9,13 @@ from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
 from depute.journal.records import Answer, Gate, Json, Usage
 from depute.journal.store import Journal
-from depute.pipeline import new_project, preflight, request, requirement_file, roles
+from depute.pipeline import new_project, preflight, request, roles
 from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
 from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
 from depute.pipeline.review import domain
+from depute.pipeline.revising.asking import Asking, edit_in
 from depute.pipeline.router import carry_out
 from depute.pipeline.stepping_in import SteppingIn
 from depute.pipeline.work import Claim, Work
@@ -99,13 +100,13 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
     if gate.question.kind not in ("requirement", "plan"):
         return answer
     progress = Progress.of(journal, run)
-    assert progress.requirement
     path = folder_of(_request(journal, run, location).root, run) / REQUIREMENT
-    edit = requirement_file.edit_of(path, progress.requirement)
-    if edit and progress.plan:
+    is_revising = progress.revisions.pending is not None
+    edit = None if is_revising and not answer.approved else edit_in(path, progress)
+    if edit and progress.plan and not is_revising:
         raise UsageError(
             f"{path} has been edited, but building has begun on the approved requirement. "
-            "First move the file away, and it will be restored. Then put your changes in a note to `depute reject`."
+            f"`depute revise {run}` takes the edit. To go on without it, move the file away."
         )
     return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
 
@@ -114,6 +115,10 @@ def stepping_in(journal: Journal, run: str, location: Location) -> SteppingIn:
     home = replace(location, root=_request(journal, run, location).root)
     settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
     return SteppingIn(journal, run, home, new_project.settled(settings, plan) if plan else settings)
+
+
+def asking(journal: Journal, run: str, location: Location) -> Asking:
+    return Asking(journal, run, _request(journal, run, location), location.root)
 
 
 def documents(journal: Journal, run: str, location: Location) -> Documents:

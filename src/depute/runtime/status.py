@@ -45,6 +45,7 @@ class Status:
             "state": run.state,
             "reason": run.reason,
             "branch": run.summary.get("branch"),
+            "revision": run.summary.get("revision", 1 if "branch" in run.summary else None),
             "verified": run.state == "done" and run.summary.get("verified", False),
             "result": run.summary.get("result"),
             "notes": run.summary.get("notes", []),
@@ -72,10 +73,12 @@ def _as_seen(task: TaskRecord, run: RunRecord, asking: bool) -> TaskRecord:
 
 
 def _gate_json(gate: Gate) -> Json:
-    return {"id": gate.id} | {name: value for name, value in asdict(gate.question).items() if name != "subject"}
+    asked = {name: value for name, value in asdict(gate.question).items() if name != "subject"}
+    return {"id": gate.id, **asked, "impact": gate.question.subject.get("impact")}
 
 
 def _decision_json(gate: Gate) -> Json:
     assert gate.answer
-    asked = {"question": gate.question.summary, "task": gate.question.task}
-    return {"id": gate.decision, "chosen": gate.answer.chosen, "note": gate.answer.note, "by": gate.answer.by} | asked
+    asked = {"question": gate.question.summary, "options": gate.question.options, "task": gate.question.task}
+    given = {name: getattr(gate.answer, name) for name in ("chosen", "note", "by", "overturned")}
+    return {"id": gate.decision, **given, **asked}

@@ -85,6 +85,13 @@ class Branch:
         fork = await self.git("merge-base", commit, onto)
         return await self.git("commit-tree", "--no-gpg-sign", "-p", fork, "-m", "The work", f"{commit}^{{tree}}")
 
+    async def inverse(self, commit: str) -> str:
+        """A commit that undoes this one."""
+        return await self.git("commit-tree", "--no-gpg-sign", "-p", commit, "-m", "Undo", f"{commit}~^{{tree}}")
+
+    async def touched_by(self, commits: Sequence[str]) -> list[str]:
+        return sorted({readable(path) for each in commits for path in await self.changed_paths(f"{each}~", each)})
+
     def saved_ref(self, name: str) -> str:
         return f"{self._saved}/{name}"
 

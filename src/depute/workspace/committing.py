@@ -24,7 +24,7 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     """Commit what is staged."""
     file = Path(worktree.git_dir, "DEPUTE_MESSAGE")
     file.write_text(message, encoding="utf-8")
-    arguments = ("commit", "--quiet", "--cleanup=whitespace", f"--file={file}")
+    arguments = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
     if await _is_plain(worktree.git):
         made = await worktree.git.attempt(*arguments)
         return Completed(made.code, made.stdout + made.stderr, 0)

@@ -18,8 +18,10 @@ class Delivery:
     ci: events.CiReported | None = None
     merged: str = ""
     closed: bool = False
+    merged_pulls: list[int] = field(default_factory=list)
+    """Those of earlier revisions."""
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: Event) -> None:  # noqa: C901
         match event:
             case events.Investigated():
                 self.investigation = event.investigation
@@ -37,10 +39,18 @@ class Delivery:
                 self.merged = event.commit
             case events.IssueClosed():
                 self.closed = True
+            case events.RevisionApproved():
+                self._reopen()
             case events.FreshStart():
                 self.conflict = self.ci = None
             case _:
                 pass
+
+    def _reopen(self) -> None:
+        if self.merged and self.published:
+            self.merged_pulls.append(self.published.pull)
+            self.published = None
+        self.merged, self.closed, self.conflict, self.ci = "", False, None, None
 
     @property
     def outcome(self) -> str:

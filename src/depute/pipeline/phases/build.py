@@ -8,8 +8,8 @@ from depute.pipeline import baseline, graph
 from depute.pipeline.issues import updating
 from depute.pipeline.merge_queue import MergeQueue
 from depute.pipeline.outcome import Next, Outcome
-from depute.pipeline.progress import TaskProgress
 from depute.pipeline.task import run_task
+from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.work import Work
 from depute.runtime.branches import Branches
 from depute.workspace import manifests

@@ -49,7 +49,8 @@ async def _not_ready(work: Work, head: str) -> Next | None:
         raise Paused(
             f"Pull request #{work.pull} now aims at {target}, which it was not checked against. Change it back."
         )
-    if (await work.remote.forge.issue(work.issue.number)).state == "closed":
+    is_closed = (await work.remote.forge.issue(work.issue.number)).state == "closed"
+    if is_closed and not work.progress.delivery.merged_pulls:
         raise Paused(f"#{work.issue.number} has been closed, so its work is not merged. Reopen it, and resume.")
     if not await work.remote.still_stands(work.pull, head):
         return Next("publish")

@@ -43,10 +43,18 @@ async def _agree(work: Work) -> Plan:
 
 
 async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
-    landed = {each.task.id: each.task for each in work.progress.in_state("done")}
-    skipped = [each.task for each in work.progress.tasks.values() if each.skipped]
+    tasks = work.progress.tasks
+    landed = {name: each.task for name, each in tasks.items() if each.state == "done" or each.retiring}
+    begun = [name for name, each in tasks.items() if each.commits and name not in landed and not each.skipped]
+    skipped = [each.task for each in tasks.values() if each.skipped]
     kind = NewPlan if work.request.new else Plan
-    expected = Expected(kind, lambda plan: graph.problems(plan, work.requirement, landed, skipped))
+
+    def problems(plan: Plan) -> list[str]:
+        lost = set(begun).difference(task.id for task in plan.tasks)
+        stranded = [f"{name} has code on the branch from before a revision, so it must stay" for name in sorted(lost)]
+        return stranded + graph.problems(plan, work.requirement, landed, skipped)
+
+    expected = Expected(kind, problems)
     brief = briefs.for_planner(work, rejected, notes)
     draft = graph.amended(await work.consult("planner", brief, expected, await work.branch.tip()), landed.values())
     if work.request.new:

@@ -4,6 +4,7 @@ from functools import partial
 
 from depute.errors import Paused
 from depute.forges import markup
+from depute.forges.forge import Pull
 from depute.pipeline import events
 from depute.pipeline.evidence import listed
 from depute.pipeline.issues import posts, updating
@@ -30,10 +31,16 @@ async def publish(work: Work) -> Outcome:
         return Next("publish")
     title, body = markup.safe_title(work.requirement.title), posts.pull_request(work)
     create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
-    find = partial(remote.forge.pull_for, work.issue.branch)
+    find = partial(_existing, work)
     pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
     await work.record(events.Published(pull=pull.number, url=pull.url, head=tip), tip)
     return Next("review")
+
+
+async def _existing(work: Work) -> Pull | None:
+    """A revision of what has been merged gets a pull request of its own."""
+    pull = await work.remote.forge.pull_for(work.issue.branch)
+    return None if pull and pull.number in work.progress.delivery.merged_pulls else pull
 
 
 async def _was_rewritten(work: Work, theirs: str) -> bool:

@@ -1,7 +1,7 @@
 """Findings as a work keeps them: merged, numbered, and followed from one review to the next."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from depute.pipeline.results import SEVERITIES, Finding, Severity
@@ -25,8 +25,10 @@ class Filed:
         return SEVERITIES.index(self.finding.severity) <= SEVERITIES.index(severity)
 
 
-def merged(reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[Filed]) -> list[Filed]:
-    """One for each fault, at its highest severity. One that an earlier review had keeps its id."""
+def merged(
+    reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[Filed], void: Collection[str] = ()
+) -> list[Filed]:
+    """One for each fault, at its highest severity. One that an earlier review had keeps its id, unless that is void."""
     reported = [(domain, finding) for domain, findings in reviews.items() for finding in findings]
     faults: list[Filed] = []
     for domain, finding in sorted(reported, key=lambda pair: SEVERITIES.index(pair[1].severity)):
@@ -36,7 +38,7 @@ def merged(reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[Filed]) -
             same.also.extend({finding} - {same.finding, *same.also})
         else:
             faults.append(Filed("", finding, [domain]))
-    return list(_numbered(faults, earlier))
+    return list(_numbered(faults, [each for each in earlier if each.id not in void], len(earlier)))
 
 
 def _is_duplicate(known: Filed, domain: str, finding: Finding) -> bool:
@@ -47,8 +49,7 @@ def _is_duplicate(known: Filed, domain: str, finding: Finding) -> bool:
     return _likeness(known.finding, finding) > 0.5 or (distance == 0 and domain not in known.domains)
 
 
-def _numbered(faults: Iterable[Filed], earlier: Sequence[Filed]) -> Iterable[Filed]:
-    unclaimed, last = list(earlier), len(earlier)
+def _numbered(faults: Iterable[Filed], unclaimed: list[Filed], last: int) -> Iterable[Filed]:
     for fault in faults:
         now = fault.finding
         alike = (each for each in unclaimed if each.finding.file == now.file and each.reaches(now.severity))

@@ -26,8 +26,19 @@ async def sit(work: Work, head: str) -> events.Reviewed:
     if failures := [each for each in given if isinstance(each, str)]:
         raise ThreadFailed(" ".join(failures))
     reviews = {seat.name: each.findings for seat, each in zip(seats, given, strict=True) if isinstance(each, Findings)}
-    filed = findings.merged(reviews, list(work.progress.review.findings.values()))
-    return events.Reviewed(head=head, domains=list(reviews), findings=filed, fix_from=work.run.settings.review.fix_from)
+    record, void = work.progress.review, await _voided(work, head)
+    filed = findings.merged(reviews, list(record.findings.values()), {*record.void, *void})
+    fix_from = work.run.settings.review.fix_from
+    return events.Reviewed(head=head, domains=list(reviews), findings=filed, fix_from=fix_from, void=void)
+
+
+async def _voided(work: Work, head: str) -> list[str]:
+    """What was found, or waived, in a file says nothing of that file as a revision has left it."""
+    record = work.progress.review
+    if not (record.outdated and record.latest):
+        return []
+    changed = await work.branch.changed_paths(record.latest.head, head)
+    return [each.id for each in record.having("open", "todo", "waived") if each.finding.file in changed]
 
 
 def _seats(work: Work, paths: list[str], diff: str) -> list[Domain]:
@@ -40,7 +51,8 @@ def _seats(work: Work, paths: list[str], diff: str) -> list[Domain]:
 
 async def _hear(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings | str:
     try:
-        return await work.run.cached("review", Findings, partial(_review, work, seat, whole, diff), seat, whole.commit)
+        review = partial(_review, work, seat, whole, diff)
+        return await work.run.cached("review", Findings, review, seat, whole.commit, work.revision)
     except ThreadFailed as failure:
         return f"The {'auditor' if seat is _AUDITOR else f'{seat.name} reviewer'} gave no review: {failure}."
 

@@ -21,13 +21,19 @@ class ReviewRecord:
     waived: dict[str, str] = field(default_factory=dict)
     """By whom."""
     audited: bool = False
+    void: set[str] = field(default_factory=set)
+    outdated: bool = False
+    """Whether the work has been revised since the latest review."""
 
     def apply(self, event: Event) -> None:
         match event:
             case events.Reviewed():
-                self.latest = event
+                self.latest, self.outdated = event, False
+                self.void.update(event.void)
                 self.findings |= {filed.id: filed for filed in event.findings}
                 self.audited |= "auditor" in event.domains
+            case events.RevisionApproved():
+                self.outdated, self.audited = True, False
             case events.FixesPlanned():
                 self.fixes |= event.findings
             case events.TaskLanded():
@@ -40,12 +46,14 @@ class ReviewRecord:
                 pass
 
     def covers(self, head: str) -> bool:
-        return self.latest is not None and self.latest.head == head
+        return self.latest is not None and self.latest.head == head and not self.outdated
 
     def fate(self, name: str) -> str:
-        """`open`, `fixed`, `waived`, or `todo` for one that is too slight for a fix task."""
+        """`open`, `fixed`, `waived`, `void`, or `todo` for one that is too slight for a fix task."""
         assert self.latest
         is_current = any(filed.id == name for filed in self.latest.findings)
+        if name in self.void:
+            return "void"
         if name in self.waived:
             return "waived"
         if not self.findings[name].reaches(self.latest.fix_from):
@@ -55,7 +63,8 @@ class ReviewRecord:
 
     def described(self, name: str) -> str:
         words = {"fixed": f"fixed by {self.fixes.get(name)}", "waived": f"waived by {self.waived.get(name)}"}
-        return (words | {"open": "open", "todo": "left for later"})[self.fate(name)]
+        words |= {"open": "open", "todo": "left for later", "void": "void, because a revision changed the file"}
+        return words[self.fate(name)]
 
     def having(self, *fates: str) -> list[Filed]:
         return [filed for name, filed in self.findings.items() if self.fate(name) in fates]
