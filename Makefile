@@ -42,6 +42,7 @@ bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real relea
 	$(BIN)/python benchmarks/fan_out.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/slow_suite.py
+	$(BIN)/python benchmarks/revision.py
 	$(BIN)/python benchmarks/real_release.py
 
 picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.
