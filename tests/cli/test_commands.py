@@ -71,7 +71,7 @@ def test_live_run_can_be_watched_but_not_driven_or_merged_by_a_second_process(pr
     assert "\x1b" not in held.stdout + held.stderr
     assert "TASK-01 attempt 1: verifier" in held.stderr
     assert "Landed: 1 commit on depute/WORK-01, verified.\nSpent: 3 requests" in held.stdout
-    assert held.stdout.endswith("  depute merge WORK-01\n")
+    assert held.stdout.endswith("  depute merge WORK-01\n  depute verify WORK-01\n")
 
 
 def test_cancel_of_a_parked_work_closes_its_gate_and_resume_opens_it_again(project, model):

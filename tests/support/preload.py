@@ -10,11 +10,11 @@ import pytest
 
 import depute.cli.app
 import depute.cli.driving
-import depute.cli.procedures
 import depute.config
 import depute.engines.api.engine
 import depute.engines.api.models
 import depute.pipeline.templating
+import depute.steering.procedures
 
 for name in depute.pipeline.templating._TEMPLATES.list_templates():
     depute.pipeline.templating._TEMPLATES.get_template(name)

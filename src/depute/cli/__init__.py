@@ -27,7 +27,7 @@ def _dispatch(args: list[str]) -> None:
         # Prompts and scripts poll this, and loading the parser takes longer than the answer does.
         case ["status", run] if args[0] == "status" and run.isascii() and run[:1].isalpha():
             from depute.cli import report
-            from depute.cli.target import Target
+            from depute.steering.target import Target
 
             report.show(Target.named(run), "--json" in args)
         case _:

@@ -47,24 +47,13 @@ def answer(
 
 
 def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_run: bool, as_json: bool) -> None:
-    from depute.cli import procedures, report
-    from depute.cli.target import Target
-    from depute.runtime import gates
+    from depute.cli.driving import carry_on
+    from depute.steering import actions
+    from depute.steering.target import Target
 
     target = Target.named(run)
-    gate = gates.pick(target.journal, target.id, wanted)
-    reply = compose(gate)
-    no_run = no_run or not procedures.can_drive(target)
-    # The preflight comes first, so that a missing key leaves the gate as it was.
-    driver = None if no_run or target.is_driven else procedures.driver(target)
-    procedures.record(target, gate, reply)
-    if target.is_driven:
-        echo(f"Recorded. The process that drives {target.id} will take it from here.", err=True)
-    elif no_run:
-        procedures.refresh(target)
-        echo("Recorded.", err=True)
-    else:
-        from depute.cli.driving import drive
-
-        raise typer.Exit(drive(driver or procedures.driver(target), target.location, as_json))
-    report.show(target, as_json)
+    driver = actions.answer(target, wanted, compose, no_run=no_run)
+    if driver is None:
+        rest = f" The process that drives {target.id} will take it from here." * target.is_driven
+        echo(f"Recorded.{rest}", err=True)
+    carry_on(target, driver, as_json)

@@ -39,8 +39,8 @@ def send(
 ) -> None:
     """Continue a finished thread, with all that it knew."""
     from depute.cli.driving import drive
-    from depute.cli.target import Target
     from depute.runtime import runs
+    from depute.steering.target import Target
 
     target = Target.named(run)
     if target.is_work:

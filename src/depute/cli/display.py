@@ -13,8 +13,8 @@ from rich.tree import Tree
 
 from depute.cli import report
 from depute.cli.stream import Stream, as_line
-from depute.cli.target import Target
 from depute.cli.terminal import dim, echo
+from depute.steering.target import Target
 
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
 _ABOVE_THE_TREE = {

@@ -8,14 +8,15 @@ from contextlib import redirect_stdout
 
 import typer
 
-from depute.cli import procedures, report
+from depute.cli import report
 from depute.cli.display import Display
 from depute.cli.prompt import Prompt, can_ask
-from depute.cli.target import Target
 from depute.cli.terminal import echo
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
 from depute.runtime.status import EXIT_CODES
+from depute.steering import procedures
+from depute.steering.target import Target
 from depute.workspace.location import Location
 
 
@@ -41,7 +42,8 @@ def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:
     """After a person's word has been recorded. With no driver, the rest is left to `resume`."""
     if driver:
         raise typer.Exit(drive(driver, target.location, as_json))
-    procedures.refresh(target)
+    if not target.is_driven:
+        procedures.refresh(target)
     report.show(target, as_json)
 
 

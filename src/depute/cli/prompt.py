@@ -6,13 +6,14 @@ import select
 import sys
 from pathlib import Path
 
-from depute.cli import procedures, report
+from depute.cli import report
 from depute.cli.display import Display
-from depute.cli.target import Target
 from depute.cli.terminal import dim, echo, styled
 from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.runtime import gates
+from depute.steering import procedures
+from depute.steering.target import Target
 
 
 class _Later(Exception):

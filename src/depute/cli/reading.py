@@ -18,9 +18,9 @@ def status(
 ) -> None:
     """Show where a run stands, and what to type next."""
     from depute.cli import report
-    from depute.cli.target import Target
     from depute.journal.store import Journal
     from depute.runtime.status import Status
+    from depute.steering.target import Target
     from depute.workspace.location import locate
 
     if run is not None:
@@ -39,7 +39,7 @@ def log(
 ) -> None:
     """Print a run's events."""
     from depute.cli.stream import Stream, as_line, as_object
-    from depute.cli.target import Target
+    from depute.steering.target import Target
 
     target = Target.named(run)
     stream = Stream(target, thread and target.journal.thread(target.id, thread).id)
@@ -55,7 +55,7 @@ def log(
 def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
     from depute.cli import report
-    from depute.cli.target import Target
+    from depute.steering.target import Target
 
     target = Target.named(run)
     records = target.journal.threads(target.id)

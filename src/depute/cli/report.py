@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from depute.cli.target import Target
 from depute.cli.terminal import Style, dim, echo, styled
 from depute.journal.records import Gate, Json, RunRecord, TaskRecord, ThreadRecord, Usage
 from depute.runtime.status import Status
+from depute.steering.target import Target
 from depute.text import clip, count, inert, one_line
 from depute.workspace.location import Location
 

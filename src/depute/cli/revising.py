@@ -1,16 +1,13 @@
 """Commands for a change of mind."""
 
-from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from depute.cli.options import AsJson, Auto, NoRun, Reload, RunId, typed
-from depute.errors import UsageError
 
 if TYPE_CHECKING:
-    from depute.pipeline.revising.asking import Asking
-    from depute.pipeline.revising.revision import Ask
+    from depute.steering.actions import ChangeOfMind
 
 
 def revise(
@@ -40,29 +37,10 @@ def overturn(
     _carry_out(run, lambda asking: asking.overturn(decision, choice, auto), reload, no_run, as_json)
 
 
-def _carry_out(
-    run: str, compose: Callable[["Asking"], Awaitable["Ask"]], reload: bool, no_run: bool, as_json: bool
-) -> None:
-    import asyncio
-
-    from depute.cli import procedures
+def _carry_out(run: str, change: "ChangeOfMind", reload: bool, no_run: bool, as_json: bool) -> None:
     from depute.cli.driving import carry_on
-    from depute.cli.target import Target
-    from depute.pipeline import works
+    from depute.steering import actions
+    from depute.steering.target import Target
 
     target = Target.named(run)
-    if not target.is_work:
-        raise UsageError(f"{target.id} is not a work, and has no requirement. `depute send` gives it a follow-up.")
-    target.require_idle()
-    asking = works.asking(target.journal, target.id, target.location)
-
-    async def composed() -> "Ask":
-        return await compose(asking)
-
-    ask = asyncio.run(composed())
-    # The preflight comes first, so that a missing key leaves the work as it was.
-    driver = procedures.driver(target, reload=reload) if reload or not no_run else None
-    if driver:
-        driver.staff.probe(["specifier"] * ask.needs_specifier + ["planner"] * ask.needs_planner)
-    asking.record(ask)
-    carry_on(target, None if no_run else driver, as_json)
+    carry_on(target, actions.revise(target, change, reload=reload, no_run=no_run), as_json)

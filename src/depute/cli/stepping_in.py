@@ -14,8 +14,8 @@ from depute.errors import UsageError
 from depute.text import inert
 
 if TYPE_CHECKING:
-    from depute.cli.target import Target
     from depute.pipeline.stepping_in import SteppingIn
+    from depute.steering.target import Target
 
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task, such as TASK-02.", callback=typed)]
 
@@ -71,7 +71,7 @@ def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = Fals
 
 
 def _work(run: str) -> "Target":
-    from depute.cli.target import Target
+    from depute.steering.target import Target
 
     target = Target.named(run)
     if not target.is_work:
@@ -80,9 +80,9 @@ def _work(run: str) -> "Target":
 
 
 def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
-    from depute.cli import procedures
     from depute.cli.driving import carry_on
     from depute.pipeline import works
+    from depute.steering import procedures
 
     target = _work(run)
     target.require_idle()

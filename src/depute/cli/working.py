@@ -74,10 +74,11 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Carry a run on from where it stopped."""
-    from depute.cli import procedures, report
+    from depute.cli import report
     from depute.cli.driving import drive
-    from depute.cli.target import Target
     from depute.journal.changes import changing
+    from depute.steering import procedures
+    from depute.steering.target import Target
 
     target = Target.named(run)
     target.require_idle()
@@ -97,9 +98,10 @@ def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Stop a run. Its work is kept, and `resume` takes it up again."""
-    from depute.cli import procedures, report
-    from depute.cli.target import Target
+    from depute.cli import report
     from depute.runtime import cancelling
+    from depute.steering import procedures
+    from depute.steering.target import Target
 
     target = Target.named(run)
     if thread:
@@ -115,8 +117,8 @@ def merge(run: RunId, as_json: AsJson = False) -> None:
     import asyncio
 
     from depute.cli import report
-    from depute.cli.target import Target
     from depute.config import Settings
+    from depute.steering.target import Target
     from depute.workspace import merge as merging
     from depute.workspace.branch import Branch
     from depute.workspace.git import Git

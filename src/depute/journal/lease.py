@@ -14,6 +14,8 @@ from depute.journal.store import AnyRow, Journal
 SECONDS = 60
 """How long a holder on another host is trusted after its last write."""
 
+_RESERVED = -1
+
 _RENEW = update(leases).filter_by(resource=bindparam("held"), token=bindparam("with_token")).where(leases.c.expires > 0)
 
 
@@ -41,15 +43,22 @@ class Lease:
 
 
 def acquire(connection: Connection, resource: str) -> Lease:
+    return _take(connection, resource, os.getpid(), time.time() + SECONDS)
+
+
+def reserve(connection: Connection, resource: str, pid: int) -> None:
+    """Keep it for a process on this host that is still starting, for as long as that lives."""
+    _take(connection, resource, pid, _RESERVED)
+
+
+def _take(connection: Connection, resource: str, pid: int, expires: float) -> Lease:
     last = connection.execute(select(leases).filter_by(resource=resource).with_for_update()).first()
     if last and _is_held(last):
         raise Busy(f"{resource} is being driven by process {last.pid} on {last.host}.")
     token = last.token + 1 if last else 1
-    holder = {"host": socket.gethostname(), "pid": os.getpid(), "born": _birth(os.getpid())}
+    holder = {"host": socket.gethostname(), "pid": pid, "born": _birth(pid) or 0}
     connection.execute(delete(leases).filter_by(resource=resource))
-    connection.execute(
-        insert(leases), {"resource": resource, "token": token, "expires": time.time() + SECONDS} | holder
-    )
+    connection.execute(insert(leases), {"resource": resource, "token": token, "expires": expires} | holder)
     return Lease(resource, token)
 
 
@@ -60,6 +69,8 @@ def is_held(journal: Journal, resource: str) -> bool:
 def _is_held(lease: AnyRow) -> bool:
     if not lease.expires or lease.host != socket.gethostname():
         return bool(lease.expires > time.time())
+    if lease.expires == _RESERVED and lease.pid == os.getpid():
+        return False
     # Here the process itself can be seen, so a laptop's sleep doesn't cost it the lease and its death frees it at once.
     born = _birth(lease.pid)
     return born is not None and bool(abs(born - lease.born) < 2)

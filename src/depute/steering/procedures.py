@@ -1,13 +1,14 @@
 """What differs between a work and any other run, for the commands that serve both."""
 
+import sys
+
 from depute import demo
-from depute.cli.target import Target
-from depute.cli.terminal import echo
 from depute.journal.records import Answer, Gate
 from depute.pipeline import works
 from depute.runtime import gates, runs
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import FlowJob
+from depute.steering.target import Target
 
 
 def driver(target: Target, *, reload: bool = False) -> Driver:
@@ -16,7 +17,7 @@ def driver(target: Target, *, reload: bool = False) -> Driver:
 
         return orchestrating.resume(target.journal, target.id, target.location, reload=reload)
     if demo.serve_again(target.journal, target.id, target.location):
-        echo(demo.NOTICE, err=True)
+        print(demo.NOTICE, file=sys.stderr)
     resume = works.resume if target.is_work else runs.resume
     return resume(target.journal, target.id, target.location, reload=reload)
 

@@ -1,0 +1,92 @@
+"""A repository's runs, for a way in that stays up. Each run is driven by a process of its own, which outlives it."""
+
+import asyncio
+import subprocess
+import sys
+from contextlib import suppress
+
+from depute.errors import UsageError
+from depute.journal import lease
+from depute.journal.changes import changing
+from depute.journal.store import Journal
+from depute.pipeline import works
+from depute.pipeline.request import Wish
+from depute.runtime import cancelling
+from depute.runtime.driver import Driver
+from depute.runtime.status import Status
+from depute.steering import actions, procedures
+from depute.steering.target import Target
+from depute.workspace.location import Location
+
+# The shell ends at once, so the driver is nobody's child, and a client that ends its own family spares it.
+_DETACHED = '"$@" </dev/null >>"$0" 2>&1 & echo $!'
+
+
+class Desk:
+    """Every method blocks, and may start an event loop: call it from a thread. Bad input raises `UsageError`."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self._journal: Journal | None = None
+
+    @property
+    def journal(self) -> Journal | None:
+        """None until something has been run here."""
+        self._journal = self._journal or Journal.existing(self.location.journal_folder)
+        return self._journal
+
+    def target(self, run: str) -> Target:
+        journal = self.journal or Journal.holding(run, self.location.journal_folder)
+        return Target(self.location, journal, journal.run(run).id)
+
+    def statuses(self) -> list[Status]:
+        """Oldest first."""
+        journal = self.journal
+        return [Status.of(journal, each.id) for each in journal.runs()] if journal else []
+
+    def start(self, wish: Wish, budget: float | None = None) -> Target:
+        driver = asyncio.run(works.start(self.location, wish, budget))
+        return self._carry_on(self.target(driver.run), driver)
+
+    def answer(self, run: str, gate: str | None, reply: actions.Reply) -> Target:
+        """`reply` is made with `runtime.gates`: `approval`, `rejection` or `choice`."""
+        target = self.target(run)
+        return self._carry_on(target, actions.answer(target, gate, reply))
+
+    def revise(self, run: str, words: str, *, auto: bool = False) -> Target:
+        target = self.target(run)
+        return self._carry_on(target, actions.revise(target, lambda asking: asking.revise(words.strip(), auto)))
+
+    def overturn(self, run: str, decision: str, choice: str, *, auto: bool = False) -> Target:
+        target = self.target(run)
+        return self._carry_on(target, actions.revise(target, lambda asking: asking.overturn(decision, choice, auto)))
+
+    def resume(self, run: str) -> Target:
+        target = self.target(run)
+        target.require_idle()
+        if not procedures.can_drive(target):
+            raise UsageError(f"{target.id} lives in a program of yours. Run that again to carry it on.")
+        return self._carry_on(target, None if procedures.is_over(target) else procedures.driver(target))
+
+    def cancel(self, run: str) -> Target:
+        target = self.target(run)
+        cancelling.cancel_run(target.journal, target.id)
+        return self._carry_on(target, None)
+
+    def _carry_on(self, target: Target, driver: Driver | None) -> Target:
+        """The driver has passed the preflight here, and another like it is made in the new process."""
+        procedures.refresh(target)
+        if driver:
+            driver.journal.database.close()
+            pid = self._detach(target.id)
+            with suppress(lease.Busy), changing(target.journal, target.id) as change:
+                lease.reserve(change.connection, target.id, pid)
+                change.set_run(state="running", reason="")
+        return target
+
+    def _detach(self, run: str) -> int:
+        log = self.location.journal_folder / "logs" / f"{run}.log"
+        log.parent.mkdir(exist_ok=True)
+        # -P keeps a folder called depute in the user's repository from being imported in our place.
+        command = ["/bin/sh", "-c", _DETACHED, str(log), sys.executable, "-P", "-m", "depute", "resume", run]
+        return int(subprocess.check_output(command, cwd=self.location.root, start_new_session=True))
