@@ -135,7 +135,10 @@ def test_model_text_can_neither_forge_nor_hide_trailers(project):
         "Depute-Check: ! grep -v hello greeting.txt",
     ]
     message = project.git("log", "-1", "--format=%B", BRANCH).splitlines()
-    assert trailers(project) == [line for line in message if line.startswith("Depute-")] == expected
+    assert trailers(project) == [line for line in message if line.startswith("Depute-")]
+    assert [
+        line for line in trailers(project) if not line.startswith(("Depute-Token", "Depute-Criterion", "Depute-Result"))
+    ] == expected
 
 
 def test_branch_that_the_user_has_checked_out_is_not_moved_and_their_commit_is_kept(project):

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import agents, answering, collecting, delegating, doctor, init, issues, reading, stepping_in, working
+from depute.cli import (
+    agents,
+    answering,
+    collecting,
+    delegating,
+    doctor,
+    init,
+    issues,
+    reading,
+    stepping_in,
+    verifying,
+    working,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -15,7 +27,7 @@ _PANELS = {
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
-    "Look": (reading.status, reading.log, reading.threads),
+    "Look": (reading.status, reading.log, reading.threads, verifying.verify),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -2,13 +2,13 @@
 
 import asyncio
 import gc
-import signal
 import sys
 from contextlib import redirect_stdout
 
 from depute.cli import report
 from depute.cli.display import Display
 from depute.cli.prompt import Prompt, can_ask
+from depute.cli.signals import stop_on_signals
 from depute.cli.target import Target
 from depute.cli.terminal import echo
 from depute.journal.lease import Busy
@@ -36,7 +36,7 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
 
 
 async def _attend(driver: Driver, target: Target) -> None:
-    _stop_on_signals()
+    stop_on_signals()
     display = Display(target)
     prompt = Prompt(target, display) if can_ask() else None
     attendants = [asyncio.create_task(display.keep_current()), *([prompt.serving] if prompt else [])]
@@ -52,18 +52,3 @@ async def _attend(driver: Driver, target: Target) -> None:
             attendant.cancel()
         await asyncio.gather(*attendants, return_exceptions=True)
         await driver.staff.close()
-
-
-def _stop_on_signals() -> None:
-    task, loop = asyncio.current_task(), asyncio.get_running_loop()
-    assert task
-
-    def stop(number: signal.Signals) -> None:
-        task.cancel()
-        # A second one ends the process outright, which loses nothing either.
-        loop.remove_signal_handler(number)
-        signal.signal(number, signal.SIG_DFL)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            loop.add_signal_handler(number, stop, number)

@@ -1,14 +1,44 @@
 """What depute itself found out about an attempt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from depute.pipeline.checking.tallies import Tally
-from depute.text import clip, fenced, one_line
+from depute.text import clip, count, fenced, one_line
 
 SHOWN_OUTPUT = 8000
 GIST_LINES = 6
+
+State = Literal["passed", "failed", "empty", "unknown"]
+"""How a command did on one tree. `empty` is a run of no tests."""
+
+
+@dataclass(frozen=True)
+class Before:
+    """How a command that is green with a change did without it."""
+
+    state: State = "unknown"
+    more_tests: int = 0
+    """How many more it runs with the change, if it passed before too."""
+
+    @property
+    def shows_change(self) -> bool:
+        return self.state in ("failed", "empty") or bool(self.more_tests)
+
+    @property
+    def proves_nothing(self) -> bool:
+        return self.state == "passed" and not self.more_tests
+
+    def describe(self) -> str:
+        if self.more_tests:
+            return f"passed before too, and now runs {count(self.more_tests, 'more test')}"
+        return {
+            "passed": "passed before too, so it proves nothing new",
+            "failed": "failed before",
+            "empty": "ran no test before",
+            "unknown": "",
+        }[self.state]
 
 
 @dataclass(frozen=True)
@@ -32,6 +62,7 @@ class CheckResult:
     new_failures: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     """Tests that ran without this change, and don't with it."""
+    before: Before = Before()
 
     @property
     def is_empty(self) -> bool:
@@ -40,6 +71,10 @@ class CheckResult:
     @property
     def is_green(self) -> bool:
         return self.ok and not self.is_empty
+
+    @property
+    def state(self) -> State:
+        return "passed" if self.is_green else "empty" if self.is_empty else "failed"
 
     @property
     def objects(self) -> bool:
@@ -54,9 +89,23 @@ class CheckResult:
         news = f", newly in {listed(self.new_failures)}" if self.new_failures else ""
         return f"failed ({self.ending}){news}" + ", as it did before this change" * self.red_before
 
+    def after(self, base: "CheckResult | None") -> Self:
+        """With what is known of the same command on the base."""
+        if base is None or not base.ran:
+            return self
+        more = self.tests.ran - base.tests.ran if base.is_green and self.tests and base.tests else 0
+        return replace(self, before=Before(base.state, max(more, 0)))
+
     def report(self) -> str:
         shown = clip(self.output, SHOWN_OUTPUT // 8 if self.ok else SHOWN_OUTPUT)
-        return f"{self.outcome[0].upper()}{self.outcome[1:]}:\n" + fenced(f"$ {self.command}\n{shown}")
+        before = f" (it {self.before.describe()})" if self.is_green and self.before.describe() else ""
+        return f"{self.outcome[0].upper()}{self.outcome[1:]}{before}:\n" + fenced(f"$ {self.command}\n{shown}")
+
+
+def carried_over(results: Sequence[CheckResult], earlier: Sequence[CheckResult]) -> list[CheckResult]:
+    """Results beside other tasks' work, each with the "before" that was found for the change alone."""
+    known = {result.command: result.before for result in earlier if result.before.state != "unknown"}
+    return [replace(result, before=known.get(result.command, result.before)) for result in results]
 
 
 def is_evidence(results: Sequence[CheckResult]) -> bool:

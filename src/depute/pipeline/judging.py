@@ -1,9 +1,13 @@
 """Judging a change: first the checks, and then the verifier, who is not paid to read red work."""
 
+import asyncio
+from contextlib import AbstractAsyncContextManager
+
 from depute.errors import ThreadFailed
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection, is_evidence, objection_in
+from depute.pipeline.checking.base_runs import PATIENCE, alongside
+from depute.pipeline.evidence import Objection, carried_over, is_evidence, objection_in
 from depute.pipeline.results import Verdict
 from depute.pipeline.weakening import guard
 from depute.runtime.results import Expected
@@ -11,9 +15,19 @@ from depute.text import one_line
 from depute.workspace.branch import Snapshot
 
 
-async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
+def trying_the_base(attempt: Attempt) -> AbstractAsyncContextManager[asyncio.Task[None]]:
+    """The task's commands run on its base meanwhile, unless this is a replay of an attempt that has been checked."""
+    commands = [] if attempt.progress.checks else attempt.task.verify
+    return alongside(attempt.work.checker.try_on_base(commands, attempt.progress.base))
+
+
+async def check(attempt: Attempt, change: Snapshot, on_base: asyncio.Task[None] | None = None) -> Objection | None:
+    checker = attempt.work.checker
     async with attempt.stage("checks"):
-        results = await attempt.work.checker.examine(change, attempt.task.verify)
+        results = await checker.examine(change, attempt.task.verify)
+        if on_base and not objection_in(results):
+            await asyncio.wait([on_base], timeout=PATIENCE)
+        results = carried_over(await checker.beside_base(results, attempt.progress.base), attempt.progress.checks)
         await attempt.record(events.AttemptChecked, checks=results)
         if objection := objection_in(results):
             return objection

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from depute.journal.scope import Scope
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import CheckResult, Objection, objection_in
+from depute.pipeline.evidence import CheckResult, Objection, carried_over, objection_in
 from depute.pipeline.proposing import propose
 from depute.pipeline.work import Work
 from depute.runtime.branches import Branches
@@ -137,6 +137,7 @@ class MergeQueue:
         for entry, proposal in stack:
             attempt = entry.attempt
             own = await self._work.checker.bearing_on(proposal, attempt.task.verify, results)
+            own = carried_over(own, attempt.progress.checks)
             with Scope.fixed("cleared", attempt.scope.key, proposal.commit, stack[-1][1].tree).entered():
                 await attempt.record(events.AttemptCleared, snapshot=proposal, checks=own)
         return await self._work.branch.advance(_as_one(tip, stack))

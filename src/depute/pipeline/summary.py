@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from depute.journal.records import Json
+from depute.pipeline.evidence import listed
 from depute.pipeline.progress import Progress
 from depute.pipeline.review.record import ReviewRecord
 from depute.pipeline.work import Work
@@ -14,7 +15,7 @@ async def write(work: Work) -> None:
     landed = progress.in_state("done")
     strays = await _strays(work)
     verified = bool(landed) and all(each.verified for each in landed) and not progress.unmet and not strays
-    facts: Json = {"verified": verified, "notes": [*strays, *remarks(progress)]}
+    facts: Json = {"verified": verified, "notes": [*strays, *_on_criteria(work), *remarks(progress)]}
     if work.request.issue:
         facts |= {"outcome": progress.delivery.outcome, "sub_issues": progress.delivery.sub_issues}
     await work.run.write(lambda change: change.summarise(**facts))
@@ -26,8 +27,8 @@ def remarks(progress: Progress) -> list[str]:
 
 async def _strays(work: Work) -> list[str]:
     """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
-    listed = await work.branch.git("rev-list", "--parents", f"{work.base}..{await work.branch.tip()}")
-    found = {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
+    lines = await work.branch.git("rev-list", "--parents", f"{work.base}..{await work.branch.tip()}")
+    found = {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
     landed = {each.commit: each.task.id for each in work.progress.in_state("done") if each.commit}
     updates = {commit for commit, parents in found.items() if work.request.issue and len(parents) > 1}
     notes = [
@@ -50,6 +51,20 @@ def _on_checks(progress: Progress) -> Iterator[str]:
     yield from (
         f'The check "{name}" is flaky: it failed, and then passed on the same files.' for name in progress.flaky
     )
+
+
+def _on_criteria(work: Work) -> Iterator[str]:
+    """Not where the request is the one criterion: no planner was asked for a command that shows it."""
+    if work.request.has_no_planner or not work.progress.requirement:
+        return
+    unshown = []
+    for criterion in work.requirement.criteria:
+        served = work.progress.serving(criterion.id)
+        green = [result for each in served for result in each.attempts[-1].checks if result.is_green]
+        if green and all(result.before.proves_nothing for result in green):
+            unshown.append(criterion.id)
+    if unshown:
+        yield f"No command newly shows {listed(unshown, 8)}: what passes now passed before too."
 
 
 def _on_findings(record: ReviewRecord) -> Iterator[str]:

@@ -5,7 +5,7 @@ from depute.pipeline.attempt import Attempt, next_attempt
 from depute.pipeline.building import build
 from depute.pipeline.escalation import escalate
 from depute.pipeline.evidence import Objection
-from depute.pipeline.judging import check, verify
+from depute.pipeline.judging import check, trying_the_base, verify
 from depute.pipeline.landing import land
 from depute.pipeline.merge_queue import MergeQueue
 from depute.pipeline.results import Task
@@ -27,7 +27,9 @@ async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
 async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
     conflict = attempt.history.resolves
     await attempt.record(events.AttemptStarted, base=conflict.base if conflict else await attempt.work.branch.tip())
-    change = await build(attempt)
-    if isinstance(change, Objection):
-        return change
-    return await check(attempt, change) or await verify(attempt, change) or await land(attempt, change, queue)
+    async with trying_the_base(attempt) as on_base:
+        change = await build(attempt)
+        if isinstance(change, Objection):
+            return change
+        objection = await check(attempt, change, on_base)
+    return objection or await verify(attempt, change) or await land(attempt, change, queue)

@@ -23,7 +23,8 @@ def test_issue_becomes_a_merged_pull_request_and_is_closed(host, project, model)
         ready = work_on(project, f"{hosted.url}/issues/1")
     (pull,) = hosted.pulls()
     assert (pull.state, hosted.issue(1).labels, ready.json["verified"]) == ("open", {"depute:ready"}, True)
-    assert "**AC-1** It has a.txt." in pull.body and "Passed: test -s a.txt<br>Verifier: Read it." in pull.body
+    assert "**AC-1** It has a.txt." in pull.body
+    assert "Passed: test -s a.txt (it failed before)<br>Verifier: Read it." in pull.body
     model.requests.clear()
 
     work_on(project)

@@ -9,6 +9,7 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.journal.scope import Scope
+from depute.pipeline.checking.base_runs import BaseRuns
 from depute.pipeline.checking.runner import Runner
 from depute.pipeline.checking.tallies import Tally
 from depute.pipeline.evidence import CheckResult
@@ -26,6 +27,7 @@ _Job = Callable[[], Awaitable[CheckResult]]
 class Checker:
     def __init__(self, run: Run, branch: Branch, request: Request, progress: Progress) -> None:
         self.runner = Runner(run, progress)
+        self._base_runs = BaseRuns(run, progress, self.runner)
         self._run = run
         self._branch = branch
         self._request = request
@@ -68,6 +70,26 @@ class Checker:
     async def verify_on(self, command: str, commit: str) -> CheckResult:
         return await self._as_own(command, commit, await self._branch.tree(commit))
 
+    async def try_on_base(self, verify: Iterable[str], base: str) -> None:
+        """Find out how a task's commands do without its change. It raises nothing, and may be cancelled."""
+        if not self._request.is_bare(base):
+            checks = [self.declared(command) or Check(run=command) for command in dict.fromkeys(verify)]
+            await self._base_runs.take(checks, base, self._branch)
+
+    async def beside_base(self, results: list[CheckResult], base: str) -> list[CheckResult]:
+        """Each `verify` command's result with what `try_on_base` has found so far."""
+        tree = await self._branch.tree(base)
+        return [
+            each.after(self.runner.known(self.declared(each.command) or Check(run=each.command), tree))
+            if each.own
+            else each
+            for each in results
+        ]
+
+    def declared(self, command: str) -> Check | None:
+        """The project's check that has this command."""
+        return next((check for check in self._run.settings.checks.values() if check.run == command), None)
+
     def seconds(self, when: str) -> float:
         """What the checks of this kind took on the base."""
         return sum(self._seconds(name) for name, check in self._run.settings.checks.items() if check.when == when)
@@ -100,7 +122,7 @@ class Checker:
         return bool(glob.globfilter(changed, [*check.paths, *folders], flags=GLOB_FLAGS))
 
     async def _as_own(self, command: str, commit: str, tree: str) -> CheckResult:
-        if same := next((check for check in self._run.settings.checks.values() if check.run == command), None):
+        if same := self.declared(command):
             result = await self.runner.twice_if_red(same, commit, tree)
         else:
             result = await self.runner.once(Check(run=command), commit, tree)
@@ -127,6 +149,7 @@ def _compared(now: CheckResult, before: CheckResult | None) -> CheckResult:
     """Test by test, as far as the runner tells."""
     if before is None or not before.ran:
         return now
+    now = now.after(before)
     tests, tests_before = now.tests or Tally(), before.tests or Tally()
     if now.ok and tests_before.ran:
         return replace(now, tests=tests, lost=tests.lost_since(tests_before))

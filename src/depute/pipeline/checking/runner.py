@@ -1,30 +1,21 @@
-"""Running one check. It starts from a clean checkout of just what would land, and its result holds for that tree."""
+"""A work's checks. Each starts from a clean checkout of just what would land, and its result holds for that tree."""
 
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
-
-from wcmatch import glob
 
 from depute.config import Check
 from depute.errors import Paused
-from depute.pipeline.checking import tallies
+from depute.pipeline.checking.executing import SetupFailed, execute
 from depute.pipeline.evidence import CheckResult
 from depute.pipeline.progress import Progress
 from depute.runtime.run import Run
-from depute.text import clip, count
+from depute.text import clip
 from depute.workspace.shell import Completed
-from depute.workspace.worktree import GLOB_FLAGS, Worktree
-
-
-class _SetupFailed(Exception):
-    """Passes the cache by: the cause may be a network that is down, and no fact about the tree."""
-
-    def __init__(self, setup: Completed) -> None:
-        self.setup = setup
+from depute.workspace.worktree import Worktree
 
 
 def paused_by_setup(failed: Completed) -> Paused:
@@ -38,11 +29,22 @@ class Runner:
     def __init__(self, run: Run, progress: Progress) -> None:
         self._run = run
         self._progress = progress
+        self._queued: list[float] = []
 
     @asynccontextmanager
     async def worktree(self, commit: str) -> AsyncIterator[Worktree]:
-        async with self._run.check_slots, self._run.pool.borrow("check", commit) as worktree:
-            yield worktree
+        async with AsyncExitStack() as held:
+            self._queued.append(since := time.monotonic())
+            try:
+                await held.enter_async_context(self._run.check_slots)
+            finally:
+                self._queued.remove(since)
+            yield await held.enter_async_context(self._run.pool.borrow("check", commit))
+
+    @property
+    def kept_waiting(self) -> float:
+        """The seconds for which the first in line has waited for a worktree."""
+        return time.monotonic() - self._queued[0] if self._queued else 0
 
     @property
     def ready(self) -> int:
@@ -81,27 +83,10 @@ class Runner:
             return await self._run.cached(
                 "check", CheckResult, partial(self._execute, check, commit, tree, again), *inputs
             )
-        except _SetupFailed as error:
-            failed = error.setup
-            return CheckResult("", check.run, tree, False, f"setup: {failed.ending}", failed.output, 0, ran=False)
+        except SetupFailed as failed:  # It passes the cache by: a network that is down is no fact about the tree.
+            return failed.result(check, tree)
 
     async def _execute(self, check: Check, commit: str, tree: str, again: bool) -> CheckResult:
         async with self.worktree(commit) as worktree:
-            await worktree.prepare()
-            if failed := worktree.setup_failure:
-                raise _SetupFailed(failed)
-            for stale in _reports(check, worktree.folder):
-                stale.unlink()
-            with worktree.shell() as shell:
-                done = await shell.run(check.run, check.timeout)
-            reported = tallies.from_reports(_reports(check, worktree.folder), worktree.folder)
-        tests = reported or tallies.from_output(done.output)
-        result = CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds, tests=tests)
-        if done.ok and reported and reported.failed:
-            return replace(result, ok=False, ending=f"exit 0, and {count(reported.failed, 'failure')} in its report")
-        return replace(result, flaky=again and done.ok)
-
-
-def _reports(check: Check, folder: Path) -> list[Path]:
-    found = (folder / name for name in glob.glob(check.junit or [], root_dir=folder, flags=GLOB_FLAGS | glob.NODIR))
-    return [path for path in found if path.resolve().is_relative_to(folder.resolve())]
+            result = await execute(check, worktree, tree)
+        return replace(result, flaky=again and result.ok)

@@ -1,0 +1,98 @@
+"""What `depute verify` shows a person. All of it comes from commits, and none of it may steer the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from depute.cli.terminal import Style, dim, styled
+from depute.config import FILE_NAME, Settings
+from depute.pipeline.evidence import CheckResult, State
+from depute.pipeline.proof.reading import Claim, Proof, Standing
+from depute.pipeline.proof.trailers import Command, unmistakable
+from depute.text import count, inert, one_line
+from depute.workspace import sandbox
+
+TAIL_LINES = 15
+
+_STANDINGS: dict[Standing, Style] = {"holds": "green", "fails": "red", "unproven": "yellow", "not run": "dim"}
+_WORDS: dict[State, str] = {"passed": "passed", "failed": "failed", "empty": "no test", "unknown": "?"}
+
+
+def commands(proof: Proof, settings: Settings) -> str:
+    """All that would be run, uncut. Raises `UsageError` if the settings demand a sandbox and there is none."""
+    workspace, span = settings.workspace, proof.span
+    lines = [f"The commits in {span.name} record {count(len(proof.checks), 'command')}, to run on {span.commit[:8]}:"]
+    lines += [f"  {dim('setup')} {unmistakable(workspace.setup)}"] if workspace.setup else []
+    for check in proof.checks:
+        report = dim(f"  (report: {unmistakable(check.junit)})") if check.junit else ""
+        lines.append(f"  {dim('$')} {unmistakable(check.run)}{report}")
+    if not sandbox.find(settings):
+        warning = f"There is no sandbox, so they can do all that you can: {sandbox.why_none(settings)}."
+        return "\n".join([*lines, styled(inert(warning), "yellow"), ""])
+    lines.append(
+        f"They run in a scratch worktree, in the sandbox, with the network {'on' if workspace.network else 'off'}."
+    )
+    if opened := [*workspace.writable, *workspace.readable, *workspace.copied]:
+        lines.append(f"{FILE_NAME} also gives them {', '.join(map(unmistakable, opened))}.")
+    return "\n".join([*lines, ""])
+
+
+def progress(result: CheckResult) -> str:
+    name = one_line(unmistakable(result.command), 60) if result.ran else "setup"
+    return dim(f"  {_WORDS[result.state]:8}{f'{result.seconds:.1f} s' * result.ran:>8}  {name}")
+
+
+def table(proof: Proof) -> str:
+    lines = []
+    for work, claims in groupby(proof.claims, proof.label):
+        lines += [styled(f"{work}, on {proof.span.commit[:8]}", "bold")]
+        lines += [dim(f"  {'Task':9}{'Commit':10}{'Before':9}{'After':8}{'Now':9}Command")]
+        lines += [line for claim in claims for line in _criterion(proof, claim)] + [""]
+    lines += _failures(proof)
+    lines += [styled(problem, "yellow") for problem in proof.problems]
+    return "\n".join([*lines, _totals(proof)])
+
+
+def _criterion(proof: Proof, claim: Claim) -> Iterator[str]:
+    standing = proof.standing(claim)
+    is_old = standing == "holds" and all(command.before.proves_nothing for command in claim.commands)
+    verdict = styled(standing, _STANDINGS[standing]) + styled(", but nothing newly shows it", "yellow") * is_old
+    yield f"{styled(claim.id, 'bold')} {verdict}{f': {claim.text}' * bool(claim.text)}"
+    for source in claim.sources:
+        absence = "Its commands can't be read." if source.record.damage else "It has no command."
+        rows = [_row(each, proof.results[each.check.run]) for each in source.record.commands] or [dim(absence)]
+        lead = f"  {source.record.task:8} {source.commit[:8]}  "
+        yield from (f"{' ' * len(lead) if index else lead}{row}" for index, row in enumerate(rows))
+
+
+def _row(command: Command, now: CheckResult) -> str:
+    before = command.before
+    notes = ["project check"] * (not command.own) + ["nothing new"] * before.proves_nothing
+    notes += [count(before.more_tests, "more test")] * bool(before.more_tests)
+    state = styled(f"{_WORDS[now.state] if now.ran else 'not run':9}", "green" if now.is_green else "red")
+    remark = dim(f"  ({', '.join(notes)})") if notes else ""
+    return f"{_WORDS[before.state]:9}{'passed':8}{state}{_shortened(command.check.run)}{remark}"
+
+
+def _failures(proof: Proof) -> Iterator[str]:
+    red = (result for claim in proof.claims for result in proof.red(claim))
+    for name, result in {_shortened(each.command) if each.ran else "": each for each in red}.items():
+        title = f"`{name}` {result.outcome}" if result.ran else f"No command could run ({result.ending})"
+        tail = inert(result.output).strip("\n").splitlines()[-TAIL_LINES:]
+        yield styled(title + (":" if tail else ", with no output."), "red")
+        yield from (f"  {line[:300]}" for line in tail)
+        yield ""
+
+
+def _shortened(command: str) -> str:
+    shown = unmistakable(command)
+    return shown if len(shown) <= 200 else f"{shown[:199]}…"
+
+
+def _totals(proof: Proof) -> str:
+    totals = Counter(map(proof.standing, proof.claims))
+    held, failed, unproven = totals["holds"], totals["fails"], totals["unproven"]
+    parts = [f"{held:,} of {len(proof.claims):,} {'criterion holds' if len(proof.claims) == 1 else 'criteria hold'}"]
+    parts += [f"{failed:,} {'fails' if failed == 1 else 'fail'}"] * bool(failed)
+    parts += [f"{unproven:,} {'is' if unproven == 1 else 'are'} unproven"] * bool(unproven)
+    return styled(", ".join(parts) + ".", "bold", "red" if failed else "yellow" if unproven else "green")

@@ -1,0 +1,88 @@
+"""`depute verify`: running again the evidence that commits carry."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from depute.cli.options import AsJson, typed
+from depute.cli.terminal import echo, styled
+from depute.errors import DeputeError, UsageError
+
+if TYPE_CHECKING:
+    from depute.config import Settings
+    from depute.pipeline.proof.reading import Proof
+    from depute.workspace.location import Location
+
+_Revision = Annotated[
+    str, typer.Argument(metavar="[REV]", help="A commit, a range such as main..HEAD, or a work's id.", callback=typed)
+]
+_Work = Annotated[str | None, typer.Option(metavar="ID", help="Only this work's criteria.", callback=typed)]
+_Yes = Annotated[bool, typer.Option("--yes", "-y", help="Run the commands without asking.")]
+_Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report, with one case a criterion.")]
+
+
+def verify(
+    revision: _Revision = "HEAD", work: _Work = None, yes: _Yes = False, as_json: AsJson = False, junit: _Junit = None
+) -> None:
+    """Run the commands that commits record for each criterion. It needs no journal, key or model."""
+    import asyncio
+
+    from depute import config
+    from depute.cli import proof_report
+    from depute.pipeline.proof import exporting, reading, rerunning
+    from depute.workspace.location import locate
+
+    if junit and (junit.is_dir() or not junit.parent.is_dir()):
+        raise UsageError(f"--junit can't write {junit}. Name a file in a folder that exists.")
+    location = locate(Path.cwd())
+    proof = asyncio.run(reading.read(location, revision, work))
+    settings = rerunning.settings_for(proof, config.load(location.root))
+    if proof.checks:
+        echo(proof_report.commands(proof, settings), err=True)
+        if not (yes or _is_agreed()):
+            echo("\n".join([*proof.problems, "Nothing was run. If you trust these commands, add --yes."]), err=True)
+            if as_json:
+                echo(json.dumps(exporting.as_json(proof)))
+            raise typer.Exit(3)
+        try:
+            proof = asyncio.run(_rerun(location, settings, proof))
+        except asyncio.CancelledError:
+            raise DeputeError("\nStopped.") from None
+    echo(json.dumps(exporting.as_json(proof)) if as_json else proof_report.table(proof))
+    if junit:
+        junit.write_bytes(exporting.as_junit(proof))
+    if not proof.checks:
+        raise UsageError("There is no evidence to run: no criterion has a command.")
+    raise typer.Exit(int(any(map(proof.red, proof.claims))))
+
+
+def _is_agreed() -> bool:
+    import termios
+
+    from depute.cli.prompt import can_ask
+
+    if not can_ask():
+        return False
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the commands were shown is no answer.
+    echo(styled("Run them? [y/N] ", "bold"), err=True, end="")
+    answer = sys.stdin.buffer.readline()
+    echo("", err=True)
+    return answer.strip().lower() in (b"y", b"yes")
+
+
+async def _rerun(location: "Location", settings: "Settings", proof: "Proof") -> "Proof":
+    from depute.cli import proof_report
+    from depute.cli.signals import stop_on_signals
+    from depute.errors import Paused
+    from depute.pipeline.proof.rerunning import rerun
+
+    stop_on_signals()
+    try:
+        done = await rerun(location, settings, proof, lambda result: echo(proof_report.progress(result), err=True))
+    except Paused as obstacle:
+        raise DeputeError(str(obstacle)) from None
+    echo("", err=True)
+    return done

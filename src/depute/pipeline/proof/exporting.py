@@ -1,0 +1,76 @@
+"""A proof for programs to read: as JSON, and as a JUnit report."""
+
+import re
+from itertools import groupby
+from typing import Any
+from xml.etree import ElementTree
+
+from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult
+from depute.pipeline.proof.reading import Claim, Proof
+from depute.pipeline.proof.trailers import Command, unmistakable
+from depute.text import clip, inert, one_line
+
+
+def as_json(proof: Proof) -> dict[str, Any]:
+    return {
+        "revision": proof.span.name,
+        "commit": proof.span.commit,
+        "ran": bool(proof.results),
+        "setup": proof.setup or None,
+        "criteria": [_criterion(proof, claim) for claim in proof.claims],
+        "problems": proof.problems,
+    }
+
+
+def as_junit(proof: Proof) -> bytes:
+    root = ElementTree.Element("testsuites", name="depute verify")
+    for work, claims in groupby(proof.claims, proof.label):
+        suite = ElementTree.SubElement(root, "testsuite", name=work)
+        suite.extend([_case(proof, claim) for claim in claims])
+    for each in (root, *root):
+        for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            each.set(total, str(len(list(each.iter(tag)))))
+    ElementTree.indent(root)
+    # XML can't spell these two, even escaped. `inert` has taken the others.
+    document = re.sub("[\ufffe\uffff]", "\ufffd", inert(ElementTree.tostring(root, encoding="unicode")))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
+
+
+def _criterion(proof: Proof, claim: Claim) -> dict[str, Any]:
+    tasks = [
+        {
+            "id": source.record.task,
+            "commit": source.commit,
+            "revision": source.record.revision,
+            "commands": [_command(each, proof.results.get(each.check.run)) for each in source.record.commands],
+        }
+        for source in claim.sources
+    ]
+    named = {"work": claim.work, "token": claim.token, "id": claim.id, "text": claim.text}
+    return {**named, "state": proof.standing(claim), "shows_change": claim.shows_change, "tasks": tasks}
+
+
+def _command(command: Command, now: CheckResult | None) -> dict[str, Any]:
+    return {
+        "command": command.check.run,
+        "from": "task" if command.own else "project",
+        "before": command.before.state,
+        "more_tests": command.before.more_tests,
+        "after": "passed",
+        "now": now and now.state,
+        "ending": now and now.ending,
+        "seconds": now and now.seconds,
+        "output": clip(now.output, SHOWN_OUTPUT) if now and not now.is_green else None,
+    }
+
+
+def _case(proof: Proof, claim: Claim) -> ElementTree.Element:
+    results = [proof.results[run] for run in dict.fromkeys(command.check.run for command in claim.commands)]
+    name, seconds = f"{claim.id} {claim.text}".strip(), sum(result.seconds for result in results)
+    case = ElementTree.Element("testcase", classname=proof.label(claim), name=name, time=f"{seconds:.3f}")
+    if red := proof.red(claim):
+        message = f"{one_line(unmistakable(red[0].command), 200)}: {red[0].outcome}"
+        ElementTree.SubElement(case, "failure", message=message).text = "\n\n".join(each.report() for each in red)
+    elif proof.standing(claim) == "unproven":
+        ElementTree.SubElement(case, "skipped", message="unproven: it has no command, or one that can't be read")
+    return case

@@ -1,0 +1,138 @@
+"""The evidence that a history holds, by criterion."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from depute.config import Check
+from depute.errors import UsageError
+from depute.journal.records import number_of
+from depute.pipeline.evidence import CheckResult
+from depute.pipeline.proof import trailers
+from depute.pipeline.proof.span import Span, span_of, work_id
+from depute.pipeline.proof.trailers import Command, Record
+from depute.workspace.git import Git, readable
+from depute.workspace.location import Location
+
+Standing = Literal["holds", "fails", "unproven", "not run"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The commit that speaks for a task."""
+
+    commit: str
+    record: Record
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A criterion, and the tasks that serve it."""
+
+    work: str
+    token: str
+    id: str
+    text: str
+    sources: list[Source] = field(default_factory=list)
+
+    @property
+    def commands(self) -> list[Command]:
+        return [command for source in self.sources for command in source.record.commands]
+
+    @property
+    def shows_change(self) -> bool:
+        return any(command.before.shows_change for command in self.commands)
+
+
+@dataclass(frozen=True)
+class Proof:
+    span: Span
+    claims: list[Claim]
+    checks: list[Check]
+    """Each distinct command, with the options that it had last."""
+    setup: str
+    problems: list[str]
+    """What is missing from the history, or can't be read."""
+    results: dict[str, CheckResult] = field(default_factory=dict)
+    """By command, once they have been run again."""
+
+    def red(self, claim: Claim) -> list[CheckResult]:
+        results = (self.results.get(run) for run in dict.fromkeys(command.check.run for command in claim.commands))
+        return [result for result in results if result and not result.is_green]
+
+    def standing(self, claim: Claim) -> Standing:
+        if self.red(claim):
+            return "fails"
+        if not claim.commands or any(source.record.damage for source in claim.sources):
+            return "unproven"
+        return "holds" if self.results else "not run"
+
+    def label(self, claim: Claim) -> str:
+        """Its work's id, with the token if another work here has that id too."""
+        is_shared = any(other.work == claim.work and other.token != claim.token for other in self.claims)
+        return f"{claim.work} ({claim.token or 'no token'})" if is_shared else claim.work
+
+
+async def read(location: Location, revision: str = "HEAD", work: str | None = None) -> Proof:
+    """The evidence in a revision, a range or a work. It runs nothing. `work` is an id or a token."""
+    span = await span_of(location, revision)
+    found, problems = await _sources(Git(location.root), span)
+    if span.work:
+        found = [each for each in found if each.record.work == span.work]
+        # A branch ends in its own work, and may stand on a namesake from another clone.
+        found = [each for each in found if not span.is_branch or each.record.token == found[0].record.token]
+    if work:
+        found = [each for each in found if each.record.work == work_id(work) or each.record.token == work.lower()]
+    current = _current(found)
+    damaged = [each for each in current if each.record.damage]
+    problems += [f"The commands of {each.commit[:8]} can't be read: {each.record.damage}." for each in damaged]
+    if span.is_cut_short:
+        problems.append(
+            "This clone is shallow, so older commits' evidence is missing. `git fetch --unshallow` gets it."
+        )
+    if not current:
+        raise UsageError("\n".join([_why_none(span, work, bool(found)), *problems]))
+    checks = {command.check.run: command.check for each in reversed(current) for command in each.record.commands}
+    setup = next((each.record.setup for each in current if each.record.setup), "")
+    return Proof(span, _claims(current), list(checks.values()), setup, problems)
+
+
+async def _sources(git: Git, span: Span) -> tuple[list[Source], list[str]]:
+    """Newest first, and what is wrong with those that can't be used."""
+    options = ("--no-show-signature", "--encoding=UTF-8", "--date-order", "--fixed-strings", "--grep=Depute-")
+    sources, problems = [], []
+    for entry in await git.paths("log", *options, "--format=%H%n%B", *span.revisions, "--"):
+        commit, _, message = readable(entry).partition("\n")
+        records = list(trailers.read(message))
+        sources += [Source(commit, record) for record in records if isinstance(record, Record)]
+        problems += [f"The trailers of {commit[:8]} are left out: {why}." for why in records if isinstance(why, str)]
+    return sources, problems
+
+
+def _current(sources: list[Source]) -> list[Source]:
+    """For each task, only its highest revision holds, and of that the newest commit."""
+    best: dict[tuple[str, str, str], Source] = {}
+    for each in sorted(sources, key=lambda each: -each.record.revision):
+        best.setdefault((each.record.work, each.record.token, each.record.task), each)
+    kept = set(map(id, best.values()))
+    return [each for each in sources if id(each) in kept and each.record.criteria]
+
+
+def _claims(sources: list[Source]) -> list[Claim]:
+    claims: dict[tuple[str, str, str], Claim] = {}
+    for source in sorted(sources, key=lambda each: -each.record.revision):
+        work, token = source.record.work, source.record.token
+        for name, text in source.record.criteria.items():
+            claims.setdefault((work, token, name), Claim(work, token, name, text)).sources.append(source)
+    for claim in claims.values():
+        claim.sources.sort(key=lambda source: number_of(source.record.task))
+    return sorted(claims.values(), key=lambda claim: (number_of(claim.work), claim.token, number_of(claim.id)))
+
+
+def _why_none(span: Span, work: str | None, has_commits: bool) -> str:
+    whose = f" of {named}" if (named := work or span.work) else ""
+    if has_commits:
+        return f"There is no evidence{whose} in {span.name}: its tasks serve no criterion, or were removed."
+    return (
+        f"There is no evidence{whose} in {span.name}: no commit{' of it' * bool(whose)} there has depute's trailers. "
+        "If a work is not merged yet, name it, as in `depute verify WORK-01`. A squash may have dropped them."
+    )

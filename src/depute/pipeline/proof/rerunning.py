@@ -1,0 +1,49 @@
+"""Running recorded commands again, in scratch worktrees."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+
+from depute.config import Settings
+from depute.pipeline.checking.executing import SetupFailed, execute
+from depute.pipeline.evidence import CheckResult
+from depute.pipeline.proof.reading import Proof
+from depute.workspace.git import Git
+from depute.workspace.location import Location
+from depute.workspace.pool import Pool
+
+
+def settings_for(proof: Proof, own: Settings) -> Settings:
+    """The clone's own, with the `setup` that the commits record."""
+    workspace = own.workspace.model_copy(update={"setup": proof.setup or own.workspace.setup})
+    return own.model_copy(update={"workspace": workspace})
+
+
+async def rerun(location: Location, settings: Settings, proof: Proof, tell: Callable[[CheckResult], None]) -> Proof:
+    """The proof with its results. The commands are whatever the commits say, so a person must have agreed to them."""
+    commit, pending = proof.span.commit, iter(proof.checks)
+    tree = await Git(location.root)("rev-parse", f"{commit}^{{tree}}")
+    pool = Pool(location, f"verify-{uuid.uuid4().hex[:8]}", settings)
+    results: dict[str, CheckResult] = {}
+
+    async def take_turns() -> None:
+        for check in pending:
+            try:
+                async with pool.borrow("check", commit) as worktree:
+                    results[check.run] = await execute(check, worktree, tree)
+            except SetupFailed as failed:
+                results.update({each.run: failed.result(each, tree) for each in [check, *pending]})
+            tell(results[check.run])
+
+    at_once = min(settings.limits.parallel_checks, len(proof.checks))
+    workers = [asyncio.create_task(take_turns()) for _ in range(at_once)]
+    try:
+        for worker in asyncio.as_completed(workers):
+            await worker
+    finally:
+        for each in workers:
+            each.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
+        await pool.remove(even_owned=True)
+    return replace(proof, results=results)

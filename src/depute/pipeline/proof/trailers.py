@@ -1,0 +1,196 @@
+"""The trailers of a task's commit. This is a stored format: add to it, and never change what is there."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from wcmatch import glob
+
+from depute.config import Check
+from depute.forges import markup
+from depute.pipeline.evidence import Before, State
+from depute.text import one_line
+from depute.workspace.worktree import GLOB_FLAGS
+
+LONGEST_VALUE = 100_000
+"""In bytes. A system refuses an argument that is much longer."""
+
+_TRAILER = re.compile(r"([A-Za-z][\w-]*):(?: (.*))?")
+_FIELD = re.compile(r'([a-z-]+)=("(?:[^"\\]|\\.)*"|[^\s"]+)(?: +|$)')
+_STATES: dict[str, State] = {state: state for state in get_args(State)}
+
+_Trailers = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Command:
+    """One that was green on the commit."""
+
+    check: Check
+    own: bool = True
+    """It is the task's, and not one of the project's checks."""
+    before: Before = field(default_factory=Before)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one commit says of one task."""
+
+    work: str
+    token: str
+    """Tells apart works that were given the same id in different clones."""
+    revision: int
+    task: str
+    criteria: dict[str, str]
+    """The text of each."""
+    commands: list[Command] = field(default_factory=list)
+    setup: str = ""
+    damage: str = ""
+    """Why its commands could not be read."""
+
+
+def written(record: Record) -> str:
+    lines = [
+        f"Depute-Work: {record.work}",
+        f"Depute-Revision: {record.revision}",
+        f"Depute-Task: {record.task}",
+        f"Depute-Criteria: {', '.join(record.criteria) or 'none'}",
+        f"Depute-Token: {record.token}",
+        *(f"Depute-Criterion: {name} {_encoded(text)}" for name, text in record.criteria.items() if text),
+        *[f"Depute-Setup: {_encoded(record.setup)}"] * bool(record.setup),
+    ]
+    for command in record.commands:
+        lines += [f"Depute-Check: {_encoded(command.check.run)}", f"Depute-Result: {' '.join(_fields(command))}"]
+    return "\n".join(lines)
+
+
+def unmistakable(text: str) -> str:
+    """As it is, or as a JSON string if one plain line can't show all that is in it."""
+    return text if text.isprintable() and not text.startswith('"') else json.dumps(text)
+
+
+def read(message: str) -> Iterator[Record | str]:
+    """The records in a commit message, or for each that names no task, what is wrong. A squash may hold several."""
+    for block in _blocks(message):
+        trailers = [(found[1], found[2] or "") if (found := _TRAILER.fullmatch(line)) else ("", line) for line in block]
+        if not {key for key, _ in trailers} & {"Depute-Task", "Depute-Criteria", "Depute-Check"}:
+            continue  # A merge of the base branch names only its work.
+        try:
+            record = _identified(trailers)
+        except ValueError as error:
+            yield str(error)
+            continue
+        try:
+            yield _filled(record, trailers)
+        except ValueError as error:
+            yield replace(record, damage=str(error))
+
+
+def _encoded(text: str) -> str:
+    """What a forge would act on is hidden in a JSON string too."""
+    return unmistakable(text) if markup.safe_message(text) == text else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    return re.sub(r"[#@!/-](?=\w)", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text))
+
+
+def _fields(command: Command) -> Iterator[str]:
+    check, before = command.check, command.before
+    yield f"from={'task' if command.own else 'project'} before={before.state} after=passed"
+    if before.more_tests:
+        yield f"more-tests={before.more_tests}"
+    if check.timeout != Check(run=check.run).timeout:
+        yield f"timeout={check.timeout:.10g}"
+    if check.junit:
+        yield f"junit={check.junit if re.fullmatch(r'[A-Za-z0-9_./*-]+', check.junit) else _quoted(check.junit)}"
+
+
+def _blocks(message: str) -> Iterator[list[str]]:
+    """Each runs to the end of its paragraph. No model's line starts one, for those are written behind a ">"."""
+    # `git merge --squash` indents the messages that it lists. Anywhere else, indented trailers are a quotation.
+    if re.search(r"(?m)^commit [0-9a-f]{40,}\b.*\n(?:Merge: .*\n)?Author: ", message):
+        message = re.sub(r"(?m)^ {4}", "", message)
+    block: list[str] = []
+    for line in [*(line.rstrip(" \t\r") for line in message.split("\n")), ""]:
+        if block and (not line or line.startswith("Depute-Work:")):
+            yield block
+            block = []
+        if (block or line.startswith("Depute-")) and not line.startswith("(cherry picked from commit "):
+            block.append(line)
+
+
+def _identified(trailers: _Trailers) -> Record:
+    criteria = _one(trailers, "Depute-Criteria", r"none|AC-[0-9]{1,6}(, *AC-[0-9]{1,6})*")
+    return Record(
+        work=_one(trailers, "Depute-Work", r"WORK-[0-9]{1,9}"),
+        token=_one(trailers, "Depute-Token", r"[0-9a-f]{0,32}"),
+        revision=int(_one(trailers, "Depute-Revision", r"[0-9]{1,9}")),
+        task=_one(trailers, "Depute-Task", r"TASK-[0-9]{1,6}"),
+        criteria=dict.fromkeys(re.findall(r"AC-\d+", criteria), ""),
+    )
+
+
+def _one(trailers: _Trailers, key: str, pattern: str) -> str:
+    value, *others = [value for name, value in trailers if name == key] or [""]
+    if others:
+        raise ValueError(f"{key} is there twice")
+    if not re.fullmatch(pattern, value):
+        raise ValueError(f'{key} can\'t be "{one_line(value, 40)}"' if value else f"{key} is missing")
+    return value
+
+
+def _filled(record: Record, trailers: _Trailers) -> Record:
+    texts, commands, setup = dict(record.criteria), [], ""
+    for key, value in trailers:
+        if not key:
+            raise ValueError(f'"{one_line(value, 40)}" is no trailer, so a command may have been cut in two')
+        if key == "Depute-Criterion" and (name := value.partition(" ")[0]) in texts:
+            texts[name] = one_line(_decoded(key, value.partition(" ")[2]))
+        elif key == "Depute-Setup":
+            setup = _decoded(key, value)
+        elif key == "Depute-Check":
+            commands.append(Command(Check(run=_decoded(key, value))))
+        elif key == "Depute-Result" and commands:
+            commands[-1] = _described(commands[-1].check.run, value)
+    return replace(record, criteria=texts, commands=commands, setup=setup)
+
+
+def _decoded(key: str, value: str) -> str:
+    try:
+        text: str = json.loads(value) if value.startswith('"') else value
+        size = len(text.encode())
+    except ValueError:
+        raise ValueError(f"{key} is not a valid JSON string") from None
+    if not text.strip() or "\0" in text or size > LONGEST_VALUE:
+        raise ValueError(f"{key} is empty, too long, or holds a NUL")
+    return text
+
+
+def _described(run: str, value: str) -> Command:
+    """Fields that a later version may add are passed over."""
+    try:
+        if len(value) > 2000 or _FIELD.sub("", value):
+            raise ValueError
+        fields = {name: _decoded(name, text) for name, text in _FIELD.findall(value)}
+        options: dict[str, object] = {"timeout": float(fields["timeout"])} if "timeout" in fields else {}
+        check = Check.model_validate({"run": run, "junit": _report_pattern(fields.get("junit")), **options})
+        before = Before(_STATES.get(fields.get("before", ""), "unknown"), max(int(fields.get("more-tests", 0)), 0))
+    except ValueError:
+        raise ValueError(f'Depute-Result can\'t be "{one_line(value, 80)}"') from None
+    return Command(check, fields.get("from") != "project", before)
+
+
+def _report_pattern(pattern: str | None) -> str | None:
+    """It is searched for outside the sandbox, so it must stay in the worktree."""
+    if pattern is None:
+        return None
+    if re.search(r"^[{}]*/|[{,]/|\.\.", pattern):
+        raise ValueError
+    try:
+        glob.compile(pattern, flags=GLOB_FLAGS)
+    except Exception as error:  # wcmatch does not export the one for a pattern that expands too far.
+        raise ValueError from error
+    return pattern

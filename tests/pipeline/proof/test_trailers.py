@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from depute.config import Check
+from depute.pipeline.evidence import Before
+from depute.pipeline.proof import trailers
+from depute.pipeline.proof.trailers import Command, Record
+
+HEAD = "Subject\n\nDepute-Work: WORK-01\nDepute-Revision: 1\nDepute-Task: TASK-01\nDepute-Criteria: AC-1\n"
+
+PIECES = ["fixes #1", "@me", '"', "\\", "\n", "\n\n", " ", "\x1b[2J", "\u202e", "\u2028", "é", "Depute-Work: W", "a"]
+texts = st.lists(st.sampled_from(PIECES)).map(lambda pieces: "".join(pieces).strip()).filter(bool)
+
+
+@given(texts, texts)
+def test_what_is_written_is_read_back(run, setup):
+    command = Command(Check(run=run, junit="out put/@x/*.xml", timeout=0.5), False, Before("passed", 2))
+    record = Record("WORK-01", "ab12", 2, "TASK-03", {"AC-1": 'It "fixes #1".', "AC-2": ""}, [command], setup)
+
+    written = trailers.written(record)
+
+    assert list(trailers.read(f"Subject\n\n{written}\nSigned-off-by: Someone\n")) == [record]
+    assert all(line.isprintable() for line in written.split("\n")) and " fixes #" not in written
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        'Depute-Check: "open',
+        'Depute-Check: "\\u0000"',
+        'Depute-Check: "\\ud800"',
+        "Depute-Check:",
+        "Depute-Check: " + "x" * 200_000,
+        "Depute-Check: rm -r\nbuild/tmp",
+        *(
+            f"Depute-Check: true\nDepute-Result: {fields}"
+            for fields in ["timeout=nan", "timeout=-1", "more-tests=x", "junit=/**", "junit=../*", "junit={a,/b}", "?"]
+        ),
+        "Depute-Check: true\nDepute-Result: junit=" + "{a,b}" * 30,
+    ],
+    ids=lambda rest: rest[-24:],
+)
+def test_damaged_record_has_no_commands(rest):
+    [record] = trailers.read(HEAD + rest)
+
+    assert record.damage and not record.commands
+
+
+def test_fields_and_trailers_of_a_later_version_are_passed_over():
+    [record] = trailers.read(HEAD + "Depute-Mood: good\nDepute-Check: true\nDepute-Result: before=odd colour=blue")
+
+    assert record.commands == [Command(Check(run="true"))]
+
+
+def test_quoted_trailers_and_a_merge_of_the_base_are_no_evidence():
+    assert not list(trailers.read(HEAD.replace("\n", "\n    ")))
+    assert not list(trailers.read("Merge main\n\nDepute-Work: WORK-01\n"))
