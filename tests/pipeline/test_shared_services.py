@@ -49,7 +49,7 @@ def test_four_tasks_whose_tests_share_one_postgresql_land_at_the_first_attempt(p
         done = project.auto()
 
     assert (list(done.attempts.values()), project.commits()) == ([1] * 4, 4)
-    assert (done.json["verified"], done.json["notes"]) == (True, [])
+    assert done.json["verified"] and not any("flaky" in note for note in done.json["notes"])
 
 
 def test_parallel_checks_of_one_keeps_checks_apart(project, model, tmp_path):

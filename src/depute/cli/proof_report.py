@@ -1,5 +1,8 @@
 """What `depute verify` shows a person. All of it comes from commits, and none of it may steer the terminal."""
 
+import shutil
+import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
@@ -56,8 +59,12 @@ def table(proof: Proof) -> str:
 def _criterion(proof: Proof, claim: Claim) -> Iterator[str]:
     standing = proof.standing(claim)
     is_old = standing == "holds" and all(command.before.proves_nothing for command in claim.commands)
-    verdict = styled(standing, _STANDINGS[standing]) + styled(", but nothing newly shows it", "yellow") * is_old
-    yield f"{styled(claim.id, 'bold')} {verdict}{f': {claim.text}' * bool(claim.text)}"
+    verdict = standing + ", but nothing newly shows it" * is_old
+    heading = f"{claim.id} {verdict}"
+    line = heading + f": {claim.text}" * bool(claim.text)
+    if sys.stdout.isatty():
+        line = textwrap.fill(line, max(shutil.get_terminal_size().columns, 60), subsequent_indent=" " * 5)
+    yield styled(heading, "bold", "yellow" if is_old else _STANDINGS[standing]) + line.removeprefix(heading)
     for source in claim.sources:
         absence = "Its commands can't be read." if source.record.damage else "It has no command."
         rows = [_row(each, proof.results[each.check.run]) for each in source.record.commands] or [dim(absence)]

@@ -2,9 +2,11 @@
 
 import json
 import signal
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pexpect
 import pytest
 
 from support.project import wait_for
@@ -105,6 +107,17 @@ def test_without_a_terminal_the_commands_are_shown_inertly_and_not_run(project, 
 
     assert r"/ran\n\u001b[1A\u202e" in shown and r'"a\rb"' in shown and "There is no sandbox" in shown
     assert not (tmp_path / "ran").exists()
+
+
+def test_in_a_terminal_it_asks_first(project, tmp_path):
+    land(project, 1, "AC-1", f"touch {tmp_path}/ran")
+    for answer, code in (("", 3), ("y", 0)):
+        argv = ["-m", "depute", "verify"]
+        with pexpect.spawn(sys.executable, argv, cwd=project.root, env=project.env, timeout=60) as child:
+            child.expect_exact("[y/N]")
+            child.sendline(answer)
+            child.expect(pexpect.EOF)
+            assert (child.wait(), (tmp_path / "ran").exists()) == (code, not code)
 
 
 def test_failed_setup_is_told_once(project):

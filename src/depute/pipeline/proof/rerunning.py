@@ -31,7 +31,9 @@ async def rerun(location: Location, settings: Settings, proof: Proof, tell: Call
         for check in pending:
             try:
                 async with pool.borrow("check", commit) as worktree:
-                    results[check.run] = await execute(check, worktree, tree)
+                    result = await execute(check, worktree, tree)
+                # The worktree will be gone when a person reads these paths.
+                results[check.run] = replace(result, output=result.output.replace(f"{worktree.folder}/", ""))
             except SetupFailed as failed:
                 results.update({each.run: failed.result(each, tree) for each in [check, *pending]})
             tell(results[check.run])
