@@ -15,7 +15,7 @@ async def write(work: Work) -> None:
     landed = progress.in_state("done")
     strays = await _strays(work)
     verified = bool(landed) and all(each.verified for each in landed) and not progress.unmet and not strays
-    facts: Json = {"verified": verified, "notes": [*strays, *_on_criteria(work), *remarks(progress)]}
+    facts: Json = {"verified": verified, "notes": [*strays, *remarks(progress), *_on_criteria(work)]}
     if work.request.issue:
         facts |= {"outcome": progress.delivery.outcome, "sub_issues": progress.delivery.sub_issues}
     await work.run.write(lambda change: change.summarise(**facts))
