@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import signal
 import sys
 from contextlib import redirect_stdout
 
@@ -11,6 +10,7 @@ import typer
 from depute.cli import report
 from depute.cli.display import Display
 from depute.cli.prompt import Prompt, can_ask
+from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import echo
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
@@ -48,7 +48,7 @@ def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:
 
 
 async def _attend(driver: Driver, target: Target) -> None:
-    _stop_on_signals()
+    stop_on_signals()
     display = Display(target)
     prompt = Prompt(target, display) if can_ask() else None
     attendants = [asyncio.create_task(display.keep_current()), *([prompt.serving] if prompt else [])]
@@ -64,18 +64,3 @@ async def _attend(driver: Driver, target: Target) -> None:
             attendant.cancel()
         await asyncio.gather(*attendants, return_exceptions=True)
         await driver.staff.close()
-
-
-def _stop_on_signals() -> None:
-    task, loop = asyncio.current_task(), asyncio.get_running_loop()
-    assert task
-
-    def stop(number: signal.Signals) -> None:
-        task.cancel()
-        # A second one ends the process outright, which loses nothing either.
-        loop.remove_signal_handler(number)
-        signal.signal(number, signal.SIG_DFL)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            loop.add_signal_handler(number, stop, number)

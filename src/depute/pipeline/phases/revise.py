@@ -66,8 +66,8 @@ def _overturned(work: Work, ask: Ask) -> list[Overturned]:
         Overturned(
             gate.decision,
             gate.question.task,
-            f'{gate.decision} is overturned. To "{one_line(gate.question.summary, 300)}" the answer is now '
-            f'"{ask.overturned[gate.decision]}", and no longer "{gate.answer.chosen or "none of the options"}".',
+            f'{gate.decision} is now "{ask.overturned[gate.decision]}", and no longer '
+            f'"{gate.answer.chosen or "none of the options"}". It asked: {one_line(gate.question.summary, 300)}',
         )
         for gate in work.run.journal.gates(work.id, "answered")
         if gate.decision and gate.decision in ask.overturned and gate.answer
