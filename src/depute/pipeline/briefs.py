@@ -74,8 +74,10 @@ def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:
 
 def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:
     """What agents asked and had settled: for the work as a whole, or for one of these tasks."""
+    removed = {name for name, each in work.progress.tasks.items() if each.retiring or each.state == "removed"}
+    standing = {None, *tasks} - removed
     return [
         gate
         for gate in work.run.journal.gates(work.id, "answered")
-        if gate.decision and gate.question.thread and (gate.question.task is None or gate.question.task in tasks)
+        if gate.decision and gate.question.thread and gate.question.task in standing
     ]

@@ -1,6 +1,7 @@
 """The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
 
 import os
+from itertools import count
 from pathlib import Path
 
 from depute.journal import events as common
@@ -13,7 +14,6 @@ from depute.pipeline.templating import render
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
-DROPPED = "Requirement.dropped.md"
 
 
 def works_folder(root: Path) -> Path:
@@ -28,15 +28,16 @@ def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
     _write(root, f"{run}/{REQUIREMENT}", requirement_file.render(requirement))
 
 
-def restore_requirement(root: Path, run: str, requirement: Requirement | None) -> str:
-    """Put the file back as it was before a revision. Returns the name under which what it said is kept, if any."""
-    path = folder_of(root, run) / REQUIREMENT
-    original = inert(requirement_file.render(requirement)).encode() if requirement else b""
-    if path.exists() and path.read_bytes() != original:
-        path.replace(path.with_name(DROPPED))
-    if requirement:
-        publish_requirement(root, run, requirement)
-    return DROPPED if path.with_name(DROPPED).exists() else ""
+def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
+    """If the file says anything but `new` or `expected`, that is kept, under the name that this returns."""
+    path, kept = folder_of(root, run) / REQUIREMENT, ""
+    if path.exists() and not any(requirement_file.says(path, each) for each in (new, expected) if each):
+        names = (f"Requirement.dropped{f'-{number}' * (number > 1)}.md" for number in count(1))
+        kept = next(name for name in names if not path.with_name(name).exists())
+        path.replace(path.with_name(kept))
+    if new:
+        publish_requirement(root, run, new)
+    return kept
 
 
 class Documents:

@@ -60,6 +60,8 @@ class Request(Wish):
     """The commit that the work starts from."""
     root: Path
     """The checkout in which it was started, and where its documents are."""
+    started_on: str = ""
+    """The branch that was checked out there."""
     warnings: list[str] = []
     """What the preflight wants the user to know."""
 

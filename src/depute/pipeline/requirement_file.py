@@ -47,6 +47,13 @@ def edit_of(path: Path, current: Requirement) -> Requirement | None:
     return None if edited in (current, parse(render(current), str(path), current.title)) else edited
 
 
+def says(path: Path, requirement: Requirement) -> bool:
+    try:
+        return edit_of(path, requirement) is None
+    except UsageError:
+        return False
+
+
 def parse(source: str, name: str, title: str) -> Requirement:
     reader = _Reader(name)
     uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text.visible(source))

@@ -98,6 +98,7 @@ class Amendment(Result):
     design: str = ""
     tasks: list[Task] = Field(default=[], max_length=MOST_TASKS, description="Changed and new ones")
     remove: list[str] = Field(default=[], description="Ids of tasks whose code is to go")
+    retire: list[str] = Field(default=[], description="The user's own commands that the revision makes wrong")
 
 
 class Handoff(Result):

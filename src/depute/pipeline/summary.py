@@ -13,7 +13,7 @@ from depute.text import count, one_line
 async def write(work: Work) -> None:
     progress = work.progress
     landed = progress.in_state("done")
-    strays = await _strays(work)
+    strays = [*await _strays(work), *_leftovers(progress)]
     verified = bool(landed) and all(each.verified for each in landed) and not progress.unmet and not strays
     facts: Json = {"verified": verified, "notes": [*strays, *remarks(progress), *_on_criteria(work)]}
     if work.request.issue:
@@ -22,7 +22,7 @@ async def write(work: Work) -> None:
 
 
 def remarks(progress: Progress) -> list[str]:
-    return [*_on_checks(progress), *_on_tasks(progress), *_on_findings(progress.review)]
+    return [*_on_checks(progress), *_on_tasks(progress), *_on_revision(progress), *_on_findings(progress.review)]
 
 
 async def _strays(work: Work) -> list[str]:
@@ -36,6 +36,17 @@ async def _strays(work: Work) -> list[str]:
     if others := found.keys() - landed.keys() - updates:
         notes.append(f"The branch has {count(len(others), 'commit')} that depute did not land, and no verifier read.")
     return notes
+
+
+def _leftovers(progress: Progress) -> list[str]:
+    stale = (name for name, each in progress.tasks.items() if each.skipped and each.commits)
+    return [f"{name} was skipped, so its code from before the revision is still on the branch." for name in stale]
+
+
+def _on_revision(progress: Progress) -> Iterator[str]:
+    for ask, revision in progress.revisions.approved[-1:]:
+        if ask.overturned and revision.plan and len(revision.having("kept")) == len(revision.effects):
+            yield f"Nothing was rebuilt for {', '.join(ask.overturned)}: the planner named no task that rests on it."
 
 
 def _on_checks(progress: Progress) -> Iterator[str]:

@@ -58,6 +58,12 @@ class Work:
         return self.progress.delivery.base or self.request.base
 
     @property
+    def verify(self) -> list[str]:
+        """The user's commands that must pass in the end."""
+        retired = {command for _, revision in self.progress.revisions.approved for command in revision.retired}
+        return [command for command in self.request.verify if command not in retired]
+
+    @property
     def comebacks(self) -> int:
         """How often it has been taken up after it had ended."""
         return self.progress.reopenings + self.run.failures

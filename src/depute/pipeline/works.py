@@ -25,6 +25,7 @@ from depute.runtime.pinned import Setup
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
+from depute.workspace.git import Git
 from depute.workspace.location import Location, locate
 
 
@@ -34,7 +35,8 @@ async def start(location: Location, wish: Wish, budget: float | None = None, bas
     head = await preflight.check_repository(location)
     staff = await proven_staff(location, wish)
     warnings = [] if wish.new or base else await preflight.warnings(location, staff.setup.settings)
-    asked = Request(**dict(wish), base=base or head, root=location.root, warnings=warnings)
+    branch = await Git(location.root)("branch", "--show-current")
+    asked = Request(**dict(wish), base=base or head, root=location.root, started_on=branch, warnings=warnings)
     pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
     after = await preflight.last_number(location)
     journal = Journal(location.journal_folder)

@@ -3,7 +3,7 @@
 from depute.testing import Result, turns
 
 from support.revising import builds_as_told, fates, revising
-from support.roles import BUILT, ask, builders, plan, requirement, task, team, write
+from support.roles import BUILT, ask, builders, finding, findings, plan, requirement, task, team, write
 
 
 def stores(request):
@@ -67,3 +67,15 @@ def test_a_specifiers_decision_revises_the_requirement_first(project, model):
     done = project.depute("overturn", "WORK-01", "D-01", "2", "--auto", "--json")
 
     assert (done.attempts, project.show("part-2.txt")) == ({"TASK-01": 1, "TASK-02": 2}, "sqlite")
+
+
+def test_the_decision_of_a_fix_redoes_that_fix(project, model):
+    def reviewer(request):
+        return findings(*[finding()] * ("\n+1\n" in request.text))
+
+    project.prepare(team(task(1), builder=builders(TASK_02=stores), reviewer=reviewer))
+    project.auto()
+
+    done = project.depute("overturn", "WORK-01", "D-01", "2", "--auto", "--json")
+
+    assert (done.attempts, project.show("part-1.txt")) == ({"TASK-01": 1, "TASK-02": 2}, "sqlite")

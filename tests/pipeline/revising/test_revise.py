@@ -258,3 +258,51 @@ def test_a_revision_that_cannot_be_drafted_leaves_the_work_as_it_was(finished, m
     assert finished.depute("resume", "WORK-01", "--json").json["verified"] is True
     assert "Say what should change" in finished.depute("revise", "WORK-01", " ", expect=2).stderr
     assert finished.commits() == 3
+
+
+def test_a_task_cannot_stay_as_it_is_once_its_criterion_is_dropped(finished, model):
+    reword(finished, "- AC-1: Part 1 exists.\n", "")
+    model.script["planner"] = turns(plan(task(2, after=[1])), plan(task(2)))
+
+    revise(finished)
+
+    assert "TASK-01 serves AC-1, which is dropped" in model.seen("planner")[1].text
+    assert "part-1.txt" not in finished.files()
+
+
+def test_a_new_task_that_shares_an_unchanged_criterion_replaces_nothing(finished, model):
+    reword(finished, "- AC-3: Part 3 exists.\n", "- AC-3: Part 3 exists.\n- AC-4: Part 4 exists.\n")
+    revising(model, task(4, criteria=["AC-3", "AC-4"]))
+
+    assert fates(finished.depute("revise", "WORK-01", "--json", expect=3)).keys() == {"kept", "added"}
+
+
+def test_the_users_own_command_does_not_bring_back_what_they_have_dropped(project, model):
+    project.prepare(team(task(1), task(2)))
+    project.auto("--verify", "ls part-2.txt")
+    reword(project, "- AC-2: Part 2 exists.\n", "")
+    revising(model, retire=["ls part-2.txt"])
+
+    assert revise(project).tasks == {"TASK-01": "done", "TASK-02": "removed"}
+    assert "part-2.txt" not in project.files()
+
+
+def test_a_removal_that_is_skipped_leaves_the_work_unverified(finished, model):
+    reword(finished, "- AC-3: Part 3 exists.\n", "")
+    revising(model)
+    model.script |= {"verifier": turns(Result(verdict="fail", criteria=[])), "builder": turns(BUILT)}
+    finished.depute("revise", "WORK-01", "--auto", expect=1)
+
+    done = finished.depute("skip", "WORK-01", "TASK-03", "--json").json
+
+    assert done["verified"] is False and "still on the branch" in done["notes"][0]
+
+
+def test_an_edit_made_while_a_revision_is_drafted_is_kept(finished, model):
+    reword(finished, "Part 3 exists.", "Part 3 says three.")
+    model.script["planner"] = turns(ask(), plan())
+    finished.depute("revise", "WORK-01", expect=3)
+    reword(finished, "Part 2 exists.", "Part 2 says two.")
+
+    assert "Requirement.dropped.md" in finished.depute("answer", "WORK-01", "1", expect=3).stderr
+    assert "says two" in finished.document("Requirement.dropped.md").read_text()

@@ -35,7 +35,7 @@ async def conclude(work: Work) -> Outcome:
 async def _check_final_tree(work: Work) -> list[CheckResult]:
     async with work.stage("final"):
         tip = await work.branch.tip()
-        commands = [*work.progress.commands, *work.request.verify]
+        commands = [*work.progress.commands, *work.verify]
         results = await work.checker.survey(await work.whole(tip), commands, slow=True)
         await work.record(events.FinalChecked(commit=tip, checks=results), f"{tip} {work.progress.fresh_starts}")
     return results

@@ -5,6 +5,7 @@ from functools import partial
 
 from depute.errors import ThreadFailed
 from depute.journal.changes import Change
+from depute.journal.events import Noted
 from depute.journal.records import Question, number_of
 from depute.pipeline import briefs, documents, events, new_project
 from depute.pipeline.issues import updating
@@ -25,11 +26,12 @@ async def revise(work: Work, ask: Ask) -> Ending | None:
     try:
         revision = await _agree(work, ask)
     except ThreadFailed as failure:
-        await _drop(work, ask, str(failure))
+        kept = await _drop(work, ask, str(failure))
         return Ending(
             "failed",
             f"The revision could not be drafted, and nothing was changed: {failure}. "
-            f"Ask again, or put the work back as it was with `depute resume {work.id}`.",
+            + f"Your edit is in {kept}. " * bool(kept)
+            + f"Ask again, or put the work back as it was with `depute resume {work.id}`.",
         )
     if revision is None:
         await _drop(work, ask, "it was rejected")
@@ -54,8 +56,8 @@ async def _agree(work: Work, ask: Ask) -> Revision | None:
         revision = await work.run.step("draft", Revision, partial(_draft, work, ask, requirement, overturned))
         await work.record(events.RevisionDrafted(revision=revision))
         # A step, because writing the file again on a replay would wipe out the person's edit.
-        await work.run.step("publish", None, partial(_publish, work, requirement))
-        answer = await work.run.ask(_question(work, revision))
+        await work.run.step("publish", None, partial(_publish, work, ask, requirement))
+        answer = await work.run.ask(_question(work, ask, revision))
         if not (answer.approved and answer.edit):
             return revision if answer.approved else None
         requirement, ask = Requirement.model_validate(answer.edit), replace(ask, needs_planner=True)
@@ -75,8 +77,9 @@ def _overturned(work: Work, ask: Ask) -> list[Overturned]:
 
 
 async def _specified(work: Work, ask: Ask, overturned: list[Overturned]) -> Requirement:
-    wanted = [*ask.words, *(each.words for each in overturned)]
-    brief = briefs.for_revision(work, "specifier", ask=ask, wanted=wanted, next_id=criteria.next_id(work.progress))
+    wanted = [*ask.words[ask.applied :], *(each.words for each in overturned)]
+    next_id = criteria.next_id(work.progress, ask.requirement.texts if ask.requirement else ())
+    brief = briefs.for_revision(work, "specifier", ask=ask, wanted=wanted, next_id=next_id)
     expected = Expected(Requirement, partial(criteria.problems, work.progress))
     async with work.stage("specifier"):
         return await work.consult("specifier", brief, expected, ask.base or await work.branch.tip())
@@ -96,18 +99,19 @@ async def _draft(work: Work, ask: Ask, requirement: Requirement, overturned: lis
         async with work.stage("planner"):
             amendment = await work.consult("planner", brief, expected, ask.base or await work.branch.tip())
     files = {name: await work.branch.touched_by(each.commits) for name, each in progress.tasks.items() if each.commits}
-    effects = impact(amendment).effects(files)
+    effects, retired = impact(amendment).effects(files), impact(amendment).outdated(work.verify)
     tasks = {task.id: task for task in progress.plan.tasks} | {effect.task.id: effect.task for effect in effects}
     plan = Plan(design=amendment.design or progress.plan.design, tasks=list(tasks.values()))
-    return replace(revision, plan=new_project.founded(plan, progress.plan), effects=effects)
+    return replace(revision, plan=new_project.founded(plan, progress.plan), effects=effects, retired=retired)
 
 
-async def _publish(work: Work, requirement: Requirement) -> None:
-    documents.publish_requirement(work.request.root, work.id, requirement)
+async def _publish(work: Work, ask: Ask, requirement: Requirement) -> None:
+    if kept := documents.replace_requirement(work.request.root, work.id, requirement, ask.requirement):
+        await work.record(Noted(text=f"Requirement.md was edited while this was drafted. That edit is in {kept}."))
 
 
-def _question(work: Work, revision: Revision) -> Question:
-    summary = render("documents/impact", revision=revision, progress=work.progress).strip()
+def _question(work: Work, ask: Ask, revision: Revision) -> Question:
+    summary = render("documents/impact", ask=ask, revision=revision, progress=work.progress).strip()
     subject = {"revision": revision.number, "impact": revision.impact}
     return Question("plan" if revision.plan else "requirement", summary, subject=subject)
 
@@ -136,8 +140,9 @@ async def _build_on(work: Work, commit: str) -> None:
         await work.record(events.CaughtUp(base=commit))
 
 
-async def _drop(work: Work, ask: Ask, reason: str) -> None:
-    kept = documents.restore_requirement(work.request.root, work.id, work.progress.requirement)
+async def _drop(work: Work, ask: Ask, reason: str) -> str:
+    """Returns the document in which its requirement is kept, if that differs."""
+    kept = documents.replace_requirement(work.request.root, work.id, work.progress.requirement)
     asked = [gate for gate in work.run.journal.gates(work.id) if gate.decision and number_of(gate.id) > ask.last_gate]
 
     def drop(change: Change) -> None:
@@ -145,3 +150,4 @@ async def _drop(work: Work, ask: Ask, reason: str) -> None:
         work.progress.record(change, events.RevisionDropped(reason=reason, kept=kept))
 
     await work.run.once("drop", drop)
+    return kept

@@ -84,21 +84,21 @@ class Asking:
         last_gate = max((number_of(gate.id) for gate in self._journal.gates(self._run)), default=0)
         ask = revisions.pending or Ask(progress.requirement, run.state, run.reason, last_gate)
         if revisions.draft:
-            ask = replace(ask, requirement=revisions.draft.requirement, needs_specifier=False)
+            ask = replace(ask, requirement=revisions.draft.requirement, applied=len(ask.words), needs_specifier=False)
         if edit := edit_in(self._file, progress):
             ask = replace(ask, requirement=edit, needs_planner=True)
         return replace(ask, auto=auto, base=await self._merged_into())
 
     async def _merged_into(self) -> str:
-        """The user's own commit, if it holds the whole work. A revision then builds on what they have today."""
+        """The user's latest commit, if they have merged the work into the branch that it began on."""
         git, last = self._branch.git, self._progress.last_commit
         if self._request.issue or not last:
             await self._branch.create(last or self._request.base)
             return ""
         await self._branch.create(last)  # People delete a branch once it is merged.
-        is_elsewhere = await git("branch", "--show-current") not in ("", self._branch.name)
+        is_home = await git("branch", "--show-current") == self._request.started_on != ""
         holds_it = await git.succeeds("merge-base", "--is-ancestor", await self._branch.tip(), "HEAD")
-        return await git("rev-parse", "HEAD") if is_elsewhere and holds_it else ""
+        return await git("rev-parse", "HEAD") if is_home and holds_it else ""
 
     def _decision(self, name: str) -> Gate:
         made = {gate.decision: gate for gate in self._journal.gates(self._run) if gate.state != "withdrawn"}
@@ -115,6 +115,8 @@ class Asking:
                 f"`depute retry {self._run} TASK` takes a task up again, and `depute revise` changes what was built."
             )
         task = self._progress.tasks.get(gate.question.task or "")
+        if task and task.resolves:
+            raise UsageError(f"{gate.decision} settled a merge, which can't be made again. Use `depute revise`.")
         if task and (task.retiring or (task.state == "removed" and not task.skipped)):
             raise UsageError(f"{gate.decision} was made for {task.task.id}, which has been removed.")
         return gate

@@ -50,6 +50,11 @@ class Impact:
         found += [f"{name} is taken: use {self.progress.new_ids(1)[0]} and on" for name in given if name in fixes]
         found += [f"there is no task {name} to remove" for name in self.amendment.remove if name not in self._old]
         found += [f"{name} is both given and removed" for name in self.amendment.remove if name in given]
+        found += [
+            f"{name} serves {', '.join(lost)}, which is dropped: give it anew, or let no task depend on it"
+            for name in self._new.keys() - self._given.keys()
+            if (lost := [each for each in self._old[name].criteria if each not in self.requirement.texts])
+        ]
         return found or graph.problems(Plan(design="", tasks=list(self._new.values())), self.requirement, {}, ())
 
     def effects(self, files: Mapping[str, list[str]]) -> list[Effect]:
@@ -61,7 +66,8 @@ class Impact:
                 altered.add(task.id)
             effects[task.id] = self._effect(task, reasons, files.get(task.id, []))
         effects |= {effect.task.id: effect for effect in self._removals(altered, files)}
-        return sorted(_after_removals(effects), key=lambda effect: number_of(effect.task.id))
+        effects |= {effect.task.id: effect for effect in self._overturned_fixes(files)}
+        return sorted(self._after_removals(effects), key=lambda effect: number_of(effect.task.id))
 
     @cached_property
     def _old(self) -> dict[str, Task]:
@@ -74,11 +80,15 @@ class Impact:
     @cached_property
     def _new(self) -> dict[str, Task]:
         """A task that the planner leaves out stays, unless it has nothing left to serve and nothing builds on it."""
+        assert self.progress.requirement
+        then, is_rethought = self.progress.requirement.texts, any(each.task is None for each in self.overturned)
+        # For a criterion that means what it did, one more task is help, and no replacement.
         handed_on = {
             name
             for task in self._given.values()
             for name in task.criteria
-            if task.id not in self._old or name not in self._old[task.id].criteria
+            if (task.id not in self._old or name not in self._old[task.id].criteria)
+            and (is_rethought or then.get(name) != self.requirement.texts.get(name))
         }
         wanted = self.requirement.texts.keys()
         tasks = {
@@ -139,20 +149,46 @@ class Impact:
 
     def _removals(self, altered: set[str], files: Mapping[str, list[str]]) -> Iterator[Effect]:
         """Code goes only once nothing uses it any more."""
+        tasks = self.progress.tasks
         gone = self._old.keys() - self._new.keys()
-        for name, each in self.progress.tasks.items():
+        changing = altered | {name for name in gone if tasks[name].commits}
+        for name, each in tasks.items():
             if name in gone:
                 old = self._old[name]
                 reasons = list(self._restated(old, old.model_copy(update={"criteria": []}))) or ["It is not needed."]
-                users = [n for n, task in self._old.items() if name in task.depends_on and n in gone | altered]
+                users = [n for n, task in self._old.items() if name in task.depends_on and n in changing]
                 task = _removal(old, reasons, users, files[name]) if each.commits else old
                 yield Effect(task, "removed", reasons, files.get(name, []), restates=True)
-            elif name not in self._new and each.state not in ("done", "removed"):
+            elif name not in self._new and (each.state not in ("done", "removed") or (each.retiring and each.commits)):
                 reason = (
                     "Its removal had not landed." if each.retiring else "If the trouble remains, it will show again."
                 )
-                waits = [n for n in each.task.depends_on if n not in self._new or n in altered]
+                waits = [n for n in each.task.depends_on if n in altered or tasks[n].state != "done"]
                 yield Effect(_after(each.task, waits), "removed", [reason], files.get(name, []), restates=True)
+
+    def _overturned_fixes(self, files: Mapping[str, list[str]]) -> Iterator[Effect]:
+        for name, each in self.progress.tasks.items():
+            if each.origin != "plan" and (reasons := [one.words for one in self.overturned if one.task == name]):
+                yield Effect(each.task, "redone", reasons, files.get(name, []))
+
+    def _after_removals(self, effects: dict[str, Effect]) -> list[Effect]:
+        """What takes a removed task's place waits for it to go, or the removal might take the new code with it."""
+        landed = {each.task.id for each in self.progress.in_state("done")}
+        unbuilt = [
+            n for n, each in effects.items() if each.fate != "removed" and (each.fate != "kept" or n not in landed)
+        ]
+        for name, removal in [(name, each) for name, each in effects.items() if each.fate == "removed" and each.files]:
+            first = graph.ancestors(removal.task, {each.task.id: each.task for each in effects.values()})
+            for other, each in [(other, effects[other]) for other in unbuilt if other not in first]:
+                waited = each.fate == "added" or name in self.progress.tasks[other].task.depends_on
+                if waited or not set(removal.files).isdisjoint([*each.task.files, *each.files]):
+                    effects[other] = replace(each, task=_after(each.task, [*each.task.depends_on, name]))
+        return list(effects.values())
+
+    def outdated(self, commands: Sequence[str]) -> list[str]:
+        """Those of the user's `--verify` commands that ask for what is no longer wanted."""
+        before, after = ({c for task in tasks.values() for c in task.verify} for tasks in (self._old, self._new))
+        return [each for each in commands if each in self.amendment.retire or each in before - after]
 
 
 def _differ(old: Task, new: Task) -> bool:
@@ -173,18 +209,6 @@ def _removal(task: Task, reasons: list[str], users: list[str], files: list[str])
     title = one_line(f"Undo: {task.title}", 100)
     description = "\n\n".join(paragraphs)
     return Task(id=task.id, title=title, description=description, depends_on=users, files=files, criteria=[], verify=[])
-
-
-def _after_removals(effects: dict[str, Effect]) -> list[Effect]:
-    """What takes a removed task's place waits for it to go, or the removal might take the new code with it."""
-    for name, removal in [(name, each) for name, each in effects.items() if each.fate == "removed" and each.files]:
-        tasks = {each.task.id: each.task for each in effects.values()}
-        first = graph.ancestors(removal.task, tasks)
-        for other, each in effects.items():
-            is_near = each.fate == "added" or not set(removal.files).isdisjoint([*each.task.files, *each.files])
-            if each.fate in ("added", "redone") and is_near and other not in first:
-                effects[other] = replace(each, task=_after(each.task, [*each.task.depends_on, name]))
-    return list(effects.values())
 
 
 def _after(task: Task, others: list[str]) -> Task:

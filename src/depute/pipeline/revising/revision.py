@@ -21,6 +21,8 @@ class Ask:
     last_gate: int
     """Questions after this one were asked for the revision's sake."""
     words: list[str] = field(default_factory=list)
+    applied: int = 0
+    """How many of the words `requirement` already follows."""
     overturned: dict[str, str] = field(default_factory=dict)
     """The new choice for each decision."""
     needs_specifier: bool = False
@@ -51,6 +53,8 @@ class Revision:
     plan: Plan | None = None
     """None if the work has not been planned yet."""
     effects: list[Effect] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
+    """The user's `--verify` commands that need no longer pass."""
 
     def having(self, fate: Fate) -> list[Effect]:
         return [effect for effect in self.effects if effect.fate == fate]
