@@ -7,7 +7,7 @@ OPENCODE := 1.19.5
 GITEA := 1.25.5
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-real test-sandbox test-programs programs test-forge forges bench picture lint format constraints
+.PHONY: demo test test-crashes test-install test-real test-sandbox test-programs programs test-forge forges bench picture reference lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
@@ -57,6 +57,9 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+reference: $(INSTALLED)  ## Write docs/reference.md from the commands' code.
+	$(BIN)/python docs/reference.py
 
 constraints: $(INSTALLED)  ## Pin the versions that are installed now.
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

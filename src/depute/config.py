@@ -184,6 +184,8 @@ class Settings(Table):
     references: list[Filled] = []
     """Markdown files that roles are given, whole or by section."""
     sandbox: Literal["auto", "required", "off"] = "auto"
+    notify: Filled | None = None
+    """A command to run, or a webhook to post to, when a run waits, is done or has failed."""
     providers: dict[str, Provider] = {}
     engines: dict[str, EngineSettings] = {}
     roles: dict[str, Role] = {}
@@ -192,6 +194,11 @@ class Settings(Table):
     limits: Limits = Limits()
     review: Review = Review()
     forge: ForgeSettings = ForgeSettings()
+
+    @property
+    def webhook(self) -> str | None:
+        """`notify`, if that is an address. `${NAME}` stands for a secret in it, or for all of it."""
+        return self.notify if re.fullmatch(r"(?i)https?://\S+|\$\{\w+}", self.notify or "") else None
 
 
 def load(root: Path) -> Settings:

@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
+from depute.cli import completing
 from depute.cli.options import AsJson, NoRun, RunId, typed
 from depute.cli.terminal import echo
 from depute.journal.records import Answer, Gate
 
-WhichGate = Annotated[str | None, typer.Option("--gate", metavar="G-2", help="Which gate, if several are open.")]
+WhichGate = Annotated[
+    str | None,
+    typer.Option("--gate", metavar="G-2", help="Which gate, if several are open.", autocompletion=completing.gates),
+]
 
 
 def approve(run: RunId, gate: WhichGate = None, no_run: NoRun = False, as_json: AsJson = False) -> None:

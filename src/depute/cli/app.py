@@ -19,7 +19,7 @@ from depute.cli import (
     working,
 )
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 _PANELS = {
     "Look after a project": (init.init, collecting.gc),

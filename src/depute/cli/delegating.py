@@ -34,7 +34,7 @@ def run(
 def send(
     run: RunId,
     text: Annotated[str, typer.Argument(help="What to say.", callback=typed)],
-    thread: Annotated[str | None, typer.Option(metavar="T-3", help="Left out, the agent at the top.")] = None,
+    thread: Annotated[str | None, typer.Option(metavar="T-3", help="Left out, the top one of a `run`.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Continue a finished thread, with all that it knew."""

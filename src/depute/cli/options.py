@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from depute.cli import completing
 from depute.text import decode
 
 
@@ -20,7 +21,9 @@ def _dollars(value: float | None) -> float | None:
     return value
 
 
-RunId = Annotated[str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed)]
+RunId = Annotated[
+    str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed, autocompletion=completing.runs)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON. Progress goes to standard error.")]
 Auto = Annotated[bool, typer.Option("--auto", help="Pass the gates and take recommended choices.")]
 Quick = Annotated[bool, typer.Option("--quick", help="Make it one task, with no specifier or planner.")]

@@ -8,12 +8,16 @@ from typing import Annotated
 
 import typer
 
+from depute.cli import completing
 from depute.cli.options import AsJson, RunId, typed
 from depute.cli.terminal import dim, echo
 
 
 def status(
-    run: Annotated[str | None, typer.Argument(metavar="[ID]", help="Left out, all runs.", callback=typed)] = None,
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="Left out, all runs.", callback=typed, autocompletion=completing.runs),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands, and what to type next."""
@@ -33,7 +37,9 @@ def status(
 
 def log(
     run: RunId,
-    thread: Annotated[str | None, typer.Option(metavar="T-3", help="One thread's whole stream.")] = None,
+    thread: Annotated[
+        str | None, typer.Option(metavar="T-3", help="One thread's whole stream.", autocompletion=completing.threads)
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep printing until the run stops.")] = False,
     as_json: AsJson = False,
 ) -> None:

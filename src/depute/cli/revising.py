@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from depute.cli import completing
 from depute.cli.options import AsJson, Auto, NoRun, Reload, RunId, typed
 
 if TYPE_CHECKING:
@@ -26,7 +27,10 @@ def revise(
 
 def overturn(
     run: RunId,
-    decision: Annotated[str, typer.Argument(metavar="DECISION", help="Such as D-01.", callback=typed)],
+    decision: Annotated[
+        str,
+        typer.Argument(metavar="DECISION", help="Such as D-01.", callback=typed, autocompletion=completing.decisions),
+    ],
     choice: Annotated[str, typer.Argument(help="An option's number, or your own words.", callback=typed)],
     auto: Auto = False,
     reload: Reload = False,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from depute.cli import completing
 from depute.cli.options import AsJson, NoRun, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
@@ -17,13 +18,19 @@ if TYPE_CHECKING:
     from depute.pipeline.stepping_in import SteppingIn
     from depute.steering.target import Target
 
-TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task, such as TASK-02.", callback=typed)]
+TaskId = Annotated[
+    str,
+    typer.Argument(metavar="TASK", help="The task, such as TASK-02.", callback=typed, autocompletion=completing.tasks),
+]
 
 
 def retry(
     run: RunId,
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="Left out, every failed task.", callback=typed)
+        str | None,
+        typer.Argument(
+            metavar="[TASK]", help="Left out, every failed task.", callback=typed, autocompletion=completing.tasks
+        ),
     ] = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="A hint for the builder.", callback=typed)] = "",
     folder: Annotated[

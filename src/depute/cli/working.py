@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from depute import text
+from depute.cli import completing
 from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
@@ -15,12 +16,13 @@ from depute.errors import UsageError
 def work(
     request: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What you want.", callback=typed)] = None,
     file: Annotated[
-        Path | None, typer.Option("--file", "-f", help="Read the request from a file, or - for stdin.")
+        Path | None, typer.Option("--file", "-f", help="Read the request from a UTF-8 file, or - for stdin.")
     ] = None,
     auto: Auto = False,
     quick: Quick = False,
     verify: Annotated[
-        list[str] | None, typer.Option(metavar="COMMAND", help="A command that must pass in the end. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="Must pass in the end, and with --quick each time. Repeatable."),
     ] = None,
     new: Annotated[bool, typer.Option("--new", help="Start a project in this empty folder.")] = False,
     no_checks: NoChecks = False,
@@ -50,7 +52,9 @@ def work(
 
 
 def demo(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder.")] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder. Left out, a temporary one.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the real pipeline on a sample project, with a scripted model. No key and no network are needed."""
@@ -94,7 +98,10 @@ def resume(
 
 def cancel(
     run: RunId,
-    thread: Annotated[str | None, typer.Option(metavar="T-3", help="End only this thread and its subtree.")] = None,
+    thread: Annotated[
+        str | None,
+        typer.Option(metavar="T-3", help="End only this thread and its subtree.", autocompletion=completing.threads),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Stop a run. Its work is kept, and `resume` takes it up again."""

@@ -155,6 +155,8 @@ class Reply(Event):
     text: str
     calls: list[Call]
     usage: Usage
+    seconds: float | None = None
+    """How long the model took, if the engine can tell."""
     compacts: bool = False
     """Whether its text is the notes that stand in for all that came before."""
     native: Json | None = None

@@ -16,12 +16,17 @@ from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.runtime.branches import POLL_SECONDS
+from depute.runtime.notifying import Notifier, Occasion
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
+from depute.runtime.tracing import traced
 from depute.workspace.program import clear_leftovers
 
 # As the system words it, whether to depute or to git.
 _NO_SPACE = re.compile("No space left|Out of diskspace|Disk quota exceeded|File too large|File size limit")
+
+# A run that an obstacle has paused waits for a person as much as one at a gate does.
+_OCCASIONS: dict[RunState, Occasion] = {"done": "done", "failed": "failed", "paused": "waiting"}
 
 
 @dataclass(frozen=True)
@@ -46,15 +51,32 @@ class Driver:
 
     async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
         """Raises `Busy` if another process is driving. Cancelling this pauses the run."""
+        notifier = Notifier(self.journal, self.run, self.staff.setup.settings, self.staff.location)
 
         def announce(gate: Gate) -> None:
             self.refresh()
+            notifier.gate_opened(gate)
             on_gate(gate)
 
         with changing(self.journal, self.run) as change:
             held = lease.acquire(change.connection, self.run)
             change.move_threads(["running"], "paused")
             change.set_state("running")
+        try:
+            async with traced(self.journal, self.run):
+                ending = await self._until_it_stops(held, announce)
+                if occasion := _OCCASIONS.get(ending.state):
+                    notifier.run_stopped(occasion)
+                return ending
+        except LeaseLost:
+            raise
+        except Exception:
+            notifier.run_stopped("waiting")
+            raise
+        finally:
+            await notifier.finish()
+
+    async def _until_it_stops(self, held: Lease, announce: Callable[[Gate], None]) -> Ending:
         writer = Writer(self.journal, self.run, held)
         while True:
             ending = Ending("paused", "It was interrupted.")

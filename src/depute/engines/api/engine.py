@@ -1,5 +1,6 @@
 """The loop: ask the model, run its tool calls, and ask again until it answers."""
 
+import time
 from contextlib import AsyncExitStack, suppress
 
 from pydantic_ai import direct, exceptions
@@ -97,6 +98,7 @@ class ApiEngine:
             settings["thinking"] = "xhigh" if thread.agent.effort == "max" else thread.agent.effort
         try:
             async with thread.permit():
+                asked = time.monotonic()
                 response = await direct.model_request(
                     model, messages, model_settings=settings, model_request_parameters=parameters
                 )
@@ -114,7 +116,7 @@ class ApiEngine:
                 late = f"it gave no reply within timeout = {provider.timeout:g} under [providers.{name}]"
                 raise Outage("broken", late) from None
             raise _outage(error, model) from None
-        return reply_from(response, len(thread.history))
+        return reply_from(response, len(thread.history), round(time.monotonic() - asked, 3))
 
 
 def _outage(error: exceptions.ModelAPIError, model: Model) -> Outage:

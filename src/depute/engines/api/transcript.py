@@ -103,7 +103,7 @@ def _unanswered(call: Call) -> str:
     return "Received." if call.name == RESULT_TOOL else "Error: this call was cut off, and may have partly run."
 
 
-def reply_from(response: ModelResponse, position: int) -> Reply:
+def reply_from(response: ModelResponse, position: int, seconds: float) -> Reply:
     for part in response.parts:
         if isinstance(part, ToolCallPart):
             part.args = storable(part.args)
@@ -116,7 +116,7 @@ def reply_from(response: ModelResponse, position: int) -> Reply:
     ]
     usage = Usage(1, response.usage.input_tokens, response.usage.output_tokens, _cost(response))
     native = _RESPONSE.dump_python(response, mode="json", exclude_none=True, exclude={"usage"})
-    return Reply(text=response.text or "", calls=calls, usage=usage, native=native)
+    return Reply(text=response.text or "", calls=calls, usage=usage, seconds=seconds, native=native)
 
 
 def _arguments(part: ToolCallPart) -> Json | str:

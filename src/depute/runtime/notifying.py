@@ -1,0 +1,124 @@
+"""Telling a person that a run waits, is done or has failed. No failure here ever stops a run."""
+
+import asyncio
+import json
+import os
+from contextlib import suppress
+from string import Template
+from typing import Literal
+
+from depute.config import Settings
+from depute.errors import DeputeError
+from depute.journal.changes import changing
+from depute.journal.events import Noted
+from depute.journal.records import Gate, Json
+from depute.journal.store import Journal
+from depute.runtime.status import Status
+from depute.text import one_line
+from depute.workspace.environment import Environment
+from depute.workspace.location import Location
+from depute.workspace.shell import Shell
+
+Occasion = Literal["waiting", "done", "failed"]
+
+PATIENCE = 15
+"""Seconds for one notification, with all its tries."""
+
+PAUSES = (0, 1, 3)
+
+
+class _Undelivered(Exception):
+    pass
+
+
+class Notifier:
+    def __init__(self, journal: Journal, run: str, settings: Settings, location: Location) -> None:
+        self._journal = journal
+        self._run = run
+        self._settings = settings
+        self._location = location
+        self._sending: dict[str, asyncio.Task[None]] = {}
+
+    def gate_opened(self, gate: Gate) -> None:
+        """Once for each gate, however often the run is resumed, and while other tasks go on."""
+        key = f"notified {gate.id}"
+        if self._settings.notify and key not in self._sending and not self._journal.step(self._run, key):
+            self._sending[key] = asyncio.create_task(self._send("waiting", gate, key))
+
+    def run_stopped(self, occasion: Occasion) -> None:
+        if self._settings.notify:
+            self._sending[occasion] = asyncio.create_task(self._send(occasion))
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._sending.values())
+
+    async def _send(self, occasion: Occasion, gate: Gate | None = None, key: str = "") -> None:
+        assert self._settings.notify
+        deliver = self._post if self._settings.webhook else self._execute
+        with suppress(DeputeError):  # A journal that can't be used is the driver's to report.
+            try:
+                async with asyncio.timeout(PATIENCE):
+                    await deliver(self._settings.notify, self._message(occasion, gate))
+            except (_Undelivered, OSError) as error:
+                why = f"it took more than {PATIENCE} s" if isinstance(error, TimeoutError) else str(error)
+                with changing(self._journal, self._run) as change:
+                    change.add_event(Noted(text=f'The "{occasion}" notification was not delivered: {why}.'))
+            else:
+                with changing(self._journal, self._run) as change:
+                    if key and not self._journal.step(self._run, key):
+                        change.add_step(key, "notified", None)
+
+    def _message(self, occasion: Occasion, gate: Gate | None) -> Json:
+        status = Status.of(self._journal, self._run)
+        run, facts, project = status.run, status.as_json(), self._location.root.name
+        if gate:
+            news = f"waits for you at {gate.id} ({gate.question.kind}): {gate.question.summary}"
+        elif occasion == "done":
+            news = "is done" + (", verified" if facts["verified"] else ", not verified") * bool(facts["branch"])
+        else:
+            news = f"{'has failed' if occasion == 'failed' else 'is paused'}: {run.reason}"
+        text = one_line(f"{run.id} in {project} ({run.title}) {news}", 500)
+        return {
+            "event": occasion,
+            "text": _harmless(text),
+            "project": project,
+            "gate": gate and gate.id,
+            **{name: facts[name] for name in ("id", "title", "state", "verified", "branch", "pull", "usage")},
+        }
+
+    async def _execute(self, command: str, message: Json) -> None:
+        """Outside the sandbox, which hides the desktop. What a model wrote reaches it only in variables."""
+        variables = {"DEPUTE_EVENT": message["event"], "DEPUTE_RUN": message["id"], "DEPUTE_TEXT": message["text"]}
+        with Shell(self._location.root, Environment.of(self._settings)) as shell:
+            done = await shell.execute(
+                ["bash", "-c", command], PATIENCE + 1, variables | {"DEPUTE_JSON": json.dumps(message)}
+            )
+        if not done.ok:
+            raise _Undelivered(f"the command failed ({done.ending}) {one_line(done.output, 200)}".strip())
+
+    async def _post(self, template: str, message: Json) -> None:
+        """No error names the address, for it is often a secret."""
+        import httpx2
+
+        if unset := [name for name in Template(template).get_identifiers() if not os.environ.get(name)]:
+            raise _Undelivered(f"{unset[0]} is not set")
+        url, fault = Template(template).safe_substitute(os.environ).strip(), ""
+        for pause in PAUSES:
+            await asyncio.sleep(pause)
+            try:
+                async with httpx2.AsyncClient(timeout=PATIENCE) as client:
+                    status = (await client.post(url, json=message)).status_code
+            except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+                fault = f"the webhook could not be reached ({type(error).__name__})"
+                continue
+            if status < 300:
+                return
+            fault = f"the webhook answered {status}"
+            if status < 500 and status != 429:
+                break
+        raise _Undelivered(fault)
+
+
+def _harmless(text: str) -> str:
+    """Chats and desktops read these as mentions, links and markup."""
+    return text.translate({ord("<"): "\u2039", ord(">"): "\u203a", ord("@"): "\uff20"}).replace("](", "] (")
