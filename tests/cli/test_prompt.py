@@ -10,10 +10,23 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from depute.testing import turns
+from depute.testing import Result, turns
 
 from support.project import wait_for
-from support.roles import BUILT, ask, build_part, builders, requirement, task, team, write
+from support.roles import (
+    BUILT,
+    ask,
+    bash,
+    build_part,
+    builders,
+    finding,
+    findings,
+    plan,
+    requirement,
+    task,
+    team,
+    write,
+)
 
 VERDICT = r"\[l\]ater\? "
 
@@ -148,3 +161,33 @@ def test_fault_at_a_prompt_ends_the_command(project, terminal):
 
     child.expect("disk is full", timeout=10)
     assert exit_status(child) == 1
+
+
+def test_no_text_from_a_model_a_repository_or_a_user_steers_the_terminal(project, terminal):
+    steers = ["\x1b]0;", "\x07", "\x1b[31337X", "\x1b[8m", "\x9b", "\u202e"]
+    evil = "x".join(steers)
+    criteria = [{"id": "AC-1", "text": evil}]
+    script = {
+        "specifier": turns(Result(title=evil, summary=evil, criteria=criteria, non_goals=[evil])),
+        "planner": turns(plan(task(1, title=evil, description=evil, verify=[f"echo '{evil}'; test -f part-1.txt"]))),
+        "builder": lambda request: turns(
+            ask(evil, [evil, "other"]),
+            bash(f"echo '{evil}' > 'test_{evil}.py'" + "; touch part-1.txt" * (request.attempt > 1)),
+            Result(what=evil, why=evil, incomplete=evil),
+        )(request),
+        "verifier": turns(Result(verdict="pass", criteria=[{"id": "AC-1", "met": True, "evidence": evil}])),
+        "reviewer": turns(findings(finding("low", evil))),
+    }
+    project.prepare(
+        script, {f"test_{evil}.py": "", ".claude/agents/a.md": f"---\nname: a\ndescription: A\n---\n{evil}"}
+    )
+
+    live = terminal("work", evil, "--auto")
+    live.expect(pexpect.EOF)
+    looks = ["status", "status WORK-01", "log WORK-01", "log WORK-01 --thread T-3", "threads WORK-01", "agents show a"]
+    done = [project.depute(*look.split()) for look in [*looks, "verify WORK-01 --yes"]]
+    done.append(project.depute("overturn", "WORK-01", "D-01", f"{evil}!", expect=3))
+
+    assert "verified" in live.before and "31337X" in live.before
+    for shown in [live.before, *(each.stdout + each.stderr for each in done)]:
+        assert [each for each in steers if each in shown] == []

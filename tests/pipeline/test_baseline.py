@@ -89,6 +89,13 @@ def test_when_nothing_passes_even_auto_asks_before_paying_a_builder(project, mod
     assert project.depute("approve", "WORK-01", "--json").json["notes"] == []
 
 
+def test_a_suite_that_passes_does_not_hide_a_dead_one_beside_it(project, model):
+    checks = '[checks]\nunit = "echo 5 passed in 0.1s"\nstore = "echo 3 failed in 0.1s; false"'
+    project.prepare(team(task(1)), settings=checks)
+
+    assert "Before any change, store failed" in project.auto("--quick", expect=3).json["gates"][0]["summary"]
+
+
 def test_told_to_go_on_a_check_that_was_red_is_no_fault_and_no_evidence(project):
     project.prepare(team(), settings='[checks]\nold = "false"')
     project.auto("--quick", expect=3)

@@ -5,9 +5,12 @@ import re
 import sys
 from typing import Literal
 
+from depute.text import inert
+
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_OWN_STYLE = re.compile(r"(\x1b\[(?:(?:[012]|3[1236]);?)+m)")
 
 
 def styled(text: str, *styles: Style) -> str:
@@ -19,7 +22,9 @@ def dim(text: str) -> str:
 
 
 def echo(text: str, *, err: bool = False, end: str = "\n") -> None:
+    """Whatever a caller forgets, nothing but our own styles can steer the terminal."""
     stream = sys.stderr if err else sys.stdout
-    if not stream.isatty() or os.environ.get("NO_COLOR"):
-        text = re.sub(r"\x1b\[[\d;]*m", "", text)
+    is_styled = stream.isatty() and not os.environ.get("NO_COLOR")
+    pieces = _OWN_STYLE.split(text)
+    text = "".join(piece * is_styled if index % 2 else inert(piece) for index, piece in enumerate(pieces))
     print(text.encode(stream.encoding, "replace").decode(stream.encoding), end=end, file=stream, flush=True)

@@ -15,7 +15,7 @@ GO_ON = "Go on: they are meant to fail for now"
 ABORT = "Abort the work"
 
 DEAD_SUITE = 3
-"""This many failures with no pass look like a missing service, even beside a linter that is green."""
+"""This many failures with no pass look like a missing service, even beside another check that is green."""
 
 
 async def take(work: Work) -> list[CheckResult]:
@@ -50,15 +50,16 @@ async def require_signs_of_life(work: Work) -> None:
 
 def _is_dead(results: Sequence[CheckResult]) -> bool:
     tallies = [result.tests or Tally() for result in results]
-    if any(tally.passed for tally in tallies) or all(result.ok or result.is_empty for result in results):
-        return False
-    return not any(result.is_green for result in results) or sum(tally.failed for tally in tallies) >= DEAD_SUITE
+    if any(tally.failed >= DEAD_SUITE and not tally.passed for tally in tallies):
+        return True
+    is_alive = any(tally.passed for tally in tallies) or any(result.is_green for result in results)
+    return not is_alive and not all(result.ok or result.is_empty for result in results)
 
 
 def _question(results: Sequence[CheckResult]) -> Question:
-    red = [result for result in results if not result.ok]
+    red = [result for result in results if not (result.ok or (result.tests and result.tests.passed))]
     summary = (
-        f"Before any change, {listed([result.name for result in red])} failed and no test passed. "
+        f"Before any change, {listed([result.name for result in red])} failed, and no test of it passed. "
         "Is a service down, or a file missing from `copy`? No builder has been paid yet."
     )
     subject = {"detail": red[0].report()}
