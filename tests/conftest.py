@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from depute.testing import ScriptedModel
 
-from support.project import Project
+from support.project import GIT_CONFIG, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -19,8 +19,6 @@ settings.load_profile("seeded")
 NOWHERE = "http://127.0.0.1:9"
 
 AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini")
-
-GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
 OUTER_ENVIRONMENT = pytest.StashKey[dict]()
 
@@ -60,6 +58,8 @@ def env(tmp_path_factory, monkeypatch, commands):
         "GIT_CONFIG_NOSYSTEM": "1",
         "ANTHROPIC_BASE_URL": NOWHERE,
         "OPENAI_BASE_URL": NOWHERE,
+        # It holds no certificates, so no provider is trusted, and no client spends a tenth of a second loading them.
+        "SSL_CERT_DIR": str(home),
     }
     for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)

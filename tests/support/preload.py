@@ -1,24 +1,72 @@
-"""Imported by the fork server, once, on behalf of every command that the tests run."""
+"""Imported by the fork server, once, on behalf of every command that the tests run.
+
+Imports are only half of a command's start. Libraries leave schemas, templates and patterns until their first use, so
+the server also carries one work through, and its forks find those built.
+"""
 
 import gc
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+import tempfile
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
 
-import alembic.command
-import openai.resources
-import pydantic_ai.models.anthropic
-import pydantic_ai.models.openai
 import pytest
+import typer.main
 
-import depute.cli.app
-import depute.cli.driving
-import depute.cli.procedures
-import depute.config
-import depute.engines.api.engine
-import depute.engines.api.models
-import depute.pipeline.templating
+import depute.cli
+from depute.journal.events import _TYPES
+from depute.testing import ScriptedModel, turns
 
-for name in depute.pipeline.templating._TEMPLATES.list_templates():
-    depute.pipeline.templating._TEMPLATES.get_template(name)
-# The first client loads much that no import does.
-depute.engines.api.models.connect("local:any", depute.config.parse('providers.local.base_url = "http://127.0.0.1:9"'))
+from support.project import CHECKS, GIT_CONFIG, Project
+from support.roles import BUILT, bash, findings, task, team, write
 
+
+def import_everything():
+    importlib.import_module("pydantic_ai.models.anthropic")
+    for module in pkgutil.walk_packages(depute.__path__, "depute."):
+        if module.name != "depute.__main__":
+            importlib.import_module(module.name)
+
+
+def rehearse(folder):
+    """With no sandbox, because whether there is one is remembered, and each command must find that out for itself."""
+    (folder / ".gitconfig").write_text(GIT_CONFIG)
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+    script = team(task(1), builder=turns([bash("true"), write("part-1.txt")], BUILT), reviewer=turns(findings()))
+    with ScriptedModel({}) as model:
+        project = Project(folder, env, model)
+        project.prepare(script, settings=f'engine = "api"\nsandbox = "off"\n{CHECKS}')
+        sys.argv = ["depute", "work", "Add the parts.", "--auto"]
+        with chdir(project.root), patch.dict(os.environ, env, clear=True):
+            depute.cli.main()
+
+
+gc.disable()  # Importing makes no garbage.
+import_everything()
+for event in _TYPES.values():
+    event.model_rebuild()
+typer.main.get_command = cache(typer.main.get_command)
+
+# If depute is broken, the tests will say how. If it hangs, they must not.
+signal.alarm(120)
+with (
+    tempfile.TemporaryDirectory() as folder,
+    redirect_stdout(io.StringIO()),
+    redirect_stderr(io.StringIO()),
+    suppress(Exception, SystemExit),
+):
+    rehearse(Path(folder))
+signal.alarm(0)
+
+# No fork may inherit a connection to that work's journal.
+gc.unfreeze()
+gc.collect()
 gc.freeze()
+gc.enable()

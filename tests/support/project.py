@@ -10,6 +10,8 @@ from support.launch import Process
 
 BRANCH = "depute/WORK-01"
 
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+
 # Shell checks keep the suite quick. This one wants every line of greeting.txt to say hello.
 STARTER = {"greeting.txt": "hello\n"}
 CHECKS = '[checks]\ntest = "! grep -v hello greeting.txt"\n'

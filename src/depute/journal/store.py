@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Row, bindparam, func, select
+from sqlalchemy import Executable, Row, bindparam, func, select
 
 from depute.errors import UsageError
 from depute.journal import schema
@@ -28,7 +29,8 @@ FILE_NAME = "journal.db"
 
 AnyRow = Row[*tuple[Any, ...]]
 
-# Built once, because these run for every step and every thread.
+# Built once, because these run for every step and every thread, or several times a second.
+_RUN = select(schema.runs).filter_by(id=bindparam("run"))
 _STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
 _THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("key"))
 
@@ -57,7 +59,7 @@ class Journal:
     def run(self, run: str) -> RunRecord:
         """The run with this id, however its letters and zeros were typed."""
         wanted = re.sub(r"^([A-Z]+)-?(\d{1,9})$", lambda m: f"{m[1]}-{int(m[2]):02}", run.strip().upper())
-        if rows := self.database.read(select(schema.runs).filter_by(id=wanted)):
+        if rows := self.database.read(_RUN, {"run": wanted}):
             return RunRecord(**rows[0]._asdict())
         raise UsageError(f'There is no "{run}" here. `depute status` lists the ids.')
 
@@ -79,15 +81,9 @@ class Journal:
         only: Collection[str] = (),
         without: Collection[str] = (),
     ) -> list[EventRecord]:
-        table = schema.events
-        query = select(table).where(table.c.run == run, table.c.seq > after).order_by(table.c.seq)
-        if thread:
-            query = query.where(table.c.thread == thread)
-        if only:
-            query = query.where(table.c.type.in_(only))
-        if without:
-            query = query.where(table.c.type.not_in(without))
-        return [EventRecord(r.seq, r.time, r.type, r.thread, r.data) for r in self.database.read(query)]
+        query = _events_query(bool(thread), frozenset(only), frozenset(without))
+        rows = self.database.read(query, {"run": run, "after": after, "thread": thread})
+        return [EventRecord(row.seq, row.time, row.type, row.thread, row.data) for row in rows]
 
     def last_seq(self, run: str) -> int:
         return self.database.read(select(func.max(schema.events.c.seq)).filter_by(run=run))[0][0] or 0
@@ -130,6 +126,19 @@ class Journal:
         query = select(*(func.sum(schema.threads.c[name]) for name in names)).filter_by(run=run)
         requests, sent, received, cost = self.database.read(query)[0]
         return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
+
+
+@cache
+def _events_query(of_thread: bool, only: frozenset[str], without: frozenset[str]) -> Executable:
+    table = schema.events
+    query = select(table).where(table.c.run == bindparam("run"), table.c.seq > bindparam("after"))
+    if of_thread:
+        query = query.where(table.c.thread == bindparam("thread"))
+    if only:
+        query = query.where(table.c.type.in_(only))
+    if without:
+        query = query.where(table.c.type.not_in(without))
+    return query.order_by(table.c.seq)
 
 
 def gate_from(row: AnyRow) -> Gate:
