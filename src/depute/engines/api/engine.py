@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack, suppress
 
 from pydantic_ai import direct, exceptions
 from pydantic_ai.messages import ModelMessage
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -33,11 +33,13 @@ class ApiEngine:
     def __init__(self, name: str, settings: Settings) -> None:
         self._settings = settings
         self._models: dict[str, Model] = {}
+        # One for all the models of [providers], because each new client loads the machine's certificates.
+        self._http = create_async_httpx2_client() if settings.providers else None
 
     def probe(self, wanted: str | None, inherited: str | None) -> str:
         name = models.choose(wanted, inherited)
         if name not in self._models:
-            self._models[name] = models.connect(name, self._settings)
+            self._models[name] = models.connect(name, self._settings, self._http)
         return name
 
     def payer(self, model: str) -> payers.Payer:
@@ -69,6 +71,8 @@ class ApiEngine:
 
     async def close(self) -> None:
         async with AsyncExitStack() as stack:
+            if self._http:
+                stack.push_async_callback(self._http.aclose)
             for model in self._models.values():
                 await stack.enter_async_context(model)  # A model closes its connections when it is left.
 

@@ -4,6 +4,7 @@ import os
 import re
 from typing import Any
 
+from httpx2 import AsyncClient
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 
@@ -33,8 +34,8 @@ def _default() -> str:
     raise UsageError(f'No model is set and no key was found. Set {" or ".join(DEFAULTS)}, or "model" in {FILE_NAME}.')
 
 
-def connect(name: str, settings: Settings) -> Model:
-    model = _model(name, settings)
+def connect(name: str, settings: Settings, http: AsyncClient | None) -> Model:
+    model = _model(name, settings, http)
     # The runtime does the retrying, so that one outage pauses all of a provider's threads together.
     # Set on the client, because the setting of the same name makes a copy of the client for every request.
     client = getattr(model, "client", None)
@@ -59,12 +60,12 @@ def _send_history_as_it_is(client: Any) -> None:
     client.chat.completions.create = direct
 
 
-def _model(name: str, settings: Settings) -> Model:
+def _model(name: str, settings: Settings, http: AsyncClient | None) -> Model:
     provider, _, model = name.partition(":")
     if not model:
         raise UsageError(f'The model "{name}" names no provider. Write it as provider:model, like "openai:{name}".')
     if provider in settings.providers:
-        return _configured(provider, settings.providers[provider], model)
+        return _configured(provider, settings.providers[provider], model, http)
     try:
         return infer_model(name)
     except ImportError as error:
@@ -75,18 +76,20 @@ def _model(name: str, settings: Settings) -> Model:
         raise UsageError(f"{error}. For an endpoint of your own, add [providers.{provider}] to {FILE_NAME}.") from None
 
 
-def _configured(name: str, provider: Provider, model: str) -> Model:
+def _configured(name: str, provider: Provider, model: str, http: AsyncClient | None) -> Model:
     key = provider.key(name)
     if provider.api == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        return AnthropicModel(model, provider=AnthropicProvider(base_url=provider.base_url, api_key=key))
+        return AnthropicModel(
+            model, provider=AnthropicProvider(base_url=provider.base_url, api_key=key, http_client=http)
+        )
 
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    endpoint = OpenAIProvider(base_url=provider.base_url, api_key=key)
+    endpoint = OpenAIProvider(base_url=provider.base_url, api_key=key, http_client=http)
     if provider.api == "openai-chat":
         return OpenAIChatModel(model, provider=endpoint)
     return OpenAIResponsesModel(model, provider=endpoint)
