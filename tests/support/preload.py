@@ -17,7 +17,6 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-import pytest
 import typer.main
 
 import depute.cli
@@ -29,7 +28,8 @@ from support.roles import BUILT, bash, findings, task, team, write
 
 
 def import_everything():
-    importlib.import_module("pydantic_ai.models.anthropic")
+    for library in ("pytest", "pydantic_ai.models.anthropic"):
+        importlib.import_module(library)
     for module in pkgutil.walk_packages(depute.__path__, "depute."):
         if module.name != "depute.__main__":
             importlib.import_module(module.name)
@@ -52,7 +52,7 @@ gc.disable()  # Importing makes no garbage.
 import_everything()
 for event in _TYPES.values():
     event.model_rebuild()
-typer.main.get_command = cache(typer.main.get_command)
+typer.main.get_command = cache(typer.main.get_command)  # Or each fork builds the parser anew.
 
 # If depute is broken, the tests will say how. If it hangs, they must not.
 signal.alarm(120)

@@ -1,5 +1,3 @@
-import anthropic
-import openai
 import pytest
 
 from depute.testing import ScriptedModel, ToolCall, turns
@@ -9,6 +7,10 @@ HELLO = [{"role": "user", "content": "Work: WORK-01\nTask: TASK-02\nAttempt: 3"}
 
 
 def test_the_makers_own_clients_can_read_its_streams():
+    # Here, because they take seconds to import, and every worker collects this file.
+    import anthropic
+    import openai
+
     with ScriptedModel(SCRIPT) as model:
         client = openai.OpenAI(base_url=f"{model.url}/v1", api_key="dummy")
         [chunk] = client.chat.completions.create(model="m", messages=HELLO, stream=True)
@@ -24,6 +26,8 @@ def test_the_makers_own_clients_can_read_its_streams():
 
 
 def test_an_error_in_a_script_is_raised_in_the_test():
+    import openai
+
     with pytest.raises(ZeroDivisionError), ScriptedModel({"m": lambda _: 1 / 0}) as model:
         client = openai.OpenAI(base_url=f"{model.url}/v1", api_key="dummy")
         with pytest.raises(openai.BadRequestError):
