@@ -53,6 +53,8 @@ class GiteaServer:
         (folder / "app.ini").write_text(SETTINGS.format(port=port))
         path = os.pathsep.join([str(git_program.resolve().parent), os.defpath])
         env = {"PATH": path, "HOME": str(folder), "USER": "gitea", "GITEA_WORK_DIR": str(folder)}
+        # Each push starts the program three times, as its hooks, and much of each start would go on collecting garbage.
+        env |= {"GOGC": "off", "GOMEMLIMIT": "512MiB"}
         self.options = {"cwd": folder, "env": env, "stdin": subprocess.DEVNULL}
         if os.geteuid() == 0:  # Gitea refuses root, and another user may not be able to reach the checkout.
             program = shutil.copy(program, folder)
@@ -109,6 +111,11 @@ def serve_gitea():
 class OnGitea(Hosted):
     kind = "gitea"
     page_parameter, page_size = "limit", 50
+
+    def __init__(self, server, local):
+        super().__init__(server, local)
+        # Gitea takes note of a push a moment after it, and until then it finds no list of pull requests.
+        wait_for(lambda: not self.maintainer.call("GET", f"/repos/{self.repository}")["empty"])
 
     def create(self):
         self.maintainer.call("POST", "/user/repos", {"name": self.name, "default_branch": "main", "private": True})
