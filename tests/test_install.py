@@ -42,31 +42,24 @@ def wheel(source, tmp_path, installer_env):
     return next((tmp_path / "dist").glob("*.whl"))
 
 
-@pytest.fixture
-def git_url(source):
-    return f"git+{source.as_uri()}"
-
-
-@pytest.mark.parametrize("origin", ["wheel", "git_url"])
-def test_the_demo_runs_once_installed(origin, request, source, tmp_path, env, installer_env):
+def test_the_demo_runs_once_installed_from_a_wheel_and_from_a_git_url(wheel, source, tmp_path, env, installer_env):
+    """The two share an environment, because fetching the dependencies is most of the work."""
     programs = tmp_path / "venv" / "bin"
-    run(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path, env=env)
-    pinned = ("--constraint", source / "constraints.txt")
-    run(
-        programs / "pip",
-        "install",
-        "--no-compile",
-        *pinned,
-        request.getfixturevalue(origin),
-        cwd=tmp_path,
-        env=installer_env,
-    )
-    shutil.rmtree(source)
+    run(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path, env=env)
     outside = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder).is_relative_to(CHECKOUT)]
     user_env = env | {"PATH": os.pathsep.join([str(programs), *outside])}
 
-    status = json.loads(run(programs / "depute", "demo", "sample", "--json", cwd=tmp_path, env=user_env))
+    def pip(*args):
+        run(sys.executable, "-m", "pip", "--python", programs / "python", *args, cwd=tmp_path, env=installer_env)
 
-    assert (status["state"], status["verified"]) == ("done", True)
-    imported = run(programs / "python", "-c", "import depute; print(depute.__file__)", cwd=tmp_path, env=user_env)
-    assert Path(imported.strip()).is_relative_to(programs.parent)
+    for sample, origin in {"from-wheel": wheel, "from-git": f"git+{source.as_uri()}"}.items():
+        pip("install", "--no-compile", "--constraint", source / "constraints.txt", origin)
+        out_of_reach = source.rename(tmp_path / "moved")
+
+        status = json.loads(run(programs / "depute", "demo", sample, "--json", cwd=tmp_path, env=user_env))
+
+        assert (status["state"], status["verified"]) == ("done", True)
+        imported = run(programs / "python", "-c", "import depute; print(depute.__file__)", cwd=tmp_path, env=user_env)
+        assert Path(imported.strip()).is_relative_to(programs.parent)
+        pip("uninstall", "--yes", "depute")
+        out_of_reach.rename(source)

@@ -58,6 +58,7 @@ def asked(command, env):
 @pytest.fixture(autouse=True)
 def package_index(project, installer_env):
     """Of the outer environment, only what says where the packages are."""
+    del project.env["SSL_CERT_DIR"]
     project.env |= {name: installer_env[name] for name in INDEX_VARIABLES if name in installer_env}
     if index := asked([sys.executable, "-m", "pip", "config", "get", "global.index-url"], installer_env):
         project.env.setdefault("PIP_INDEX_URL", index)
