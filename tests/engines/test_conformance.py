@@ -16,8 +16,10 @@ from support.roles import BUILT, ask, bash, task, team
 pytestmark = pytest.mark.programs
 
 EXACT = ["api", "claude-code", "codex"]
+# opencode takes ten times as long to start as the others, so CI gives it only what its engine does in its own way.
 BRIDGED = [*EXACT, pytest.param("opencode", marks=pytest.mark.again)]
 ALL = [*EXACT, "opencode", "mcp-agent"]
+ALL_ALIKE = [*BRIDGED, "mcp-agent"]
 
 PART = bash("echo 1 > part-1.txt")
 
@@ -48,7 +50,7 @@ def test_a_role_gets_its_prompt_works_in_its_folder_and_returns_a_typed_result(p
     assert not any(KEY.encode() in file.read_bytes() for file in (project.root / ".git/depute").glob("*.db*"))
 
 
-@pytest.mark.parametrize("engine", ALL)
+@pytest.mark.parametrize("engine", ALL_ALIKE)
 def test_prose_is_no_result_and_a_repaired_one_is_taken(project, engine):
     def verifier(request):
         told = request.text.count("Your result was refused")
