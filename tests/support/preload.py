@@ -44,7 +44,7 @@ def rehearse(folder):
         project = Project(folder, env, model)
         project.prepare(script, settings=f'engine = "api"\nsandbox = "off"\n{CHECKS}')
         sys.argv = ["depute", "work", "Add the parts.", "--auto"]
-        with chdir(project.root), patch.dict(os.environ, env, clear=True):
+        with chdir(project.root), patch.dict(os.environ, env):
             depute.cli.main()
 
 
