@@ -16,7 +16,7 @@ test: $(INSTALLED)  ## The tests that need only Python and git.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
-	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py --every-crash
+	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revising/test_killed.py --every-crash
 
 test-real: $(INSTALLED) programs forges  ## The four targets below in one session, which keeps every core busy.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge) and not again"
