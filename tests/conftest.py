@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from depute.testing import ScriptedModel
 
+from support import postgres
 from support.project import GIT_CONFIG, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -74,6 +75,12 @@ def env(tmp_path_factory, monkeypatch, commands):
 def installer_env(pytestconfig):
     """The environment as it was, for pip alone: it holds the address of the package index."""
     return pytestconfig.stash[OUTER_ENVIRONMENT]
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres.server() as server:
+        yield server
 
 
 @pytest.fixture

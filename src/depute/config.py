@@ -5,6 +5,8 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
+from string import Template
+from types import UnionType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
@@ -170,6 +172,30 @@ class ForgeSettings(Table):
     """Seconds between writes. Left out, the one second that GitHub asks for, and none on Gitea."""
 
 
+class ClusterSettings(Table):
+    """Where runs go, in place of being driven here."""
+
+    journal: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?://|\$\{\w+\}$)")]
+    """A PostgreSQL URL. `${NAME}` stands for a secret in it, or for all of it."""
+    temporal: Filled
+    """The `host:port` of a Temporal server."""
+    remote: Filled
+    """The git remote through which hosts hand each other commits."""
+    queue: Filled = "depute"
+    """Tells this project's work from that of others on the same Temporal."""
+    heartbeat: Annotated[float, Field(ge=1)] = 60
+    """Seconds without a word from a worker until another takes over."""
+
+    @property
+    def journal_url(self) -> str:
+        try:
+            return Template(self.journal).substitute(os.environ)
+        except KeyError as unset:
+            raise UsageError(f"{unset.args[0]} is not set, and `journal` in [cluster] needs it. Export it.") from None
+        except ValueError:
+            raise UsageError("`journal` in [cluster] has a `$` that names no variable. Write it as %24.") from None
+
+
 def check_table(value: object) -> object:
     return {"run": value} if isinstance(value, str) else value
 
@@ -194,6 +220,7 @@ class Settings(Table):
     limits: Limits = Limits()
     review: Review = Review()
     forge: ForgeSettings = ForgeSettings()
+    cluster: ClusterSettings | None = None
 
     @property
     def webhook(self) -> str | None:
@@ -240,7 +267,7 @@ def _keys_of(tables: Sequence[str]) -> list[str]:
     kind: Any = Settings
     for name in tables:
         kind = get_args(kind)[1] if get_origin(kind) is dict else kind.model_fields[name].annotation
-        kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
+        kind = get_args(kind)[0] if get_origin(kind) in (Annotated, UnionType) else kind
     return [field.alias or name for name, field in kind.model_fields.items()]
 
 

@@ -1,5 +1,8 @@
 """What can go wrong, and the ways in which a run stops early."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class DeputeError(Exception):
     """A fault whose message says what happened, where, and what to do."""
@@ -31,3 +34,12 @@ class Paused(Interruption):
 
 class Cancelled(Interruption):
     """A person stopped the run."""
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around imports that come with one of depute's extras."""
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(f"{error.name} is not installed. Install depute with its extra `{extra}`.") from None

@@ -1,5 +1,4 @@
 import asyncio
-import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +7,6 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import update
-from sqlalchemy.dialects import postgresql
-from sqlalchemy.schema import CreateTable
 
 from depute.errors import UsageError
 from depute.journal import lease, schema
@@ -21,12 +18,20 @@ from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
 
+ON_A_FILE = pytest.mark.parametrize("address", ["sqlite"], indirect=True)
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.cluster)])
+def address(request, tmp_path):
+    return tmp_path if request.param == "sqlite" else request.getfixturevalue("postgres_server").new_database()
+
 
 @pytest.fixture
-def journal(tmp_path):
-    journal = Journal(tmp_path)
+def journal(address):
+    journal = Journal(address)
     create_run(journal, "WORK", "A title", {"request": {}})
-    return journal
+    yield journal
+    journal.database.close()
 
 
 def acquire(journal):
@@ -44,20 +49,14 @@ def test_the_migrations_make_the_schema_that_the_code_uses(journal):
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 
-def test_the_schema_compiles_for_postgresql_without_sequences():
-    statements = [
-        str(CreateTable(table).compile(dialect=postgresql.dialect())) for table in schema.metadata.sorted_tables
-    ]
-    assert len(statements) == 9
-    assert not any("SERIAL" in statement for statement in statements)
-
-
+@ON_A_FILE
 def test_commits_are_synced_through_a_write_ahead_log(journal):
     with journal.database.transaction() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
 
+@ON_A_FILE
 def test_a_journal_from_a_newer_depute_is_refused_untouched(journal, tmp_path):
     with journal.database.transaction() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '99'")
@@ -76,9 +75,9 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     assert (tmp_path / "journal.db").read_bytes() == b"not a database" * 100
 
 
-def test_runs_started_at_once_on_a_new_journal_get_their_own_numbers(tmp_path):
+def test_runs_started_at_once_on_a_new_journal_get_their_own_numbers(address):
     with ThreadPoolExecutor(6) as pool:
-        ids = pool.map(lambda _: create_run(Journal(tmp_path), "WORK", "", {"request": {}}), range(6))
+        ids = pool.map(lambda _: create_run(Journal(address), "WORK", "", {"request": {}}), range(6))
     assert sorted(ids) == [f"WORK-0{n}" for n in range(1, 7)]
 
 
@@ -87,12 +86,12 @@ def test_an_id_is_found_however_it_is_typed(journal, typed):
     assert journal.run(typed).id == "WORK-01"
 
 
-def test_the_first_answer_to_a_gate_wins(journal, tmp_path):
+def test_the_first_answer_to_a_gate_wins(journal, address):
     with changing(journal, "WORK-01") as change:
         gate = change.open_gate("key", Question("decision", "Which?", ["a", "b"]))
 
     def answer(chosen):
-        with changing(Journal(tmp_path), "WORK-01") as change:
+        with changing(Journal(address), "WORK-01") as change:
             return chosen if change.answer_gate(gate.id, Answer(chosen=chosen)) else None
 
     with ThreadPoolExecutor(4) as pool:
@@ -153,12 +152,23 @@ def test_writes_that_come_together_share_one_commit_and_keep_their_order(journal
     assert len({event.time for event in events}) == 1
 
 
-def test_reading_goes_on_while_another_process_writes(journal):
-    writing = sqlite3.connect(journal.database.path, isolation_level=None)
-    writing.execute("BEGIN IMMEDIATE")
-    writing.execute("UPDATE runs SET title = 'uncommitted'")
-    assert journal.run("WORK-01").title == "A title"
-    writing.close()
+def test_reading_goes_on_while_another_writes(journal):
+    with changing(journal, "WORK-01") as change:
+        change.set_run(title="uncommitted")
+        assert journal.run("WORK-01").title == "A title"
+
+
+def test_the_first_result_of_a_step_stands(journal):
+    for value, first in [("mine", None), ("theirs", ("mine",))]:
+        with changing(journal, "WORK-01") as change:
+            assert change.add_step("key", "name", value) == first
+
+
+def test_a_nul_in_text_is_stored(journal):
+    with changing(journal, "WORK-01") as change:
+        change.set_state("paused", "a\0b")
+    assert journal.run("WORK-01").reason[::2] == "ab"
+    assert journal.events("WORK-01")[0].data["reason"] == "a\0b"
 
 
 def test_a_steps_key_does_not_depend_on_its_position():

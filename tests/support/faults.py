@@ -3,7 +3,7 @@
 import resource
 from functools import partial
 
-from depute.journal import database
+from depute.journal import sqlite
 
 
 def file_size_limit(size):
@@ -12,4 +12,4 @@ def file_size_limit(size):
 
 
 def short_lock_wait():
-    database.LOCK_SECONDS = 0.1
+    sqlite.LOCK_SECONDS = 0.1

@@ -1,11 +1,14 @@
-"""A real PostgreSQL on loopback, for as long as one test."""
+"""A real PostgreSQL on loopback."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import uuid
+from collections.abc import Callable
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 
@@ -15,9 +18,21 @@ def programs():
     return Path(found[-1]).resolve().parent
 
 
+@dataclass
+class Server:
+    """Its one role is `tests`, with no password."""
+
+    port: int
+    restart: Callable[[], None]
+
+    def new_database(self):
+        name, options = f"journal_{uuid.uuid4().hex}", ["--host=127.0.0.1", f"--port={self.port}", "--username=tests"]
+        subprocess.run([programs() / "createdb", *options, "--template=template0", "--encoding=UTF8", name], check=True)
+        return f"postgresql://tests@127.0.0.1:{self.port}/{name}"
+
+
 @contextmanager
 def server():
-    """Yields its port. Its one role is `tests`, with no password."""
     # It refuses to run as root, and another user can't enter pytest's temporary folders.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="depute-postgres-", dir="/tmp") as folder:
@@ -29,16 +44,16 @@ def server():
 
         if user:
             shutil.chown(folder, user)
-        port = _free_port()
+        port = free_port()
         run("initdb", "--username=tests", "--auth=trust", "--no-sync", "--no-locale")
         run("pg_ctl", "start", "--log=log", "--options", f"-h 127.0.0.1 -p {port} -k '' -F")
         try:
-            yield port
+            yield Server(port, lambda: run("pg_ctl", "restart", "--mode=immediate", "--log=log"))
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]

@@ -7,6 +7,7 @@ import typer
 from depute.cli import (
     agents,
     answering,
+    cluster,
     collecting,
     delegating,
     doctor,
@@ -26,6 +27,7 @@ _PANELS = {
     "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
     "From a forge": (issues.work_on, issues.orchestrate),
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
+    "On a cluster": (cluster.worker, cluster.copy_journal),
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
     "Change your mind": (revising.revise, revising.overturn),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),

@@ -22,7 +22,7 @@ def gc(as_json: AsJson = False) -> None:
 
     def is_driven(run: str) -> bool:
         try:
-            journal = Journal.existing(location.journal_folder)
+            journal = Journal.existing(location.journal)
             return journal is not None and lease.is_held(journal, run)
         except JournalError:
             return False  # As on a full disk, where this command is needed most. A worktree in use is locked anyway.

@@ -21,7 +21,7 @@ def _from_the_journal(find: Callable[["Journal", Callable[[], str]], Iterable[st
         from depute.workspace.location import locate
 
         with suppress(DeputeError, OSError):
-            if journal := Journal.existing(locate(Path.cwd()).journal_folder):
+            if journal := Journal.existing(locate(Path.cwd()).journal):
                 ids = find(journal, lambda: journal.run(ctx.params.get("run") or next(iter(ctx.args), "")).id)
                 return [name for name in ids if name and name.startswith(incomplete)]
         return []

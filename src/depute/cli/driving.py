@@ -12,8 +12,10 @@ from depute.cli.display import Display
 from depute.cli.prompt import Prompt, can_ask
 from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import echo
+from depute.errors import needing
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
+from depute.runtime.parts import is_submitted
 from depute.runtime.status import EXIT_CODES
 from depute.steering import procedures
 from depute.steering.target import Target
@@ -23,12 +25,17 @@ from depute.workspace.location import Location
 def drive(driver: Driver, location: Location, as_json: bool) -> int:
     """Carry the run as far as it goes, report on it, and return the exit status."""
     target = Target(location, driver.journal, driver.run)
+    if is_remote := driver.travels and is_submitted(location):
+        with needing("cluster"):
+            from depute.cluster.submission import Submission
+
+        driver = Submission.of(driver)
     gc.freeze()  # What has been imported stays, and each collection that walked it would stall every task.
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A script may print.
             asyncio.run(_attend(driver, target))
     except asyncio.CancelledError:
-        echo("\nStopped. Nothing is lost.", err=True)
+        echo("\nIt goes on in the cluster." if is_remote else "\nStopped. Nothing is lost.", err=True)
     except Busy as busy:
         echo(str(busy), err=True)
     status = target.status

@@ -31,7 +31,7 @@ def status(
         target = Target.named(run)
         report.show(target, as_json)
         return
-    journal = Journal.existing(locate(Path.cwd()).journal_folder)
+    journal = Journal.existing(locate(Path.cwd()).journal)
     report.show_all([Status.of(journal, each.id) for each in journal.runs()] if journal else [], as_json)
 
 

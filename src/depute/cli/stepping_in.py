@@ -78,11 +78,13 @@ def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = Fals
 
 
 def _work(run: str) -> "Target":
+    from depute.steering import procedures
     from depute.steering.target import Target
 
     target = Target.named(run)
     if not target.is_work:
         raise UsageError(f"{target.id} is not a work, and has no tasks. `depute resume {target.id}` tries it again.")
+    procedures.catch_up(target)
     return target
 
 

@@ -125,18 +125,19 @@ def merge(run: RunId, as_json: AsJson = False) -> None:
 
     from depute.cli import report
     from depute.config import Settings
+    from depute.steering import procedures
     from depute.steering.target import Target
     from depute.workspace import merge as merging
     from depute.workspace.branch import Branch
-    from depute.workspace.git import Git
     from depute.workspace.pool import Pool
 
     target = Target.named(run)
     if not target.is_work:
         raise UsageError(f"{target.id} is not a work, and has no branch to merge.")
     target.require_idle()
+    procedures.catch_up(target)
     scratch = Pool(target.location, f"{target.id}-merge", Settings())
-    outcome = asyncio.run(merging.merge(Branch(Git(target.location.root), target.id), scratch))
+    outcome = asyncio.run(merging.merge(Branch.of(target.location, target.id), scratch))
     status = target.status
     if status.run.state != "done":
         outcome += f" {target.id} is {status.run.state}, so that is only the tasks that have landed."

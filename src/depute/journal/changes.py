@@ -9,9 +9,10 @@ from typing import Any
 from sqlalchemy import Column, Connection, bindparam, delete, func, insert, select, update
 
 from depute.journal import schema
+from depute.journal.database import take_turn
 from depute.journal.events import DecisionOverturned, Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
 from depute.journal.records import Answer, Gate, Json, Question, RunState, TaskRecord, ThreadState, Usage, number_of
-from depute.journal.store import Journal, gate_from
+from depute.journal.store import STEP, USAGE, Journal, gate_from, usage_from
 
 # Built once, because these run for every request.
 _TOUCH = update(schema.runs).where(schema.runs.c.id == bindparam("run"))
@@ -33,6 +34,7 @@ def create_run(
 ) -> str:
     """Add a run of this kind (`WORK`, `RUN`), numbered past `after` and past every other."""
     with journal.database.transaction() as connection:
+        take_turn(connection)
         taken = connection.scalars(select(schema.runs.c.id).where(schema.runs.c.id.startswith(f"{kind}-")))
         run = f"{kind}-{max([after, *map(number_of, taken)]) + 1:02}"
         now = time.time()
@@ -63,15 +65,19 @@ class Change:
         self.new_events: list[Json] = []
         # This locks the run's row, so on any database its events and gates are numbered in commit order.
         connection.execute(_TOUCH, {"run": run, "updated": self.now})
-        self._seq: int = connection.scalar(_LAST_SEQ, {"run": run}) or 0
+        self.seq: int = connection.scalar(_LAST_SEQ, {"run": run}) or 0
 
     def add_event(self, event: Event, thread: str | None = None) -> None:
-        self._seq += 1
-        row = {"run": self.run, "seq": self._seq, "time": self.now, "type": event.type, "thread": thread}
+        self.seq += 1
+        row = {"run": self.run, "seq": self.seq, "time": self.now, "type": event.type, "thread": thread}
         self.new_events.append({**row, "data": event.model_dump(mode="json")})
 
-    def add_step(self, key: str, name: str, value: Any) -> None:
+    def add_step(self, key: str, name: str, value: Any) -> tuple[Any] | None:
+        """Unless another host has got there first. Its result stands then, and is returned."""
+        if first := self.connection.execute(STEP, {"run": self.run, "key": key}).first():
+            return (first.value,)
         self.connection.execute(_ADD_STEP, {"run": self.run, "key": key, "name": name, "value": value})
+        return None
 
     def set_run(self, **values: Any) -> None:
         self.connection.execute(update(schema.runs).filter_by(id=self.run).values(values))
@@ -87,8 +93,12 @@ class Change:
     def summarise(self, **facts: Any) -> None:
         self.set_run(summary=self.summary() | facts)
 
+    def usage(self) -> Usage:
+        return usage_from(self.connection.execute(USAGE, {"run": self.run}).one())
+
     def keep_version(self, name: str, version: str, definition: Json, model: str) -> None:
         """`model` is empty for an agent that the run may never call."""
+        take_turn(self.connection)
         this = {"name": name, "version": version}
         if self.connection.execute(select(schema.agents.c.name).filter_by(**this)).first() is None:
             self.connection.execute(insert(schema.agents), this | {"definition": definition, "model": "", "used": 0})

@@ -1,33 +1,28 @@
-"""Connections, transactions and the format version. The only module that knows which database it is."""
+"""Connections, transactions and the format version. What differs between databases is in `sqlite` and `postgres`."""
 
-import fcntl
 import json
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Executable, Row, create_engine, event, inspect, text
+from sqlalchemy import Connection, Engine, Executable, Row, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from depute.errors import DeputeError, UsageError
 from depute.journal.schema import FORMAT
-from depute.text import one_line
-
-LOCK_SECONDS = 30
 
 
 class JournalError(DeputeError):
     """The journal cannot be read or written. What it had recorded is unharmed."""
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        url = URL.create("sqlite", database=str(path))
-        self._engine = create_engine(url, connect_args={"timeout": LOCK_SECONDS}, json_deserializer=self._decode)
-        event.listen(self._engine, "connect", _configure)
+class Database(ABC):
+    def __init__(self, name: str, engine: Engine) -> None:
+        self.name = name
+        """As messages show it, with no password."""
+        self._engine = engine
         if self._format() != FORMAT:
             self._migrate()
 
@@ -38,8 +33,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         with self._connection() as connection:
-            # A deferred transaction that reads first can't wait for the write lock: it fails at once.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            self._begin(connection)
             yield connection
             connection.commit()
 
@@ -49,33 +43,27 @@ class Database:
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self._connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise self._failure(getattr(error.orig, "sqlite_errorname", ""), str(error.orig)) from error
+            raise self._failure(error) from error
 
-    def _failure(self, code: str, cause: str) -> JournalError:
-        """What SQLite's error means, and the way out."""
-        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            return JournalError(
-                f"The journal {self.path} has been locked by another program for {LOCK_SECONDS} s. "
-                "Nothing that it had recorded is lost. Close that program, such as a database browser."
-            )
-        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or re.match("Could not decode|no such ", cause):
-            return self._damage(cause)
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
-            return JournalError(
-                f"The journal {self.path} cannot be written ({one_line(cause)}). Nothing that it had recorded is "
-                "lost. If the disk is full, free some space, with `depute gc` for one. Otherwise check its permissions."
-            )
-        return JournalError(f"The journal {self.path} failed: {cause}.")
+    def _connect(self) -> Connection:
+        return self._engine.connect()
 
-    def _damage(self, cause: str) -> JournalError:
-        return JournalError(
-            f"The journal {self.path} is damaged ({one_line(cause, 80)}). Your branches, and the attempts saved under "
-            f"refs/depute/, do not depend on it. Restore it from a backup, or move {self.path.parent} aside to start "
-            "a new one."
-        )
+    @abstractmethod
+    def _begin(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def _alone(self) -> AbstractContextManager[Connection]:
+        """A transaction in which to change the tables. Processes that start together take turns at it."""
+
+    @abstractmethod
+    def _failure(self, error: DBAPIError) -> JournalError:
+        """What the database's error means, and the way out."""
+
+    @abstractmethod
+    def _damage(self, cause: str) -> JournalError: ...
 
     def _decode(self, stored: str) -> Any:
         try:
@@ -92,7 +80,7 @@ class Database:
             raise self._damage("it has no format number")
         if not found.isdecimal() or int(found) > int(FORMAT):
             raise UsageError(
-                f"The journal {self.path} has format {found}, and this depute reads up to {FORMAT}. Upgrade depute."
+                f"The journal {self.name} has format {found}, and this depute reads up to {FORMAT}. Upgrade depute."
             )
         return found
 
@@ -102,15 +90,12 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        # SQLite doesn't wait for its lock when it changes the journal mode, so first runs take turns.
-        with self.path.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            self.read(text("PRAGMA journal_mode=WAL"))
-            with self.transaction() as connection:
-                config.attributes["connection"] = connection
-                command.upgrade(config, FORMAT)
+        with self._alone() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, FORMAT)
 
 
-def _configure(connection: Any, _record: object) -> None:
-    connection.isolation_level = None
-    connection.execute("PRAGMA synchronous=FULL")
+def take_turn(connection: Connection) -> None:
+    """For a transaction that reaches beyond one run. In SQLite every write takes turns already."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('depute'))"))

@@ -262,11 +262,21 @@ class ThreadEnded(Event):
         return f"{self.state} → {self.receiver}" + (f": {said}" if said else "")
 
 
+class PartTaken(Event):
+    part: str
+    worker: str
+
+    def describe(self) -> str:
+        return f"{self.part} is taken by {self.worker}"
+
+
 class RowEnded(Event):
     row: int
     state: str
     finished: int
     total: int
+    result: str = ""
+    of_thread: str = ""
 
     def describe(self) -> str:
         return f"row {self.row} {self.state} ({self.finished} of {self.total} done)"

@@ -15,6 +15,7 @@ SECONDS = 60
 """How long a holder on another host is trusted after its last write."""
 
 _RESERVED = -1
+_QUEUED = -2
 
 _RENEW = update(leases).filter_by(resource=bindparam("held"), token=bindparam("with_token")).where(leases.c.expires > 0)
 
@@ -41,9 +42,18 @@ class Lease:
     def release(self, connection: Connection) -> None:
         self.renew(connection, seconds=0)
 
+    def leave_to_the_queue(self, connection: Connection) -> None:
+        """The run then counts as driven until a worker takes it, unless one already has."""
+        connection.execute(_RENEW, {"held": self.resource, "with_token": self.token, "expires": _QUEUED})
+
 
 def acquire(connection: Connection, resource: str) -> Lease:
     return _take(connection, resource, os.getpid(), time.time() + SECONDS)
+
+
+def seize(connection: Connection, resource: str) -> Lease:
+    """For a worker. Temporal has found that the last holder is gone, and if it is not, its writes are refused."""
+    return _take(connection, resource, os.getpid(), time.time() + SECONDS, force=True)
 
 
 def reserve(connection: Connection, resource: str, pid: int) -> None:
@@ -51,9 +61,9 @@ def reserve(connection: Connection, resource: str, pid: int) -> None:
     _take(connection, resource, pid, _RESERVED)
 
 
-def _take(connection: Connection, resource: str, pid: int, expires: float) -> Lease:
+def _take(connection: Connection, resource: str, pid: int, expires: float, force: bool = False) -> Lease:
     last = connection.execute(select(leases).filter_by(resource=resource).with_for_update()).first()
-    if last and _is_held(last):
+    if last and not force and last.expires != _QUEUED and _is_held(last):
         raise Busy(f"{resource} is being driven by process {last.pid} on {last.host}.")
     token = last.token + 1 if last else 1
     holder = {"host": socket.gethostname(), "pid": pid, "born": _birth(pid) or 0}
@@ -67,6 +77,8 @@ def is_held(journal: Journal, resource: str) -> bool:
 
 
 def _is_held(lease: AnyRow) -> bool:
+    if lease.expires == _QUEUED:
+        return True
     if not lease.expires or lease.host != socket.gethostname():
         return bool(lease.expires > time.time())
     if lease.expires == _RESERVED and lease.pid == os.getpid():

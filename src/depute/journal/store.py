@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from sqlalchemy import Executable, Row, bindparam, func, select
 
-from depute.errors import UsageError
+from depute.errors import UsageError, needing
 from depute.journal import schema
 from depute.journal.database import Database
 from depute.journal.records import (
@@ -24,6 +24,7 @@ from depute.journal.records import (
     Usage,
     number_of,
 )
+from depute.journal.sqlite import SqliteFile
 
 FILE_NAME = "journal.db"
 
@@ -31,24 +32,26 @@ AnyRow = Row[*tuple[Any, ...]]
 
 # Built once, because these run for every step and every thread, or several times a second.
 _RUN = select(schema.runs).filter_by(id=bindparam("run"))
-_STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
+STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
+USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).filter_by(run=bindparam("run"))
 _THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("key"))
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        """Open the journal in `folder`, making it if there is none."""
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self.database = Database(folder / FILE_NAME)
+    def __init__(self, address: Path | str) -> None:
+        """Open the journal in a folder or at a PostgreSQL URL, making it if there is none."""
+        if isinstance(address, Path):
+            address.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.database: Database = SqliteFile(address / FILE_NAME) if isinstance(address, Path) else _server(address)
 
     @classmethod
-    def existing(cls, folder: Path) -> Self | None:
-        return cls(folder) if (folder / FILE_NAME).exists() else None
+    def existing(cls, address: Path | str) -> Self | None:
+        return cls(address) if isinstance(address, str) or (address / FILE_NAME).exists() else None
 
     @classmethod
-    def holding(cls, run: str, folder: Path) -> Self:
+    def holding(cls, run: str, address: Path | str) -> Self:
         """The journal in which to look for `run`. None is made for the sake of an id that can't be in it."""
-        if journal := cls.existing(folder):
+        if journal := cls.existing(address):
             return journal
         raise UsageError(f'There is no "{run}": nothing has been run here. Start with `depute work` or `depute run`.')
 
@@ -69,7 +72,7 @@ class Journal:
 
     def step(self, run: str, key: str) -> tuple[Any] | None:
         """A finished step's result, in a tuple because it may itself be None."""
-        rows = self.database.read(_STEP, {"run": run, "key": key})
+        rows = self.database.read(STEP, {"run": run, "key": key})
         return (rows[0].value,) if rows else None
 
     def events(
@@ -122,10 +125,7 @@ class Journal:
         return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
 
     def usage(self, run: str) -> Usage:
-        names = ("requests", "input_tokens", "output_tokens", "cost_usd")
-        query = select(*(func.sum(schema.threads.c[name]) for name in names)).filter_by(run=run)
-        requests, sent, received, cost = self.database.read(query)[0]
-        return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
+        return usage_from(self.database.read(USAGE, {"run": run})[0])
 
 
 @cache
@@ -139,6 +139,20 @@ def _events_query(of_thread: bool, only: frozenset[str], without: frozenset[str]
     if without:
         query = query.where(table.c.type.not_in(without))
     return query.order_by(table.c.seq)
+
+
+@cache
+def _server(url: str) -> Database:
+    """One pool of connections for the process, however many runs it drives."""
+    from depute.journal.postgres import PostgresServer
+
+    with needing("cluster"):
+        return PostgresServer(url)
+
+
+def usage_from(row: AnyRow) -> Usage:
+    requests, sent, received, cost = row
+    return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
 
 
 def gate_from(row: AnyRow) -> Gate:

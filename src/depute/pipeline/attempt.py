@@ -9,6 +9,7 @@ from depute.pipeline import events
 from depute.pipeline.results import Task
 from depute.pipeline.task_progress import AttemptProgress, TaskProgress
 from depute.pipeline.work import Work
+from depute.runtime.parts import Part
 
 MOST_CONFLICTS = 5
 """Attempts that lost a race with another task. They come on top of `limits.attempts`."""
@@ -64,6 +65,17 @@ class Attempt:
 
     def stage(self, stage: events.Stage) -> AbstractAsyncContextManager[None]:
         return self.work.stage(stage, self.task.id, self.number)
+
+    async def hand_out(self) -> None:
+        """On a cluster, to a worker."""
+        work = self.work
+        if hub := work.branch.hub:
+            if self.progress.base not in (work.request.base, *work.progress.landed):  # Those are there already.
+                await hub.share(self.progress.base)
+            try:
+                await work.run.hand_out(Part(self.task.id, self.number))
+            finally:
+                work.progress.catch_up(work.run.journal, work.id)
 
     async def record(self, kind: type[events.AttemptEvent], **fields: Any) -> None:
         await self.work.record(kind(task=self.task.id, attempt=self.number, **fields))

@@ -14,6 +14,8 @@ from depute.pipeline.templating import render
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
+_AS_PUBLISHED = ".Requirement.md"
+"""Tells a person's edit from a file that a driver on another host has outdated."""
 
 
 def works_folder(root: Path) -> Path:
@@ -25,7 +27,8 @@ def folder_of(root: Path, run: str) -> Path:
 
 
 def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
-    _write(root, f"{run}/{REQUIREMENT}", requirement_file.render(requirement))
+    for name in (REQUIREMENT, _AS_PUBLISHED):
+        _write(root, f"{run}/{name}", requirement_file.render(requirement))
 
 
 def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
@@ -70,10 +73,8 @@ class Documents:
         def any_is(*kinds: type[common.Event]) -> bool:
             return any(isinstance(event, kinds) for event in new)
 
-        requirement = self._progress.shown_requirement
-        if requirement and not (folder_of(self._root, self._run) / REQUIREMENT).exists():
-            publish_requirement(self._root, self._run, requirement)
         revisions = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDropped)
+        self._write_requirement(any_is(events.RequirementDrafted, events.RequirementApproved, *revisions))
         plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned, *revisions)
         if any_is(events.RevisionApproved):
             self._render("REVISIONS.md", "revisions", approved=self._progress.revisions.approved)
@@ -88,6 +89,17 @@ class Documents:
         if any_is(common.RunChanged, events.RequirementApproved):
             works = [run for run in self._journal.runs() if run.id.startswith("WORK-")]
             _write(self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp))
+
+    def _write_requirement(self, has_changed: bool) -> None:
+        """Never over an edit."""
+        requirement, path = self._progress.shown_requirement, folder_of(self._root, self._run) / REQUIREMENT
+        if requirement is None or (path.exists() and not has_changed):
+            return
+        published = path.with_name(_AS_PUBLISHED)
+        if not path.exists() or (published.exists() and published.read_bytes() == path.read_bytes()):
+            publish_requirement(self._root, self._run, requirement)
+        elif requirement_file.says(path, requirement):  # Their edit has been taken.
+            published.write_bytes(path.read_bytes())
 
     def _write_plan(self) -> None:
         if plan := self._progress.shown_draft or self._progress.plan:

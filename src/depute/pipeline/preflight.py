@@ -6,12 +6,13 @@ import shutil
 
 from depute.config import FILE_NAME, Settings
 from depute.detection import editable
-from depute.errors import UsageError
+from depute.errors import Paused, UsageError
 from depute.pipeline import request
 from depute.pipeline.documents import works_folder
 from depute.pipeline.results import LONGEST_COMMAND
 from depute.text import count, one_line
 from depute.workspace.git import Git
+from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 
 
@@ -77,6 +78,15 @@ async def warnings(location: Location, settings: Settings) -> list[str]:
     if not settings.checks:
         found.append(f"{FILE_NAME} has no [checks], so only each task's own commands will be run.")
     return found
+
+
+async def share(location: Location, commit: str) -> None:
+    """With a cluster's workers, if there are any."""
+    try:
+        if hub := Hub.of(location):
+            await hub.share(commit)
+    except Paused as obstacle:
+        raise UsageError(str(obstacle)) from None
 
 
 async def last_number(location: Location) -> int:

@@ -51,13 +51,21 @@ class Progress:
     reopenings: int = 0
     hints: list[str] = field(default_factory=list)
     """For a specifier or planner that is tried again."""
+    _read: int = 0
+    _written: set[int] = field(default_factory=set)
 
     @classmethod
     def of(cls, journal: Journal, run: str) -> Self:
         progress = cls()
-        for record in journal.events(run, without=TRANSCRIPT):
-            progress.apply(journal_events.decode(record), record.time)
+        progress.catch_up(journal, run)
         return progress
+
+    def catch_up(self, journal: Journal, run: str) -> None:
+        """Take in the events that other processes have added."""
+        for record in journal.events(run, after=self._read, without=TRANSCRIPT):
+            self._read = record.seq
+            if record.seq not in self._written:
+                self.apply(journal_events.decode(record), record.time)
 
     def in_state(self, *states: TaskState) -> list[TaskProgress]:
         return [each for each in self.tasks.values() if each.state in states]
@@ -107,6 +115,7 @@ class Progress:
     def record(self, change: Change, event: Event) -> None:
         """Add an event to the journal, and with it the rows that `status` reads."""
         change.add_event(event)
+        self._written.add(change.seq)
         changed = self.apply(event, change.now)
         if (changed and len(changed) == len(self.tasks)) or isinstance(event, events.RevisionApproved):
             change.set_tasks([task.as_record() for task in changed])

@@ -26,6 +26,7 @@ from depute.pipeline.phases import (
     specify,
 )
 from depute.pipeline.work import Work
+from depute.runtime import parts
 from depute.runtime.branches import parallel
 from depute.runtime.driver import Ending
 
@@ -49,7 +50,8 @@ PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
 async def carry_out(work: Work) -> Ending:
     """Follow the phases, while the project's checks run on the base."""
     # On every drive, because the documents move when their checkout is moved or removed.
-    facts = {"branch": work.branch.name, "documents": str(folder_of(work.request.root, work.id))}
+    facts = {"branch": work.branch.name}
+    facts |= {} if parts.worker.get() else {"documents": str(folder_of(work.request.root, work.id))}
     await work.run.write(lambda change: change.summarise(**facts))
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
         (Scope.fixed("revision", work.progress.revisions.asks), partial(_revise_and_route, work)),

@@ -36,7 +36,7 @@ class SteppingIn:
         self._run = run
         self._location = location
         self._settings = settings
-        self._branch = Branch(Git(location.root), run)
+        self._branch = Branch.of(location, run)
         self._progress = Progress.of(journal, run)
 
     def retry(self, task: str | None, note: str) -> None:

@@ -10,6 +10,7 @@ from depute.pipeline.landing import land
 from depute.pipeline.merge_queue import MergeQueue
 from depute.pipeline.results import Task
 from depute.pipeline.work import Work
+from depute.workspace.branch import Snapshot
 
 
 async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
@@ -27,9 +28,16 @@ async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
 async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
     conflict = attempt.history.resolves
     await attempt.record(events.AttemptStarted, base=conflict.base if conflict else await attempt.work.branch.tip())
+    await attempt.hand_out()
+    change = await prove(attempt)
+    return change if isinstance(change, Objection) else await land(attempt, change, queue)
+
+
+async def prove(attempt: Attempt) -> Snapshot | Objection:
+    """All of an attempt but its landing, which only the run's own driver does."""
     async with trying_the_base(attempt) as on_base:
         change = await build(attempt)
         if isinstance(change, Objection):
             return change
         objection = await check(attempt, change, on_base)
-    return objection or await verify(attempt, change) or await land(attempt, change, queue)
+    return objection or await verify(attempt, change) or change

@@ -21,7 +21,6 @@ from depute.runtime.results import Expected
 from depute.runtime.run import Run
 from depute.runtime.thread import Assignment, Thread
 from depute.workspace.branch import Branch, Snapshot
-from depute.workspace.git import Git
 from depute.workspace.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
@@ -41,7 +40,7 @@ class Work:
         self.id = run.id
         self.request = request
         self.progress = Progress.of(run.journal, run.id)
-        self.branch = Branch(Git(run.staff.location.root), run.id)
+        self.branch = Branch.of(run.staff.location, run.id, run.fence)
         self.checker = Checker(run, self.branch, request, self.progress)
         self.claim = claim
         self._remote: Remote | None = None

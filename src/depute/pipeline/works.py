@@ -10,6 +10,7 @@ from depute.journal.changes import changing, create_run
 from depute.journal.records import Answer, Gate, Json, Usage
 from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, roles
+from depute.pipeline.attempt import Attempt
 from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
 from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.progress import Progress
@@ -18,9 +19,11 @@ from depute.pipeline.review import domain
 from depute.pipeline.revising.asking import Asking, edit_in
 from depute.pipeline.router import carry_out
 from depute.pipeline.stepping_in import SteppingIn
+from depute.pipeline.task import prove
 from depute.pipeline.work import Claim, Work
 from depute.runtime import pinned
 from depute.runtime.driver import Driver, Ending
+from depute.runtime.parts import Part, is_submitted
 from depute.runtime.pinned import Setup
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
@@ -38,10 +41,14 @@ async def start(location: Location, wish: Wish, budget: float | None = None, bas
     branch = await Git(location.root)("branch", "--show-current")
     asked = Request(**dict(wish), base=base or head, root=location.root, started_on=branch, warnings=warnings)
     pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
+    await preflight.share(location, asked.base)
     after = await preflight.last_number(location)
-    journal = Journal(location.journal_folder)
+    journal = Journal(location.journal)
     title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
     run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
+    if is_submitted(location):
+        with changing(journal, run) as change:
+            change.summarise(documents=str(folder_of(location.root, run)))
     staff.enrol(journal, run)
     return _driver(journal, run, asked, staff)
 
@@ -62,7 +69,8 @@ async def proven_staff(location: Location, wish: Wish) -> Staff:
 def staff_for(location: Location, wish: Wish, setup: Setup | None = None) -> Staff:
     """With today's settings, unless given a `setup`."""
     staff = Staff(setup or _setup(location, wish), location)
-    staff.probe(roles.needed(staff.setup.settings, wish))
+    if not is_submitted(location):
+        staff.probe(roles.needed(staff.setup.settings, wish))
     return staff
 
 
@@ -120,7 +128,7 @@ def stepping_in(journal: Journal, run: str, location: Location) -> SteppingIn:
 
 
 def asking(journal: Journal, run: str, location: Location) -> Asking:
-    return Asking(journal, run, _request(journal, run, location), location.root)
+    return Asking(journal, run, _request(journal, run, location), location)
 
 
 def documents(journal: Journal, run: str, location: Location) -> Documents:
@@ -156,9 +164,18 @@ def _pins(staff: Staff) -> dict[str, Json]:
 
 
 def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
-    async def procedure(live: Run) -> Ending:
-        live.budget.spend(_spent_by_fellows(journal, run))
-        work = Work(live, asked)
-        return await (deliver(work, None) if asked.issue else carry_out(work))
+    def taken_up(live: Run) -> Work:
+        live.budget.spend_elsewhere(_spent_by_fellows(journal, run))
+        return Work(live, asked)
 
-    return Driver(journal, run, staff, procedure, asked.auto, Documents(journal, run, asked.root).refresh)
+    async def procedure(live: Run) -> Ending:
+        return await (deliver(taken_up(live), None) if asked.issue else carry_out(taken_up(live)))
+
+    async def do_part(live: Run, part: Part) -> None:
+        work = taken_up(live)
+        attempt = Attempt(work, work.progress.tasks[part.task].task, part.number)
+        with attempt.scope.entered():
+            await prove(attempt)
+
+    refresh = Documents(journal, run, asked.root).refresh
+    return Driver(journal, run, staff, procedure, asked.auto, refresh, travels=True, do_part=do_part)

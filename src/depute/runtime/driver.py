@@ -1,22 +1,28 @@
 """Driving a run: hold its lease, carry its procedure as far as it goes, and record where it stopped."""
 
 import asyncio
+import os
 import re
+import socket
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from depute.errors import Cancelled, DeputeError, Parked, Paused
 from depute.journal import lease
 from depute.journal.changes import Change, changing
 from depute.journal.database import JournalError
+from depute.journal.events import PartTaken
 from depute.journal.lease import Lease, LeaseLost
 from depute.journal.records import Gate, RunState
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
+from depute.runtime import parts
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.notifying import Notifier, Occasion
+from depute.runtime.parts import Ending as Ending
+from depute.runtime.parts import Part
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.runtime.tracing import traced
@@ -27,13 +33,6 @@ _NO_SPACE = re.compile("No space left|Out of diskspace|Disk quota exceeded|File 
 
 # A run that an obstacle has paused waits for a person as much as one at a gate does.
 _OCCASIONS: dict[RunState, Occasion] = {"done": "done", "failed": "failed", "paused": "waiting"}
-
-
-@dataclass(frozen=True)
-class Ending:
-    state: RunState
-    reason: str = ""
-    gates: set[str] = field(default_factory=set)
 
 
 Procedure = Callable[[Run], Awaitable[Ending]]
@@ -48,6 +47,9 @@ class Driver:
     auto: bool = False
     refresh: Callable[[], None] = lambda: None
     """Brings the procedure's documents up to date with the journal."""
+    travels: bool = False
+    """Whether a cluster's workers can drive it. An agent in the user's folder, or a script, stays here."""
+    do_part: Callable[[Run, Part], Awaitable[object]] | None = None
 
     async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
         """Raises `Busy` if another process is driving. Cancelling this pauses the run."""
@@ -59,34 +61,62 @@ class Driver:
             on_gate(gate)
 
         with changing(self.journal, self.run) as change:
-            held = lease.acquire(change.connection, self.run)
-            change.move_threads(["running"], "paused")
-            change.set_state("running")
+            held = (lease.seize if parts.worker.get() else lease.acquire)(change.connection, self.run)
+            # On a worker, its parts may still be at work, and a `cancel` that came during a failover must stand.
+            if not (parts.worker.get() and self.journal.run(self.run).state == "running"):
+                change.move_threads(["running"], "paused")
+                change.set_state("running")
         try:
             async with traced(self.journal, self.run):
                 ending = await self._until_it_stops(held, announce)
                 if occasion := _OCCASIONS.get(ending.state):
                     notifier.run_stopped(occasion)
                 return ending
-        except LeaseLost:
-            raise
-        except Exception:
-            notifier.run_stopped("waiting")
+        except Exception as error:
+            if not _passes_to_another(error):
+                notifier.run_stopped("waiting")
             raise
         finally:
             await notifier.finish()
 
+    async def drive_part(self, part: Part, place: str) -> Ending:
+        """On a worker, beside the run's own driver. `place` names the worktrees that it may use."""
+
+        async def procedure(run: Run) -> Ending:
+            assert self.do_part
+            # Files that a killed worker left here may be older than what another has saved since.
+            await run.pool.discard([each for each in run.pool.worktrees if each.owner])
+            await self.do_part(run, part)
+            return Ending("done")
+
+        with changing(self.journal, self.run) as change:
+            held = lease.seize(change.connection, f"{self.run}/{part.name}")
+            change.add_event(PartTaken(part=part.name, worker=f"{socket.gethostname()}:{os.getpid()}"))
+        writer = Writer(self.journal, self.run, held)
+        try:
+            run = Run(self.run, self.journal, writer, self.staff, self.auto, lambda _: None, place)
+            ending = await replace(self, procedure=procedure, refresh=lambda: None)._carry(run)
+        except Exception as error:
+            if _passes_to_another(error):
+                raise
+            ending = Ending("paused", f"It stopped on an error: {error!r}")
+        await writer.write(lambda change: held.release(change.connection))
+        return ending
+
     async def _until_it_stops(self, held: Lease, announce: Callable[[Gate], None]) -> Ending:
         writer = Writer(self.journal, self.run, held)
         while True:
-            ending = Ending("paused", "It was interrupted.")
+            ending = Ending("running") if parts.worker.get() else Ending("paused", "It was interrupted.")
             try:
                 ending = await self._carry(Run(self.run, self.journal, writer, self.staff, self.auto, announce))
             except Exception as error:
-                ending = Ending("paused", f"It stopped on an error: {error!r}")
+                if not _passes_to_another(error):
+                    ending = Ending("paused", f"It stopped on an error: {error!r}")
                 raise
             finally:
                 writer.flush()
+                if writer.failure and parts.worker.get():
+                    raise writer.failure
                 if writer.failure:
                     ending = Ending("paused", str(writer.failure))
                 if finished := self._finish(held, ending):
@@ -106,9 +136,9 @@ class Driver:
             return Ending("waiting", f"It waits for an answer to {parked}.", parked.gates)
         except Cancelled as stop:
             return Ending("cancelled", f"It was cancelled: {stop}.")
-        except LeaseLost:
-            raise
         except (Paused, DeputeError, OSError) as obstacle:
+            if _passes_to_another(obstacle):
+                raise
             return Ending("paused", _explained(obstacle))
         finally:
             work.cancel()
@@ -118,15 +148,17 @@ class Driver:
         renewed, seen = time.monotonic(), self.journal.last_seq(self.run)
         while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
             self.refresh()
-            if self.journal.run(self.run).cancelling:
+            if (record := self.journal.run(self.run)).cancelling:
                 raise Cancelled("by `depute cancel`")
+            if record.state != "running" and run.place != run.id:
+                raise LeaseLost(f"{self.run} has stopped, and its parts stop with it.")
             for event in self.journal.events(self.run, after=seen, only=["thread_ended"]):
                 seen = event.seq
                 cutoff = run.at_work.get(event.thread or "")
                 if cutoff and event.data["state"] == "cancelled" and not cutoff.expired():
                     cutoff.reschedule(0)
             if time.monotonic() - renewed > lease.SECONDS / 4:
-                await run.write(lambda _: None)  # Every write renews the lease.
+                await run.fence()  # Every write renews the lease.
                 renewed = time.monotonic()
 
     def _finish(self, held: Lease, ending: Ending) -> bool:
@@ -137,10 +169,16 @@ class Driver:
                     held.renew(change.connection)
                     return False
                 held.release(change.connection)
-                settle(change, ending)
+                if ending.state != "running":
+                    settle(change, ending)
                 return True
         except JournalError as error:
             raise JournalError(f"{error}\n{self.run} has stopped. `depute resume {self.run}` carries it on.") from None
+
+
+def _passes_to_another(error: BaseException) -> bool:
+    """Whether it is no end of the run: another process has it, or Temporal will find one once the journal is back."""
+    return isinstance(error, LeaseLost) or (isinstance(error, JournalError) and parts.worker.get() is not None)
 
 
 def _explained(obstacle: BaseException) -> str:

@@ -42,7 +42,7 @@ async def run(
         order = Order(job=FlowJob(file=None), folder=_existing(folder), auto=auto)
         driver = await runs.start(location, order, None, script)
     else:
-        journal = Journal.holding(resume, location.journal_folder)
+        journal = Journal.holding(resume, location.journal)
         run_id = journal.run(resume).id
         if not (run_id.startswith(runs.KIND) and isinstance(runs.order_of(journal, run_id).job, FlowJob)):
             raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
@@ -58,7 +58,7 @@ async def run(
 
 def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = None, folder: str | Path = ".") -> None:
     """Answer an open gate: an option's number or text for a question, True to approve, False and a note to reject."""
-    journal = Journal.holding(run, locate(_existing(folder)).journal_folder)
+    journal = Journal.holding(run, locate(_existing(folder)).journal)
     run = journal.run(run).id
     if not run.startswith(runs.KIND):
         raise UsageError(f"{run} is a work. Answer its gates with the depute command.")

@@ -19,6 +19,7 @@ from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
 from depute.runtime.driver import Ending
 from depute.runtime.flow import Flow, contained
+from depute.runtime.parts import Part
 from depute.runtime.rows import Row
 from depute.runtime.run import Run
 from depute.runtime.scripts import Script
@@ -63,8 +64,14 @@ class Order(BaseModel):
     job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
     folder: Path
     """Where its agents work."""
+    base: str = ""
+    """For a map on a cluster, the commit that each row gets a worktree of."""
     auto: bool = False
     follow_up: FollowUp | None = None
+
+    @property
+    def travels(self) -> bool:
+        return bool(self.base) and self.follow_up is None
 
     @property
     def is_held_by_program(self) -> bool:
@@ -72,10 +79,10 @@ class Order(BaseModel):
 
 
 async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
-    shell = Shell.within(order.folder, run.staff.location, run.settings, slot=0)
+    shell = _shell(run, order)
     try:
-        # A script's relative paths mean the same from wherever it is resumed. A program's folder is its own affair.
-        with nullcontext() if order.is_held_by_program else chdir(order.folder):
+        # A script's relative paths mean the same wherever it is resumed. A program or a worker keeps its own folder.
+        with nullcontext() if order.is_held_by_program or order.base else chdir(order.folder):
             if order.follow_up:
                 ending = await _follow_up(run, shell, order, order.follow_up)
             else:
@@ -86,12 +93,22 @@ async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     return ending
 
 
+async def do_part(run: Run, part: Part, order: Order) -> None:
+    assert isinstance(order.job, MapJob)
+    await Bulk(run, _shell(run, order), order.job.agent, order.job.rows).do_part(part)
+
+
+def _shell(run: Run, order: Order) -> Shell:
+    run.base = order.base
+    return Shell.within(order.folder, run.staff.location, run.settings, slot=0)
+
+
 async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> Ending:
     match job := order.job:
         case AgentJob():
             return await _report(run, await calls.call(run, Assignment(job.agent, shell), job.text, "user"))
         case MapJob():
-            return await Bulk(run, shell, job.agent, job.rows, job.out or _results_file(run, job.suffix)).carry_out()
+            return await Bulk(run, shell, job.agent, job.rows).carry_out()
         case FlowJob():
             assert script
             return await _script(run, Flow(run, shell, Origin()), script, job.arguments)
@@ -149,10 +166,3 @@ def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None
 async def _report(run: Run, said: spawning.Said) -> Ending:
     await run.write(lambda change: change.summarise(result=said.answer, notes=[said.saved] if said.saved else []))
     return Ending("done")
-
-
-def _results_file(run: Run, suffix: str) -> Path:
-    folder = run.staff.location.root / ".depute" / "runs"
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")
-    return folder / run.id / f"results{suffix}"

@@ -65,7 +65,7 @@ class Notifier:
                     change.add_event(Noted(text=f'The "{occasion}" notification was not delivered: {why}.'))
             else:
                 with changing(self._journal, self._run) as change:
-                    if key and not self._journal.step(self._run, key):
+                    if key:
                         change.add_step(key, "notified", None)
 
     def _message(self, occasion: Occasion, gate: Gate | None) -> Json:

@@ -13,6 +13,7 @@ from depute.config import Settings
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
+from depute.runtime import parts
 from depute.text import suggestion
 from depute.workspace.location import Location
 
@@ -60,7 +61,8 @@ class Setup(BaseModel):
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
         """As pinned, but with today's limits."""
         pinned = cls.model_validate(journal.pin(run, PIN))
-        pinned.settings = pinned.settings.model_copy(update={"limits": config.load(location.root).limits})
+        if parts.worker.get() is None:  # A worker keeps to those that the run was submitted with.
+            pinned.settings = pinned.settings.model_copy(update={"limits": config.load(location.root).limits})
         return pinned
 
     def agent(self, entry: str) -> Agent:
@@ -74,5 +76,5 @@ class Setup(BaseModel):
 
 
 def kept_versions(location: Location, name: str) -> list[Agent]:
-    journal = Journal.existing(location.journal_folder)
+    journal = Journal.existing(location.journal)
     return [Agent.model_validate(version.definition) for version in journal.versions(name)] if journal else []

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -10,16 +10,19 @@ from pydantic import TypeAdapter
 from typing_extensions import TypeForm
 
 from depute.config import Settings
-from depute.errors import Cancelled, Parked
+from depute.errors import Cancelled, Parked, Paused
 from depute.journal.changes import Change
 from depute.journal.events import Event
 from depute.journal.records import Answer, Gate, Question
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
-from depute.runtime.budget import Budget, Share
+from depute.runtime import parts
+from depute.runtime.budget import Budget, CommonBudget, Share
 from depute.runtime.outages import Outages
+from depute.runtime.parts import Part
 from depute.runtime.staff import Staff
+from depute.workspace.branch import Branch
 from depute.workspace.pool import Pool
 
 T = TypeVar("T")
@@ -29,21 +32,32 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 class Run:
     def __init__(
-        self, run: str, journal: Journal, writer: Writer, staff: Staff, auto: bool, on_gate: Callable[[Gate], None]
+        self,
+        run: str,
+        journal: Journal,
+        writer: Writer,
+        staff: Staff,
+        auto: bool,
+        on_gate: Callable[[Gate], None],
+        place: str = "",
     ) -> None:
         self.id = run
+        self.place = place or run
+        """What its worktrees and processes are filed under. Each part has another than the run."""
+        self.base = ""
+        """The commit that isolated threads start from, if that is not HEAD."""
         self.journal = journal
         self.write = writer.write
         self.staff = staff
         self.settings = staff.setup.settings
         self.auto = auto
         """Whether depute answers what a person need not."""
-        self.budget = Budget(self)
+        self.budget = CommonBudget(self) if parts.worker.get() else Budget(self)
         self.outages = Outages(self)
         self.slots = asyncio.Semaphore(self.settings.limits.threads)
         self.check_slots = asyncio.Semaphore(self.settings.limits.parallel_checks)
-        self.pool = Pool(staff.location, run, self.settings)
-        self.process_records = staff.location.journal_folder / "processes" / run
+        self.pool = Pool(staff.location, self.place, self.settings)
+        self.process_records = staff.location.journal_folder / "processes" / self.place
         self.at_work: dict[str, asyncio.Timeout] = {}
         """For each thread at work, what cuts it off."""
         self.failures: int = journal.run(run).summary.get("failures", 0)
@@ -58,7 +72,7 @@ class Run:
     def adopt(self, settings: Settings) -> None:
         """Go on with other checks and another `setup`. No worktree may be in use."""
         self.settings = settings
-        self.pool = Pool(self.staff.location, self.id, settings)
+        self.pool = Pool(self.staff.location, self.place, settings)
 
     def exclusive(self, key: str) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
@@ -84,13 +98,35 @@ class Run:
         if self.journal.step(self.id, key):
             return False
 
-        def change_and_mark(change: Change) -> None:
-            change.add_step(key, name, None)
-            if edit:
+        def change_and_mark(change: Change) -> bool:
+            is_first = change.add_step(key, name, None) is None
+            if is_first and edit:
                 edit(change)
+            return is_first
 
-        await self.write(change_and_mark)
-        return True
+        return await self.write(change_and_mark)
+
+    async def fence(self) -> None:
+        """Raises `LeaseLost` if another process has taken over."""
+        await self.write(lambda _: None)
+
+    async def hand_out(self, part: Part) -> None:
+        """Have a worker do a part, if this is a cluster. The caller then replays it, or else does it itself."""
+        if worker := parts.worker.get():
+            await self.step("hand out", None, partial(self._hand_out, worker, part), self.failures)
+
+    async def _hand_out(self, worker: parts.Worker, part: Part) -> None:
+        while (ending := await worker.hand_out(self.id, part)).state == "running":
+            await self.fence()
+        await Branch.of(self.staff.location, self.id).fetch(only_saved=True)
+        if ending.state == "waiting":
+            for gate in self.journal.gates(self.id, "open"):
+                self._on_gate(gate)
+            raise Parked(ending.gates)
+        if ending.state == "cancelled":
+            raise Cancelled(ending.reason.removeprefix("It was cancelled: ").removesuffix("."))
+        if ending.state != "done":
+            raise Paused(ending.reason)
 
     async def record(self, event: Event) -> None:
         await self.once(event.type, lambda change: change.add_event(event))
@@ -124,8 +160,8 @@ class Run:
         stored_form = adapter.dump_python(value, mode="json", by_alias=True)
         # Read back now as a replay would, so that both see the same value.
         result: T = adapter.validate_python(stored_form)
-        await self.write(lambda change: change.add_step(scope.key, name, stored_form))
-        return result
+        first = await self.write(lambda change: change.add_step(scope.key, name, stored_form))
+        return adapter.validate_python(first[0]) if first else result
 
 
 def _automatic(question: Question) -> Answer | None:

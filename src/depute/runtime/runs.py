@@ -2,24 +2,28 @@
 
 import uuid
 from contextlib import chdir
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from depute import config
 from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
-from depute.errors import UsageError
+from depute.errors import Paused, UsageError
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
-from depute.runtime import jobs, pinned, scripts
+from depute.runtime import jobs, parts, pinned, scripts
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.pinned import Setup
+from depute.runtime.row_results import RowResults
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
 from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
+from depute.workspace.git import Git
+from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 
 KIND = "RUN"
@@ -31,9 +35,11 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     if isinstance(order.job, AgentJob):
         _check_text(order.job.text)
     script = script or _load(order)
+    if isinstance(order.job, MapJob) and (hub := Hub.of(location)):
+        order.base = await _shared_head(hub)
     staff = _staff(_setup(location, order), location, order)
     await staff.probe_servers()
-    journal = Journal(location.journal_folder)
+    journal = Journal(location.journal)
     pins = {jobs.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget)
     staff.enrol(journal, run)
@@ -42,6 +48,8 @@ async def start(location: Location, order: Order, budget: float | None, script: 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool, script: Script | None = None) -> Driver:
     order = order_of(journal, run)
+    if order.base:  # Any host may take it up.
+        order.folder = location.root
     if journal.run(run).state in ("done", "failed"):
         order.follow_up = None
     if order.is_held_by_program and script is None:
@@ -50,9 +58,10 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool, scri
     staff = _staff(_setup(location, order) if reload else Setup.resumed(journal, run, location), location, order)
     if reload:
         staff.enrol(journal, run)
-    with changing(journal, run) as change:
-        change.set_pin(jobs.PIN, order.model_dump(mode="json"))
-        change.set_pin(pinned.PIN, staff.setup.as_pin())
+    if parts.worker.get() is None:
+        with changing(journal, run) as change:
+            change.set_pin(jobs.PIN, order.model_dump(mode="json"))
+            change.set_pin(pinned.PIN, staff.setup.as_pin())
     return _driver(journal, run, order, staff, script)
 
 
@@ -103,7 +112,21 @@ def _load(order: Order) -> Script | None:
 def _setup(location: Location, order: Order) -> Setup:
     # A script may work out an agent's name as it runs, so it is given them all.
     entries = [*_named(order), *[EVERYONE] * isinstance(order.job, FlowJob)]
-    return Setup.gathered(location, config.load(location.root), Catalog.of(location.root), entries)
+    setup = Setup.gathered(location, config.load(location.root), Catalog.of(location.root), entries)
+    for name in _named(order) if order.base else ():  # A worker's own checkout is no place to work in.
+        setup.agents[name] = setup.agent(name).model_copy(update={"isolated": True})
+    return setup
+
+
+async def _shared_head(hub: Hub) -> str:
+    head = await Git(hub.location.root).resolve("HEAD^{commit}")
+    if head is None:
+        raise UsageError("On a cluster each row works on a copy of HEAD, and there is no commit. Commit your files.")
+    try:
+        await hub.share(head)
+    except Paused as obstacle:
+        raise UsageError(str(obstacle)) from None
+    return head
 
 
 def _named(order: Order) -> list[str]:
@@ -115,7 +138,7 @@ def _named(order: Order) -> list[str]:
 def _staff(setup: Setup, location: Location, order: Order) -> Staff:
     staff = Staff(setup, location)
     with chdir(_folder(order)):
-        staff.probe(_named(order))
+        staff.probe([] if order.travels and parts.is_submitted(location) else _named(order))
     return staff
 
 
@@ -136,4 +159,20 @@ def _title(order: Order, script: Script | None) -> str:
 
 
 def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Script | None) -> Driver:
-    return Driver(journal, run, staff, partial(jobs.carry_out, order=order, script=script), order.auto)
+    driver = Driver(journal, run, staff, partial(jobs.carry_out, order=order, script=script), order.auto)
+    if not isinstance(job := order.job, MapJob):
+        return driver
+    driver = replace(driver, travels=order.travels, do_part=partial(jobs.do_part, order=order))
+    if parts.worker.get():
+        return driver
+    out = job.out or _results_file(staff.location, run, job.suffix)
+    with changing(journal, run) as change:
+        change.summarise(results=str(out))
+    return replace(driver, refresh=RowResults(journal, run, job.rows, out).refresh)
+
+
+def _results_file(location: Location, run: str, suffix: str) -> Path:
+    folder = location.root / ".depute" / "runs"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder / run / f"results{suffix}"

@@ -73,8 +73,8 @@ async def _placed(thread: "Thread", place: Place) -> AsyncIterator[None]:
 @asynccontextmanager
 async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None]:
     """Move `place` into the thread's own worktree. What is changed there is saved as one commit, however it ends."""
-    branch = Branch(Git(run.staff.location.root), run.id)
-    base = await run.cached("base", str, partial(_head, place.shell.folder), thread)
+    branch = Branch.of(run.staff.location, run.id, run.fence)
+    base = await run.cached("base", str, partial(_head, run, place.shell.folder), thread)
     ref = branch.saved_ref(thread)
     async with run.pool.borrow("agent", base, owner=thread) as worktree:
         if worktree.owner is None:
@@ -93,7 +93,7 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
         worktree.assign(None)
 
 
-async def _head(folder: Path) -> str:
-    if commit := await Git(folder).resolve("HEAD^{commit}"):
+async def _head(run: Run, folder: Path) -> str:
+    if commit := run.base or await Git(folder).resolve("HEAD^{commit}"):
         return commit
     raise Paused("An agent with `isolation: worktree` needs a commit to start from. Commit your files.")

@@ -32,11 +32,11 @@ class Desk:
     @property
     def journal(self) -> Journal | None:
         """None until something has been run here."""
-        self._journal = self._journal or Journal.existing(self.location.journal_folder)
+        self._journal = self._journal or Journal.existing(self.location.journal)
         return self._journal
 
     def target(self, run: str) -> Target:
-        journal = self.journal or Journal.holding(run, self.location.journal_folder)
+        journal = self.journal or Journal.holding(run, self.location.journal)
         return Target(self.location, journal, journal.run(run).id)
 
     def statuses(self) -> list[Status]:
@@ -86,7 +86,7 @@ class Desk:
 
     def _detach(self, run: str) -> int:
         log = self.location.journal_folder / "logs" / f"{run}.log"
-        log.parent.mkdir(exist_ok=True)
+        log.parent.mkdir(parents=True, exist_ok=True)
         # -P keeps a folder called depute in the user's repository from being imported in our place.
         command = ["/bin/sh", "-c", _DETACHED, str(log), sys.executable, "-P", "-m", "depute", "resume", run]
         return int(subprocess.check_output(command, cwd=self.location.root, start_new_session=True))

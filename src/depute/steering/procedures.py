@@ -1,14 +1,17 @@
 """What differs between a work and any other run, for the commands that serve both."""
 
+import asyncio
 import sys
 
 from depute import demo
+from depute.errors import DeputeError, Paused
 from depute.journal.records import Answer, Gate
 from depute.pipeline import works
 from depute.runtime import gates, runs
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import FlowJob
 from depute.steering.target import Target
+from depute.workspace.branch import Branch
 
 
 def driver(target: Target, *, reload: bool = False) -> Driver:
@@ -41,7 +44,19 @@ def refresh(target: Target) -> None:
         works.documents(target.journal, target.id, target.location).refresh()
 
 
+def catch_up(target: Target) -> None:
+    """With the commits and documents of a run that other hosts have driven."""
+    if target.location.cluster:
+        refresh(target)
+        try:
+            asyncio.run(Branch.of(target.location, target.id).fetch())
+        except Paused as obstacle:
+            raise DeputeError(str(obstacle)) from None
+
+
 def record(target: Target, gate: Gate, answer: Answer) -> None:
     if target.is_work:
+        if target.location.cluster:
+            refresh(target)  # Or an outdated Requirement.md would pass for an edit.
         answer = works.with_edit(target.journal, target.id, target.location, gate, answer)
     gates.record(target.journal, target.id, gate, answer)

@@ -20,7 +20,7 @@ class Target:
     @classmethod
     def named(cls, run: str) -> Self:
         location = locate(Path.cwd())
-        journal = Journal.holding(run, location.journal_folder)
+        journal = Journal.holding(run, location.journal)
         return cls(location, journal, journal.run(run).id)
 
     @property

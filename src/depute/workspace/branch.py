@@ -3,11 +3,17 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from depute.errors import Paused
 from depute.workspace.git import Git, readable
+from depute.workspace.hub import Hub
+from depute.workspace.location import Location
+
+Fence = Callable[[], Awaitable[None]]
+"""Raises if another process has taken over, so that this one moves no ref that the hosts share."""
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
 
@@ -24,14 +30,30 @@ class Snapshot:
 
 
 class Branch:
-    def __init__(self, git: Git, run: str) -> None:
+    def __init__(self, git: Git, run: str, hub: Hub | None = None, fence: Fence | None = None) -> None:
+        """With a `hub`, the refs there are the truth, and those here follow them."""
         self.git = git
+        self.hub = hub
+        self._run = run
+        self._fence = fence
         self.name = f"depute/{run}"
         self._ref = f"refs/heads/{self.name}"
         self._saved = f"refs/depute/{run}"
 
+    @classmethod
+    def of(cls, location: Location, run: str, fence: Fence | None = None) -> Self:
+        return cls(Git(location.root), run, Hub.of(location), fence)
+
+    async def fetch(self, *, only_saved: bool = False, force: bool = False) -> None:
+        """What other hosts have made, if there are any."""
+        if self.hub is None:
+            return
+        await self.hub.fetch_saved(self._run)
+        if not only_saved and (complaint := await self.hub.fetch_branch(self._ref, force=force)):
+            raise Paused(f"{self.name} here can't follow the cluster's. Push your commits, or leave it: {complaint}")
+
     async def create(self, commit: str) -> None:
-        if not await self.git.resolve(self._ref):
+        if not await self.git.resolve(self._ref) and await self._swap("", commit):
             await self.git("update-ref", self._ref, commit, "")
 
     async def tip(self) -> str:
@@ -72,12 +94,32 @@ class Branch:
                 f"{self.name} is checked out in {checkout}, and moving it would leave those files behind. "
                 "Run `git switch --detach` there."
             )
+        if not await self._swap(snapshot.base, snapshot.commit):
+            return False
         await self.git("update-ref", "-m", "depute: land", self._ref, snapshot.commit, snapshot.base)
         return True
 
+    async def _swap(self, old: str, new: str) -> bool:
+        if self.hub is None:
+            return True
+        if self._fence:
+            await self._fence()
+        if await self.hub.swap(self._ref, old, new):
+            return True
+        await self.fetch(force=True)
+        return False
+
+    async def _keep(self, name: str, commit: str) -> None:
+        if self.hub:
+            if self._fence:
+                await self._fence()
+            # A remote has no reflog, so a name that moves would let go of the commit before.
+            await self.hub.push(*(f"+{commit}:{self.saved_ref(each)}" for each in (name, f"commits/{commit}")))
+        await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
+
     async def move(self, tip: str, commit: str) -> None:
         """To a commit that no task made. Where it was stays reachable."""
-        await self.git("update-ref", self.saved_ref(f"before/{commit[:12]}"), tip)
+        await self._keep(f"before/{commit[:12]}", tip)
         await self.advance(Snapshot(tip, commit, "", ""))
 
     async def squashed(self, commit: str, onto: str) -> str:
@@ -100,7 +142,7 @@ class Branch:
         return await self.save(name, commit, tree, base)
 
     async def save(self, name: str, commit: str, tree: str, base: str) -> Snapshot:
-        await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
+        await self._keep(name, commit)
         lines = await self.git(*_DIFF, "--patch", "--binary", "--unified=0", base, commit)
         # Not `git patch-id`, which ignores white space, and white space can be meaning.
         changed = re.sub(r"(?m)^(index |@@ ).*$", "", lines).encode(errors="surrogateescape")

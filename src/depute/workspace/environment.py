@@ -19,7 +19,7 @@ _PROVIDERS = """
 _OTHER_KEYS = """
     ANTHROPIC_AUTH_TOKEN ANTHROPIC_FOUNDRY_API_KEY AWS_BEARER_TOKEN_BEDROCK CLAUDE_CODE_OAUTH_TOKEN
     GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN GITEA_TOKEN FORGEJO_TOKEN GITLAB_TOKEN
-    OTEL_EXPORTER_OTLP_HEADERS OTEL_EXPORTER_OTLP_TRACES_HEADERS
+    OTEL_EXPORTER_OTLP_HEADERS OTEL_EXPORTER_OTLP_TRACES_HEADERS TEMPORAL_API_KEY
 """
 _KEY_NAMES = {*(f"{provider}_API_KEY" for provider in _PROVIDERS.split()), *_OTHER_KEYS.split()}
 
@@ -38,7 +38,8 @@ class Environment:
     def of(cls, settings: Settings) -> Self:
         keys = _KEY_NAMES | {provider.api_key_env for provider in settings.providers.values() if provider.api_key_env}
         keys.update(filter(None, [settings.forge.token_env]))
-        keys.update(Template(settings.webhook or "").get_identifiers())
+        for address in filter(None, [settings.webhook, settings.cluster.journal if settings.cluster else None]):
+            keys.update(Template(address).get_identifiers())
         for engine in settings.engines.values():
             keys.update(_KEY_PASSED_ON.findall(" ".join([*engine.command, *engine.env.values()])))
         hidden = keys | REDIRECTING_VARIABLES

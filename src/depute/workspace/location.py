@@ -3,9 +3,14 @@
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from depute.workspace import git
+
+if TYPE_CHECKING:
+    from depute.config import ClusterSettings
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,20 @@ class Location:
     """The top of the checkout, or outside a repository the folder itself."""
     git_dir: Path | None
     """The git directory that all of the repository's worktrees share."""
+
+    @cached_property
+    def cluster(self) -> "ClusterSettings | None":
+        """`status` has no time to load the settings, unless they mention one."""
+        settings = self.root / "depute.toml"
+        if not (settings.is_file() and b"cluster" in settings.read_bytes()):
+            return None
+        from depute import config
+
+        return config.load(self.root).cluster
+
+    @property
+    def journal(self) -> Path | str:
+        return self.cluster.journal_url if self.cluster else self.journal_folder
 
     @property
     def journal_folder(self) -> Path:

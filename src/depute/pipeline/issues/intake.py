@@ -45,7 +45,7 @@ async def take(
         if issue.is_pull != remediate:
             fix = "Give --remediate to work on it" if issue.is_pull else "Leave out --remediate"
             raise UsageError(f"#{number} is {'a pull request' if issue.is_pull else 'an issue'}. {fix}.")
-        journal = Journal.existing(location.journal_folder)
+        journal = Journal.existing(location.journal)
         run = journal and work_for(journal, issue.url)
         if journal and run and not (issue.state == "open" and _has_ended(journal, run)):
             return _taken_up(journal, run, location, options, budget, remediate)

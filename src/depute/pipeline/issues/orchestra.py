@@ -60,7 +60,7 @@ class Orchestra:
         self._last_seen: dict[int, object] = {}
 
     async def play(self) -> Ending:
-        self._run.budget.spend(self._usage())
+        self._run.budget.spend_elsewhere(self._usage())
         try:
             await self._take_in([*self._score.issues, *self._rows])
             while await self._start_ready() or await self._has_more_money() or self._score.watch:

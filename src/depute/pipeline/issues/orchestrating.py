@@ -15,6 +15,7 @@ from depute.pipeline.issues.orchestra import Orchestra, Score
 from depute.pipeline.request import Wish
 from depute.runtime import runs
 from depute.runtime.driver import Driver, Ending
+from depute.runtime.parts import is_submitted
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
@@ -38,10 +39,10 @@ async def start(
         raise UsageError("--watch takes issues as they are labelled, so it needs --label.")
     await preflight.check_repository(location)
     staff = await works.proven_staff(location, _wish(options))
-    staff.probe(["investigator"])
+    staff.probe([] if is_submitted(location) else ["investigator"])
     score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
     title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
-    journal = Journal(location.journal_folder)
+    journal = Journal(location.journal)
     run = create_run(journal, runs.KIND, one_line(title, 72), {PIN: score.model_dump()}, budget, summary={"issues": []})
     staff.enrol(journal, run)
     return _driver(journal, run, staff, score)
@@ -75,7 +76,7 @@ def _wish(options: Options) -> Wish:
 
 
 def _driver(journal: Journal, run: str, staff: Staff, score: Score) -> Driver:
-    return Driver(journal, run, staff, partial(_play, score))
+    return Driver(journal, run, staff, partial(_play, score), travels=True)
 
 
 async def _play(score: Score, run: Run) -> Ending:

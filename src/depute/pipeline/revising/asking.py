@@ -18,7 +18,7 @@ from depute.pipeline.revising.revision import Ask
 from depute.runtime import gates
 from depute.runtime.status import Status
 from depute.workspace.branch import Branch
-from depute.workspace.git import Git
+from depute.workspace.location import Location
 
 _AFTER_THE_SPECIFIER = ("planner", "reviewer", "auditor")
 
@@ -33,12 +33,12 @@ def edit_in(path: Path, progress: Progress) -> Requirement | None:
 
 
 class Asking:
-    def __init__(self, journal: Journal, run: str, request: Request, checkout: Path) -> None:
+    def __init__(self, journal: Journal, run: str, request: Request, location: Location) -> None:
         self._journal = journal
         self._run = run
         self._request = request
         self._progress = Progress.of(journal, run)
-        self._branch = Branch(Git(checkout), run)
+        self._branch = Branch.of(location, run)
         self._file = folder_of(request.root, run) / REQUIREMENT
 
     async def revise(self, words: str, auto: bool) -> Ask:
@@ -87,7 +87,9 @@ class Asking:
             ask = replace(ask, requirement=revisions.draft.requirement, applied=len(ask.words), needs_specifier=False)
         if edit := edit_in(self._file, progress):
             ask = replace(ask, requirement=edit, needs_planner=True)
-        return replace(ask, auto=auto, base=await self._merged_into())
+        if (base := await self._merged_into()) and self._branch.hub:
+            await self._branch.hub.share(base)
+        return replace(ask, auto=auto, base=base)
 
     async def _merged_into(self) -> str:
         """The user's latest commit, if they have merged the work into the branch that it began on."""

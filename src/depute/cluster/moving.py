@@ -1,0 +1,26 @@
+"""Taking what has been run on one machine to the cluster."""
+
+from depute.errors import Paused, UsageError
+from depute.journal import copying
+from depute.journal.store import Journal
+from depute.pipeline.request import Request
+from depute.workspace.hub import Hub
+from depute.workspace.location import Location
+
+
+async def move_in(location: Location) -> dict[str, int]:
+    """The commits go first, so that no copied run names one that the workers can't get. Returns each table's rows."""
+    hub, source = Hub.of(location), Journal.existing(location.journal_folder)
+    if hub is None:
+        raise UsageError("depute.toml has no [cluster], so there is nowhere to copy the journal to.")
+    if source is None:
+        raise UsageError("Nothing has been run here without the cluster, so there is no journal to copy.")
+    target = Journal(location.journal)
+    try:
+        for base in {Request.of(source, run.id).base for run in source.runs() if run.id.startswith("WORK-")}:
+            await hub.share(base)
+        if not target.runs():
+            await hub.push("refs/depute/*:refs/depute/*", "refs/heads/depute/*:refs/heads/depute/*")
+    except Paused as obstacle:
+        raise UsageError(str(obstacle)) from None
+    return copying.copy(source, target)

@@ -1,0 +1,57 @@
+"""In place of driving a run here: put it in the queue, and watch the journal until it stops."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from depute.cluster.queues import Queues
+from depute.errors import Paused
+from depute.journal import lease
+from depute.journal.changes import changing
+from depute.journal.database import JournalError
+from depute.journal.records import Gate
+from depute.runtime import pinned
+from depute.runtime.branches import POLL_SECONDS
+from depute.runtime.driver import Driver
+from depute.runtime.parts import Ending
+from depute.workspace.branch import Branch
+
+
+@dataclass(frozen=True)
+class Submission(Driver):
+    @classmethod
+    def of(cls, driver: Driver) -> "Submission":
+        return cls(**vars(driver))
+
+    async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
+        """Cancelling this only stops the watching."""
+        await self._submit()
+        while True:
+            with suppress(JournalError):  # The workers wait for it too.
+                run, gates = self.journal.run(self.run), self.journal.gates(self.run, "open")
+                self.refresh()
+                for gate in gates:
+                    on_gate(gate)
+                if run.state != "running":
+                    break
+            await asyncio.sleep(POLL_SECONDS)
+        with suppress(Paused):  # `merge` fetches too, and says why it can't.
+            await Branch.of(self.staff.location, self.run).fetch()
+        return Ending(run.state, run.reason, {gate.id for gate in gates})
+
+    async def _submit(self) -> None:
+        assert self.staff.location.cluster
+        with changing(self.journal, self.run) as change:
+            held = lease.acquire(change.connection, self.run)
+            change.set_pin(pinned.PIN, self.staff.setup.as_pin())  # With today's limits, which hold on every worker.
+            change.set_state("running")
+        try:
+            await (await Queues.connect(self.staff.location.cluster)).submit(self.run, held.token)
+        except Paused as obstacle:
+            with changing(self.journal, self.run) as change:
+                held.release(change.connection)
+                change.set_state("paused", str(obstacle))
+        else:
+            with changing(self.journal, self.run) as change:
+                held.leave_to_the_queue(change.connection)

@@ -1,0 +1,120 @@
+"""`depute worker`: drives whatever runs and parts Temporal gives it, in its own clone."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from temporalio import activity
+from temporalio.worker import Worker
+
+from depute.cluster.queues import ACTIVITY, Carry, Job, Queues
+from depute.config import Settings
+from depute.errors import DeputeError, Paused, UsageError
+from depute.journal import lease
+from depute.journal.changes import changing
+from depute.journal.lease import LeaseLost
+from depute.journal.store import Journal
+from depute.pipeline import preflight
+from depute.runtime import parts
+from depute.runtime.driver import settle
+from depute.runtime.parts import Ending
+from depute.steering import procedures
+from depute.steering.target import Target
+from depute.workspace.branch import Branch
+from depute.workspace.hub import Hub
+from depute.workspace.location import Location
+from depute.workspace.pool import Pool
+
+TIDY_SECONDS = 10
+
+
+async def serve(location: Location, slots: int, runs: int, tell: Callable[[str], None]) -> None:
+    """Until it is cancelled. What it was doing is saved then, and goes to another worker."""
+    if location.cluster is None:
+        raise UsageError("depute.toml has no [cluster]. Give it a `journal`, a `temporal` address and a git `remote`.")
+    try:
+        await preflight.check_repository(location)
+        await Hub(location, location.cluster.remote).fetch_saved("none")
+        queues = await Queues.connect(location.cluster)
+    except Paused as obstacle:
+        raise UsageError(str(obstacle)) from None
+    host = _Host(location, queues, slots, tell)
+    polling = partial(Worker, queues.client, activities=[host.drive], max_heartbeat_throttle_interval=host.pulse)
+    async with (
+        # With no cache, a workflow never waits for a worker that has died.
+        polling(task_queue=queues.runs, max_concurrent_activities=runs, workflows=[Carry], max_cached_workflows=0),
+        polling(task_queue=queues.parts, max_concurrent_activities=slots),
+    ):
+        tell(f"Ready for {slots} tasks or rows at once, and {runs} runs.")
+        while True:
+            with suppress(DeputeError, OSError):
+                await host.tidy()
+            await asyncio.sleep(TIDY_SECONDS)
+
+
+class _Host:
+    def __init__(self, location: Location, queues: Queues, slots: int, tell: Callable[[str], None]) -> None:
+        self.pulse = timedelta(seconds=queues.settings.heartbeat / 4)
+        self._location = location
+        self._journal = Journal(location.journal)
+        self._queues = queues
+        self._tell = tell
+        self._free = list(range(slots, 0, -1))
+        """Parts of one run share its worktrees slot by slot, so that `setup` is not run for each."""
+
+    @activity.defn(name=ACTIVITY)
+    async def drive(self, job: Job) -> Ending:
+        """What this raises, Temporal tries again: a journal that is down, or this worker's end."""
+        name = f"{job.run} {job.part.name}" if job.part else job.run
+        parts.worker.set(parts.Worker(self._queues.hand_out))
+        beating = asyncio.create_task(self._beat())
+        self._tell(f"{name} taken")
+        try:
+            ending = await self._carry(job)
+        except LeaseLost:
+            ending = Ending("running", "another worker has taken it over")
+        finally:
+            beating.cancel()
+        self._tell(
+            f"{name} {'left' if ending.state == 'running' else ending.state}"
+            + f": {ending.reason}" * bool(ending.reason)
+        )
+        return ending
+
+    async def tidy(self) -> None:
+        """Remove the worktrees of parts whose run has stopped. What they held is on the remote."""
+        for folder in self._location.worktrees_folder.glob("*-slot-*"):
+            run, _, slot = folder.name.partition("-slot-")
+            if int(slot) in self._free and self._journal.run(run).state != "running":
+                await Pool(self._location, folder.name, Settings()).remove(even_owned=True)
+
+    async def _beat(self) -> None:
+        while True:
+            activity.heartbeat()
+            await asyncio.sleep(self.pulse.total_seconds())
+
+    async def _carry(self, job: Job) -> Ending:
+        if (state := self._journal.run(job.run).state) != "running":
+            return Ending("running", f"the run is {state}")
+        branch = Branch.of(self._location, job.run)
+        try:
+            await branch.fetch(only_saved=bool(job.part), force=True)
+            driver = procedures.driver(Target(self._location, self._journal, job.run))
+        except (UsageError, Paused) as obstacle:
+            return self._refuse(job, f"A worker cannot take it on: {obstacle}")
+        slot = self._free.pop() if job.part else 0
+        try:
+            return await (driver.drive_part(job.part, f"{job.run}-slot-{slot}") if job.part else driver.drive())
+        finally:
+            self._free += [slot] * bool(slot)
+            await driver.staff.close()
+
+    def _refuse(self, job: Job, reason: str) -> Ending:
+        ending = Ending("paused", reason)
+        if job.part is None:
+            with changing(self._journal, job.run) as change:
+                lease.seize(change.connection, job.run).release(change.connection)
+                settle(change, ending)
+        return ending

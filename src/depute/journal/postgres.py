@@ -1,0 +1,73 @@
+"""The journal on a server, which all the hosts of a cluster share."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+
+from depute.errors import UsageError
+from depute.journal.database import Database, JournalError, take_turn
+from depute.text import one_line
+
+RESTART_SECONDS = 30
+"""How long a server that has answered before is waited for."""
+
+# A process that freezes in a transaction would otherwise hold its run's row against whoever takes over.
+_OPTIONS = "-c idle_in_transaction_session_timeout=10s -c client_encoding=UTF8"
+
+
+class PostgresServer(Database):
+    def __init__(self, address: str) -> None:
+        try:
+            url = make_url(address)
+            engine = create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                pool_pre_ping=True,
+                connect_args={"connect_timeout": 10, "options": _OPTIONS},
+            )
+        except (ArgumentError, ValueError):
+            raise UsageError("`journal` in [cluster] is no URL. Write it like postgresql://user@host/name.") from None
+        event.listen(engine, "before_cursor_execute", _without_nul, retval=True)
+        self._has_answered = False
+        super().__init__(url.set(query={}).render_as_string(), engine)
+
+    def _connect(self) -> Connection:
+        deadline = time.monotonic() + RESTART_SECONDS * self._has_answered
+        while True:
+            try:
+                connection, self._has_answered = super()._connect(), True
+                return connection
+            except OperationalError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.25)
+
+    def _begin(self, connection: Connection) -> None:
+        connection.begin()
+
+    @contextmanager
+    def _alone(self) -> Iterator[Connection]:
+        with self.transaction() as connection:
+            take_turn(connection)
+            yield connection
+
+    def _failure(self, error: DBAPIError) -> JournalError:
+        return JournalError(
+            f"The journal {self.name} cannot be used ({one_line(str(error.orig), 300)}). Nothing that it had recorded "
+            "is lost. Check the server, and `journal` in [cluster]."
+        )
+
+    def _damage(self, cause: str) -> JournalError:
+        return JournalError(f"The journal {self.name} is damaged ({cause}). Restore it from a backup.")
+
+
+def _without_nul(_: Connection, __: Any, statement: str, parameters: Any, *___: Any) -> tuple[str, Any]:
+    """A text column can't hold one. JSON spells it out, and so keeps it."""
+
+    def clean(row: dict[str, Any]) -> dict[str, Any]:
+        return {name: value.replace("\0", "\ufffd") if isinstance(value, str) else value for name, value in row.items()}
+
+    return statement, clean(parameters) if isinstance(parameters, dict) else [clean(row) for row in parameters]

@@ -1,0 +1,46 @@
+"""Parts of a run that another host may carry out: an attempt at a task, or a row of a map.
+
+A part does its steps under the same scopes as the run would. The run then replays them, and finds them done. So a
+procedure is the same with and without a cluster, but for the line that hands a part out.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from depute.journal.records import RunState
+from depute.workspace.location import Location
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: RunState
+    """`running` if it was only interrupted, and is to be taken up by another worker."""
+    reason: str = ""
+    gates: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Part:
+    task: str
+    """Empty for a row."""
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.task or 'row'}/{self.number}"
+
+
+@dataclass(frozen=True)
+class Worker:
+    """What a driver can ask of the worker that it runs on."""
+
+    hand_out: Callable[[str, Part], Awaitable[Ending]]
+
+
+worker: ContextVar[Worker | None] = ContextVar("worker", default=None)
+
+
+def is_submitted(location: Location) -> bool:
+    """Whether runs that are started here go to a cluster, whose workers have the keys and programs."""
+    return location.cluster is not None and worker.get() is None

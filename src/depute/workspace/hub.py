@@ -1,0 +1,69 @@
+"""The git remote through which a cluster's hosts, which share no disk, hand each other commits."""
+
+import asyncio
+from dataclasses import dataclass
+
+from depute.errors import Paused
+from depute.text import one_line
+from depute.workspace import locks
+from depute.workspace.git import Git, Output
+from depute.workspace.location import Location
+
+PAUSES = (0, 1, 3, 10)
+
+_BASES = "refs/depute/bases"
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+_PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+
+
+@dataclass(frozen=True)
+class Hub:
+    location: Location
+    remote: str
+
+    @classmethod
+    def of(cls, location: Location) -> "Hub | None":
+        return cls(location, location.cluster.remote) if location.cluster else None
+
+    async def share(self, commit: str) -> None:
+        """One that work is to start from."""
+        await self.push(f"{commit}:{_BASES}/{commit}")
+
+    async def push(self, *refspecs: str) -> None:
+        self._require(await self._reach(*_PUSH, "--", self.remote, *refspecs))
+
+    async def swap(self, ref: str, old: str, new: str) -> bool:
+        """Move a ref that is at `old`, which is empty for one that is not there. False if it is elsewhere."""
+        pushed = await self._reach(*_PUSH, f"--force-with-lease={ref}:{old}", "--", self.remote, f"{new}:{ref}")
+        if pushed.code and "stale info" in pushed.stdout:
+            return False
+        self._require(pushed)
+        return True
+
+    async def fetch_saved(self, run: str) -> None:
+        self._require(await self._fetch(*(f"+{each}/*:{each}/*" for each in (_BASES, f"refs/depute/{run}"))))
+
+    async def fetch_branch(self, ref: str, *, force: bool) -> str:
+        """Returns what git has against it. Without `force`, commits that a person has added here stay."""
+        if not self._require(await self._reach("ls-remote", "--", self.remote, ref)):
+            return ""
+        fetched = await self._fetch(f"{'+' * force}{ref}:{ref}")
+        return one_line(fetched.complaint, 300) if fetched.code else ""
+
+    async def _fetch(self, *refspecs: str) -> Output:
+        async with locks.lock(self.location.journal_folder / "fetching"):  # Two at once would race for the refs.
+            return await self._reach(*_FETCH, "--", self.remote, *refspecs)
+
+    async def _reach(self, *args: str) -> Output:
+        for pause in PAUSES:
+            await asyncio.sleep(pause)
+            done = await Git(self.location.root).attempt(*args)
+            if done.code != 128 or "does not appear to be" in done.stderr or "refusing to fetch" in done.stderr:
+                break
+        return done
+
+    def _require(self, done: Output) -> str:
+        if done.code:
+            cause = one_line(f"{done.complaint} {done.stdout}", 400)
+            raise Paused(f"The cluster's git remote, {self.remote}, cannot be used: {cause}")
+        return done.stdout

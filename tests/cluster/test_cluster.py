@@ -1,0 +1,124 @@
+"""The same commands, carried out by workers that share no disk."""
+
+import csv
+import threading
+
+import pytest
+
+from depute.testing import turns
+
+from support.project import BRANCH, CHECKS, Project, wait_for
+from support.revising import builds_as_told, revising, reword
+from support.roles import BUILT, ask, build_part, builders, number_of, requirement, task, team, write
+
+pytestmark = pytest.mark.cluster
+
+
+def test_three_workers_each_build_some_of_twelve_tasks_and_end_on_the_tree_of_a_local_run(cluster, project, model):
+    tasks = [task(number, after=[number - 4] * (number > 4)) for number in range(1, 13)]
+    three_at_once = threading.Barrier(3, timeout=60)
+
+    def builder(request):
+        if request.turn == 0 and number_of(request) in together:
+            three_at_once.wait()
+        return build_part(request)
+
+    together = ()
+    (project.scratch / "alone").mkdir()
+    alone = Project(project.scratch / "alone", project.env, model)
+    alone.prepare(team(*tasks, builder=builder))
+    alone.auto()
+    together = (1, 2, 3)
+    cluster.prepare(team(*tasks, builder=builder), settings=f"{CHECKS}[limits]\nparallel = 3")
+    cluster.start_workers(3)
+
+    done = project.auto()
+
+    def files(of):
+        return [line for line in of.git("ls-tree", "-r", BRANCH).splitlines() if not line.endswith("depute.toml")]
+
+    assert (done.json["verified"], done.json["usage"]["requests"], project.commits()) == (True, 38, 12)
+    assert files(project) == files(alone)
+    assert {worker for takers in cluster.takers().values() for worker in takers} == set(cluster.workers)
+    assert not (project.root / ".git" / "depute" / "journal.db").exists()
+    project.depute("merge", "WORK-01")
+
+
+def test_gates_are_answered_from_any_host_and_a_parked_run_holds_no_worker(cluster, project, model):
+    asking = turns(write("part-1.txt", "1\n"), ask(), BUILT)
+    specifier = lambda request: requirement(["AC-1", "AC-2"] if "Two" in request.text else ["AC-1"])  # noqa: E731
+    cluster.prepare(
+        team(task(1), task(2), specifier=specifier, builder=builders(TASK_01=asking, TASK_02=builds_as_told))
+    )
+    cluster.start_workers(1)
+    project.depute("work", "Add the parts.", expect=3)
+    project.depute("reject", "WORK-01", "--note", "Two", expect=3)
+    assert "AC-2" in project.document("Requirement.md").read_text()
+    project.depute("approve", "WORK-01", expect=3)
+    assert project.depute("approve", "WORK-01", "--json", expect=3).tasks == {"TASK-01": "waiting", "TASK-02": "done"}
+
+    cluster.workers[0].kill()
+    cluster.start_workers(1)
+    project.root, project.env = cluster.host("laptop")
+    project.cwd = project.root
+    assert project.depute("answer", "WORK-01", "2", "--json").json["verified"] is True
+    assert project.show("part-1.txt") == "1"
+
+    reword(project, "Part 2 exists.", "Part 2 says two.")
+    revising(model)
+    project.depute("revise", "WORK-01", "--auto")
+    assert project.show("part-2.txt") == "two"
+
+
+def test_the_rows_of_a_map_spread_over_workers_and_share_one_limit(cluster, project, model):
+    two_at_once = threading.Barrier(2, timeout=60)
+
+    def clerk(request):
+        if request.messages[0] in ("Do 1", "Do 2"):
+            two_at_once.wait()
+        return f"Did {request.messages[0][3:]}"
+
+    files = {
+        ".depute/agents/clerk.md": "---\nname: clerk\ndescription: Does it\n---\nDo it.",
+        "rows.csv": "n\n1\n2\n3\n4\n5\n",
+    }
+    cluster.prepare({"clerk": clerk}, settings="[limits]\nrequests = 3", files=files)
+    cluster.start_workers(2)
+
+    assert project.depute("map", "clerk", "rows.csv", "--task", "Do {n}", "--json", expect=3).gates == ["budget"]
+    assert len(model.requests) == 3
+    done = project.depute("approve", "RUN-01", "--json")
+
+    with open(done.json["results"], encoding="utf-8-sig") as results:  # noqa: PTH123
+        assert [row["result"] for row in csv.DictReader(results)] == [f"Did {n}" for n in range(1, 6)]
+    assert done.json["results"].startswith(str(project.root))
+    assert {worker for takers in cluster.takers("RUN-01").values() for worker in takers} == set(cluster.workers)
+
+
+def test_a_run_waits_in_the_queue_for_a_worker_and_can_be_cancelled_there(cluster, project, model):
+    cluster.prepare(team(task(1)))
+    watching = project.start("work", "Add the parts.", "--auto")
+    wait_for(cluster.has_a_queued_run)
+    watching.kill()
+    assert project.status().json["state"] == "running"
+
+    assert project.depute("cancel", "WORK-01", "--json").json["state"] == "cancelled"
+    cluster.start_workers(1)
+    wait_for(lambda: "the run is cancelled" in cluster.workers[0].stderr)
+    assert model.requests == []
+
+
+def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(cluster, project):
+    script = team(task(1), task(2), builder=builders(TASK_01=turns(write("part-1.txt", "1\n"), ask(), BUILT)))
+    project.prepare(script)
+    project.gated(expect=3)
+    before = project.events(), project.status().json
+    cluster.prepare(script)
+
+    assert project.depute("copy-journal", "--json").json["rows"]["runs"] == 1
+
+    assert (project.events(), project.status().json) == before
+    assert "already holds runs" in project.depute("copy-journal", expect=2).stderr
+    cluster.start_workers(1)
+    assert project.depute("answer", "WORK-01", "1", "--json").json["verified"] is True
+    assert (project.show("part-1.txt"), project.show("part-2.txt")) == ("1", "2")
