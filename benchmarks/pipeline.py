@@ -109,7 +109,8 @@ def script(needs: Needs, checks: Checks) -> Script:
 class Stopwatch:
     """Makes each reply take its time, and notes when requests come and replies go."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float = REPLY_SECONDS) -> None:
+        self._seconds = seconds
         self._times: list[float] = []
 
     @property
@@ -119,7 +120,7 @@ class Stopwatch:
     def timed(self, reply: Callable[[Request], Reply]) -> Callable[[Request], Reply]:
         def slowly(request: Request) -> Reply:
             self._times.append(time.perf_counter())
-            time.sleep(REPLY_SECONDS)
+            time.sleep(self._seconds)
             self._times.append(time.perf_counter())
             return reply(request)
 

@@ -32,7 +32,7 @@ class Server:
 
 
 @contextmanager
-def server():
+def server(synced=False):
     # It refuses to run as root, and another user can't enter pytest's temporary folders.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="depute-postgres-", dir="/tmp") as folder:
@@ -46,7 +46,7 @@ def server():
             shutil.chown(folder, user)
         port = free_port()
         run("initdb", "--username=tests", "--auth=trust", "--no-sync", "--no-locale")
-        run("pg_ctl", "start", "--log=log", "--options", f"-h 127.0.0.1 -p {port} -k '' -F")
+        run("pg_ctl", "start", "--log=log", "--options", f"-h 127.0.0.1 -p {port} -k ''" + " -F" * (not synced))
         try:
             yield Server(port, lambda: run("pg_ctl", "restart", "--mode=immediate", "--log=log"))
         finally:

@@ -1,6 +1,7 @@
 """`depute worker`: drives whatever runs and parts Temporal gives it, in its own clone."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -14,6 +15,7 @@ from depute.config import Settings
 from depute.errors import DeputeError, Paused, UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
+from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.store import Journal
 from depute.pipeline import preflight
@@ -40,6 +42,7 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
         queues = await Queues.connect(location.cluster)
     except Paused as obstacle:
         raise UsageError(str(obstacle)) from None
+    logging.getLogger("temporalio").addHandler(logging.NullHandler())  # It prints a traceback for each failover.
     host = _Host(location, queues, slots, tell)
     polling = partial(Worker, queues.client, activities=[host.drive], max_heartbeat_throttle_interval=host.pulse)
     async with (
@@ -75,6 +78,9 @@ class _Host:
             ending = await self._carry(job)
         except LeaseLost:
             ending = Ending("running", "another worker has taken it over")
+        except (asyncio.CancelledError, JournalError) as error:
+            self._tell(f"{name} left: {str(error) if isinstance(error, JournalError) else 'it goes to another worker'}")
+            raise
         finally:
             beating.cancel()
         self._tell(
