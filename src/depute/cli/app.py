@@ -12,6 +12,7 @@ from depute.cli import (
     doctor,
     init,
     issues,
+    mcp,
     reading,
     revising,
     stepping_in,
@@ -30,6 +31,7 @@ _PANELS = {
     "Change your mind": (revising.revise, revising.overturn),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
     "Look": (reading.status, reading.log, reading.threads, verifying.verify),
+    "Serve": (mcp.mcp,),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -1,1 +1,1 @@
-"""depute as an MCP server, for the agent program that a person is talking to."""
+"""`depute mcp`: works started and followed from another agent's session, with their gates put to the person."""

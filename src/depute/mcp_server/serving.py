@@ -1,0 +1,105 @@
+"""Each tool's work. The desk blocks, so it is called in threads."""
+
+import asyncio
+import time
+from asyncio import to_thread
+from functools import cache
+from pathlib import Path
+
+from depute.errors import UsageError
+from depute.journal.records import Gate
+from depute.mcp_server import calls, summaries
+from depute.mcp_server.form import Form
+from depute.mcp_server.person import Person, Unreachable
+from depute.pipeline.request import Wish
+from depute.runtime import gates
+from depute.steering.desk import Desk
+from depute.steering.target import Target
+from depute.workspace.location import locate
+
+_POLL_SECONDS = 0.25
+_PROGRESS_SECONDS = 5
+_ASKINGS = 3
+
+_desk_at = cache(Desk)
+
+
+class _Closed(Exception):
+    """The gate no longer waits, and this says why."""
+
+
+async def carry_out(call: calls.Call, folder: Path, person: Person) -> str:
+    # Located each time, because the folder may become a repository while the client is up.
+    desk, preface = _desk_at(await to_thread(locate, folder)), ""
+    match call:
+        case calls.Start():
+            target = await to_thread(desk.start, Wish(text=call.request.strip().removeprefix("[WORK]").strip()))
+        case calls.Status():
+            if not call.run:
+                return summaries.of_all(await to_thread(desk.statuses))
+            target = await to_thread(desk.target, call.run)
+        case calls.Wait():
+            target = await to_thread(desk.target, call.run)
+            await _wait(target, call.seconds, person)
+        case calls.Answer():
+            target = await to_thread(desk.target, call.run)
+            try:
+                return await _put(desk, target, call.gate, person)
+            except _Closed as closed:
+                preface = f"{closed}\n"
+        case calls.Cancel():
+            target = await to_thread(desk.cancel, call.run)
+        case calls.Resume():
+            target = await to_thread(desk.resume, call.run)
+    return preface + await to_thread(summaries.of_run, target)
+
+
+async def _wait(target: Target, seconds: float, person: Person) -> None:
+    began, told, told_at = time.monotonic(), "", 0.0
+    while True:
+        status, waited = await to_thread(lambda: target.status), time.monotonic() - began
+        if status.gates or status.run.state != "running" or waited >= seconds:
+            return
+        line = summaries.progress(status)
+        if line != told or waited - told_at >= _PROGRESS_SECONDS:
+            await person.tell(waited, seconds, line)
+            told, told_at = line, waited
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _put(desk: Desk, target: Target, wanted: str, person: Person) -> str:
+    """Ask the person, and record their reply if the gate still is what they were shown."""
+    form, problem = await to_thread(_form, target, wanted), ""
+    gate = form.gate
+    for _ in range(_ASKINGS):
+        try:
+            reply = await person.ask(form.text, form.schema, problem)
+        except Unreachable:
+            return summaries.left_open(target.id, gate, "This client cannot put a question to the user.")
+        shown, form = form, await to_thread(_form, target, wanted)
+        if reply is None:
+            break
+        try:
+            if form != shown:
+                raise UsageError("This has changed since it was shown.")
+            answer = form.read(reply)
+        except UsageError as error:
+            problem = str(error)
+            continue
+        await to_thread(desk.answer, target.id, gate.id, lambda _: answer)  # noqa: B023
+        verb = "answered" if gate.decision else "approved" if answer.approved else "rejected"
+        return f"The user {verb} {gate.id}.\n{await to_thread(summaries.of_run, target)}"
+    return summaries.left_open(target.id, gate, "The user gave no answer.")
+
+
+def _form(target: Target, wanted: str) -> Form:
+    for gate in target.journal.gates(target.id):
+        if wanted.upper() in (gate.id, gate.decision) and gate.state != "open":
+            raise _Closed(_why_closed(gate))
+    return Form.of(target, gates.pick(target.journal, target.id, wanted))
+
+
+def _why_closed(gate: Gate) -> str:
+    if gate.answer is None:
+        return f"{gate.id} has been withdrawn, and nothing was recorded."
+    return f"{gate.id} has already been answered elsewhere. The first answer stands, and nothing more was recorded."
