@@ -37,7 +37,8 @@ message)
     echo "[WORK] needs depute, which is not on Claude Code's PATH. Install it, and start Claude Code again." >&2
     exit 2
   fi
-  keep "$turn" "$prompt"
+  # Claude Code puts tags of its own around pasted text.
+  keep "$turn" "$(printf '%s\n' "$prompt" | sed -E 's,</?pasted_content id=\\"[0-9a-z]+\\">(\\n)?,,g')"
   cat "$(dirname "$0")/work.txt"
   ;;
 start)
