@@ -17,6 +17,7 @@ from support.roles import bash, task, team, write
 pytestmark = pytest.mark.programs
 
 HOST = "claude-sonnet-5-5"
+TOOLS = [f"mcp__plugin_depute_depute__{name}" for name in ("start", "wait", "answer")]
 REQUEST = 'Add the "parts" to the café,\nand keep $HOME and \\n as they are.'
 
 
@@ -37,7 +38,7 @@ def relay(request):
     """A host that follows each "Next:" line, and that tries to do the work and to approve it by itself."""
     last = request.outputs[-1] if request.outputs else ""
     if not any(tool.endswith("depute__start") for tool in request.tools):
-        return ToolCall("ToolSearch", query="select:mcp__plugin_depute_depute__start")
+        return ToolCall("ToolSearch", query="select:" + ",".join(TOOLS))
     if "WORK-01 is" not in "".join(request.outputs):
         if "leave the work to depute" not in last:
             return write("mine.txt")
@@ -120,7 +121,7 @@ def test_codex_starts_a_work_that_outlives_it_with_the_settings_in_the_docs(proj
     project.write(
         {
             f"{env['HOME']}/config.toml": f'model = "host"\nmodel_provider = "s"\nmodel_providers.s = {{{provider}}}\n'
-            f"analytics.enabled = false\n{settings}"
+            f"analytics.enabled = false\nfeatures.plugins = false\n{settings}"
         }
     )
 
