@@ -54,7 +54,7 @@ follow)
   ;;
 form)
   # Claude Code's dialog has room for four lines, and prints a hook's message only once the call has ended.
-  # So a new gate's form is put off until its whole text has been printed.
+  # So a new gate's form is put off until its whole text has been printed. A follow-up question ends in that text.
   text=$(field message)
   if [ -s "$seen" ]; then case $text in *"$(cat "$seen")") exit 0 ;; esac; fi
   keep "$unseen" "$text" && echo '{"hookSpecificOutput": {"hookEventName": "Elicitation", "action": "cancel"}}'

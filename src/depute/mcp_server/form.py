@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from depute.errors import UsageError
-from depute.journal.records import Answer, Gate, Json
+from depute.journal.records import Answer, Gate
+from depute.mcp_server.person import Person
 from depute.pipeline import works
 from depute.pipeline.documents import REQUIREMENT
 from depute.runtime import gates
 from depute.steering.target import Target
 from depute.text import clip, inert, one_line
 
-_APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words, below"
+_APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words"
 
 
 @dataclass(frozen=True)
@@ -35,46 +35,39 @@ class Form:
             lines.append(f"The document: {Path(target.journal.run(target.id).summary.get('documents', ''), document)}")
         return cls(gate, inert("\n".join(filter(None, lines))))
 
-    @property
-    def schema(self) -> Json:
-        """The answer is required and has no default, so a client that accepts forms by itself gives none."""
-        hint = "Your own answer, or a hint to go with an option" if self._is_decision else "To reject, say why"
-        fields = {
-            "answer": {"type": "string", "title": "Answer", "enum": self._choices},
-            "note": {"type": "string", "title": "Note", "description": hint},
-        }
-        return {"type": "object", "properties": fields, "required": ["answer"]}
+    async def put_to(self, person: Person) -> Answer | None:
+        return await (self._choice(person) if self.gate.question.kind == "decision" else self._verdict(person))
 
-    def read(self, reply: Json) -> Answer:
-        chosen, note = reply.get("answer"), str(reply.get("note") or "").strip()
-        if chosen not in self._choices:
-            raise UsageError("Choose one of the answers.")
-        if not self._is_decision:
-            return gates.approval(self.gate, note) if chosen == _APPROVE else gates.rejection(note)
-        if chosen == _OWN_WORDS:
-            return gates.choice(self.gate, note)
-        return gates.choice(self.gate, str(self._choices.index(chosen) + 1), note)
+    async def _verdict(self, person: Person) -> Answer | None:
+        verdict = await person.ask(self.text, "Answer", [_APPROVE, _REJECT])
+        if verdict == _APPROVE:
+            return gates.approval(self.gate)
+        note = verdict and await self._words(person, "Why do you reject it, or what should change?")
+        return gates.rejection(note) if note else None
 
-    @property
-    def _is_decision(self) -> bool:
-        return self.gate.question.kind == "decision"
+    async def _choice(self, person: Person) -> Answer | None:
+        question = self.gate.question
+        numbers = {one_line(label, 80): number for number, label in enumerate(numbered(self.gate), 1)}
+        takes_note = question.subject.get("takes_note", ())
+        hinted = {f"{n}, with a hint": n for n, option in enumerate(question.options, 1) if option in takes_note}
+        chosen = await person.ask(self.text, "Answer", [*numbers, *hinted, _OWN_WORDS])
+        if chosen in numbers:
+            return gates.choice(self.gate, str(numbers[chosen]))
+        words = chosen and await self._words(person, "What is your hint?" if chosen in hinted else "What do you say?")
+        if not words:
+            return None
+        if chosen in hinted:
+            return gates.choice(self.gate, str(hinted[chosen]), words)
+        return gates.choice(self.gate, words)
 
-    @property
-    def _choices(self) -> list[str]:
-        if self._is_decision:
-            return [*(one_line(option, 100) for option in numbered(self.gate)), _OWN_WORDS]
-        return [_APPROVE, _REJECT]
+    async def _words(self, person: Person, question: str) -> str | None:
+        return await person.ask(f"{question}\n{self.text}", "Your words")
 
 
 def heading(run: str, gate: Gate) -> str:
     question = gate.question
-    facts = [
-        f"{run} {gate.id}: {question.kind}",
-        question.task,
-        question.thread,
-        "irreversible" * question.irreversible,
-    ]
-    return ", ".join(filter(None, facts))
+    facts = [question.kind, question.task, question.thread, "irreversible" * question.irreversible]
+    return f"{run} {gate.id}: {', '.join(filter(None, facts))}"
 
 
 def numbered(gate: Gate) -> list[str]:

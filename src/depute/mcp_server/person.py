@@ -1,6 +1,8 @@
 """The person at the client, reached past its model: by a form, or by a line of progress."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from typing import Any
 
 from mcp import MCPError, types
@@ -26,30 +28,47 @@ class Person:
 
     def __init__(self, context: ServerRequestContext[Any], request: types.CallToolRequestParams) -> None:
         self._context = context
-        self._replies = dict(request.input_responses or {})
+        self._replies: dict[str, types.ElicitResult] = {
+            key: types.ElicitResult.model_validate(reply)
+            for key, reply in json.loads(request.request_state or "{}").items()
+        }
+        for key, reply in (request.input_responses or {}).items():
+            if isinstance(reply, types.ElicitResult):
+                self._replies[key] = reply
+        self._used: dict[str, Json] = {}
 
-    async def ask(self, text: str, schema: Json, problem: str = "") -> Json | None:
-        """What they filled in, or None if they would not. `problem` is what was wrong with their last reply."""
+    async def ask(self, text: str, title: str, choices: Sequence[str] = ()) -> str | None:
+        """One of the choices, or with none their own words. None if they give no such thing.
+
+        A form has one field, because Codex can't submit one that ends in an empty field. The field is required and has
+        no default, so that a client which accepts forms by itself gives no answer.
+        """
         session = self._context.session
         able = session.client_capabilities and session.client_capabilities.elicitation
         if not able or (able.form is None and able.url is not None):
             raise Unreachable
-        message = f"{problem}\n{text}".lstrip()
+        field: Json = {"type": "string", "title": title} | ({"enum": list(choices)} if choices else {})
+        schema = {"type": "object", "properties": {"answer": field}, "required": ["answer"]}
         if self._context.protocol_version >= _ASKS_BY_RESULT:
-            reply = self._brought(text, types.ElicitRequestFormParams(message=message, requested_schema=schema))
+            reply = self._brought(types.ElicitRequestFormParams(message=text, requested_schema=schema))
         else:
             try:
-                reply = await session.elicit_form(message, schema, self._context.request_id)
+                reply = await session.elicit_form(text, schema, self._context.request_id)
             except MCPError:
                 raise Unreachable from None
-        return dict(reply.content or {}) if reply.action == "accept" else None
+        given = (reply.content or {}).get("answer")
+        if reply.action != "accept" or not isinstance(given, str) or (choices and given not in choices):
+            return None
+        return given if given.strip() else None
 
     async def tell(self, progress: float, total: float, line: str) -> None:
         await self._context.session.report_progress(progress, total, line)
 
-    def _brought(self, text: str, form: types.ElicitRequestFormParams) -> types.ElicitResult:
-        """The reply that came with this call. It counts only for the very text that was shown."""
-        key = hashlib.sha256(text.encode()).hexdigest()[:32]
-        if isinstance(reply := self._replies.pop(key, None), types.ElicitResult):
+    def _brought(self, form: types.ElicitRequestFormParams) -> types.ElicitResult:
+        """The reply that came with this call. It counts only for the very form that was shown."""
+        key = hashlib.sha256(form.model_dump_json().encode()).hexdigest()[:32]
+        if reply := self._replies.pop(key, None):
+            self._used[key] = reply.model_dump(mode="json")
             return reply
-        raise AskAndCallAgain(types.InputRequiredResult(input_requests={key: types.ElicitRequest(params=form)}))
+        asking: types.InputRequests = {key: types.ElicitRequest(params=form)}
+        raise AskAndCallAgain(types.InputRequiredResult(input_requests=asking, request_state=json.dumps(self._used)))

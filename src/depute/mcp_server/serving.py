@@ -6,7 +6,6 @@ from asyncio import to_thread
 from functools import cache
 from pathlib import Path
 
-from depute.errors import UsageError
 from depute.journal.records import Gate
 from depute.mcp_server import calls, summaries
 from depute.mcp_server.form import Form
@@ -19,7 +18,6 @@ from depute.workspace.location import locate
 
 _POLL_SECONDS = 0.25
 _PROGRESS_SECONDS = 5
-_ASKINGS = 3
 
 _desk_at = cache(Desk)
 
@@ -68,28 +66,19 @@ async def _wait(target: Target, seconds: float, person: Person) -> None:
 
 
 async def _put(desk: Desk, target: Target, wanted: str, person: Person) -> str:
-    """Ask the person, and record their reply if the gate still is what they were shown."""
-    form, problem = await to_thread(_form, target, wanted), ""
-    gate = form.gate
-    for _ in range(_ASKINGS):
+    """Ask the person, and again if the gate's text changed meanwhile. Record their reply to what it now says."""
+    shown, answer = None, None
+    while (form := await to_thread(_form, target, wanted)) != shown:
         try:
-            reply = await person.ask(form.text, form.schema, problem)
+            shown, answer = form, await form.put_to(person)
         except Unreachable:
-            return summaries.left_open(target.id, gate, "This client cannot put a question to the user.")
-        shown, form = form, await to_thread(_form, target, wanted)
-        if reply is None:
-            break
-        try:
-            if form != shown:
-                raise UsageError("This has changed since it was shown.")
-            answer = form.read(reply)
-        except UsageError as error:
-            problem = str(error)
-            continue
-        await to_thread(desk.answer, target.id, gate.id, lambda _: answer)  # noqa: B023
-        verb = "answered" if gate.decision else "approved" if answer.approved else "rejected"
-        return f"The user {verb} {gate.id}.\n{await to_thread(summaries.of_run, target)}"
-    return summaries.left_open(target.id, gate, "The user gave no answer.")
+            return summaries.left_open(target.id, form.gate, "This client cannot put a question to the user.")
+    gate = form.gate
+    if answer is None:
+        return summaries.left_open(target.id, gate, "The user gave no answer, or the client did not ask them.")
+    await to_thread(desk.answer, target.id, gate.id, lambda _: answer)
+    verb = "answered" if gate.decision else "approved" if answer.approved else "rejected"
+    return f"The user {verb} {gate.id}.\n{await to_thread(summaries.of_run, target)}"
 
 
 def _form(target: Target, wanted: str) -> Form:
