@@ -15,6 +15,7 @@ from depute.cli import (
     reading,
     revising,
     stepping_in,
+    ui,
     verifying,
     working,
 )
@@ -29,7 +30,7 @@ _PANELS = {
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
     "Change your mind": (revising.revise, revising.overturn),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
-    "Look": (reading.status, reading.log, reading.threads, verifying.verify),
+    "Look": (reading.status, reading.log, reading.threads, ui.ui, verifying.verify),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

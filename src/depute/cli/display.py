@@ -14,6 +14,7 @@ from rich.tree import Tree
 from depute.cli import report
 from depute.cli.stream import Stream, as_line
 from depute.cli.terminal import dim, echo
+from depute.steering.figures import elapsed, spend
 from depute.steering.target import Target
 
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
@@ -90,7 +91,7 @@ class Display:
 
     def _tree(self) -> Tree:
         status = self._target.status
-        totals = f"{report.elapsed(self._started, None)} · {report.spend(status.usage)}"
+        totals = f"{elapsed(self._started, None)} · {spend(status.usage)}"
         tree = Tree(_line(f"{report.heading(status)}  {dim(totals)}"), guide_style="dim")
         if rows := status.run.summary.get("rows"):
             tree.add(_line(report.progress_bar(rows)))

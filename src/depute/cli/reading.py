@@ -55,6 +55,7 @@ def log(
 def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
     from depute.cli import report
+    from depute.steering.figures import spend
     from depute.steering.target import Target
 
     target = Target.named(run)
@@ -64,4 +65,4 @@ def threads(run: RunId, as_json: AsJson = False) -> None:
         echo(json.dumps({"id": target.id, "threads": listed}))
     else:
         status = target.status
-        echo("\n".join([f"{report.heading(status)}  {dim(report.spend(status.usage))}", *report.thread_tree(records)]))
+        echo("\n".join([f"{report.heading(status)}  {dim(spend(status.usage))}", *report.thread_tree(records)]))

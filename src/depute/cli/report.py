@@ -5,13 +5,13 @@ import os
 import re
 import shlex
 import textwrap
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from depute.cli.terminal import Style, dim, echo, styled
-from depute.journal.records import Gate, Json, RunRecord, TaskRecord, ThreadRecord, Usage
+from depute.journal.records import Gate, Json, RunRecord, TaskRecord, ThreadRecord
 from depute.runtime.status import Status
+from depute.steering.figures import elapsed, spend
 from depute.steering.target import Target
 from depute.text import clip, count, inert, one_line
 from depute.workspace.location import Location
@@ -147,21 +147,6 @@ def gate_text(gate: Gate) -> str:
     for number, option in enumerate(question.options, 1):
         body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
     return styled(title, "yellow", "bold") + "\n" + textwrap.indent(inert("\n".join(body)), "  ")
-
-
-def spend(usage: Usage) -> str:
-    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
-    if usage.requests == 0:
-        return "no requests"
-    return f"{count(usage.requests, 'request')}, {count(usage.input_tokens + usage.output_tokens, 'token')}, {cost}"
-
-
-def elapsed(started: float | None, ended: float | None) -> str:
-    if started is None:
-        return ""
-    minutes, seconds = divmod(int((ended or time.time()) - started), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
 def mark(state: str) -> str:

@@ -1,11 +1,11 @@
 """Reading the journal. Safe beside a running driver, and light enough for `status`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Row, bindparam, func, select
+from sqlalchemy import Row, Select, bindparam, func, select
 
 from depute.errors import UsageError
 from depute.journal import schema
@@ -89,12 +89,40 @@ class Journal:
             query = query.where(table.c.type.not_in(without))
         return [EventRecord(r.seq, r.time, r.type, r.thread, r.data) for r in self.database.read(query)]
 
+    def some_events(
+        self, run: str, start: int, most: int, *, thread: str | None = None, without: Collection[str] = ()
+    ) -> list[EventRecord]:
+        """Up to `most` of them, after the first `start`."""
+        chosen = _numbers(run, thread, without).order_by(schema.events.c.seq).offset(start).limit(most)
+        query = select(schema.events).filter_by(run=run).where(schema.events.c.seq.in_(chosen))
+        rows = self.database.read(query.order_by(schema.events.c.seq))
+        return [EventRecord(r.seq, r.time, r.type, r.thread, r.data) for r in rows]
+
+    def count_events(self, run: str, *, thread: str | None = None, without: Collection[str] = ()) -> int:
+        counted = select(func.count()).select_from(_numbers(run, thread, without).subquery())
+        return int(self.database.read(counted)[0][0])
+
+    def event_fields(self, run: str, only: Collection[str], names: Collection[str]) -> Sequence[AnyRow]:
+        """The time, type and thread of events, and these fields as text. The bulk of each stays unread."""
+        table = schema.events
+        fields = (table.c.data[name].as_string().label(name) for name in names)
+        query = select(table.c.time, table.c.type, table.c.thread, *fields).filter_by(run=run)
+        return self.database.read(query.where(table.c.type.in_(only)).order_by(table.c.seq))
+
     def last_seq(self, run: str) -> int:
         return self.database.read(select(func.max(schema.events.c.seq)).filter_by(run=run))[0][0] or 0
 
     def gates(self, run: str, state: str | None = None) -> list[Gate]:
         query = select(schema.gates).filter_by(run=run).order_by(schema.gates.c.number)
         return [gate_from(row) for row in self.database.read(query.filter_by(state=state) if state else query)]
+
+    def open_gates(self) -> list[tuple[str, Gate]]:
+        """Of all runs, each with its run's id."""
+        query = select(schema.gates).filter_by(state="open").order_by(schema.gates.c.run, schema.gates.c.number)
+        return [(row.run, gate_from(row)) for row in self.database.read(query)]
+
+    def count_open_gates(self) -> int:
+        return int(self.database.read(select(func.count()).where(schema.gates.c.state == "open"))[0][0])
 
     def gate(self, run: str, key: str) -> Gate | None:
         rows = self.database.read(select(schema.gates).filter_by(run=run, key=key))
@@ -130,6 +158,11 @@ class Journal:
         query = select(*(func.sum(schema.threads.c[name]) for name in names)).filter_by(run=run)
         requests, sent, received, cost = self.database.read(query)[0]
         return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
+
+
+def _numbers(run: str, thread: str | None, without: Collection[str]) -> Select[int]:
+    query = select(schema.events.c.seq).filter_by(run=run).where(schema.events.c.type.not_in(without))
+    return query.filter_by(thread=thread) if thread else query
 
 
 def gate_from(row: AnyRow) -> Gate:

@@ -1,0 +1,21 @@
+"""Spending and time, in the same words everywhere. `status` uses this, so it imports nothing heavy."""
+
+import time
+
+from depute.journal.records import Usage
+from depute.text import count
+
+
+def spend(usage: Usage) -> str:
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
+    if usage.requests == 0:
+        return "no requests"
+    return f"{count(usage.requests, 'request')}, {count(usage.input_tokens + usage.output_tokens, 'token')}, {cost}"
+
+
+def elapsed(started: float | None, ended: float | None) -> str:
+    if started is None:
+        return ""
+    minutes, seconds = divmod(int((ended or time.time()) - started), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"

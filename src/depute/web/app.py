@@ -1,0 +1,114 @@
+"""The table of pages. A form posts to the page that it is on, so that a refusal can be shown beside it."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from depute.errors import DeputeError, UsageError
+from depute.journal.records import Json
+from depute.steering.desk import Desk
+from depute.text import inert
+from depute.web import forms, pages, pulse, transcript
+from depute.web.folds import Folds
+from depute.web.guard import Guard
+from depute.web.keys import Keys
+from depute.web.rendering import notice, render
+from depute.web.submission import Submission
+from depute.web.visit import Visit
+
+View = Callable[[Visit], Json]
+
+SEEN = "Depute-Seen"
+"""The header in which an open page names the stamp that it was made at."""
+
+_PAGES: dict[str, View] = {
+    "/": pages.home,
+    "/runs/{run}": pages.overview,
+    "/runs/{run}/tasks": pages.tasks,
+    "/runs/{run}/tasks/{task}": pages.task,
+    "/runs/{run}/criteria": pages.criteria,
+    "/runs/{run}/findings": pages.findings,
+    "/runs/{run}/timeline": pages.timeline,
+    "/runs/{run}/threads/{thread}": pages.thread,
+    "/runs/{run}/cost": pages.cost,
+    "/runs/{run}/log": pages.log,
+}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    submission: Submission
+    reason: str
+
+
+def application(desk: Desk, keys: Keys) -> ASGIApp:
+    site = _Site(desk, keys)
+    routes = [
+        *(Route(path, partial(site.page, view), methods=["GET", "POST"]) for path, view in _PAGES.items()),
+        Route("/runs/{run}/events/{seq}", site.whole_event),
+        Mount("/static", StaticFiles(packages=[("depute.web", "static")])),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: site.explain, DeputeError: site.explain})
+    app.router.redirect_slashes = False
+    return Guard(app, keys)
+
+
+class _Site:
+    def __init__(self, desk: Desk, keys: Keys) -> None:
+        self._desk = desk
+        self._keys = keys
+        self._folds = Folds()
+        self._clerk = forms.Clerk(desk)
+
+    async def page(self, view: View, request: Request) -> Response:
+        if request.method != "POST":
+            return await run_in_threadpool(self._show, view, request, None)
+        submission = await Submission.read(request, self._keys.form)
+        try:
+            run = await self._clerk.carry_out(submission)
+        except (DeputeError, OSError) as error:
+            return await run_in_threadpool(self._show, view, request, Refusal(submission, str(error)))
+        stays = view is pages.home and submission["do"] != "start"
+        return RedirectResponse(self._keys.base + ("/" if stays else f"/runs/{run}"), 303)
+
+    def whole_event(self, request: Request) -> Response:
+        target = self._desk.target(request.path_params["run"])
+        return PlainTextResponse(inert(transcript.whole(target, request.path_params["seq"])))
+
+    def explain(self, request: Request, error: Exception) -> Response:
+        # Anyone may ask for a static file, and must not learn the secret path from a missing one.
+        home = "" if request.scope["path"].startswith("/static") else f"{self._keys.base}/"
+        if isinstance(error, HTTPException):
+            return notice(error.status_code, "Not found" if error.status_code == 404 else "Refused", error.detail, home)
+        status, heading = (404, "Not found") if isinstance(error, UsageError) else (500, "This can't be shown")
+        return notice(status, heading, str(error), home)
+
+    def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
+        # Taken first, so that whatever happens while the page is made leads to another.
+        now = pulse.take(self._desk.journal, request.path_params.get("run"))
+        if refusal is None and request.headers.get(SEEN) == now.stamp:
+            return Response(status_code=204)
+        with Visit(self._desk, self._folds, request.path_params, request.query_params) as visit:
+            values = view(visit) | {
+                "base": self._keys.base,
+                "key": self._keys.form,
+                "once": secrets.token_urlsafe(12),
+                "project": self._desk.location.root.name,
+                "pulse": now,
+                "refusal": refusal,
+                "view": view.__name__,
+            }
+            html = render(view.__name__, **values, formless=False)
+            if refusal and f'<form id="{refusal.submission.form}"' not in html:
+                html = render(view.__name__, **values, formless=True)
+        return HTMLResponse(html, 422 if refusal else 200)

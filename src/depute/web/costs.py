@@ -1,0 +1,73 @@
+"""What a run has spent, by role, model and task."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from depute.journal.records import ThreadRecord, Usage
+from depute.steering.target import Target
+
+MOST_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    threads: list[ThreadRecord]
+    usage: Usage
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.input_tokens + self.usage.output_tokens
+
+    @property
+    def cost(self) -> str:
+        dollars = self.usage.cost_usd
+        if dollars is None:
+            return "unknown" if self.usage.requests else "no requests"
+        if any(each.usage.requests and each.usage.cost_usd is None for each in self.threads):
+            return f"{_dollars(dollars)} + unknown"
+        return _dollars(dollars)
+
+
+@dataclass(frozen=True)
+class Table:
+    by: str
+    shares: list[Share]
+    """The largest first."""
+    total: Share
+
+
+def tables(target: Target) -> list[Table]:
+    """A run of many issues counts the threads of its works."""
+    journal = target.journal
+    works = [row["work"] for row in journal.run(target.id).summary.get("issues", []) if row["work"]]
+    threads = [(run, thread) for run in [target.id, *works] for thread in journal.threads(run)]
+
+    def table(by: str, name_of: Callable[[str, ThreadRecord], str]) -> Table:
+        groups = defaultdict(list)
+        for run, thread in threads:
+            groups[name_of(run, thread)].append(thread)
+        shares = [_share(name, group) for name, group in groups.items()]
+        shares.sort(key=lambda share: (share.usage.cost_usd or 0, share.tokens), reverse=True)
+        if rest := shares[MOST_ROWS:]:
+            shares[MOST_ROWS:] = [_share(f"{len(rest):,} more", (each for share in rest for each in share.threads))]
+        return Table(by, shares, _share("All", (thread for _, thread in threads)))
+
+    if not threads:
+        return []
+    found = [table("role", lambda _, thread: thread.agent), table("model", lambda _, thread: thread.model)]
+    if works:
+        found.append(table("work", lambda run, _: run))
+    elif any(thread.task for _, thread in threads):
+        found.append(table("task", lambda _, thread: thread.task or "No task"))
+    return found
+
+
+def _share(name: str, threads: Iterable[ThreadRecord]) -> Share:
+    listed = list(threads)
+    return Share(name, listed, sum((thread.usage for thread in listed), Usage()))
+
+
+def _dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"

@@ -1,0 +1,89 @@
+"""What each form asks of the desk."""
+
+import asyncio
+import hashlib
+import math
+from collections.abc import Callable
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from depute.errors import UsageError
+from depute.pipeline.request import Wish
+from depute.runtime import gates
+from depute.steering.actions import Reply
+from depute.steering.desk import Desk
+from depute.steering.target import Target
+from depute.web.submission import Submission
+
+REMEMBERED = 1000
+
+
+class Clerk:
+    """Carries out a submission once, however often it is sent. Each load of a page gives its forms a new `once`."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._taken: dict[bytes, asyncio.Future[str]] = {}
+
+    async def carry_out(self, form: Submission) -> str:
+        """The id of the run that it was about."""
+        if form["do"] not in _ACTIONS or not form["once"]:
+            raise HTTPException(400, "The form is not one of the dashboard's.")
+        name = hashlib.sha256(repr(form.fields).encode()).digest()
+        if name not in self._taken:
+            if len(self._taken) >= REMEMBERED:
+                del self._taken[next(iter(self._taken))]
+            acting = run_in_threadpool(lambda: _ACTIONS[form["do"]](self._desk, form).id)
+            self._taken[name] = asyncio.ensure_future(acting)
+        try:
+            return await asyncio.shield(self._taken[name])
+        except Exception:
+            self._taken.pop(name, None)  # The person may mend the cause, and send the same again.
+            raise
+
+
+def _start(desk: Desk, form: Submission) -> Target:
+    verify = [line.strip() for line in form["verify"].split("\n") if line.strip()]
+    flags = {name: bool(form[name]) for name in ("auto", "quick", "no_checks")}
+    return desk.start(Wish.model_validate({"text": form["words"].strip(), "verify": verify, **flags}), _budget(form))
+
+
+def _budget(form: Submission) -> float | None:
+    if not form["budget"].strip():
+        return None
+    try:
+        dollars = float(form["budget"].strip().removeprefix("$"))
+    except ValueError:
+        dollars = math.nan
+    if not (math.isfinite(dollars) and dollars > 0):
+        raise UsageError("The budget is a number of dollars above 0, such as 5 or 0.50.")
+    return dollars
+
+
+def _reply(desk: Desk, form: Submission, reply: Reply) -> Target:
+    """To the gate that the person saw, and never to whichever is open by now."""
+    return desk.answer(form["run"], form["about"], reply)
+
+
+def _choice(form: Submission) -> str:
+    option, words = form["option"], form["words"].strip()
+    if option and words:
+        raise UsageError("There is both an option and your own words. Keep one of them.")
+    if not (option or words):
+        raise UsageError("Pick an option, or answer in your own words.")
+    return option or words
+
+
+_ACTIONS: dict[str, Callable[[Desk, Submission], Target]] = {
+    "start": _start,
+    "approve": lambda desk, form: _reply(desk, form, gates.approval),
+    "reject": lambda desk, form: _reply(desk, form, lambda _: gates.rejection(form["note"])),
+    "answer": lambda desk, form: _reply(
+        desk, form, lambda gate: gates.choice(gate, _choice(form), form["note"].strip())
+    ),
+    "resume": lambda desk, form: desk.resume(form["run"]),
+    "cancel": lambda desk, form: desk.cancel(form["run"]),
+    "revise": lambda desk, form: desk.revise(form["run"], form["words"], auto=bool(form["auto"])),
+    "overturn": lambda desk, form: desk.overturn(form["run"], form["about"], _choice(form), auto=bool(form["auto"])),
+}

@@ -1,0 +1,73 @@
+"""A thread's events as a conversation, in which each tool call has its result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import depute.pipeline.events  # noqa: F401  (Defining an event is what lets it be decoded.)
+from depute.errors import UsageError
+from depute.journal import events
+from depute.journal.events import Call, Event
+from depute.journal.records import EventRecord
+from depute.steering.target import Target
+from depute.text import one_line
+from depute.web.rendering import as_text
+
+UNSHOWN = ("tool_started", "tool_requested", "session_opened", "stage_done")
+
+_TELLING = ("command", "file_path", "pattern", "description", "prompt", "background")
+
+
+@dataclass
+class Use:
+    """One call of a tool."""
+
+    call: Call
+    result: "Entry | None" = None
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        given = self.call.arguments
+        return {name: as_text(value) for name, value in given.items()} if isinstance(given, dict) else {"": given}
+
+    @property
+    def gist(self) -> str:
+        arguments = self.arguments
+        telling = next((arguments[name] for name in _TELLING if name in arguments), next(iter(arguments.values()), ""))
+        return one_line(telling[:1000], 120)
+
+
+@dataclass
+class Entry:
+    record: EventRecord
+    event: Event
+    uses: list[Use] = field(default_factory=list)
+
+    @property
+    def line(self) -> str:
+        return one_line(self.event.describe()[:2000], 240)
+
+
+def entries(records: Iterable[EventRecord]) -> list[Entry]:
+    """A result whose call is on an earlier page stands alone."""
+    found: list[Entry] = []
+    unanswered: dict[str, Use] = {}
+    for record in records:
+        entry = Entry(record, event := events.decode(record))
+        if isinstance(event, events.ToolResult) and event.call in unanswered:
+            unanswered.pop(event.call).result = entry
+            continue
+        if isinstance(event, events.Reply):
+            entry.uses = [Use(call) for call in event.calls]
+            unanswered |= {use.call.id: use for use in entry.uses}
+        found.append(entry)
+    return found
+
+
+def whole(target: Target, seq: str) -> str:
+    """One event with nothing left out."""
+    number = int(seq) if seq.isascii() and seq.isdecimal() and len(seq) < 10 else 0
+    records = target.journal.some_events(target.id, number - 1, 1) if number else []
+    if not records:
+        raise UsageError(f'{target.id} has no event "{seq}".')
+    event = events.decode(records[0])
+    return as_text(event.result) if isinstance(event, events.ThreadEnded) and event.result else event.describe()

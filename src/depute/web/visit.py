@@ -1,0 +1,58 @@
+"""One request for a page, and what it reads of the run that it names."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cached_property
+
+from depute.errors import UsageError
+from depute.pipeline.progress import Progress
+from depute.pipeline.task_progress import TaskProgress
+from depute.runtime.status import Status
+from depute.steering.desk import Desk
+from depute.steering.target import Target
+from depute.web.folds import Folds
+from depute.web.paging import Pager
+
+
+class Visit(ExitStack):
+    def __init__(self, desk: Desk, folds: Folds, path: Mapping[str, str], query: Mapping[str, str]) -> None:
+        super().__init__()
+        self.desk = desk
+        self.path = path
+        self.query = query
+        self._folds = folds
+
+    @cached_property
+    def target(self) -> Target:
+        return self.desk.target(self.path["run"])
+
+    @cached_property
+    def status(self) -> Status:
+        return self.target.status
+
+    @cached_property
+    def progress(self) -> Progress:
+        if not self.target.is_work:
+            raise UsageError(f"{self.target.id} is not a work, so it has no tasks, criteria or findings.")
+        return self.enter_context(self._folds.current(self.target))
+
+    @cached_property
+    def tasks(self) -> dict[str, TaskProgress]:
+        """With those that only a draft has so far."""
+        draft = self.progress.shown_draft
+        drafted = {task.id: TaskProgress(task) for task in draft.tasks} if draft else {}
+        return self.progress.tasks | {name: each for name, each in drafted.items() if name not in self.progress.tasks}
+
+    @cached_property
+    def states(self) -> dict[str, str]:
+        """Of tasks, as `status` shows them: one whose driver has stopped is not running."""
+        seen = {task.id: task.state for task in self.status.tasks}
+        return {name: seen.get(name, each.state) for name, each in self.tasks.items()}
+
+    def number(self, name: str) -> int:
+        """From the query. 0 if it is missing or is no number."""
+        given = self.query.get(name, "")
+        return int(given) if given.isascii() and given.isdecimal() and len(given) < 10 else 0
+
+    def pager(self, total: int, size: int) -> Pager:
+        return Pager(total, size, self.number("page"))
