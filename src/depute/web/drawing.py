@@ -1,6 +1,6 @@
 """The task graph, laid out in layers from top to bottom.
 
-Tasks sit on a grid, so an edge that passes a row runs in a gutter and never behind a task.
+Tasks sit on a grid, so an edge that would pass behind one can take a gutter.
 """
 
 import textwrap
@@ -36,8 +36,8 @@ class Node:
 
     @property
     def lines(self) -> list[str]:
-        lines = textwrap.wrap(self.task.title[:100], 24)
-        return lines if len(lines) <= 2 else [lines[0], lines[1][:23] + "…"]
+        lines = textwrap.wrap(self.task.title[:100], 21)
+        return lines if len(lines) <= 2 else [lines[0], lines[1][:20] + "…"]
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,8 @@ def _draw(screen: str, layers: Sequence[Sequence[Task]], needs: Mapping[str, lis
             nodes |= {task.id: Node(task, row, column) for task, column in zip(tasks, columns, strict=True)}
             row += 1
     pairs = [(earlier, name) for name in nodes for earlier in needs[name]]
-    edges = [_edge(nodes[earlier], nodes[later]) for earlier, later in pairs[:MOST_EDGES]]
+    taken = {(node.row, node.column) for node in nodes.values()}
+    edges = [_edge(nodes[earlier], nodes[later], taken) for earlier, later in pairs[:MOST_EDGES]]
     return Drawing(screen, list(nodes.values()), edges, len(pairs) - len(edges))
 
 
@@ -112,10 +113,10 @@ def _columns(pulls: Sequence[float], across: int) -> Iterator[int]:
         yield column
 
 
-def _edge(source: Node, target: Node) -> str:
+def _edge(source: Node, target: Node, taken: set[tuple[int, int]]) -> str:
     start, end = (source.x + WIDTH // 2, source.y + HEIGHT), (target.x + WIDTH // 2, target.y)
-    if target.row == source.row + 1:
-        return f"M{start[0]} {start[1]}{_bend(*start, end[0])}"
+    if not any((row, source.column) in taken for row in range(source.row + 1, target.row)):
+        return f"M{start[0]} {start[1]}V{end[1] - LEAD}{_bend(start[0], end[1] - LEAD, end[0])}"
     gutter = target.x - GUTTER // 2 if target.column > source.column else target.x + WIDTH + GUTTER // 2
     return f"M{start[0]} {start[1]}{_bend(*start, gutter)}V{end[1] - LEAD}{_bend(gutter, end[1] - LEAD, end[0])}"
 

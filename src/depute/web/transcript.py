@@ -44,7 +44,7 @@ class Entry:
 
     @property
     def line(self) -> str:
-        return one_line(self.event.describe()[:2000], 240)
+        return one_line(self.event.describe()[:2000], 100 if isinstance(self.event, events.Message) else 240)
 
 
 def entries(records: Iterable[EventRecord]) -> list[Entry]:

@@ -1,0 +1,112 @@
+import re
+
+from depute.journal.events import Call, Reply, ThreadChanged, ThreadEnded, ToolResult
+from depute.journal.records import Usage
+from depute.pipeline.events import PlanApproved
+from depute.pipeline.progress import Progress
+from depute.pipeline.results import Plan, Task
+from depute.runtime.status import Status
+from depute.web import diffs, drawing
+from depute.web.timeline import Timeline
+from depute.workspace.branch import Snapshot
+
+from support.dashboard import add_thread, journal_of, made_up_run
+from support.roles import task
+
+DONE = ThreadEnded(state="done", receiver="depute")
+
+
+def test_a_long_run_is_paged_and_says_what_is_left_out(project, dashboard):
+    with made_up_run(project)() as change:
+        for number in range(250):
+            add_thread(change, str(number), parent="T-1" if number else None)
+        for number in range(120):
+            call = Call(id=str(number), name="Bash", arguments="not JSON" if number else {"command": "yes"})
+            change.add_event(Reply(text="", calls=[call], usage=Usage()), "T-1")
+            change.add_event(ToolResult(call=call.id, name="Bash", output="y" * (1 if number else 900_000)), "T-1")
+
+    assert "201\N{EN DASH}250 of 250 threads" in dashboard.get("runs/RUN-01/timeline?page=99").text
+    transcript = dashboard.get("runs/RUN-01/threads/T-1").text
+    assert "of 241 events" in transcript and len(transcript) < 150_000
+    whole = dashboard.get(re.search(r'(runs/RUN-01/events/\d+)">Read all 900,000', transcript)[1])
+    assert whole.headers["content-type"].startswith("text/plain") and whole.text.count("y") == 900_000
+    for path in ("", "/cost", "/log?page=-1", "/log?page=²", "/timeline?state=%22", "/threads/t-1?page=2"):
+        assert dashboard.get(f"runs/RUN-01{path}").status_code == 200
+    for path in ("2", "1/tasks", "1/tasks/TASK-01", "1/threads/T-999", "1/events/0", f"1/events/{'9' * 30}", "%00"):
+        assert dashboard.get(f"runs/RUN-0{path}").status_code == 404
+
+
+def test_the_largest_plan_is_drawn(project, dashboard):
+    tasks = [Task(**task(number, after=range(max(1, number - 40), number - 20))) for number in range(1, 501)]
+    with made_up_run(project, "WORK")() as change:
+        Progress().record(change, PlanApproved(plan=Plan(design="", tasks=tasks)))
+
+    page = dashboard.get("runs/WORK-01").text
+
+    assert page.count('id="wide-TASK') == 500 and "arrows left out" in page
+    assert "of 500 tasks" in dashboard.get("runs/WORK-01/tasks").text
+    assert "No attempt has been made" in dashboard.get("runs/WORK-01/tasks/TASK-500?attempt=7").text
+
+
+def test_a_task_is_drawn_below_what_it_builds_on_and_implied_arrows_are_left_out():
+    tasks = [Task(**each) for each in (task(1, [2, 5]), task(2, [3, 4, 5]), task(3), task(4), task(5))]
+    for drawn in drawing.draw_for_screens(tasks):
+        rows = {node.task.id: node.row for node in drawn.nodes}
+        assert all(rows[name] < rows[each.id] for each in tasks for name in each.depends_on)
+        assert len({(node.x, node.y) for node in drawn.nodes}) == 5 and len(drawn.edges) == 4
+
+
+def test_a_cost_that_is_not_known_is_never_zero(project, dashboard):
+    with made_up_run(project)() as change:
+        for agent, cost in (("priced", 1.5), ("local", None), ("cheap", 0.0001)):
+            change.set_thread(add_thread(change, agent, agent), requests=1, input_tokens=10, cost_usd=cost)
+
+    page = dashboard.get("runs/RUN-01/cost").text
+
+    assert re.findall(r"<td>(.*)</td>\n</tr>", page)[:4] == ["$1.50", "under $0.01", "unknown", "$1.50 + unknown"]
+
+
+def test_the_timeline_tells_work_from_waiting_and_shortens_a_night_at_a_gate(project):
+    with made_up_run(project)() as change:
+        start = change.now
+
+        def at(seconds, event, thread):
+            change.now = start + seconds
+            change.add_event(event, thread)
+
+        parent = add_thread(change, "parent")
+        change.now += 10
+        first, second = (add_thread(change, key, parent=parent) for key in "ab")
+        at(20, DONE, first)
+        at(20, DONE, second)
+        at(30, ThreadChanged(state="waiting"), parent)
+        change.set_state("waiting")
+        change.now = start + 30_000
+        change.set_state("running")
+        at(30_000, ThreadChanged(state="running"), parent)
+        at(30_010, DONE, parent)
+        change.set_state("done")
+    journal = journal_of(project)
+
+    timeline = Timeline(journal, Status.of(journal, "RUN-01"), journal.threads("RUN-01"))
+
+    bars = timeline.bars(parent)
+    assert [bar.kind for bar in bars] == ["running", "delegating", "running", "waiting", "running"]
+    assert round(bars[3].seconds) == 29_970 and bars[3].width < 6
+    assert max(timeline.load) == 2
+
+
+def test_a_diff_is_numbered_and_cut_to_size(project):
+    project.commit({"old name.txt": "same\n" * 9, "b/edit.txt": "one\ntwo\n"})
+    project.git("mv", "old name.txt", "new name.txt")
+    project.commit({"b/edit.txt": "one\ndiff --git x\n", "long.txt": "x" * 9000 + "\ny" * 5000, "raw": b"\0\xff"})
+    base, commit = project.git("rev-parse", "HEAD~", "HEAD").split()
+
+    edit, long, renamed, raw = diffs.of(project.root, Snapshot(base, commit, "", "")).files
+
+    assert edit.name == "b/edit.txt"
+    assert [(line.kind, line.number) for line in edit.lines[1:]] == [("same", 1), ("removed", 2), ("added", 2)]
+    assert long.added == 5001 and long.left_out > 4000 and len(long.lines[1].text) < 600
+    assert (renamed.name, renamed.facts) == ("new name.txt", ["rename from old name.txt"])
+    assert raw.facts == ["new file", "binary, or too large to show"]
+    assert "cannot show" in diffs.of(project.root, Snapshot(base, "f" * 40, "", "")).problem
