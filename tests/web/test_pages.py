@@ -43,7 +43,8 @@ def test_the_largest_plan_is_drawn(project, dashboard):
 
     page = dashboard.get("runs/WORK-01").text
 
-    assert page.count('id="wide-TASK') == 500 and "arrows left out" in page
+    assert page.count('id="wide-TASK') == 50 and "Arrows between pages are left out" in page
+    assert 'id="wide-TASK-500"' in dashboard.get("runs/WORK-01?page=10").text
     assert "of 500 tasks" in dashboard.get("runs/WORK-01/tasks").text
     assert "No attempt has been made" in dashboard.get("runs/WORK-01/tasks/TASK-500?attempt=7").text
 

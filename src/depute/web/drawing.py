@@ -6,6 +6,7 @@ Tasks sit on a grid, so an edge that would pass behind one can take a gutter.
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError
 from statistics import fmean
@@ -14,10 +15,9 @@ from depute.pipeline import graph
 from depute.pipeline.results import Task
 
 WIDTH, HEIGHT = 172, 66
-GUTTER, LEAD = 16, 30
+GUTTER, LEAD = 16, 36
 MARGIN = 4
 WIDE, NARROW = 4, 2
-MOST_EDGES = 1500
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,20 @@ class Drawing:
     """`wide`, `narrow` or `any`."""
     nodes: list[Node]
     edges: list[str]
-    left_out: int
-    """Edges."""
     node_size = (WIDTH, HEIGHT)
 
     @property
     def size(self) -> tuple[int, int]:
         return max(n.x for n in self.nodes) + WIDTH + GUTTER // 2 + 1, max(n.y for n in self.nodes) + HEIGHT + MARGIN
+
+
+def in_order(tasks: Sequence[Task]) -> list[Task]:
+    """Layer by layer, and within a layer as planned."""
+    depths = dict.fromkeys((task.id for task in tasks), 0)
+    with suppress(CycleError):  # A draft and the tasks that it drops can disagree about what comes first.
+        for task in graph.in_order(tasks):
+            depths[task.id] = 1 + max((depths.get(name, 0) for name in task.depends_on), default=0)
+    return sorted(tasks, key=lambda task: depths[task.id])
 
 
 def draw_for_screens(tasks: Sequence[Task]) -> list[Drawing]:
@@ -72,10 +79,7 @@ def draw_for_screens(tasks: Sequence[Task]) -> list[Drawing]:
 
 def _direct_needs(tasks: Sequence[Task]) -> dict[str, list[str]]:
     """In building order, and without a dependency that another already implies."""
-    try:
-        ordered = graph.in_order(tasks)
-    except CycleError:  # A draft and the tasks that it drops can disagree about what comes first.
-        ordered = list(tasks)
+    ordered = in_order(tasks)
     bits = {task.id: 1 << number for number, task in enumerate(ordered)}
     ancestors: dict[str, int] = defaultdict(int)
     needs: dict[str, list[str]] = {}
@@ -101,8 +105,8 @@ def _draw(screen: str, layers: Sequence[Sequence[Task]], needs: Mapping[str, lis
             row += 1
     pairs = [(earlier, name) for name in nodes for earlier in needs[name]]
     taken = {(node.row, node.column) for node in nodes.values()}
-    edges = [_edge(nodes[earlier], nodes[later], taken) for earlier, later in pairs[:MOST_EDGES]]
-    return Drawing(screen, list(nodes.values()), edges, len(pairs) - len(edges))
+    edges = [_edge(nodes[earlier], nodes[later], taken) for earlier, later in pairs]
+    return Drawing(screen, list(nodes.values()), edges)
 
 
 def _columns(pulls: Sequence[float], across: int) -> Iterator[int]:
@@ -122,7 +126,5 @@ def _edge(source: Node, target: Node, taken: set[tuple[int, int]]) -> str:
 
 
 def _bend(x: int, y: int, to: int) -> str:
-    """Down through the space between two rows, and sideways in the middle of it."""
-    turn = 0 if to == x else 6 if to > x else -6
-    corners = f"v6q0 6 {turn} 6H{to - turn}q{turn} 0 {turn} 6" if turn else ""
-    return f"{corners}V{y + LEAD}"
+    """Through the space between two rows. A curve, because straight runs would merge and hide which leads where."""
+    return f"C{x} {y + LEAD // 2} {to} {y + LEAD // 4} {to} {y + LEAD - 5}v5"

@@ -40,12 +40,15 @@ def overview(visit: Visit) -> Json:
     if not target.is_work:
         threads = target.journal.threads(target.id)
         return values | {"threads": threads, "tally": Counter(_state_of(visit, each.state) for each in threads)}
-    draft = visit.progress.revisions.draft
+    draft, planned = visit.progress.revisions.draft, drawing.in_order(_planned(visit))
+    unfinished = (n for n, each in enumerate(planned) if visit.states[each.id] not in ("done", "removed"))
+    pager = Pager(len(planned), SHORT_PAGE, visit.number("page") or next(unfinished, 0) // SHORT_PAGE + 1)
     return values | {
+        "pager": pager,
         "request": Request.of(target.journal, target.id),
         "tally": Counter(visit.states.values()),
         "fates": {effect.task.id: effect.fate for effect in draft.effects} if draft else {},
-        "drawings": drawing.draw_for_screens(_planned(visit)),
+        "drawings": drawing.draw_for_screens(pager.of(planned)),
     }
 
 
