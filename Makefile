@@ -7,25 +7,28 @@ OPENCODE := 1.19.5
 GITEA := 1.25.5
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-real test-sandbox test-programs programs test-forge forges bench picture reference lint format constraints
+.PHONY: demo test test-crashes test-install test-real test-sandbox test-web test-programs programs test-forge forges bench picture reference lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox and not web"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
 	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revising/test_killed.py --every-crash
 
-test-real: $(INSTALLED) programs forges  ## The four targets below in one session, which keeps every core busy.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge) and not again"
+test-real: $(INSTALLED) programs forges  ## The targets below in one session, which keeps every core busy.
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web) and not again"
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -n $(JOBS) -m install
 
 test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg, ssh-keygen and PostgreSQL.
 	$(BIN)/pytest -q -n $(JOBS) -m "sandbox and not programs"
+
+test-web: $(INSTALLED)  ## The dashboard in a real browser. Needs Chromium.
+	$(BIN)/pytest -q -n $(JOBS) -m web tests/web
 
 test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the real programs on a scripted model.
 	$(BIN)/pytest -q -n $(JOBS) -m programs
@@ -43,10 +46,12 @@ bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real relea
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/slow_suite.py
 	$(BIN)/python benchmarks/revision.py
+	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/real_release.py
 
-picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.
+picture: $(INSTALLED)  ## Make the README's pictures from runs of the demo. Needs tmux and Chromium.
 	$(BIN)/python docs/picture.py
+	$(BIN)/python docs/dashboard_picture.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ from depute.cli import (
     reading,
     revising,
     stepping_in,
+    ui,
     verifying,
     working,
 )
@@ -31,7 +32,7 @@ _PANELS = {
     "Change your mind": (revising.revise, revising.overturn),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
     "Look": (reading.status, reading.log, reading.threads, verifying.verify),
-    "Serve": (mcp.mcp,),
+    "Serve": (ui.ui, mcp.mcp),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
