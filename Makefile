@@ -5,27 +5,36 @@ INSTALLED := .venv/.installed
 JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 12))')
 OPENCODE := 1.19.5
 GITEA := 1.25.5
+TEMPORAL := 1.7.0
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-real test-sandbox test-programs programs test-forge forges bench picture reference lint format constraints
+.PHONY: demo test test-crashes test-install test-real test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox and not web and not cluster"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
 	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revising/test_killed.py --every-crash
 
-test-real: $(INSTALLED) programs forges  ## The four targets below in one session, which keeps every core busy.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge) and not again"
+test-real: $(INSTALLED) programs forges temporal  ## The targets below in one session, which keeps every core busy.
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster) and not again"
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -n $(JOBS) -m install
 
 test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg, ssh-keygen and PostgreSQL.
 	$(BIN)/pytest -q -n $(JOBS) -m "sandbox and not programs"
+
+test-web: $(INSTALLED)  ## The dashboard in a real browser. Needs Chromium.
+	$(BIN)/pytest -q -n $(JOBS) -m web tests/web
+
+test-cluster: $(INSTALLED) temporal  ## Workers on a real Temporal, and the journal on PostgreSQL. Needs PostgreSQL.
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m cluster tests/cluster tests/journal
+
+temporal: .temporal/$(TEMPORAL)  ## Install a Temporal server, for those. Needs micromamba.
 
 test-programs: $(INSTALLED) programs  ## Every engine's conformance, with the real programs on a scripted model.
 	$(BIN)/pytest -q -n $(JOBS) -m programs
@@ -37,16 +46,19 @@ test-forge: $(INSTALLED) forges  ## The forge tests, on a real Gitea and on a st
 
 forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)  ## Install what those need. Needs micromamba and npm.
 
-bench: $(INSTALLED)  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
+bench: $(INSTALLED) temporal  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/fan_out.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/slow_suite.py
 	$(BIN)/python benchmarks/revision.py
+	$(BIN)/python benchmarks/dashboard.py
+	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/real_release.py
 
-picture: $(INSTALLED)  ## Make the README's picture from a run of the demo. Needs tmux.
+picture: $(INSTALLED)  ## Make the README's pictures from runs of the demo. Needs tmux and Chromium.
 	$(BIN)/python docs/picture.py
+	$(BIN)/python docs/dashboard_picture.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -82,6 +94,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@command -v micromamba >/dev/null || { echo "micromamba is not on PATH. Install it: the forge tests take Gitea from conda-forge." >&2; exit 1; }
 	rm -rf .forges/gitea .forges/gitea-*
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.forges/gitea" --override-channels --channel conda-forge gitea=$(GITEA)
+	touch $@
+
+.temporal/$(TEMPORAL):
+	rm -rf .temporal
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.temporal" --override-channels --channel conda-forge temporalio-cli=$(TEMPORAL)
 	touch $@
 
 .forges/github-$(GITHUB_OPENAPI):

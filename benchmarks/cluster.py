@@ -93,7 +93,9 @@ def main() -> None:
             one, three = (seconds_to_build(workers, server.new_database(), temporal) for workers in (1, 3))
         finally:
             temporal.stop()
-    print(f"{TASKS} tasks, {SLOTS} slots a worker, {REPLY_SECONDS} s a reply: {one:.1f} s on one, {three:.1f} s on three")
+    print(
+        f"{TASKS} tasks, {SLOTS} slots a worker, {REPLY_SECONDS} s a reply: {one:.1f} s on one, {three:.1f} s on three"
+    )
     print(f"  {one / three:.2f} times the throughput (target 2.5)")
 
 

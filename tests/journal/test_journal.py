@@ -169,6 +169,7 @@ def test_a_nul_in_text_is_stored(journal):
         change.set_state("paused", "a\0b")
     assert journal.run("WORK-01").reason[::2] == "ab"
     assert journal.events("WORK-01")[0].data["reason"] == "a\0b"
+    assert [row.state for row in journal.event_fields("WORK-01", ["run_changed"], ["state"])] == ["paused"]
 
 
 def test_a_steps_key_does_not_depend_on_its_position():

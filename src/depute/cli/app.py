@@ -13,9 +13,11 @@ from depute.cli import (
     doctor,
     init,
     issues,
+    mcp,
     reading,
     revising,
     stepping_in,
+    ui,
     verifying,
     working,
 )
@@ -32,6 +34,7 @@ _PANELS = {
     "Change your mind": (revising.revise, revising.overturn),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
     "Look": (reading.status, reading.log, reading.threads, verifying.verify),
+    "Serve": (ui.ui, mcp.mcp),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

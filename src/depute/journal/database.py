@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Executable, Row, inspect, text
+from sqlalchemy import ColumnElement, Connection, Engine, Executable, Row, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from depute.errors import DeputeError, UsageError
@@ -36,6 +36,10 @@ class Database(ABC):
             self._begin(connection)
             yield connection
             connection.commit()
+
+    def searchable(self, column: ColumnElement[Any]) -> ColumnElement[Any]:
+        """A JSON column, so that a query can pick fields from it."""
+        return column
 
     def close(self) -> None:
         self._engine.dispose()

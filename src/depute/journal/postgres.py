@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, create_engine, event, make_url
+from sqlalchemy import JSON, ColumnElement, Connection, Text, cast, create_engine, event, func, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from depute.errors import UsageError
@@ -33,6 +33,10 @@ class PostgresServer(Database):
         event.listen(engine, "before_cursor_execute", _without_nul, retval=True)
         self._has_answered = False
         super().__init__(url.set(query={}).render_as_string(), engine)
+
+    def searchable(self, column: ColumnElement[Any]) -> ColumnElement[Any]:
+        """It refuses to look into JSON that holds a NUL anywhere."""
+        return cast(func.replace(cast(column, Text), "\\u0000", "\\ufffd"), JSON)
 
     def _connect(self) -> Connection:
         deadline = time.monotonic() + RESTART_SECONDS * self._has_answered

@@ -1,0 +1,95 @@
+"""A gate as a form for the person, and their reply as an answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute.journal.records import Answer, Gate
+from depute.mcp_server.person import Person
+from depute.pipeline import works
+from depute.pipeline.documents import REQUIREMENT
+from depute.runtime import gates
+from depute.steering.target import Target
+from depute.text import clip, inert, one_line
+
+_APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words"
+
+
+@dataclass(frozen=True)
+class Form:
+    gate: Gate
+    text: str
+    """Never cut short, because a plan's last line may be a command that approval lets run."""
+
+    @classmethod
+    def of(cls, target: Target, gate: Gate) -> Self:
+        question = gate.question
+        # Some clients show only the first lines.
+        lines = [
+            f"{heading(target.id, gate)} (also in: depute status {target.id})",
+            *_edit(target, gate),
+            question.summary,
+        ]
+        lines += [clip(question.subject.get("detail", ""), 1500), *numbered(gate)]
+        if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
+            lines.append(f"The document: {Path(target.journal.run(target.id).summary.get('documents', ''), document)}")
+        return cls(gate, inert("\n".join(filter(None, lines))))
+
+    async def put_to(self, person: Person) -> Answer | None:
+        return await (self._choice(person) if self.gate.question.kind == "decision" else self._verdict(person))
+
+    async def _verdict(self, person: Person) -> Answer | None:
+        verdict = await person.ask(self.text, "Answer", [_APPROVE, _REJECT])
+        if verdict == _APPROVE:
+            return gates.approval(self.gate)
+        note = verdict and await self._words(person, "Why do you reject it, or what should change?")
+        return gates.rejection(note) if note else None
+
+    async def _choice(self, person: Person) -> Answer | None:
+        question = self.gate.question
+        numbers = {one_line(label, 80): number for number, label in enumerate(numbered(self.gate), 1)}
+        takes_note = question.subject.get("takes_note", ())
+        hinted = {f"{n}, with a hint": n for n, option in enumerate(question.options, 1) if option in takes_note}
+        chosen = await person.ask(self.text, "Answer", [*numbers, *hinted, _OWN_WORDS])
+        if chosen in numbers:
+            return gates.choice(self.gate, str(numbers[chosen]))
+        words = chosen and await self._words(person, "What is your hint?" if chosen in hinted else "What do you say?")
+        if not words:
+            return None
+        if chosen in hinted:
+            return gates.choice(self.gate, str(hinted[chosen]), words)
+        return gates.choice(self.gate, words)
+
+    async def _words(self, person: Person, question: str) -> str | None:
+        return await person.ask(f"{question}\n{self.text}", "Your words")
+
+
+def heading(run: str, gate: Gate) -> str:
+    question = gate.question
+    facts = [question.kind, question.task, question.thread, "irreversible" * question.irreversible]
+    return f"{run} {gate.id}: {', '.join(filter(None, facts))}"
+
+
+def numbered(gate: Gate) -> list[str]:
+    recommended = gate.question.recommended
+    return [
+        f"{number}. {'(recommended) ' * (number == recommended)}{one_line(option)}"
+        for number, option in enumerate(gate.question.options, 1)
+    ]
+
+
+def _edit(target: Target, gate: Gate) -> list[str]:
+    """An answer takes an edit of the requirement along, and the client's model may be who made it."""
+    if not target.is_work:
+        return []
+    edit = works.with_edit(target.journal, target.id, target.location, gate, Answer()).edit
+    if not edit:
+        return []
+    return [
+        f"{REQUIREMENT} has been edited, and your answer takes it as it now stands:",
+        edit["title"],
+        edit["summary"],
+        *(f"{criterion['id']}: {criterion['text']}" for criterion in edit["criteria"]),
+        *(f"Not a goal: {non_goal}" for non_goal in edit["non_goals"]),
+        "Before that edit, the gate said:",
+    ]
