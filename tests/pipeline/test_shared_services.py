@@ -35,6 +35,7 @@ def together(model):
 @pytest.mark.sandbox
 def test_four_tasks_whose_tests_share_one_postgresql_land_at_the_first_attempt(project, model):
     with postgres.server() as server:
+        port = server.port
         settings = f"""
             sandbox = "required"
             [limits]
@@ -42,7 +43,7 @@ def test_four_tasks_whose_tests_share_one_postgresql_land_at_the_first_attempt(p
             [checks]
             test = {{ run = "PATH={postgres.programs()}:$PATH sh database.sh", timeout = 60 }}
             [workspace]
-            env = {{ DB_NAME = "test_${{DEPUTE_SLOT}}", PGHOST = "127.0.0.1", PGPORT = "{server.port}", PGUSER = "tests" }}
+            env = {{ DB_NAME = "test_${{DEPUTE_SLOT}}", PGHOST = "127.0.0.1", PGPORT = "{port}", PGUSER = "tests" }}
         """
         project.prepare(team(*TASKS, builder=together(model)), {"database.sh": DATABASE_TESTS}, settings)
 

@@ -1,12 +1,15 @@
 """An attempt's change, file by file, cut to what a page can show."""
 
+import asyncio
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from depute.errors import Paused
+from depute.steering.target import Target
 from depute.text import one_line
-from depute.workspace.branch import Snapshot
+from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import Git, GitError, readable
 
 MOST_FILES = 100
@@ -47,12 +50,15 @@ class Diff:
     problem: str = ""
 
 
-def of(root: Path, change: Snapshot) -> Diff:
+def of(target: Target, change: Snapshot) -> Diff:
     """`change` comes from the journal. No request can name a commit."""
     command = f"git diff {change.base[:12]} {change.commit[:12]}"
     try:
-        return _read(root, change, command)
-    except GitError as error:
+        branch = Branch.of(target.location, target.id)
+        if branch.hub and branch.git.now("cat-file", "-e", change.commit).code:  # A worker has made it.
+            asyncio.run(branch.fetch(only_saved=True))
+        return _read(target.location.root, change, command)
+    except (GitError, Paused) as error:
         return Diff(command, problem=f"git cannot show this change: {one_line(str(error), 200)}")
 
 

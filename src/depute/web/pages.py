@@ -68,7 +68,7 @@ def task(visit: Visit) -> Json:
     return _frame(visit) | {
         "each": each,
         "attempt": attempt,
-        "diff": diffs.of(target.location.root, change) if change else None,
+        "diff": diffs.of(target, change) if change else None,
         "threads": [thread for thread in target.journal.threads(target.id) if thread.label == label],
         "dependents": [other for other, theirs in visit.tasks.items() if name in theirs.task.depends_on],
     }
