@@ -54,6 +54,11 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
+def unmistakable(text: str) -> str:
+    """As it is, or as a JSON string if one plain line can't show all that is in it."""
+    return text if text.isprintable() and not text.startswith('"') else json.dumps(text)
+
+
 def clip(text: str, limit: int) -> str:
     """The head and tail of a long text, where the command and its verdict usually are."""
     if len(text) <= limit:

@@ -7,6 +7,7 @@ import pytest
 
 from depute.testing import turns
 
+from support.issues import hosted_project
 from support.project import BRANCH, CHECKS, Project, wait_for
 from support.revising import builds_as_told, revising, reword
 from support.roles import BUILT, ask, build_part, builders, number_of, requirement, task, team, write
@@ -52,6 +53,7 @@ def test_gates_are_answered_from_any_host_and_a_parked_run_holds_no_worker(clust
     )
     cluster.start_workers(1)
     project.depute("work", "Add the parts.", expect=3)
+    reword(project, "Part 1 exists.", "Part 1 is there.")
     project.depute("reject", "WORK-01", "--note", "Two", expect=3)
     assert "AC-2" in project.document("Requirement.md").read_text()
     project.depute("approve", "WORK-01", expect=3)
@@ -122,3 +124,24 @@ def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(clust
     cluster.start_workers(1)
     assert project.depute("answer", "WORK-01", "1", "--json").json["verified"] is True
     assert (project.show("part-1.txt"), project.show("part-2.txt")) == ("1", "2")
+
+
+@pytest.mark.parametrize("forge_kind", ["github"])
+def test_orchestrate_keeps_to_one_budget_and_goes_on_from_another_worker(
+    cluster, project, model, publish, forge_settings
+):
+    project.git("remote", "rename", "origin", "hub")
+    more = f"require_ci = false\n[limits]\nrequests = 11\n{cluster.settings.replace('origin', str(cluster.remote))}"
+    hosted = hosted_project(project, publish, forge_settings, more)
+    project.git("push", "--quiet", "hub", "main")
+    for name in "ab":
+        hosted.maintainer.open_issue(f"Add {name}", f"Write {name}.txt.")
+    cluster.start_workers(1, slots=2, origin=project.git("remote", "get-url", "origin"))
+
+    assert project.depute("orchestrate", "1", "2", "--auto", "--json", expect=3).gates == ["budget"]
+    assert len(model.requests) == 11
+    cluster.workers[0].kill()
+    cluster.start_workers(1, slots=2, origin=project.git("remote", "get-url", "origin"))
+
+    assert [row["state"] for row in project.depute("approve", "RUN-01", "--json").json["issues"]] == ["done", "done"]
+    assert len(hosted.pulls()) == 2

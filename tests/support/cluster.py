@@ -73,9 +73,11 @@ class Cluster:
         (home / ".gitconfig").write_text(GIT_CONFIG)
         return home / "project", self.project.env | {"HOME": str(home)}
 
-    def start_workers(self, count, slots=1):
+    def start_workers(self, count, slots=1, origin=None):
         for _ in range(count):
             folder, env = self.host(f"worker-{len(self.workers) + 1}")
+            if origin:
+                self.project.git("-C", str(folder), "remote", "set-url", "origin", origin)
             self.workers.append(Process(["worker", f"--slots={slots}"], folder, env, self.project.scratch))
             self.project.processes.append(self.workers[-1])
         wait_for(lambda: all("Ready" in each.stderr or (each.stderr and _fail(each)) for each in self.workers))

@@ -11,8 +11,8 @@ from depute.cli.terminal import Style, dim, styled
 from depute.config import FILE_NAME, Settings
 from depute.pipeline.evidence import CheckResult, State
 from depute.pipeline.proof.reading import Claim, Proof, Standing
-from depute.pipeline.proof.trailers import Command, unmistakable
-from depute.text import count, inert, one_line
+from depute.pipeline.proof.trailers import Command
+from depute.text import count, inert, one_line, unmistakable
 from depute.workspace import sandbox
 
 TAIL_LINES = 15

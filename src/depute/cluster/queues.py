@@ -23,6 +23,8 @@ _AGAIN = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=tim
 @dataclass(frozen=True)
 class Job:
     run: str
+    stamp: str
+    """Tells the run from another project's of the same id, and its latest submission from earlier ones."""
     part: Part | None
     queue: str
     heartbeat: float
@@ -71,20 +73,20 @@ class Queues:
     def parts(self) -> str:
         return f"{self.settings.queue}-parts"
 
-    async def submit(self, run: str, token: int) -> None:
+    async def submit(self, run: str, stamp: str) -> None:
         """Each submission has its own id, because the one before may still be closing."""
         try:
-            await self._start(f"{run}/{token}", Job(run, None, self.runs, self.settings.heartbeat))
+            await self._start(f"{run}/{stamp}", Job(run, stamp, None, self.runs, self.settings.heartbeat))
         except RPCError as error:
             raise Paused(f"Temporal at {self.settings.temporal} refused it: {one_line(str(error), 200)}.") from None
 
-    async def hand_out(self, run: str, part: Part) -> Ending:
+    async def hand_out(self, stamp: str, run: str, part: Part) -> Ending:
         """A driver that takes over from another finds the part under way, and waits for that."""
         handle = None
         while True:
             try:
                 handle = handle or await self._start(
-                    f"{run}/{part.name}", Job(run, part, self.parts, self.settings.heartbeat)
+                    f"{run}/{stamp}/{part.name}", Job(run, stamp, part, self.parts, self.settings.heartbeat)
                 )
                 return await handle.result()
             except RPCError:

@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from temporalio import activity
+from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
 from depute.cluster.queues import ACTIVITY, Carry, Job, Queues
@@ -15,13 +17,13 @@ from depute.config import Settings
 from depute.errors import DeputeError, Paused, UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
-from depute.journal.database import JournalError
-from depute.journal.lease import LeaseLost
+from depute.journal.events import PartStopped
+from depute.journal.scope import digest
 from depute.journal.store import Journal
 from depute.pipeline import preflight
 from depute.runtime import parts
 from depute.runtime.driver import settle
-from depute.runtime.parts import Ending
+from depute.runtime.parts import Ending, Part
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.workspace.branch import Branch
@@ -69,17 +71,18 @@ class _Host:
 
     @activity.defn(name=ACTIVITY)
     async def drive(self, job: Job) -> Ending:
-        """What this raises, Temporal tries again: a journal that is down, or this worker's end."""
+        """What this raises, Temporal tries again: a journal that is down, a lost lease, or this worker's end."""
         name = f"{job.run} {job.part.name}" if job.part else job.run
-        parts.worker.set(parts.Worker(self._queues.hand_out))
+        parts.worker.set(parts.Worker(job.run, self._hand_out))
         beating = asyncio.create_task(self._beat())
         self._tell(f"{name} taken")
         try:
             ending = await self._carry(job)
-        except LeaseLost:
-            ending = Ending("running", "another worker has taken it over")
-        except (asyncio.CancelledError, JournalError) as error:
-            self._tell(f"{name} left: {str(error) if isinstance(error, JournalError) else 'it goes to another worker'}")
+        except DeputeError as error:
+            self._tell(f"{name} left: {error}")
+            raise ApplicationError(type(error).__name__) from None
+        except asyncio.CancelledError:
+            self._tell(f"{name} left: it goes to another worker")
             raise
         finally:
             beating.cancel()
@@ -87,7 +90,13 @@ class _Host:
             f"{name} {'left' if ending.state == 'running' else ending.state}"
             + f": {ending.reason}" * bool(ending.reason)
         )
-        return ending
+        if job.part and ending.state in ("paused", "cancelled"):
+            with changing(self._journal, job.run) as change:
+                change.add_event(PartStopped(part=job.part.name, reason=ending.reason))
+        return replace(ending, reason="")  # Words stay in the journal.
+
+    async def _hand_out(self, run: str, part: Part) -> Ending:
+        return await self._queues.hand_out(digest(self._journal.run(run).created)[:12], run, part)
 
     async def tidy(self) -> None:
         """Remove the worktrees of parts whose run has stopped. What they held is on the remote."""
@@ -102,8 +111,13 @@ class _Host:
             await asyncio.sleep(self.pulse.total_seconds())
 
     async def _carry(self, job: Job) -> Ending:
-        if (state := self._journal.run(job.run).state) != "running":
-            return Ending("running", f"the run is {state}")
+        record = self._journal.run(job.run)
+        if not job.stamp.startswith(digest(record.created)[:12]):
+            raise DeputeError("it is another project's. Give each project its own `queue` in [cluster].")
+        if record.state != "running":
+            return Ending("running", f"the run is {record.state}")
+        if job.part is None and job.stamp != record.summary["submission"]:
+            return Ending("running", "it has been submitted again since")
         branch = Branch.of(self._location, job.run)
         try:
             await branch.fetch(only_saved=bool(job.part), force=True)

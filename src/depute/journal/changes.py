@@ -12,7 +12,7 @@ from depute.journal import schema
 from depute.journal.database import take_turn
 from depute.journal.events import DecisionOverturned, Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
 from depute.journal.records import Answer, Gate, Json, Question, RunState, TaskRecord, ThreadState, Usage, number_of
-from depute.journal.store import STEP, USAGE, Journal, gate_from, usage_from
+from depute.journal.store import STEP, Journal, gate_from
 
 # Built once, because these run for every request.
 _TOUCH = update(schema.runs).where(schema.runs.c.id == bindparam("run"))
@@ -92,9 +92,6 @@ class Change:
 
     def summarise(self, **facts: Any) -> None:
         self.set_run(summary=self.summary() | facts)
-
-    def usage(self) -> Usage:
-        return usage_from(self.connection.execute(USAGE, {"run": self.run}).one())
 
     def keep_version(self, name: str, version: str, definition: Json, model: str) -> None:
         """`model` is empty for an agent that the run may never call."""

@@ -270,6 +270,13 @@ class PartTaken(Event):
         return f"{self.part} is taken by {self.worker}"
 
 
+class PartStopped(Event):
+    detail = True
+
+    part: str
+    reason: str
+
+
 class RowEnded(Event):
     row: int
     state: str

@@ -33,7 +33,7 @@ AnyRow = Row[*tuple[Any, ...]]
 # Built once, because these run for every step and every thread, or several times a second.
 _RUN = select(schema.runs).filter_by(id=bindparam("run"))
 STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
-USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).filter_by(run=bindparam("run"))
+_USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).filter_by(run=bindparam("run"))
 _THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("key"))
 
 
@@ -153,7 +153,8 @@ class Journal:
         return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
 
     def usage(self, run: str) -> Usage:
-        return usage_from(self.database.read(USAGE, {"run": run})[0])
+        requests, sent, received, cost = self.database.read(_USAGE, {"run": run})[0]
+        return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
 
 
 @cache
@@ -176,11 +177,6 @@ def _server(url: str) -> Database:
 
     with needing("cluster"):
         return PostgresServer(url)
-
-
-def usage_from(row: AnyRow) -> Usage:
-    requests, sent, received, cost = row
-    return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
 
 
 def _numbers(run: str, thread: str | None, without: Collection[str]) -> Select[int]:

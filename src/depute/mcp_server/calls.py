@@ -53,7 +53,7 @@ class Cancel(_Arguments):
 
 
 class Resume(_Arguments):
-    """Carry on a paused or cancelled run in the background, when the user asks for that."""
+    """Carry on a paused or cancelled work in the background, when the user asks for that."""
 
     run: RunId
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from depute.journal.records import Answer, Gate
+from depute.journal.records import Answer, Gate, Json
 from depute.mcp_server.person import Person
-from depute.pipeline import works
 from depute.pipeline.documents import REQUIREMENT
 from depute.runtime import gates
+from depute.steering import procedures
 from depute.steering.target import Target
-from depute.text import clip, inert, one_line
+from depute.text import inert, one_line
 
 _APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words"
 
@@ -20,20 +20,22 @@ class Form:
     gate: Gate
     text: str
     """Never cut short, because a plan's last line may be a command that approval lets run."""
+    stamp: str
+    """Of the edit of the requirement that the text shows."""
 
     @classmethod
     def of(cls, target: Target, gate: Gate) -> Self:
-        question = gate.question
+        question, edit = gate.question, procedures.edit_at(target, gate)
         # Some clients show only the first lines.
         lines = [
             f"{heading(target.id, gate)} (also in: depute status {target.id})",
-            *_edit(target, gate),
+            *_edit(edit),
             question.summary,
         ]
-        lines += [clip(question.subject.get("detail", ""), 1500), *numbered(gate)]
+        lines += [question.subject.get("detail", ""), *numbered(gate)]
         if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
             lines.append(f"The document: {Path(target.journal.run(target.id).summary.get('documents', ''), document)}")
-        return cls(gate, inert("\n".join(filter(None, lines))))
+        return cls(gate, inert("\n".join(filter(None, lines))), procedures.stamp(edit))
 
     async def put_to(self, person: Person) -> Answer | None:
         return await (self._choice(person) if self.gate.question.kind == "decision" else self._verdict(person))
@@ -58,7 +60,7 @@ class Form:
             return None
         if chosen in hinted:
             return gates.choice(self.gate, str(hinted[chosen]), words)
-        return gates.choice(self.gate, words)
+        return gates.choice(self.gate, words, literal=True)
 
     async def _words(self, person: Person, question: str) -> str | None:
         return await person.ask(f"{question}\n{self.text}", "Your words")
@@ -78,11 +80,8 @@ def numbered(gate: Gate) -> list[str]:
     ]
 
 
-def _edit(target: Target, gate: Gate) -> list[str]:
+def _edit(edit: Json | None) -> list[str]:
     """An answer takes an edit of the requirement along, and the client's model may be who made it."""
-    if not target.is_work:
-        return []
-    edit = works.with_edit(target.journal, target.id, target.location, gate, Answer()).edit
     if not edit:
         return []
     return [

@@ -6,6 +6,7 @@ from asyncio import to_thread
 from functools import cache
 from pathlib import Path
 
+from depute.errors import UsageError
 from depute.journal.records import Gate
 from depute.mcp_server import calls, summaries
 from depute.mcp_server.form import Form
@@ -48,6 +49,9 @@ async def carry_out(call: calls.Call, folder: Path, person: Person) -> str:
         case calls.Cancel():
             target = await to_thread(desk.cancel, call.run)
         case calls.Resume():
+            target = await to_thread(desk.target, call.run)
+            if not target.is_work:  # A script is read afresh, and the client's model may have edited it.
+                raise UsageError(f"{target.id} is not a work. The user can run `depute resume {target.id}`.")
             target = await to_thread(desk.resume, call.run)
     return preface + await to_thread(summaries.of_run, target)
 
@@ -76,7 +80,7 @@ async def _put(desk: Desk, target: Target, wanted: str, person: Person) -> str:
     gate = form.gate
     if answer is None:
         return summaries.left_open(target.id, gate, "The user gave no answer, or the client did not ask them.")
-    await to_thread(desk.answer, target.id, gate.id, lambda _: answer)
+    await to_thread(desk.answer, target.id, gate.id, lambda _: answer, form.stamp)
     verb = "answered" if gate.decision else "approved" if answer.approved else "rejected"
     return f"The user {verb} {gate.id}.\n{await to_thread(summaries.of_run, target)}"
 

@@ -70,8 +70,9 @@ class Attempt:
         """On a cluster, to a worker."""
         work = self.work
         if hub := work.branch.hub:
-            if self.progress.base not in (work.request.base, *work.progress.landed):  # Those are there already.
-                await hub.share(self.progress.base)
+            needed = {self.progress.base, *([self.history.resolves.head] if self.history.resolves else [])}
+            for commit in needed - {work.request.base, *work.progress.landed}:  # Those are there already.
+                await hub.share(commit)
             try:
                 await work.run.hand_out(Part(self.task.id, self.number))
             finally:

@@ -12,6 +12,7 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import Objection, listed
 from depute.pipeline.results import Handoff
 from depute.runtime.results import Expected
+from depute.runtime.spawning import RESTORED
 from depute.runtime.thread import Assignment, Thread
 from depute.text import one_line
 from depute.workspace.branch import Snapshot
@@ -19,11 +20,6 @@ from depute.workspace.git import readable
 from depute.workspace.worktree import Worktree
 
 MOST_REPLANS = 3
-
-_RESTORED = (
-    "Your folder was lost, and has been restored from its last saved state. "
-    "Your latest changes may be missing: look at the files before you go on."
-)
 
 
 @dataclass(frozen=True)
@@ -119,9 +115,9 @@ async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handof
         said = [event.key for event in thread.history if isinstance(event, Message) and event.key]
         key, words = said[-1] if said else "brief", briefs.for_builder(attempt)
         if fresh and isinstance(thread.history[-1], ThreadEnded):  # Its answer was about files that are gone.
-            key, words = f"restored {len(said)}", _RESTORED
+            key, words = f"restored {len(said)}", RESTORED
         elif fresh and thread.has_spoken:
-            await thread.tell(_RESTORED)
+            await thread.tell(RESTORED)
         return Handoff.model_validate(await thread.exchange(key, words))
 
 

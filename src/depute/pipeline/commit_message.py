@@ -7,7 +7,7 @@ from depute.config import Check
 from depute.forges import markup
 from depute.journal.scope import digest
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import CheckResult
+from depute.pipeline.evidence import CheckResult, is_evidence
 from depute.pipeline.proof import trailers
 from depute.pipeline.proof.trailers import Command, Record
 from depute.text import one_line
@@ -34,7 +34,7 @@ def _record(attempt: Attempt) -> Record:
     ):  # Its one criterion is the whole of the issue.
         texts = dict.fromkeys(texts, work.issue.title)
     green: dict[str, CheckResult] = {}
-    for result in attempt.progress.checks:
+    for result in attempt.progress.checks if is_evidence(attempt.progress.checks) else ():
         if result.is_green:
             green.setdefault(result.command, result)
     return Record(

@@ -14,8 +14,11 @@ from depute.pipeline.templating import render
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
+_TAKEN = ".Requirement.taken"
 _AS_PUBLISHED = ".Requirement.md"
 """Tells a person's edit from a file that a driver on another host has outdated."""
+
+_REVISIONS = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDropped)
 
 
 def works_folder(root: Path) -> Path:
@@ -29,6 +32,17 @@ def folder_of(root: Path, run: str) -> Path:
 def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
     for name in (REQUIREMENT, _AS_PUBLISHED):
         _write(root, f"{run}/{name}", requirement_file.render(requirement))
+
+
+def is_untouched(path: Path) -> bool:
+    published = path.with_name(_AS_PUBLISHED)
+    return not path.exists() or (published.exists() and published.read_bytes() == path.read_bytes())
+
+
+def note_taken(path: Path, seq: int) -> None:
+    """The edit has gone to a driver on another host. What that drafts after event `seq` may replace it."""
+    if not is_untouched(path):
+        path.with_name(_TAKEN).write_bytes(b"%d\n" % seq + path.read_bytes())
 
 
 def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
@@ -67,15 +81,15 @@ class Documents:
         for each in changed.values():
             if each.attempts:
                 self._render(f"{each.task.id}_result.md", "result", each=each)
+        kinds = {kind.type for kind in (events.RequirementDrafted, events.RequirementApproved, *_REVISIONS)}
+        self._write_requirement(max((record.seq for record in records if record.type in kinds), default=0))
         self._write_overviews(new)
 
     def _write_overviews(self, new: list[common.Event]) -> None:
         def any_is(*kinds: type[common.Event]) -> bool:
             return any(isinstance(event, kinds) for event in new)
 
-        revisions = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDropped)
-        self._write_requirement(any_is(events.RequirementDrafted, events.RequirementApproved, *revisions))
-        plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned, *revisions)
+        plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned, *_REVISIONS)
         if any_is(events.RevisionApproved):
             self._render("REVISIONS.md", "revisions", approved=self._progress.revisions.approved)
         if any_is(*plans):
@@ -90,16 +104,20 @@ class Documents:
             works = [run for run in self._journal.runs() if run.id.startswith("WORK-")]
             _write(self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp))
 
-    def _write_requirement(self, has_changed: bool) -> None:
-        """Never over an edit."""
+    def _write_requirement(self, changed: int) -> None:
+        """`changed` numbers the last new event that bears on it. An edit that no driver has taken stays."""
         requirement, path = self._progress.shown_requirement, folder_of(self._root, self._run) / REQUIREMENT
-        if requirement is None or (path.exists() and not has_changed):
+        if requirement is None or (path.exists() and not changed):
             return
-        published = path.with_name(_AS_PUBLISHED)
-        if not path.exists() or (published.exists() and published.read_bytes() == path.read_bytes()):
+        taken = path.with_name(_TAKEN)
+        seq, _, edit = taken.read_bytes().partition(b"\n") if taken.exists() else (b"0", b"", None)
+        if is_untouched(path):
             publish_requirement(self._root, self._run, requirement)
-        elif requirement_file.says(path, requirement):  # Their edit has been taken.
-            published.write_bytes(path.read_bytes())
+        elif requirement_file.says(path, requirement):
+            path.with_name(_AS_PUBLISHED).write_bytes(path.read_bytes())
+        elif edit == path.read_bytes() and changed > int(seq):
+            replace_requirement(self._root, self._run, requirement)
+            taken.unlink()
 
     def _write_plan(self) -> None:
         if plan := self._progress.shown_draft or self._progress.plan:

@@ -1,5 +1,7 @@
 """The build loop: build, check, verify, land."""
 
+from functools import partial
+
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt, next_attempt
 from depute.pipeline.building import build
@@ -35,6 +37,10 @@ async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
 
 async def prove(attempt: Attempt) -> Snapshot | Objection:
     """All of an attempt but its landing, which only the run's own driver does."""
+    return await attempt.work.run.step("prove", Snapshot | Objection, partial(_prove, attempt))
+
+
+async def _prove(attempt: Attempt) -> Snapshot | Objection:
     async with trying_the_base(attempt) as on_base:
         change = await build(attempt)
         if isinstance(change, Objection):

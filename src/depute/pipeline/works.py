@@ -11,7 +11,7 @@ from depute.journal.records import Answer, Gate, Json, Usage
 from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, roles
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.documents import REQUIREMENT, Documents, folder_of
+from depute.pipeline.documents import REQUIREMENT, Documents, folder_of, is_untouched
 from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
@@ -109,8 +109,10 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
     """The answer, carrying the person's edit of Requirement.md if they made one."""
     if gate.question.kind not in ("requirement", "plan"):
         return answer
+    path = requirement_path(journal, run, location)
+    if is_untouched(path):
+        return answer
     progress = Progress.of(journal, run)
-    path = folder_of(_request(journal, run, location).root, run) / REQUIREMENT
     is_revising = progress.revisions.pending is not None
     edit = None if is_revising and not answer.approved else edit_in(path, progress)
     if edit and progress.plan and not is_revising:
@@ -119,6 +121,10 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
             f"`depute revise {run}` takes the edit. To go on without it, move the file away."
         )
     return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
+
+
+def requirement_path(journal: Journal, run: str, location: Location) -> Path:
+    return folder_of(_request(journal, run, location).root, run) / REQUIREMENT
 
 
 def stepping_in(journal: Journal, run: str, location: Location) -> SteppingIn:
@@ -165,7 +171,7 @@ def _pins(staff: Staff) -> dict[str, Json]:
 
 def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
     def taken_up(live: Run) -> Work:
-        live.budget.spend_elsewhere(_spent_by_fellows(journal, run))
+        live.budget.spend(_spent_by_fellows(journal, run))
         return Work(live, asked)
 
     async def procedure(live: Run) -> Ending:

@@ -7,8 +7,8 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from depute.errors import Paused, ThreadFailed
-from depute.journal.changes import Change
-from depute.journal.records import Question, Usage
+from depute.journal.changes import changing
+from depute.journal.records import Json, Question, Usage
 from depute.journal.scope import Scope
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ class Budget:
         limits = run.settings.limits
         self._allowance = {"requests": limits.requests, "cost_usd": run.journal.run(run.id).budget or limits.cost_usd}
         self._caps = dict(self._allowance)
+        self._owner = run.id
         self._spawns = self._spawned()
-        self._elsewhere = Usage()
         self._in_flight = 0
         self._asking = asyncio.Lock()
 
@@ -32,7 +32,7 @@ class Budget:
         async with self._asking:
             while limit := await self._admit():
                 if not may_ask:
-                    raise Paused(f"The budget that it shares under {self._run.id} is spent.")
+                    raise Paused(f"The budget that it shares under {self._owner} is spent.")
                 await self._ask_for_more(limit)
         self._in_flight += 1
         try:
@@ -46,11 +46,6 @@ class Budget:
         self._spawns += 1
 
     def spend(self, usage: Usage) -> None:
-        self.spent += usage
-
-    def spend_elsewhere(self, usage: Usage) -> None:
-        """What other runs have taken from it."""
-        self._elsewhere += usage
         self.spent += usage
 
     def _spawned(self) -> int:
@@ -86,34 +81,55 @@ class Budget:
 
 
 class CommonBudget(Budget):
-    """On a worker. Others spend from it too, so each request is counted in the journal before it is made."""
+    """On a worker. Others spend from it too, so each request is counted in the journal before it is made.
+
+    The works of an `orchestrate` all count against that run's, which is their `owner`.
+    """
+
+    def __init__(self, run: "Run", owner: str = "") -> None:
+        super().__init__(run)
+        self._owner = owner or run.journal.run(run.id).summary.get("conductor") or run.id
+        self._allowance["cost_usd"] = run.journal.run(self._owner).budget or run.settings.limits.cost_usd
+        self._caps = dict(self._allowance)
 
     @asynccontextmanager
     async def request(self, *, may_ask: bool = True) -> AsyncIterator[None]:
-        async with super().request(may_ask=may_ask):
+        async with super().request(may_ask=may_ask and self._owner == self._run.id):
             try:
                 yield
             except Exception:
-                await self._run.write(lambda change: change.summarise(permits=change.summary()["permits"] - 1))
+                with changing(self._run.journal, self._owner) as change:
+                    change.summarise(permits=change.summary()["permits"] - 1)
                 raise
 
     def spawn(self) -> None:
         self._spawns = max(self._spawns, self._spawned())
         super().spawn()
 
-    async def _admit(self) -> str | None:
-        return await self._run.write(self._count_in)
+    def reached(self) -> str | None:
+        return self._limit(self._run.journal.run(self._owner).summary)[0]
 
-    def _count_in(self, change: Change) -> str | None:
-        usage = change.usage()
-        self.spent = usage + self._elsewhere
-        permits = max(change.summary().get("permits", 0), usage.requests)
-        if permits + self._elsewhere.requests >= self._caps["requests"]:
-            return "requests"
-        if (self.spent.cost_usd or 0) >= self._caps["cost_usd"]:
-            return "cost_usd"
-        change.summarise(permits=permits + 1)
-        return None
+    async def _admit(self) -> str | None:
+        await self._run.fence()
+        with changing(self._run.journal, self._owner) as change:
+            limit, permits = self._limit(change.summary())
+            if limit is None:
+                change.summarise(permits=permits + 1)
+        return limit
+
+    def _limit(self, summary: Json) -> tuple[str | None, int]:
+        """The one that is reached, and how many requests have been made or are in flight."""
+        journal = self._run.journal
+        family = [self._owner, *(row["work"] for row in summary.get("issues", []) if row["work"])]
+        self.spent = sum(map(journal.usage, family), Usage())
+        for gate in journal.gates(self._owner, "answered"):
+            if gate.question.kind == "budget" and gate.answer and gate.answer.approved:
+                limit, cap, raised = (gate.question.subject[name] for name in ("limit", "cap", "raised"))
+                self._caps[limit] = raised if self._caps[limit] == cap else self._caps[limit]
+        permits = max(summary.get("permits", 0), self.spent.requests)
+        if permits >= self._caps["requests"]:
+            return "requests", permits
+        return "cost_usd" if (self.spent.cost_usd or 0) >= self._caps["cost_usd"] else None, permits
 
 
 class Share(Budget):
@@ -127,7 +143,7 @@ class Share(Budget):
         return self._whole.request(may_ask=False)
 
     def spend(self, usage: Usage) -> None:
-        self._whole.spend_elsewhere(usage)
+        self._whole.spend(usage)
 
     def reached(self) -> str | None:
         return self._whole.reached()

@@ -61,9 +61,11 @@ class Driver:
             on_gate(gate)
 
         with changing(self.journal, self.run) as change:
-            held = (lease.seize if parts.worker.get() else lease.acquire)(change.connection, self.run)
+            held, worker = parts.take_lease(change.connection, self.run), parts.worker.get()
             # On a worker, its parts may still be at work, and a `cancel` that came during a failover must stand.
-            if not (parts.worker.get() and self.journal.run(self.run).state == "running"):
+            if not (worker and self.journal.run(self.run).state == "running"):
+                if worker and worker.run == self.run:
+                    raise LeaseLost(f"{self.run} has stopped meanwhile.")
                 change.move_threads(["running"], "paused")
                 change.set_state("running")
         try:

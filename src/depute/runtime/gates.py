@@ -38,14 +38,14 @@ def rejection(note: str) -> Answer:
     return Answer(approved=False, note=note.strip())
 
 
-def choice(gate: Gate, text: str, note: str = "") -> Answer:
-    """An option's number, or the person's own words."""
+def choice(gate: Gate, text: str, note: str = "", *, literal: bool = False) -> Answer:
+    """An option's number, or the person's own words. With `literal`, a number is their own word too."""
     options, text = gate.question.options, text.strip()
     if gate.question.kind != "decision":
         raise UsageError(f"{gate.id} is a {gate.question.kind} gate. Use `depute approve` or `depute reject`.")
     if not text:
         raise UsageError("The answer is empty. Give an option's number, or your own words.")
-    if not (text.isdecimal() and options):
+    if literal or not (text.isdecimal() and options):
         return Answer(chosen=text, note=note)
     if 1 <= int(text) <= len(options):
         return Answer(chosen=options[int(text) - 1], note=note)

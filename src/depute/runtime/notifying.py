@@ -59,8 +59,8 @@ class Notifier:
             try:
                 async with asyncio.timeout(PATIENCE):
                     await deliver(self._settings.notify, self._message(occasion, gate))
-            except (_Undelivered, OSError) as error:
-                why = f"it took more than {PATIENCE} s" if isinstance(error, TimeoutError) else str(error)
+            except Exception as error:
+                why = str(error) if isinstance(error, _Undelivered) else type(error).__name__
                 with changing(self._journal, self._run) as change:
                     change.add_event(Noted(text=f'The "{occasion}" notification was not delivered: {why}.'))
             else:

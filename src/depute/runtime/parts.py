@@ -8,6 +8,9 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
+from depute.journal import lease
 from depute.journal.records import RunState
 from depute.workspace.location import Location
 
@@ -35,10 +38,16 @@ class Part:
 class Worker:
     """What a driver can ask of the worker that it runs on."""
 
+    run: str
+    """The one that it was given. An `orchestrate` drives others too."""
     hand_out: Callable[[str, Part], Awaitable[Ending]]
 
 
 worker: ContextVar[Worker | None] = ContextVar("worker", default=None)
+
+
+def take_lease(connection: Connection, run: str) -> lease.Lease:
+    return (lease.seize if worker.get() else lease.acquire)(connection, run)
 
 
 def is_submitted(location: Location) -> bool:

@@ -66,7 +66,7 @@ class Run:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def share_limits_of(self, other: "Run") -> None:
-        self.budget = Share(self, other.budget)
+        self.budget = CommonBudget(self, other.id) if parts.worker.get() else Share(self, other.budget)
         self.slots, self.check_slots = other.slots, other.check_slots
 
     def adopt(self, settings: Settings) -> None:
@@ -123,10 +123,12 @@ class Run:
             for gate in self.journal.gates(self.id, "open"):
                 self._on_gate(gate)
             raise Parked(ending.gates)
-        if ending.state == "cancelled":
-            raise Cancelled(ending.reason.removeprefix("It was cancelled: ").removesuffix("."))
         if ending.state != "done":
-            raise Paused(ending.reason)
+            stops = self.journal.events(self.id, only=["part_stopped"])
+            reason = next(stop.data["reason"] for stop in reversed(stops) if stop.data["part"] == part.name)
+            if ending.state == "cancelled":
+                raise Cancelled(reason.removeprefix("It was cancelled: ").removesuffix("."))
+            raise Paused(reason)
 
     async def record(self, event: Event) -> None:
         await self.once(event.type, lambda change: change.add_event(event))

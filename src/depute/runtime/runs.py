@@ -160,15 +160,22 @@ def _title(order: Order, script: Script | None) -> str:
 
 def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Script | None) -> Driver:
     driver = Driver(journal, run, staff, partial(jobs.carry_out, order=order, script=script), order.auto)
-    if not isinstance(job := order.job, MapJob):
+    if not isinstance(order.job, MapJob):
         return driver
     driver = replace(driver, travels=order.travels, do_part=partial(jobs.do_part, order=order))
-    if parts.worker.get():
-        return driver
-    out = job.out or _results_file(staff.location, run, job.suffix)
-    with changing(journal, run) as change:
-        change.summarise(results=str(out))
-    return replace(driver, refresh=RowResults(journal, run, job.rows, out).refresh)
+    results = None if parts.worker.get() else results_of(journal, run, staff.location)
+    return replace(driver, refresh=results.refresh) if results else driver
+
+
+def results_of(journal: Journal, run: str, location: Location) -> RowResults | None:
+    """None unless it is a map."""
+    if not isinstance(job := order_of(journal, run).job, MapJob):
+        return None
+    out = job.out or _results_file(location, run, job.suffix)
+    if journal.run(run).summary.get("results") != str(out):
+        with changing(journal, run) as change:
+            change.summarise(results=str(out))
+    return RowResults(journal, run, job.rows, out)
 
 
 def _results_file(location: Location, run: str, suffix: str) -> Path:

@@ -22,6 +22,7 @@ from depute.journal.store import Journal
 
 EXPORT_SECONDS = 5
 
+_TIMEOUTS = {"OTEL_EXPORTER_OTLP_TIMEOUT", "OTEL_EXPORTER_OTLP_TRACES_TIMEOUT"}
 _MAKERS = {"claude-code": "anthropic", "codex": "openai"}
 
 _Attributes = dict[str, AttributeValue | None]
@@ -41,7 +42,7 @@ class _Working:
 class Trace:
     def __init__(self, journal: Journal, run: str) -> None:
         logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # Or its retries print over the run.
-        timeout = None if "OTEL_EXPORTER_OTLP_TIMEOUT" in os.environ else EXPORT_SECONDS
+        timeout = None if os.environ.keys() & _TIMEOUTS else EXPORT_SECONDS
         named = {"service.name": os.environ.get("OTEL_SERVICE_NAME") or "depute", "service.version": version("depute")}
         self._provider = TracerProvider(resource=Resource.create(named), shutdown_on_exit=False)
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(timeout=timeout), max_queue_size=65_536))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.errors import Paused, ThreadFailed
+from depute.journal.events import ThreadEnded
 from depute.journal.records import Json, ThreadRecord
 from depute.journal.scope import Scope
 from depute.runtime.assignment import Assignment, Origin
@@ -20,6 +21,11 @@ from depute.workspace.shell import Shell
 
 if TYPE_CHECKING:
     from depute.runtime.thread import Thread
+
+RESTORED = (
+    "Your folder was lost, and has been restored from its last saved state. "
+    "Your latest changes may be missing: look at the files before you go on."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Said:
 class Place:
     shell: Shell
     saved: str = ""
+    is_fresh: bool = False
+    """Whether its worktree has just been laid out."""
 
 
 async def converse(run: Run, scope: Scope, assignment: Assignment, key: str, text: str, sender: str) -> Said:
@@ -46,6 +54,8 @@ async def converse(run: Run, scope: Scope, assignment: Assignment, key: str, tex
         try:
             # The slot comes first, so that there are never more new worktrees than threads at work.
             async with thread.slot.held(), _placed(thread, place):
+                if place.is_fresh and thread.has_spoken and not isinstance(thread.history[-1], ThreadEnded):
+                    await thread.tell(RESTORED)
                 answer = await thread.exchange(key, text, sender)
         except ThreadFailed as failure:
             raise ThreadFailed(f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()) from None
@@ -77,7 +87,8 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
     base = await run.cached("base", str, partial(_head, run, place.shell.folder), thread)
     ref = branch.saved_ref(thread)
     async with run.pool.borrow("agent", base, owner=thread) as worktree:
-        if worktree.owner is None:
+        place.is_fresh = worktree.owner is None
+        if place.is_fresh:
             if saved := await branch.git.resolve(ref):
                 await worktree.apply(saved)
             await worktree.prepare()

@@ -10,7 +10,7 @@ from depute.journal.events import Call, ToolResult, ToolStarted
 from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
 from depute.runtime.branches import parallel
-from depute.text import suggestion
+from depute.text import inert, suggestion
 from depute.tools import ToolError
 
 if TYPE_CHECKING:
@@ -82,7 +82,8 @@ class Toolbox:
     async def _confirm(self, tool: str, arguments: Json) -> None:
         thread = self._thread
         shown = [
-            f"{name}: {value if isinstance(value, str) else json.dumps(value)}" for name, value in arguments.items()
+            f"{name}: {value if isinstance(value, str) and inert(value) == value else json.dumps(value)}"
+            for name, value in arguments.items()
         ]
         summary = "\n".join([f"{thread.agent.name} wants to call {tool}", *shown])
         subject = {"tool": tool, "arguments": arguments}

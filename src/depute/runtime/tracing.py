@@ -29,7 +29,7 @@ async def traced(journal: Journal, run: str) -> AsyncIterator[None]:
         yield
     finally:
         following.cancel()
-        with suppress(DeputeError):  # A journal that can't be read is the driver's to report.
+        with suppress(Exception):  # No trace is worth a run.
             trace.end()
         await asyncio.to_thread(trace.flush)
 
@@ -43,8 +43,8 @@ def _trace(journal: Journal, run: str) -> "Trace | None":
         why = f"depute speaks http/protobuf, and not {protocol}"
     except ImportError:
         why = "install depute with its extra `otel`"
-    except ValueError as error:
-        why = f"an OTEL_ variable is wrong ({error})"
+    except Exception as error:
+        why = f"check the OTEL_ variables ({type(error).__name__})"
     with changing(journal, run) as change:
         change.add_event(Noted(text=f"An OpenTelemetry endpoint is set, and no spans are sent: {why}."))
     return None

@@ -21,13 +21,15 @@ Reply = Callable[[Gate], Answer]
 ChangeOfMind = Callable[[Asking], Coroutine[None, None, Ask]]
 
 
-def answer(target: Target, wanted: str | None, reply: Reply, *, no_run: bool = False) -> Driver | None:
+def answer(
+    target: Target, wanted: str | None, reply: Reply, *, seen: str | None = None, no_run: bool = False
+) -> Driver | None:
     """None if another process drives it, and will see the answer."""
     gate = gates.pick(target.journal, target.id, wanted)
     given = reply(gate)
     no_run = no_run or not procedures.can_drive(target)
     driver = None if no_run or target.is_driven else procedures.driver(target)
-    procedures.record(target, gate, given)
+    procedures.record(target, gate, given, seen)
     return None if no_run or target.is_driven else driver or procedures.driver(target)
 
 

@@ -48,18 +48,23 @@ class Desk:
         driver = asyncio.run(works.start(self.location, wish, budget))
         return self._carry_on(self.target(driver.run), driver)
 
-    def answer(self, run: str, gate: str | None, reply: actions.Reply) -> Target:
-        """`reply` is made with `runtime.gates`: `approval`, `rejection` or `choice`."""
+    def answer(self, run: str, gate: str | None, reply: actions.Reply, seen: str | None = None) -> Target:
+        """`reply` is made with `runtime.gates`: `approval`, `rejection` or `choice`.
+
+        `seen` is the stamp of the edit that the person was shown, or empty if they were shown none.
+        """
         target = self.target(run)
-        return self._carry_on(target, actions.answer(target, gate, reply))
+        return self._carry_on(target, actions.answer(target, gate, reply, seen=seen))
 
     def revise(self, run: str, words: str, *, auto: bool = False) -> Target:
         target = self.target(run)
         return self._carry_on(target, actions.revise(target, lambda asking: asking.revise(words.strip(), auto)))
 
-    def overturn(self, run: str, decision: str, choice: str, *, auto: bool = False) -> Target:
+    def overturn(self, run: str, decision: str, choice: str, *, auto: bool = False, literal: bool = False) -> Target:
         target = self.target(run)
-        return self._carry_on(target, actions.revise(target, lambda asking: asking.overturn(decision, choice, auto)))
+        return self._carry_on(
+            target, actions.revise(target, lambda asking: asking.overturn(decision, choice, auto, literal=literal))
+        )
 
     def resume(self, run: str) -> Target:
         target = self.target(run)

@@ -4,9 +4,10 @@ import asyncio
 import sys
 
 from depute import demo
-from depute.errors import DeputeError, Paused
-from depute.journal.records import Answer, Gate
-from depute.pipeline import works
+from depute.errors import DeputeError, Paused, UsageError
+from depute.journal.records import Answer, Gate, Json
+from depute.journal.scope import digest
+from depute.pipeline import documents, works
 from depute.runtime import gates, runs
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import FlowJob
@@ -42,6 +43,8 @@ def can_drive(target: Target) -> bool:
 def refresh(target: Target) -> None:
     if target.is_work:
         works.documents(target.journal, target.id, target.location).refresh()
+    elif not target.is_orchestra and (results := runs.results_of(target.journal, target.id, target.location)):
+        results.refresh()
 
 
 def catch_up(target: Target) -> None:
@@ -54,9 +57,29 @@ def catch_up(target: Target) -> None:
             raise DeputeError(str(obstacle)) from None
 
 
-def record(target: Target, gate: Gate, answer: Answer) -> None:
-    if target.is_work:
-        if target.location.cluster:
-            refresh(target)  # Or an outdated Requirement.md would pass for an edit.
-        answer = works.with_edit(target.journal, target.id, target.location, gate, answer)
+def edit_at(target: Target, gate: Gate) -> Json | None:
+    """The version of the requirement that an answer would take along, from Requirement.md."""
+    return _with_edit(target, gate, Answer()).edit
+
+
+def stamp(edit: Json | None) -> str:
+    return digest(edit) if edit else ""
+
+
+def record(target: Target, gate: Gate, answer: Answer, seen: str | None = None) -> None:
+    """A way in that shows the requirement itself gives `seen`, so that no edit is approved unseen."""
+    answer = _with_edit(target, gate, answer)
+    if answer.approved and seen not in (None, stamp(answer.edit)):
+        raise UsageError("Requirement.md has changed since it was shown to you. Read it again, and then answer.")
+    seq = target.journal.last_seq(target.id)
     gates.record(target.journal, target.id, gate, answer)
+    if answer.edit and target.location.cluster:
+        documents.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
+
+
+def _with_edit(target: Target, gate: Gate, answer: Answer) -> Answer:
+    if not target.is_work:
+        return answer
+    if target.location.cluster:
+        refresh(target)  # Or an outdated Requirement.md would pass for an edit.
+    return works.with_edit(target.journal, target.id, target.location, gate, answer)

@@ -63,7 +63,7 @@ def _budget(form: Submission) -> float | None:
 
 def _reply(desk: Desk, form: Submission, reply: Reply) -> Target:
     """To the gate that the person saw, and never to whichever is open by now."""
-    return desk.answer(form["run"], form["about"], reply)
+    return desk.answer(form["run"], form["about"], reply, form["edit"])
 
 
 def _choice(form: Submission) -> str:
@@ -80,10 +80,12 @@ _ACTIONS: dict[str, Callable[[Desk, Submission], Target]] = {
     "approve": lambda desk, form: _reply(desk, form, gates.approval),
     "reject": lambda desk, form: _reply(desk, form, lambda _: gates.rejection(form["note"])),
     "answer": lambda desk, form: _reply(
-        desk, form, lambda gate: gates.choice(gate, _choice(form), form["note"].strip())
+        desk, form, lambda gate: gates.choice(gate, _choice(form), form["note"].strip(), literal=not form["option"])
     ),
     "resume": lambda desk, form: desk.resume(form["run"]),
     "cancel": lambda desk, form: desk.cancel(form["run"]),
     "revise": lambda desk, form: desk.revise(form["run"], form["words"], auto=bool(form["auto"])),
-    "overturn": lambda desk, form: desk.overturn(form["run"], form["about"], _choice(form), auto=bool(form["auto"])),
+    "overturn": lambda desk, form: desk.overturn(
+        form["run"], form["about"], _choice(form), auto=bool(form["auto"]), literal=not form["option"]
+    ),
 }

@@ -9,7 +9,7 @@ from depute.pipeline.request import Request
 from depute.pipeline.results import SEVERITIES, Task
 from depute.runtime.status import Status
 from depute.steering import procedures
-from depute.web import costs, diffs, drawing, standing, transcript
+from depute.web import costs, diffs, drawing, edits, standing, transcript
 from depute.web.paging import Pager
 from depute.web.timeline import Timeline, in_tree_order
 from depute.web.visit import Visit
@@ -23,8 +23,10 @@ def home(visit: Visit) -> Json:
     journal = visit.desk.journal
     runs = journal.runs()[::-1] if journal else []
     pager = visit.pager(len(runs), SHORT_PAGE)
+    inbox = journal.open_gates() if journal else []
     return {
-        "inbox": journal.open_gates() if journal else [],
+        "inbox": inbox,
+        "edits": edits.at(visit.desk, inbox),
         "titles": {run.id: run.title for run in runs},
         "statuses": [Status.of(journal, run.id) for run in pager.of(runs)] if journal else [],
         "pager": pager,
@@ -34,6 +36,7 @@ def home(visit: Visit) -> Json:
 def overview(visit: Visit) -> Json:
     target = visit.target
     values = _frame(visit) | {
+        "edits": edits.at(visit.desk, [(target.id, gate) for gate in visit.status.gates]),
         "latest": _log(visit, LATEST_EVENTS, 1)[1],
         "can_drive": visit.status.run.state in ("running", "done") or procedures.can_drive(target),
     }

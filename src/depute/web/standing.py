@@ -1,6 +1,7 @@
 """Where each criterion stands, and the tasks that bear on it."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,10 +14,14 @@ from depute.pipeline.task_progress import TaskProgress
 class Standing:
     criterion: Criterion
     tasks: list[TaskProgress]
+    red: Collection[str]
+    """The commands that failed on the final tree."""
 
     @property
     def state(self) -> Literal["met", "unverified", "unmet", "pending"]:
         if any(each.skipped or each.state in ("failed", "blocked") for each in self.tasks):
+            return "unmet"
+        if any(command in self.red for each in self.tasks if each.state == "done" for command in each.task.verify):
             return "unmet"
         if not self.tasks or any(each.state != "done" for each in self.tasks):
             return "pending"
@@ -31,4 +36,5 @@ def of(progress: Progress) -> list[Standing]:
             for name in dict.fromkeys(each.task.criteria):
                 serving[name].append(each)
     criteria = progress.requirement.criteria if progress.requirement else []
-    return [Standing(criterion, serving[criterion.id]) for criterion in criteria]
+    red = {result.command for result in progress.final if result.objects and progress.final_commit}
+    return [Standing(criterion, serving[criterion.id], red) for criterion in criteria]

@@ -4,6 +4,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -110,12 +111,14 @@ class Branch:
         return False
 
     async def _keep(self, name: str, commit: str) -> None:
+        """Here first, so that no fault of the network can lose it."""
+        async with self.hub.alone() if self.hub else nullcontext():
+            await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
         if self.hub:
             if self._fence:
                 await self._fence()
             # A remote has no reflog, so a name that moves would let go of the commit before.
             await self.hub.push(*(f"+{commit}:{self.saved_ref(each)}" for each in (name, f"commits/{commit}")))
-        await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
 
     async def move(self, tip: str, commit: str) -> None:
         """To a commit that no task made. Where it was stays reachable."""

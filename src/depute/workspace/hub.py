@@ -1,6 +1,8 @@
 """The git remote through which a cluster's hosts, which share no disk, hand each other commits."""
 
 import asyncio
+import re
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from depute.errors import Paused
@@ -10,6 +12,9 @@ from depute.workspace.git import Git, Output
 from depute.workspace.location import Location
 
 PAUSES = (0, 1, 3, 10)
+
+_RACE = re.compile("cannot lock ref|failed to update ref|already exists")
+_HOPELESS = re.compile("does not appear to be|refusing to fetch")
 
 _BASES = "refs/depute/bases"
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
@@ -50,20 +55,25 @@ class Hub:
         fetched = await self._fetch(f"{'+' * force}{ref}:{ref}")
         return one_line(fetched.complaint, 300) if fetched.code else ""
 
+    def alone(self) -> AbstractAsyncContextManager[int]:
+        """For changing refs here. A fetch and anything else at once would race for their locks."""
+        return locks.lock(self.location.journal_folder / "fetching")
+
     async def _fetch(self, *refspecs: str) -> Output:
-        async with locks.lock(self.location.journal_folder / "fetching"):  # Two at once would race for the refs.
+        async with self.alone():
             return await self._reach(*_FETCH, "--", self.remote, *refspecs)
 
     async def _reach(self, *args: str) -> Output:
         for pause in PAUSES:
             await asyncio.sleep(pause)
             done = await Git(self.location.root).attempt(*args)
-            if done.code != 128 or "does not appear to be" in done.stderr or "refusing to fetch" in done.stderr:
+            said = done.stderr + done.stdout
+            if not (done.code and (_RACE.search(said) or (done.code == 128 and not _HOPELESS.search(said)))):
                 break
         return done
 
     def _require(self, done: Output) -> str:
         if done.code:
             cause = one_line(f"{done.complaint} {done.stdout}", 400)
-            raise Paused(f"The cluster's git remote, {self.remote}, cannot be used: {cause}")
+            raise Paused(re.sub(r"://[^/@\s]*@", "://", f"The cluster's git remote, {self.remote}, fails: {cause}"))
         return done.stdout

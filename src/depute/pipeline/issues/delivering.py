@@ -5,6 +5,8 @@ from contextlib import AsyncExitStack
 
 from depute.errors import Cancelled, DeputeError, Parked, Paused
 from depute.forges.forge import Forge
+from depute.journal.database import JournalError
+from depute.journal.lease import LeaseLost
 from depute.pipeline.issues.mirror import Mirror
 from depute.pipeline.issues.remote import Remote
 from depute.pipeline.router import carry_out
@@ -27,6 +29,8 @@ async def deliver(work: Work, forge: Forge | None) -> Ending:
             ending = await _followed(work, mirror)
         except Parked:
             await mirror.update("waiting")
+            raise
+        except (LeaseLost, JournalError):  # Whoever drives it next speaks for it.
             raise
         except (Paused, Cancelled, DeputeError) as stop:
             await mirror.update("cancelled" if isinstance(stop, Cancelled) else "paused", str(stop))

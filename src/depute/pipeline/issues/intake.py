@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from depute.errors import Paused, UsageError
 from depute.forges import markup
 from depute.forges.forge import Forge, ForgeError, Issue
-from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.records import Answer
 from depute.journal.store import Journal
@@ -17,6 +16,7 @@ from depute.pipeline.issues.remote import Remote
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Source, Wish
 from depute.pipeline.templating import render
+from depute.runtime import parts
 from depute.runtime.driver import Driver
 from depute.text import clip, one_line
 from depute.workspace.git import Git
@@ -69,7 +69,7 @@ def _taken_up(
     asked, progress = Request.of(journal, run), Progress.of(journal, run)
     assert asked.issue
     with changing(journal, run) as change:
-        lease.acquire(change.connection, run).release(change.connection)
+        parts.take_lease(change.connection, run).release(change.connection)
         asked.issue.merge, asked.auto = asked.issue.merge or options.merge, asked.auto or options.auto
         change.set_pin(request.PIN, asked.model_dump(mode="json"))
         if budget is not None:

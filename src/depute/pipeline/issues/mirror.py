@@ -11,7 +11,9 @@ from functools import partial
 from depute.errors import DeputeError, Paused, UsageError
 from depute.forges import markup
 from depute.forges.forge import Comment
+from depute.journal.database import JournalError
 from depute.journal.events import Noted
+from depute.journal.lease import LeaseLost
 from depute.journal.records import Gate
 from depute.pipeline.issues import posts
 from depute.pipeline.issues.remote import once
@@ -52,7 +54,10 @@ class Mirror:
         try:
             if listens and self._open_gates():
                 await self._take_answers()
+            await self._work.run.fence()
             await self._show(state, reason)
+        except (LeaseLost, JournalError):
+            return
         except (DeputeError, Paused) as error:
             if not self._has_warned:
                 self._has_warned, note = True, Noted(text=f"The issue does not show the work's progress: {error}")

@@ -10,16 +10,19 @@ from graphlib import CycleError, TopologicalSorter
 from depute.errors import DeputeError, Paused
 from depute.forges.dependencies import depends_on
 from depute.forges.forge import Forge, NotFound
+from depute.journal.changes import changing
+from depute.journal.database import JournalError
 from depute.journal.events import Noted
 from depute.journal.records import Usage
 from depute.pipeline import works
 from depute.pipeline.checking.guarded import lists
 from depute.pipeline.issues import intake
 from depute.pipeline.progress import Progress
-from depute.runtime.driver import Ending
+from depute.runtime.driver import Ending, settle
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import count, one_line
+from depute.workspace.branch import Branch
 
 RETRY_SECONDS = 600
 """How often a paused work is tried again, when watching."""
@@ -60,7 +63,7 @@ class Orchestra:
         self._last_seen: dict[int, object] = {}
 
     async def play(self) -> Ending:
-        self._run.budget.spend_elsewhere(self._usage())
+        self._run.budget.spend(self._usage())
         try:
             await self._take_in([*self._score.issues, *self._rows])
             while await self._start_ready() or await self._has_more_money() or self._score.watch:
@@ -70,7 +73,15 @@ class Orchestra:
                 worker.cancel()
             await asyncio.gather(*self._workers.values(), return_exceptions=True)
             await self._save()
+            self._stop_parts()
         return self._ending()
+
+    def _stop_parts(self) -> None:
+        """On a cluster, tasks go on for as long as their work counts as running."""
+        for work in filter(None, (row.work for row in self._rows.values() if row.state == "running")):
+            with changing(self._run.journal, work) as change:
+                if self._run.journal.run(work).state == "running":
+                    settle(change, Ending("paused", f"{self._run.id} has stopped."))
 
     async def _take_in(self, numbers: Collection[int]) -> None:
         label = self._score.label
@@ -148,7 +159,9 @@ class Orchestra:
         async with place.held():
             try:
                 await self._drive(row, place)
-            except DeputeError as error:
+            except JournalError:
+                raise
+            except (DeputeError, Paused) as error:
                 row.state, row.outcome = "paused", one_line(str(error), 300)
             finally:
                 self._claims.pop(row.issue, None)
@@ -163,6 +176,7 @@ class Orchestra:
             self._claims[row.issue] = progress.planned_files
         driver = works.conducted(taken, self._run, self._forge, partial(self._claim, row, place))
         try:
+            await Branch.of(location, taken.run).fetch(force=True)
             ending = await driver.drive()
         finally:
             await driver.staff.close()

@@ -9,7 +9,7 @@ from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.results import NewPlan, Plan, Requirement
 from depute.pipeline.work import Work
 from depute.runtime.results import Expected
-from depute.text import count
+from depute.text import count, one_line, unmistakable
 
 
 async def plan(work: Work) -> Outcome:
@@ -65,12 +65,12 @@ async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
 def _question(work: Work, draft: Plan) -> Question:
     tasks = work.progress.would_build(draft)
     lines = [f"{count(len(tasks), 'task')} to build{_time_in_checks(work, len(tasks))}"]
-    lines += [f"Setup: {draft.setup}"] * bool(draft.setup)
-    lines += [f"Check {name}: {check.run}" for name, check in draft.checks.items()]
-    lines += [f"Amended because of {task}: {reason}" for task, reason in work.progress.replans_wanted.items()]
+    lines += [f"Setup: {unmistakable(draft.setup)}"] * bool(draft.setup)
+    lines += [f"Check {one_line(name)}: {unmistakable(check.run)}" for name, check in draft.checks.items()]
+    lines += [f"Amended because of {task}: {one_line(reason)}" for task, reason in work.progress.replans_wanted.items()]
     for task in tasks:
         lines.append(f"{task.id}: {task.title}" + f" (after {', '.join(task.depends_on)})" * bool(task.depends_on))
-        lines += [f"    $ {command}" for command in task.verify]
+        lines += [f"    $ {unmistakable(command)}" for command in task.verify]
     return Question("plan", "\n".join(lines), subject=draft.model_dump(mode="json"))
 
 

@@ -27,6 +27,7 @@ async def publish(work: Work) -> Outcome:
         return Next("conclude")
     if not work.progress.was_checked(tip):
         return Next("conclude")
+    await work.run.fence()
     if theirs != tip and not await remote.push(tip, over=theirs):
         return Next("publish")
     title, body = markup.safe_title(work.requirement.title), posts.pull_request(work)

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult
 from depute.pipeline.proof.reading import Claim, Proof
-from depute.pipeline.proof.trailers import Command, unmistakable
-from depute.text import clip, inert, one_line
+from depute.pipeline.proof.trailers import Command
+from depute.text import clip, inert, one_line, unmistakable
 
 
 def as_json(proof: Proof) -> dict[str, Any]:
@@ -27,6 +27,10 @@ def as_junit(proof: Proof) -> bytes:
     for work, claims in groupby(proof.claims, proof.label):
         suite = ElementTree.SubElement(root, "testsuite", name=work)
         suite.extend([_case(proof, claim) for claim in claims])
+    if proof.problems:
+        suite = ElementTree.SubElement(root, "testsuite", name="The history")
+        for problem in proof.problems:
+            ElementTree.SubElement(ElementTree.SubElement(suite, "testcase", name=problem), "skipped", message=problem)
     for each in (root, *root):
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             each.set(total, str(len(list(each.iter(tag)))))
@@ -73,4 +77,6 @@ def _case(proof: Proof, claim: Claim) -> ElementTree.Element:
         ElementTree.SubElement(case, "failure", message=message).text = "\n\n".join(each.report() for each in red)
     elif proof.standing(claim) == "unproven":
         ElementTree.SubElement(case, "skipped", message="unproven: it has no command, or one that can't be read")
+    told = (f"{unmistakable(each.check.run)}: {each.before.describe() or 'not run before'}" for each in claim.commands)
+    ElementTree.SubElement(case, "system-out").text = "\n".join(told)
     return case

@@ -62,7 +62,7 @@ class Proof:
     def standing(self, claim: Claim) -> Standing:
         if self.red(claim):
             return "fails"
-        if not claim.commands or any(source.record.damage for source in claim.sources):
+        if any(source.record.damage or not source.record.commands for source in claim.sources):
             return "unproven"
         return "holds" if self.results else "not run"
 

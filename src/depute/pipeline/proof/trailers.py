@@ -11,7 +11,7 @@ from wcmatch import glob
 from depute.config import Check
 from depute.forges import markup
 from depute.pipeline.evidence import Before, State
-from depute.text import one_line
+from depute.text import one_line, unmistakable
 from depute.workspace.worktree import GLOB_FLAGS
 
 LONGEST_VALUE = 100_000
@@ -64,11 +64,6 @@ def written(record: Record) -> str:
     for command in record.commands:
         lines += [f"Depute-Check: {_encoded(command.check.run)}", f"Depute-Result: {' '.join(_fields(command))}"]
     return "\n".join(lines)
-
-
-def unmistakable(text: str) -> str:
-    """As it is, or as a JSON string if one plain line can't show all that is in it."""
-    return text if text.isprintable() and not text.startswith('"') else json.dumps(text)
 
 
 def read(message: str) -> Iterator[Record | str]:

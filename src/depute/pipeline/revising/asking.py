@@ -9,7 +9,7 @@ from depute.journal.changes import changing
 from depute.journal.records import Gate, number_of
 from depute.journal.store import Journal
 from depute.pipeline import events, preflight, requirement_file
-from depute.pipeline.documents import REQUIREMENT, folder_of
+from depute.pipeline.documents import REQUIREMENT, folder_of, note_taken
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
 from depute.pipeline.results import Requirement
@@ -50,10 +50,10 @@ class Asking:
         ask = await self._so_far(auto)
         return replace(ask, words=[*ask.words, words], needs_specifier=True, needs_planner=True) if words else ask
 
-    async def overturn(self, decision: str, choice: str, auto: bool) -> Ask:
+    async def overturn(self, decision: str, choice: str, auto: bool, *, literal: bool = False) -> Ask:
         gate = self._decision(decision)
         assert gate.decision and gate.answer and gate.question.thread
-        chosen = gates.choice(gate, choice).chosen
+        chosen = gates.choice(gate, choice, literal=literal).chosen
         ask = await self._so_far(auto)
         if chosen.casefold() == gate.answer.chosen.casefold():
             raise UsageError(f'{gate.decision} is "{gate.answer.chosen}" already, so there is nothing to overturn.')
@@ -74,6 +74,8 @@ class Asking:
             change.keep_gates([])  # Whatever still needs its answer will ask again.
             self._progress.record(change, events.RevisionAsked(ask=ask))
             change.set_state("paused", "A revision has been asked for.")
+        if self._branch.hub:
+            note_taken(self._file, change.seq)
 
     async def _so_far(self, auto: bool) -> Ask:
         """What is asked already: an edit of the file, and a revision that is still undecided."""

@@ -4,10 +4,12 @@
 const VISIBLE_MS = 250;
 const HIDDEN_MS = 3000;
 const PATIENCE_MS = 10000;
+const SETTLE_MS = 700;
 
 const byId = (id) => document.getElementById(id);
 const keyOf = (node) => (node.nodeType === Node.ELEMENT_NODE ? node.getAttribute("id") : null);
 
+let gatesMoved = 0;
 let posting = false;
 let posts = 0;
 
@@ -63,7 +65,10 @@ function show(html, posted) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   const typed = [...byId("page").querySelectorAll("textarea")].filter((field) => field.value.trim());
   document.title = fresh.title;
+  const gates = () => [...document.querySelectorAll(".gate, .gate .edit")].map(keyOf).join();
+  const before = gates();
   morph(byId("page"), fresh.getElementById("page"), posted);
+  if (gates() !== before) gatesMoved = performance.now();
   for (const field of typed) if (!field.isConnected) rescue(field.value);
 }
 
@@ -132,6 +137,10 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target;
   if (posting) return;
+  // Another gate's button may have just slid under the pointer.
+  if (form.closest(".gate") && gatesMoved && performance.now() - gatesMoved < SETTLE_MS) {
+    return complain(form, "The gates have just changed. Check that this is the one, and try again.");
+  }
   posting = true;
   form.setAttribute("aria-busy", "true");
   await post(form).catch(() => complain(form, "The dashboard did not answer. Is depute ui still running?"));

@@ -1,0 +1,31 @@
+"""Edits of Requirement.md that an answer would take along. A gate shows its own, so that none is approved unseen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from depute.errors import UsageError
+from depute.journal.records import Gate, Json
+from depute.steering import procedures
+from depute.steering.desk import Desk
+
+
+@dataclass(frozen=True)
+class Edit:
+    requirement: Json | None
+    problem: str = ""
+
+    @property
+    def stamp(self) -> str:
+        return procedures.stamp(self.requirement)
+
+
+def at(desk: Desk, gates: Iterable[tuple[str, Gate]]) -> dict[tuple[str, str], Edit]:
+    """By run and gate."""
+    found = {}
+    for run, gate in gates:
+        try:
+            if gate.question.kind in ("requirement", "plan") and (edit := procedures.edit_at(desk.target(run), gate)):
+                found[run, gate.id] = Edit(edit)
+        except UsageError as error:
+            found[run, gate.id] = Edit(None, str(error))
+    return found
