@@ -119,8 +119,10 @@ def test_a_gated_work_that_is_killed_again_and_again_asks_and_lands_everything_o
     journal = Journal(project.root / ".git" / "depute")
 
     def headway():
-        events = journal.events("WORK-01", without=["run_changed", "thread_changed"])
-        return len(events), len(journal.database.read(select(schema.steps.c.key)))
+        """A commit that was cleared and did not land is made and cleared anew, which is no step forward."""
+        events = journal.events("WORK-01", without=["run_changed", "thread_changed", "attempt_cleared"])
+        steps = journal.database.read(select(schema.steps.c.key).where(schema.steps.c.name != "attempt_cleared"))
+        return len(events), len(steps)
 
     kills, idle, finished = 0, 0, {}
     while journal.run("WORK-01").state != "done":

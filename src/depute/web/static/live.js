@@ -9,7 +9,7 @@ const SETTLE_MS = 700;
 const byId = (id) => document.getElementById(id);
 const keyOf = (node) => (node.nodeType === Node.ELEMENT_NODE ? node.getAttribute("id") : null);
 
-let gatesMoved = 0;
+let settling;
 let posting = false;
 let posts = 0;
 
@@ -68,8 +68,15 @@ function show(html, posted) {
   const gates = () => [...document.querySelectorAll(".gate, .gate .edit")].map(keyOf).join();
   const before = gates();
   morph(byId("page"), fresh.getElementById("page"), posted);
-  if (gates() !== before) gatesMoved = performance.now();
+  if (gates() !== before) unsettle();
   for (const field of typed) if (!field.isConnected) rescue(field.value);
+}
+
+// Another gate's button may have just slid under the pointer, so for a moment none of them answers.
+function unsettle() {
+  clearTimeout(settling);
+  byId("page").parentElement.classList.add("settling");
+  settling = setTimeout(() => byId("page").parentElement.classList.remove("settling"), SETTLE_MS);
 }
 
 // A gate can be answered elsewhere while someone is writing to it.
@@ -137,10 +144,6 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target;
   if (posting) return;
-  // Another gate's button may have just slid under the pointer.
-  if (form.closest(".gate") && gatesMoved && performance.now() - gatesMoved < SETTLE_MS) {
-    return complain(form, "The gates have just changed. Check that this is the one, and try again.");
-  }
   posting = true;
   form.setAttribute("aria-busy", "true");
   await post(form).catch(() => complain(form, "The dashboard did not answer. Is depute ui still running?"));
