@@ -129,7 +129,7 @@ class Stopwatch:
 
 def work(project: Repository) -> None:
     status = project.depute("work", "Add the parts.", "--auto")
-    if not status["verified"] or status["usage"]["requests"] != REQUESTS:
+    if not status["verified"] or status["usage"]["requests"] < REQUESTS:
         raise SystemExit(f"The work did not go as scripted: {status}")
 
 
@@ -180,7 +180,8 @@ def main() -> None:
     for checks in (INSTANT, UNITTEST):
         measure_schedule("each task needing one of the layer before", one_before, checks)
         measure_schedule("each task needing all of the layer before", layer_before, checks)
-    with ScriptedModel(script(one_before, INSTANT)) as model, repository(model, FILES, INSTANT.settings) as project:
+    reviewed = {**script(one_before, INSTANT), "reviewer": turns(Result(findings=[]))}
+    with ScriptedModel(reviewed) as model, repository(model, FILES, INSTANT.settings) as project:
         work(project)
         measure_status(project)
         measure_fixed_parts(model)

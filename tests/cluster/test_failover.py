@@ -73,7 +73,7 @@ def test_a_worker_that_is_frozen_past_its_lease_is_refused_when_it_wakes(cluster
     wait_for(lambda: "TASK-03/1" in cluster.takers(), 180)
 
     stale.signal(signal.SIGCONT)
-    wait_for(lambda: stale.stderr.count(" left") == 2, 120)
+    wait_for(lambda: "WORK-01 left" in stale.stderr and "TASK-02/1 left" in stale.stderr, 120)
     woken.set()
 
     assert_finished(cluster, project, watching)

@@ -18,7 +18,7 @@ def test_documents_tell_the_whole_course_and_are_made_again_if_deleted(project):
     folder = project.document("")
     read = {path.name: path.read_text() for path in folder.iterdir()}
     tasks = {"TASK-01.md", "TASK-02.md", "TASK-01_result.md", "TASK-02_result.md"}
-    assert set(read) == {"Requirement.md", "PLAN.md", "DECISIONS.md", "activity.log", *tasks}
+    assert set(read) == {"Requirement.md", ".Requirement.md", "PLAN.md", "DECISIONS.md", "activity.log", *tasks}
     assert 'TASK_01["TASK-01: Add #34;a#34; | #60;b#62;"]\n' in read["PLAN.md"]
     assert "TASK_01 --> TASK_02" in read["PLAN.md"]
     assert f"| Add part 2 | TASK-01 | AC-2 | done | {commit[:8]} |" in read["PLAN.md"]

@@ -8,7 +8,8 @@ from depute.pipeline.results import Plan, Task
 from depute.runtime.status import Status
 from depute.web import diffs, drawing
 from depute.web.timeline import Timeline
-from depute.workspace.branch import Snapshot
+from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.git import Git
 
 from support.dashboard import add_thread, journal_of, made_up_run
 from support.roles import task
@@ -103,11 +104,11 @@ def test_a_diff_is_numbered_and_cut_to_size(project):
     project.commit({"b/edit.txt": "one\ndiff --git x\n", "long.txt": "x" * 9000 + "\ny" * 5000, "raw": b"\0\xff"})
     base, commit = project.git("rev-parse", "HEAD~", "HEAD").split()
 
-    edit, long, renamed, raw = diffs.of(project.root, Snapshot(base, commit, "", "")).files
+    edit, long, renamed, raw = diffs.of(Branch(Git(project.root), "WORK-01"), Snapshot(base, commit, "", "")).files
 
     assert edit.name == "b/edit.txt"
     assert [(line.kind, line.number) for line in edit.lines[1:]] == [("same", 1), ("removed", 2), ("added", 2)]
     assert long.added == 5001 and long.left_out > 4000 and len(long.lines[1].text) < 600
     assert (renamed.name, renamed.facts) == ("new name.txt", ["rename from old name.txt"])
     assert raw.facts == ["new file", "binary, or too large to show"]
-    assert "cannot show" in diffs.of(project.root, Snapshot(base, "f" * 40, "", "")).problem
+    assert "cannot show" in diffs.of(Branch(Git(project.root), "WORK-01"), Snapshot(base, "f" * 40, "", "")).problem

@@ -28,6 +28,9 @@ from depute.runtime.staff import Staff
 from depute.runtime.tracing import traced
 from depute.workspace.program import clear_leftovers
 
+PART_POLL_SECONDS = 2
+"""A part shows nothing, and only looks for a reason to stop. There may be thousands."""
+
 # As the system words it, whether to depute or to git.
 _NO_SPACE = re.compile("No space left|Out of diskspace|Disk quota exceeded|File too large|File size limit")
 
@@ -148,11 +151,12 @@ class Driver:
 
     async def _watch(self, run: Run, work: asyncio.Future[Ending]) -> None:
         renewed, seen = time.monotonic(), self.journal.last_seq(self.run)
-        while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
+        is_part = run.place != run.id
+        while not (await asyncio.wait([work], timeout=PART_POLL_SECONDS if is_part else POLL_SECONDS))[0]:
             self.refresh()
             if (record := self.journal.run(self.run)).cancelling:
                 raise Cancelled("by `depute cancel`")
-            if record.state != "running" and run.place != run.id:
+            if record.state != "running" and is_part:
                 raise LeaseLost(f"{self.run} has stopped, and its parts stop with it.")
             for event in self.journal.events(self.run, after=seen, only=["thread_ended"]):
                 seen = event.seq

@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from depute.errors import Paused
-from depute.steering.target import Target
 from depute.text import one_line
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import Git, GitError, readable
@@ -50,14 +49,13 @@ class Diff:
     problem: str = ""
 
 
-def of(target: Target, change: Snapshot) -> Diff:
+def of(branch: Branch, change: Snapshot) -> Diff:
     """`change` comes from the journal. No request can name a commit."""
     command = f"git diff {change.base[:12]} {change.commit[:12]}"
     try:
-        branch = Branch.of(target.location, target.id)
         if branch.hub and branch.git.now("cat-file", "-e", change.commit).code:  # A worker has made it.
             asyncio.run(branch.fetch(only_saved=True))
-        return _read(target.location.root, change, command)
+        return _read(branch.git.folder, change, command)
     except (GitError, Paused) as error:
         return Diff(command, problem=f"git cannot show this change: {one_line(str(error), 200)}")
 

@@ -13,6 +13,7 @@ from depute.web import costs, diffs, drawing, edits, standing, transcript
 from depute.web.paging import Pager
 from depute.web.timeline import Timeline, in_tree_order
 from depute.web.visit import Visit
+from depute.workspace.branch import Branch
 
 SHORT_PAGE = 50
 LONG_PAGE = 100
@@ -71,7 +72,7 @@ def task(visit: Visit) -> Json:
     return _frame(visit) | {
         "each": each,
         "attempt": attempt,
-        "diff": diffs.of(target, change) if change else None,
+        "diff": diffs.of(Branch.of(target.location, target.id), change) if change else None,
         "threads": [thread for thread in target.journal.threads(target.id) if thread.label == label],
         "dependents": [other for other, theirs in visit.tasks.items() if name in theirs.task.depends_on],
     }

@@ -94,7 +94,13 @@ def test_each_command_runs_once_on_the_commit_and_the_report_is_valid(project, t
     assert [each["state"] for each in found["criteria"]] == ["holds", "fails", "fails", "unproven", "fails"]
     assert (tmp_path / "runs").read_text() == "x\n"
     cases = list(ElementTree.parse(tmp_path / "report.xml").iter("testcase"))
-    assert [[mark.tag for mark in case] for case in cases] == [[], ["failure"], ["failure"], ["skipped"], ["failure"]]
+    assert [[mark.tag for mark in case[:-1]] for case in cases] == [
+        [],
+        ["failure"],
+        ["failure"],
+        ["skipped"],
+        ["failure"],
+    ]
     assert "last" in cases[1][0].text
     assert (project.git("status", "--porcelain"), leftovers(project)) == (status, [])
 
