@@ -110,6 +110,23 @@ def test_a_run_waits_in_the_queue_for_a_worker_and_can_be_cancelled_there(cluste
     assert model.requests == []
 
 
+def test_only_a_worker_needs_the_key_and_one_without_it_pauses_the_run(cluster, project):
+    cluster.prepare(team(task(1)))
+    settings = (project.root / "depute.toml").read_text()
+    project.write(
+        {"depute.toml": settings.replace("[providers.scripted]", '[providers.scripted]\napi_key_env = "KEY"')}
+    )
+    cluster.start_workers(1)
+
+    assert "KEY is not set" in project.auto(expect=3).json["reason"]
+
+    cluster.workers[0].kill()
+    project.env["KEY"] = "a-dummy-key"
+    cluster.start_workers(1)
+    del project.env["KEY"]
+    assert project.depute("resume", "WORK-01", "--json").json["verified"] is True
+
+
 def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(cluster, project):
     script = team(task(1), task(2), builder=builders(TASK_01=turns(write("part-1.txt", "1\n"), ask(), BUILT)))
     project.prepare(script)

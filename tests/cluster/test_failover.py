@@ -56,6 +56,26 @@ def test_a_worker_that_is_killed_in_mid_task_is_replaced(cluster, project):
     assert cluster.takers()["TASK-02/1"][:2] == cluster.workers
 
 
+def test_a_worker_that_is_stopped_hands_its_builders_files_on(cluster, project):
+    trap = Trap()
+
+    def builder(request):
+        if request.task == "TASK-02" and request.turn == 1 and not trap.sprung.is_set():
+            trap.builder(request)
+        return build_part(request)
+
+    watching = started(cluster, project, builder, workers=1)
+    wait_for(trap.sprung.is_set, 120)
+
+    cluster.workers[0].signal(signal.SIGTERM)
+    assert cluster.workers[0].wait() == 0
+    trap.released.set()
+    cluster.start_workers(1)
+
+    assert_finished(cluster, project, watching)
+    assert set(project.status().attempts.values()) == {1}
+
+
 def test_a_worker_that_is_frozen_past_its_lease_is_refused_when_it_wakes(cluster, project):
     trap, woken = Trap(), threading.Event()
 

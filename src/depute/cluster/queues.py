@@ -12,12 +12,19 @@ from temporalio.service import RPCError
 
 from depute.config import ClusterSettings
 from depute.errors import Paused
+from depute.journal.records import RunRecord
+from depute.journal.scope import digest
 from depute.runtime.parts import Ending, Part
 from depute.text import one_line
 
 ACTIVITY = "drive"
 
 _AGAIN = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=timedelta(seconds=30))
+
+
+def identity(run: RunRecord) -> str:
+    """What a job's stamp starts with."""
+    return digest(run.created)[:12]
 
 
 @dataclass(frozen=True)

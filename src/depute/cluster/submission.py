@@ -5,13 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from depute.cluster.queues import Queues
+from depute.cluster.queues import Queues, identity
 from depute.errors import Paused
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.database import JournalError
 from depute.journal.records import Gate
-from depute.journal.scope import digest
 from depute.runtime import pinned
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.driver import Driver
@@ -47,7 +46,7 @@ class Submission(Driver):
             held = lease.acquire(change.connection, self.run)
             change.set_pin(pinned.PIN, self.staff.setup.as_pin())  # With today's limits, which hold on every worker.
             change.set_state("running")
-            stamp = f"{digest(self.journal.run(self.run).created)[:12]}.{held.token}"
+            stamp = f"{identity(self.journal.run(self.run))}.{held.token}"
             change.summarise(submission=stamp)
         try:
             await (await Queues.connect(self.staff.location.cluster)).submit(self.run, stamp)

@@ -12,13 +12,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
-from depute.cluster.queues import ACTIVITY, Carry, Job, Queues
+from depute.cluster.queues import ACTIVITY, Carry, Job, Queues, identity
 from depute.config import Settings
 from depute.errors import DeputeError, Paused, UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.events import PartStopped
-from depute.journal.scope import digest
 from depute.journal.store import Journal
 from depute.pipeline import preflight
 from depute.runtime import parts
@@ -86,20 +85,18 @@ class _Host:
             raise
         finally:
             beating.cancel()
-        self._tell(
-            f"{name} {'left' if ending.state == 'running' else ending.state}"
-            + f": {ending.reason}" * bool(ending.reason)
-        )
+        fate = "left" if ending.state == "running" else ending.state
+        self._tell(f"{name} {fate}: {ending.reason}".removesuffix(": "))
         if job.part and ending.state in ("paused", "cancelled"):
             with changing(self._journal, job.run) as change:
                 change.add_event(PartStopped(part=job.part.name, reason=ending.reason))
         return replace(ending, reason="")  # Words stay in the journal.
 
     async def _hand_out(self, run: str, part: Part) -> Ending:
-        return await self._queues.hand_out(digest(self._journal.run(run).created)[:12], run, part)
+        return await self._queues.hand_out(identity(self._journal.run(run)), run, part)
 
     async def tidy(self) -> None:
-        """Remove the worktrees of parts whose run has stopped. What they held is on the remote."""
+        """Remove the worktrees of parts whose run has stopped. What they held is under refs/depute/."""
         for folder in self._location.worktrees_folder.glob("*-slot-*"):
             run, _, slot = folder.name.partition("-slot-")
             if int(slot) in self._free and self._journal.run(run).state != "running":
@@ -112,7 +109,7 @@ class _Host:
 
     async def _carry(self, job: Job) -> Ending:
         record = self._journal.run(job.run)
-        if not job.stamp.startswith(digest(record.created)[:12]):
+        if not job.stamp.startswith(identity(record)):
             raise DeputeError("it is another project's. Give each project its own `queue` in [cluster].")
         if record.state != "running":
             return Ending("running", f"the run is {record.state}")
