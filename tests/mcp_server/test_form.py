@@ -35,7 +35,7 @@ def test_replies_become_the_answer(question, replies, answer):
 
 def test_the_model_is_told_no_diff_and_no_check_output():
     question = Question("decision", "It edits a test.\n\n-assert x", subject={"paths": ["t"], "detail": "FAILED t"})
-    said = summaries.left_open("WORK-01", Gate("G-1", "open", "D-01", question, None), "", "")
+    said = summaries.left_open("WORK-01", Gate("G-1", "open", "D-01", question, None), "")
     assert "It edits a test." in said and "assert" not in said and "FAILED" not in said
 
 
