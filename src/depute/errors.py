@@ -43,3 +43,12 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise UsageError(f"{error.name} is not installed. Install depute with its extra `{extra}`.") from None
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Before there is a run, what would pause one refuses the command."""
+    try:
+        yield
+    except Paused as obstacle:
+        raise UsageError(str(obstacle)) from None

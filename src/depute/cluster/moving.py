@@ -1,6 +1,6 @@
 """Taking what has been run on one machine to the cluster."""
 
-from depute.errors import Paused, UsageError
+from depute.errors import UsageError, refusing
 from depute.journal import copying
 from depute.journal.store import Journal
 from depute.pipeline.request import Request
@@ -16,11 +16,9 @@ async def move_in(location: Location) -> dict[str, int]:
     if source is None:
         raise UsageError("Nothing has been run here without the cluster, so there is no journal to copy.")
     target = Journal(location.journal)
-    try:
+    with refusing():
         for base in {Request.of(source, run.id).base for run in source.runs() if run.id.startswith("WORK-")}:
             await hub.share(base)
         if not target.runs():
             await hub.push("refs/depute/*:refs/depute/*", "refs/heads/depute/*:refs/heads/depute/*")
-    except Paused as obstacle:
-        raise UsageError(str(obstacle)) from None
     return copying.copy(source, target)

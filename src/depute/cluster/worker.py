@@ -14,7 +14,7 @@ from temporalio.worker import Worker
 
 from depute.cluster.queues import ACTIVITY, Carry, Job, Queues, identity
 from depute.config import Settings
-from depute.errors import DeputeError, Paused, UsageError
+from depute.errors import DeputeError, Paused, UsageError, refusing
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.events import PartStopped
@@ -37,12 +37,10 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
     """Until it is cancelled. What it was doing is saved then, and goes to another worker."""
     if location.cluster is None:
         raise UsageError("depute.toml has no [cluster]. Give it a `journal`, a `temporal` address and a git `remote`.")
-    try:
+    with refusing():
         await preflight.check_repository(location)
         await Hub(location, location.cluster.remote).fetch_saved("none")
         queues = await Queues.connect(location.cluster)
-    except Paused as obstacle:
-        raise UsageError(str(obstacle)) from None
     logging.getLogger("temporalio").addHandler(logging.NullHandler())  # It prints a traceback for each failover.
     host = _Host(location, queues, slots, tell)
     polling = partial(Worker, queues.client, activities=[host.drive], max_heartbeat_throttle_interval=host.pulse)

@@ -6,7 +6,7 @@ import shutil
 
 from depute.config import FILE_NAME, Settings
 from depute.detection import editable
-from depute.errors import Paused, UsageError
+from depute.errors import UsageError, refusing
 from depute.pipeline import request
 from depute.pipeline.documents import works_folder
 from depute.pipeline.results import LONGEST_COMMAND
@@ -82,11 +82,9 @@ async def warnings(location: Location, settings: Settings) -> list[str]:
 
 async def share(location: Location, commit: str) -> None:
     """With a cluster's workers, if there are any."""
-    try:
+    with refusing():
         if hub := Hub.of(location):
             await hub.share(commit)
-    except Paused as obstacle:
-        raise UsageError(str(obstacle)) from None
 
 
 async def last_number(location: Location) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from depute import config
 from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
-from depute.errors import Paused, UsageError
+from depute.errors import UsageError, refusing
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
 from depute.runtime import jobs, parts, pinned, scripts
@@ -122,10 +122,8 @@ async def _shared_head(hub: Hub) -> str:
     head = await Git(hub.location.root).resolve("HEAD^{commit}")
     if head is None:
         raise UsageError("On a cluster each row works on a copy of HEAD, and there is no commit. Commit your files.")
-    try:
+    with refusing():
         await hub.share(head)
-    except Paused as obstacle:
-        raise UsageError(str(obstacle)) from None
     return head
 
 

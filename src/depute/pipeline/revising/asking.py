@@ -96,10 +96,9 @@ class Asking:
     async def _merged_into(self) -> str:
         """The user's latest commit, if they have merged the work into the branch that it began on."""
         git, last = self._branch.git, self._progress.last_commit
+        await self._branch.create(last or self._request.base)  # People delete a branch once it is merged.
         if self._request.issue or not last:
-            await self._branch.create(last or self._request.base)
             return ""
-        await self._branch.create(last)  # People delete a branch once it is merged.
         is_home = await git("branch", "--show-current") == self._request.started_on != ""
         holds_it = await git.succeeds("merge-base", "--is-ancestor", await self._branch.tip(), "HEAD")
         return await git("rev-parse", "HEAD") if is_home and holds_it else ""
