@@ -12,6 +12,7 @@ from depute.cli.display import Display
 from depute.cli.prompt import Prompt, can_ask
 from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import echo
+from depute.concurrency import stop
 from depute.errors import needing
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
@@ -67,7 +68,5 @@ async def _attend(driver: Driver, target: Target) -> None:
             if target.journal.run(target.id).state != "waiting":
                 break  # Another process has taken it on, or cancelled it.
     finally:
-        for attendant in attendants:
-            attendant.cancel()
-        await asyncio.gather(*attendants, return_exceptions=True)
+        await stop(*attendants)
         await driver.staff.close()

@@ -123,5 +123,4 @@ def _is_foreign(path: str) -> bool:
 
 def _local_files(root: Path, places: set[str]) -> list[str]:
     present = [str(Path(place, name)) for place in places for name in _LOCAL_FILES if (root / place / name).is_file()]
-    ignored = Git(root).now("check-ignore", "-z", "--stdin", stdin="\0".join(present))
-    return sorted(filter(None, ignored.stdout.split("\0")))
+    return sorted(Git(root).ignored(present))

@@ -8,6 +8,7 @@ from tomlkit.items import Item
 
 from depute import config, text
 from depute.config import Check, Settings
+from depute.saving import save
 
 _HEAD = """\
 # depute's settings. `depute doctor` tries them in a fresh worktree.
@@ -40,10 +41,7 @@ def write(root: Path, before: Settings, after: Settings) -> None:
             )
     source = tomlkit.dumps(document)
     config.parse(source)
-    # By way of a draft, so that a full disk can't leave half of the user's file.
-    draft = path.resolve().with_suffix(".new")
-    draft.write_text(source, encoding="utf-8")
-    draft.replace(path.resolve())
+    save(path.resolve(), source.encode())
 
 
 def _table(document: tomlkit.TOMLDocument, name: str, note: str) -> Any:

@@ -1,6 +1,5 @@
 """The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
 
-import os
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from depute.pipeline.progress import TRANSCRIPT, Progress
 from depute.pipeline.results import Requirement
 from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.templating import render
+from depute.saving import hide_from_git, save
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
@@ -155,10 +155,5 @@ class Documents:
 
 
 def _write(root: Path, name: str, content: str) -> None:
-    path = works_folder(root) / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not (ignore := works_folder(root) / ".gitignore").exists():
-        ignore.write_text("*\n")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(inert(content), encoding="utf-8")
-    draft.replace(path)
+    hide_from_git(works_folder(root))
+    save(works_folder(root) / name, inert(content).encode(), shared=True)

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
+from depute.concurrency import stop
 from depute.errors import Parked
 from depute.journal.scope import Scope
 from depute.runtime.run import Run
@@ -83,9 +84,7 @@ class Branches:
                     if branch.gates:
                         self._parked.append(branch)
         finally:
-            for task in self._running:
-                task.cancel()
-            await asyncio.gather(*self._running, return_exceptions=True)
+            await stop(*self._running)
         if self._parked:
             raise Parked(set().union(*(branch.gates for branch in self._parked)))
 

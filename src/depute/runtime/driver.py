@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from depute.concurrency import stop
 from depute.errors import Cancelled, DeputeError, Parked, Paused
 from depute.journal import lease
 from depute.journal.changes import Change, changing
@@ -139,15 +140,14 @@ class Driver:
             return work.result()
         except Parked as parked:
             return Ending("waiting", f"It waits for an answer to {parked}.", parked.gates)
-        except Cancelled as stop:
-            return Ending("cancelled", f"It was cancelled: {stop}.")
+        except Cancelled as why:
+            return Ending("cancelled", f"It was cancelled: {why}.")
         except (Paused, DeputeError, OSError) as obstacle:
             if _passes_to_another(obstacle):
                 raise
             return Ending("paused", _explained(obstacle))
         finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
+            await stop(work)
 
     async def _watch(self, run: Run, work: asyncio.Future[Ending]) -> None:
         renewed, seen = time.monotonic(), self.journal.last_seq(self.run)

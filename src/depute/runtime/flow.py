@@ -13,6 +13,7 @@ from weakref import WeakSet
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
 
+from depute.concurrency import stop
 from depute.errors import Parked, ThreadFailed
 from depute.journal.records import Question
 from depute.journal.scope import Scope, digest
@@ -49,8 +50,7 @@ async def contained() -> AsyncIterator[None]:
     finally:
         _callers.reset(token)
         callers.ended = True
-        left = [task for task in callers.tasks if task is not asyncio.current_task() and task.cancel()]
-        await asyncio.gather(*left, return_exceptions=True)
+        await stop(*(task for task in callers.tasks if task is not asyncio.current_task() and not task.done()))
 
 
 def _check_in() -> None:

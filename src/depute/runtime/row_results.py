@@ -10,6 +10,7 @@ from pathlib import Path
 from depute.journal.records import Json
 from depute.journal.store import Journal
 from depute.runtime.rows import Row
+from depute.saving import save
 from depute.text import inert
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
@@ -38,12 +39,9 @@ class RowResults:
 
     def _save(self) -> None:
         started = time.monotonic()
-        self._out.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._out.with_name(f".{self._out.name}.new")
         table = self._out.suffix.lower() == ".csv"
         # Without a BOM, Excel reads a CSV file in the local code page.
-        draft.write_text(self._as_csv() if table else self._as_lines(), "utf-8-sig" if table else "utf-8", newline="")
-        draft.replace(self._out)
+        save(self._out, self._as_csv().encode("utf-8-sig") if table else self._as_lines().encode(), shared=True)
         self._next_save = time.monotonic() + max(2, 50 * (time.monotonic() - started))
 
     def _as_lines(self) -> str:

@@ -19,6 +19,7 @@ from depute.runtime.pinned import Setup
 from depute.runtime.row_results import RowResults
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
+from depute.saving import hide_from_git
 from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
@@ -178,6 +179,5 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
 
 def _results_file(location: Location, run: str, suffix: str) -> Path:
     folder = location.root / ".depute" / "runs"
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")
+    hide_from_git(folder)
     return folder / run / f"results{suffix}"

@@ -1,12 +1,12 @@
 """Read, Write and Edit."""
 
 import hashlib
-import shutil
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from depute.journal.records import Json
+from depute.saving import save
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ToolError
 
@@ -105,16 +105,6 @@ def _load(path: Path) -> bytes:
 
 
 def _store(path: Path, content: str) -> None:
-    """All or nothing, so that a crash never leaves half a file."""
     if path.is_dir():
         raise ToolError(f"{path.name} is a folder.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name[:100]}.depute")
-    try:
-        draft.unlink(missing_ok=True)
-        draft.write_bytes(content.encode(errors="surrogateescape"))
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    save(path, content.encode(errors="surrogateescape"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from depute.agents.definition import McpServer, tool_name
+from depute.concurrency import stop
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.text import one_line
@@ -60,8 +61,7 @@ class _Connection:
     async def close(self) -> None:
         if self._open:
             (keeper, _), self._open = self._open, None
-            keeper.cancel()
-            await asyncio.gather(keeper, return_exceptions=True)
+            await stop(keeper)
 
     async def _keep(self, ready: "asyncio.Future[mcp.Client]") -> None:
         with tempfile.TemporaryFile("w+", errors="replace") as complaints:

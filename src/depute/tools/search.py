@@ -13,7 +13,7 @@ from wcmatch import glob
 from depute.text import clip
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ToolError
-from depute.workspace.git import Git, readable
+from depute.workspace.git import Git, literally, readable
 from depute.workspace.worktree import GLOB_FLAGS
 
 MOST_LINES = 300
@@ -60,7 +60,7 @@ class Grep(FolderTool[GrepArguments]):
                 raise ToolError(f"{args.glob} leads outside the folder that is searched. Give the folder as path.")
             places = [f":(glob){start / '**' / pattern}" for pattern in patterns]
         else:
-            places = [f":(literal){start}"]
+            places = literally([start])
         places += [f":(exclude,literal){path.relative_to(self.folder)}" for path in self.bounds.hidden_in(self.folder)]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
         options = ["--no-index", "--exclude-standard", "-I", "-P", mode, *["-i"] * args.ignore_case]

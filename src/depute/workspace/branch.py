@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from depute.errors import Paused
-from depute.workspace.git import Git, readable
+from depute.workspace.git import Git, literally, readable
 from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 
@@ -75,7 +75,7 @@ class Branch:
         ).split()
 
     async def holds(self, commit: str) -> bool:
-        return await self.git.succeeds("merge-base", "--is-ancestor", commit, self._ref)
+        return await self.git.is_ancestor(commit, self._ref)
 
     async def files(self) -> list[str]:
         return await self.git.paths("ls-tree", "-r", "--name-only", await self.tip())
@@ -157,7 +157,7 @@ class Branch:
             git = Git(self.git.folder, {"GIT_INDEX_FILE": f"{folder}/index"})
             await git("-c", "core.sparseCheckout=false", "read-tree", snapshot.commit)
             gone = [f"0 {'0' * len(snapshot.tree)}\t{path}" for path in reverted]
-            old = await git.paths("ls-tree", "-r", snapshot.base, "--", *_literally(reverted)) if reverted else []
+            old = await git.paths("ls-tree", "-r", snapshot.base, "--", *literally(reverted)) if reverted else []
             new = [f"100644 {await git('hash-object', '-w', '--stdin', stdin=written[p])}\t{p}" for p in written]
             await git("update-index", "--replace", "-z", "--index-info", stdin="\0".join([*gone, *old, *new, ""]))
             tree = await git("write-tree")
@@ -166,13 +166,13 @@ class Branch:
 
     async def diff(self, snapshot: Snapshot, paths: Sequence[str] = ()) -> str:
         return readable(
-            await self.git(*_DIFF, "--stat", "--patch", snapshot.base, snapshot.commit, "--", *_literally(paths))
+            await self.git(*_DIFF, "--stat", "--patch", snapshot.base, snapshot.commit, "--", *literally(paths))
         )
 
     async def hunks(self, snapshot: Snapshot, path: str) -> list[list[str]]:
         """Each run of changed lines in a file, with their signs."""
         patch = await self.git(
-            *_DIFF, "--text", "--unified=0", snapshot.base, snapshot.commit, "--", *_literally([path])
+            *_DIFF, "--text", "--unified=0", snapshot.base, snapshot.commit, "--", *literally([path])
         )
         return [re.findall(r"(?m)^[-+].*", hunk) for hunk in re.split(r"(?m)^@@ .*", patch)[1:]]
 
@@ -185,9 +185,5 @@ class Branch:
         return list(await self.changes(base, commit))
 
     async def with_conflict_markers(self, snapshot: Snapshot, paths: list[str]) -> list[str]:
-        found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *_literally(paths))
+        found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *literally(paths))
         return [readable(name.partition(":")[2]) for name in found.stdout.split("\0") if name]
-
-
-def _literally(paths: Sequence[str]) -> list[str]:
-    return [f":(literal){path}" for path in paths]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from depute.workspace.git import Git, GitError
+from depute.workspace.git import Git, GitError, literally
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "node_modules", ".venv")
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
@@ -36,7 +36,7 @@ async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[s
         if index.exists():
             shutil.copy2(index, copy)
         private = Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(copy)})
-        if literal := [f":(literal){path}" for path in banned]:
+        if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         refused = await _update(private)

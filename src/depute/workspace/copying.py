@@ -82,8 +82,7 @@ async def _included(checkout: Path) -> list[str]:
     git = Git(checkout)
     matched = await git.paths("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
     own = [f"./{path}" for path in matched if not path.endswith("/") and set(CACHES).isdisjoint(path.split("/"))]
-    ignored = await git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(own))
-    return [path.removeprefix("./") for path in ignored.stdout.split("\0") if path]
+    return [path.removeprefix("./") for path in git.ignored(own)]
 
 
 def _is_within(name: str) -> bool:

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,10 @@ REDIRECTING_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
 # Hooks belong to commits and merges, not to depute's own bookkeeping.
 _QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "rerere.enabled=false")
 _ALWAYS = ("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false")
+
+REMOTE_PAUSES = (0, 1, 3, 10)
+_RACE = re.compile("cannot lock ref|failed to update ref|already exists")
+_HOPELESS = re.compile("does not appear to be|refusing to fetch")
 
 
 class GitError(DeputeError):
@@ -54,6 +59,32 @@ class Git:
     async def resolve(self, revision: str) -> str | None:
         return (await self.attempt("rev-parse", "--quiet", "--verify", revision)).stdout.strip() or None
 
+    async def is_ancestor(self, commit: str, of: str) -> bool:
+        """A commit counts as its own."""
+        return await self.succeeds("merge-base", "--is-ancestor", commit, of)
+
+    async def conflicts(self) -> list[str]:
+        """The paths that a merge or a cherry-pick has left unresolved."""
+        return await self.paths("diff", "--name-only", "--diff-filter=U")
+
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that git ignores."""
+        return [
+            path
+            for path in self.now("check-ignore", "-z", "--stdin", stdin="\0".join(paths)).stdout.split("\0")
+            if path
+        ]
+
+    async def reach(self, *args: str) -> Output:
+        """A command that talks to a remote. It is tried again if that is down, or if another push got in its way."""
+        for pause in REMOTE_PAUSES:
+            await asyncio.sleep(pause)
+            done = await self.attempt(*args)
+            said = done.stderr + done.stdout
+            if not (done.code and (_RACE.search(said) or (done.code == 128 and not _HOPELESS.search(said)))):
+                break
+        return done
+
     async def attempt(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         running = asyncio.ensure_future(asyncio.to_thread(self._run, command(*args, hooks=hooks), stdin))
         try:
@@ -79,6 +110,11 @@ class Git:
 def command(*args: str, hooks: bool = False) -> list[str]:
     settings = _ALWAYS if hooks else _ALWAYS + _QUIET
     return ["git", *(part for setting in settings for part in ("-c", setting)), *args]
+
+
+def literally(paths: Iterable[str | Path]) -> list[str]:
+    """Pathspecs in which no character is a wildcard."""
+    return [f":(literal){path}" for path in paths]
 
 
 def discover(folder: Path) -> tuple[Path, Path] | None:

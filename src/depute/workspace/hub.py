@@ -1,6 +1,5 @@
 """The git remote through which a cluster's hosts, which share no disk, hand each other commits."""
 
-import asyncio
 import re
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -10,11 +9,6 @@ from depute.text import one_line
 from depute.workspace import locks
 from depute.workspace.git import Git, Output
 from depute.workspace.location import Location
-
-PAUSES = (0, 1, 3, 10)
-
-_RACE = re.compile("cannot lock ref|failed to update ref|already exists")
-_HOPELESS = re.compile("does not appear to be|refusing to fetch")
 
 _BASES = "refs/depute/bases"
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
@@ -64,13 +58,7 @@ class Hub:
             return await self._reach(*_FETCH, "--", self.remote, *refspecs)
 
     async def _reach(self, *args: str) -> Output:
-        for pause in PAUSES:
-            await asyncio.sleep(pause)
-            done = await Git(self.location.root).attempt(*args)
-            said = done.stderr + done.stdout
-            if not (done.code and (_RACE.search(said) or (done.code == 128 and not _HOPELESS.search(said)))):
-                break
-        return done
+        return await Git(self.location.root).reach(*args)
 
     def _require(self, done: Output) -> str:
         if done.code:

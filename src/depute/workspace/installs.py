@@ -10,7 +10,7 @@ from pathlib import Path
 
 from depute.config import WorkspaceSettings
 from depute.workspace import manifests
-from depute.workspace.git import Git
+from depute.workspace.git import Git, literally
 
 _TOOL_SETTINGS = (".python-version", ".nvmrc", ".npmrc", ".yarnrc.yml", "uv.toml", "poetry.toml", "*requirements*.txt")
 _PATTERNS = (*manifests.PATTERNS, *_TOOL_SETTINGS)
@@ -30,7 +30,7 @@ async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[st
     entries = (entry for entry in await git.paths("ls-files", "--stage") if entry.endswith(sieve))
     inputs = [entry for entry in entries if _is_input(entry.partition("\t")[2], named)]
     if sources:
-        inputs += await git.paths("ls-files", "--stage", "--", *(f":(literal){path}" for path in sources))
+        inputs += await git.paths("ls-files", "--stage", "--", *literally(sources))
     present = [path for path in installed if os.path.lexists(git.folder / path)]
     homes = {(git.folder / path).parent for path in present}
     packages = sorted(str(path) for home in homes for pattern in _PACKAGES for path in home.glob(pattern))

@@ -42,10 +42,18 @@ class Location:
     @property
     def worktrees_folder(self) -> Path:
         """Outside the user's tree, with a folder for each run."""
+        return self._state_folder("worktrees")
+
+    @property
+    def output_folder(self) -> Path:
+        """For commands' output that is too long for a model."""
+        return self._state_folder("output").resolve()
+
+    def _state_folder(self, kind: str) -> Path:
         import platformdirs
 
         project = hashlib.sha256(os.fsencode(self.journal_folder)).hexdigest()[:12]
-        return platformdirs.user_state_path("depute") / "worktrees" / project
+        return platformdirs.user_state_path("depute") / kind / project
 
 
 def locate(folder: Path) -> Location:

@@ -14,11 +14,11 @@ async def merge(branch: Branch, pool: Pool) -> str:
     if tip is None:
         raise DeputeError(f"There is no branch {branch.name} to merge.")
     target = await git("branch", "--show-current") or "HEAD"
-    if await git.succeeds("merge-base", "--is-ancestor", tip, "HEAD"):
+    if await git.is_ancestor(tip, "HEAD"):
         return f"{target} already has everything on {branch.name}."
     if await git.resolve("MERGE_HEAD"):
         raise DeputeError("Another merge is under way here. Finish it, or run `git merge --abort`.")
-    forward = await git.succeeds("merge-base", "--is-ancestor", "HEAD", tip)
+    forward = await git.is_ancestor("HEAD", tip)
     if not forward and (conflicts := await _rehearse(branch, tip, pool)):
         raise DeputeError(
             f"{branch.name} conflicts with {target} in {', '.join(conflicts)}. Nothing was changed. "
@@ -45,9 +45,7 @@ async def merge(branch: Branch, pool: Pool) -> str:
 async def _ignored_in_the_way(branch: Branch, tip: str) -> list[str]:
     """Git honours `--no-overwrite-ignore` only in a fast-forward."""
     added = await branch.git.paths("diff", "--name-only", "--no-renames", "--diff-filter=A", f"HEAD...{tip}")
-    present = "\0".join(path for path in added if os.path.lexists(branch.git.folder / path))
-    ignored = await branch.git.attempt("check-ignore", "-z", "--stdin", stdin=present)
-    return [path for path in ignored.stdout.split("\0") if path]
+    return branch.git.ignored(path for path in added if os.path.lexists(branch.git.folder / path))
 
 
 async def _rehearse(branch: Branch, tip: str, pool: Pool) -> list[str]:
@@ -55,6 +53,6 @@ async def _rehearse(branch: Branch, tip: str, pool: Pool) -> list[str]:
     try:
         async with pool.borrow("check", await branch.git("rev-parse", "HEAD")) as scratch:
             await scratch.git.attempt("merge", "--no-commit", "--no-ff", tip)
-            return await scratch.git.paths("diff", "--name-only", "--diff-filter=U")
+            return await scratch.git.conflicts()
     finally:
         await pool.remove(even_owned=False)

@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import platformdirs
-
 from depute.text import clip
-from depute.workspace.location import Location
 
 SHOWN_CHARACTERS = 30_000
 KEPT_BYTES = 16_000_000
@@ -23,11 +20,6 @@ FOLDER_BYTES = 256_000_000
 @dataclass(frozen=True)
 class Outputs:
     folder: Path
-
-    @classmethod
-    def of(cls, location: Location) -> Self:
-        project = hashlib.sha256(os.fsencode(location.journal_folder)).hexdigest()[:12]
-        return cls((platformdirs.user_state_path("depute") / "output" / project).resolve())
 
     def shorten(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
         """For text that is already masked. The file is named last, where a further cut leaves it."""

@@ -69,7 +69,7 @@ class Shell:
     def within(cls, folder: Path, location: Location, settings: Settings, slot: int) -> Self:
         """A shell for one of the project's folders."""
         environment = Environment.of(settings).in_slot(slot, settings.workspace.env)
-        outputs, view = Outputs.of(location), GitView.of(folder, location)
+        outputs, view = Outputs(location.output_folder), GitView.of(folder, location)
         bounds = Bounds.of(folder, location, settings.workspace, environment.variables)
         if location.git_dir and not view and folder.resolve().is_relative_to(location.root.resolve()):
             bounds = bounds.committing_in(location.git_dir)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from depute.config import Settings
 from depute.errors import Paused
+from depute.saving import save
 from depute.workspace import capturing, copying, installs, locks
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
-from depute.workspace.git import Git, GitError
+from depute.workspace.git import Git, GitError, literally
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
 
@@ -153,11 +154,11 @@ class Worktree:
             changed = await self.git.paths("diff-tree", "-r", "--name-only", "--no-commit-id", commit)
             made = set(map(Path, self._state.installed))
             if clashes := [path for path in changed if made & {Path(path), *Path(path).parents}]:
-                await self.git("clean", "-fxq", "--", *(f":(literal){path}" for path in clashes))
+                await self.git("clean", "-fxq", "--", *literally(clashes))
         picked = await self.git.attempt("cherry-pick", "--no-commit", commit)
         if picked.code == 0:
             return []
-        conflicts = await self.git.paths("diff", "--name-only", "--diff-filter=U")
+        conflicts = await self.git.conflicts()
         if not conflicts:
             raise GitError(f"Cannot apply {commit[:8]} in {self.folder}: {picked.complaint}")
         await self.git("add", "--update")
@@ -262,13 +263,7 @@ class Worktree:
         return None if done.ok else done
 
     def _save(self) -> None:
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._state_file.with_suffix(".new")
-        with draft.open("w") as file:
-            json.dump(asdict(self._state), file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._state_file)
+        save(self._state_file, json.dumps(asdict(self._state)).encode(), durable=True)
 
 
 def slot_of(path: Path) -> int:

@@ -13,6 +13,7 @@ from mcp import types
 from mcp.server import Server
 from mcp.shared.message import SessionMessage
 
+from depute.concurrency import stop
 from depute.journal.records import Json
 from depute.tools import Tool, ToolError
 from depute.workspace.program import LONGEST_LINE
@@ -40,9 +41,7 @@ async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIte
         yield [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), str(folder / "bridge")]
     finally:
         listener.close()
-        for session in sessions:
-            session.cancel()
-        await asyncio.gather(*sessions, return_exceptions=True)
+        await stop(*sessions)
 
 
 def is_titled(title: str, tools: Sequence[str]) -> bool:
@@ -96,7 +95,5 @@ async def message_streams(
         with incoming, outgoing:
             yield incoming, outgoing
     finally:
-        for pump in pumps:
-            pump.cancel()
         writer.close()
-        await asyncio.gather(*pumps, return_exceptions=True)
+        await stop(*pumps)

@@ -11,6 +11,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import NoReturn
 
+from depute.concurrency import stop
 from depute.engines.engine import RESULT_TOOL, Conversation, Outage
 from depute.engines.programs.ledger import Ledger
 from depute.errors import Parked
@@ -133,9 +134,7 @@ class Turn:
                 if quiet > self._silence:
                     raise Outage("broken", f"it said nothing for {self._silence:g} s")
         finally:
-            for task in (talking, *self._calls):
-                task.cancel()
-            await asyncio.gather(talking, *self._calls, return_exceptions=True)
+            await stop(talking, *self._calls)
 
     def clean(self, text: str) -> str:
         return self.thread.shell.environment.mask(storable(text))

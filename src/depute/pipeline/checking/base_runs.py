@@ -1,10 +1,10 @@
 """A task's commands on its base, while its builder works. No attempt hangs on them, so they give way to real checks."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from collections.abc import Sequence
+from contextlib import suppress
 
+from depute.concurrency import alongside
 from depute.config import Check
 from depute.errors import DeputeError, Paused
 from depute.pipeline.checking.runner import Runner
@@ -12,8 +12,6 @@ from depute.pipeline.progress import Progress
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.run import Run
 from depute.workspace.branch import Branch
-
-T = TypeVar("T")
 
 PATIENCE = 5.0
 """The seconds for which they may hold up a real check, or an attempt that has passed its own."""
@@ -47,14 +45,3 @@ class BaseRuns:
                     if running.done():
                         return running.result().ran
         return False
-
-
-@asynccontextmanager
-async def alongside(action: Coroutine[None, None, T]) -> AsyncIterator[asyncio.Task[T]]:
-    """Runs it until the block is left."""
-    task = asyncio.create_task(action)
-    try:
-        yield task
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
+from depute.concurrency import stop
 from depute.errors import DeputeError, Paused
 from depute.forges.dependencies import depends_on
 from depute.forges.forge import Forge, NotFound
@@ -69,9 +70,7 @@ class Orchestra:
             while await self._start_ready() or await self._has_more_money() or self._score.watch:
                 await self._wait()
         finally:
-            for worker in self._workers.values():
-                worker.cancel()
-            await asyncio.gather(*self._workers.values(), return_exceptions=True)
+            await stop(*self._workers.values())
             await self._save()
             self._stop_parts()
         return self._ending()

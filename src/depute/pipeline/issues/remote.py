@@ -82,12 +82,7 @@ class Remote:
             await turn.aclose()
 
     async def _reach(self, *args: str) -> str:
-        done = await self._git.attempt(*args)
-        for pause in PAUSES:
-            if done.code != 128:  # Which is how git ends when it can't reach the other side.
-                break
-            await asyncio.sleep(pause)
-            done = await self._git.attempt(*args)
+        done = await self._git.reach(*args)
         if done.code:
             raise Paused(f"git could not {args[0]} {self.forge.address.git_url}: {one_line(done.complaint, 500)}")
         return done.stdout

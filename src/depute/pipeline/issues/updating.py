@@ -54,7 +54,7 @@ async def note_base(work: Work, base_tip: str = "") -> None:
 async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
     """Returns the paths that conflict, in which case nothing is changed."""
     tip = await work.branch.tip()
-    if await work.branch.git.succeeds("merge-base", "--is-ancestor", tip, commit):
+    if await work.branch.git.is_ancestor(tip, commit):
         await work.branch.move(tip, commit)
         return []
     async with work.checker.runner.worktree(tip) as worktree:
@@ -69,7 +69,7 @@ async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
 
 async def _merge(worktree: Worktree, commit: str) -> list[str]:
     merged = await worktree.git.attempt("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
-    conflicts = await worktree.git.paths("diff", "--name-only", "--diff-filter=U")
+    conflicts = await worktree.git.conflicts()
     if merged.code and not conflicts:
         raise Paused(f"git could not merge {commit[:8]}: {one_line(merged.complaint, 500)}")
     return list(map(readable, conflicts))

@@ -47,7 +47,7 @@ async def _existing(work: Work) -> Pull | None:
 async def _was_rewritten(work: Work, theirs: str) -> bool:
     """Whether a person has dropped commits that were published, and the branch here still has them."""
     seen = work.progress.delivery.published.head if work.progress.delivery.published else work.issue.head
-    is_kept = not seen or await work.branch.git.succeeds("merge-base", "--is-ancestor", seen, theirs)
+    is_kept = not seen or await work.branch.git.is_ancestor(seen, theirs)
     return not is_kept and await work.branch.holds(seen)
 
 

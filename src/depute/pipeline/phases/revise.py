@@ -135,7 +135,7 @@ async def _adopt(work: Work, ask: Ask, revision: Revision) -> None:
 async def _build_on(work: Work, commit: str) -> None:
     """Unless someone has added to the branch since the revision was asked for."""
     tip = await work.branch.tip()
-    if await work.branch.git.succeeds("merge-base", "--is-ancestor", tip, commit):
+    if await work.branch.git.is_ancestor(tip, commit):
         await work.branch.move(tip, commit)
         await work.record(events.CaughtUp(base=commit))
 

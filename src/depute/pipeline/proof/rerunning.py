@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 
+from depute.concurrency import stop
 from depute.config import Settings
 from depute.pipeline.checking.executing import SetupFailed, execute
 from depute.pipeline.evidence import CheckResult
@@ -44,8 +45,6 @@ async def rerun(location: Location, settings: Settings, proof: Proof, tell: Call
         for worker in asyncio.as_completed(workers):
             await worker
     finally:
-        for each in workers:
-            each.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+        await stop(*workers)
         await pool.remove(even_owned=True)
     return replace(proof, results=results)

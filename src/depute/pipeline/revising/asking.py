@@ -100,7 +100,7 @@ class Asking:
         if self._request.issue or not last:
             return ""
         is_home = await git("branch", "--show-current") == self._request.started_on != ""
-        holds_it = await git.succeeds("merge-base", "--is-ancestor", await self._branch.tip(), "HEAD")
+        holds_it = await git.is_ancestor(await self._branch.tip(), "HEAD")
         return await git("rev-parse", "HEAD") if is_home and holds_it else ""
 
     def _decision(self, name: str) -> Gate:
