@@ -96,7 +96,7 @@ class Display:
         if rows := status.run.summary.get("rows"):
             tree.add(_line(report.progress_bar(rows)))
         room = max(self._console.height - 4, 4)
-        at_work_first = sorted(status.run.summary.get("issues", []), key=lambda row: row["state"] != "running")
+        at_work_first = sorted(status.run.issues, key=lambda row: row["state"] != "running")
         for line in report.issue_table(at_work_first[:room]):
             tree.add(_line(line))
         threads = self._target.journal.threads(status.run.id, "running", "waiting")[:room]

@@ -45,6 +45,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     from depute import config
     from depute.pipeline import preflight, roles
     from depute.pipeline.request import Wish
+    from depute.runtime import payroll
     from depute.runtime.staff import Staff
     from depute.workspace.location import locate
 
@@ -66,7 +67,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     if repository["state"] == "ok":
         yield from _project(location, staff.setup.settings, quick)
     warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
-    yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *staff.warnings()])
+    yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *payroll.warnings(staff)])
     engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
 
 
@@ -93,11 +94,11 @@ def _project(location: "Location", settings: "Settings", quick: bool) -> Iterato
 
 
 def _posting(staff: "Staff", role: str) -> str:
+    from depute.runtime import payroll
+
     staff.probe([role])
     agent = staff.setup.agent(role)
-    posting = staff.post(agent)
-    fallback = staff.fallback(agent, posting)
-    return staff.describe(posting) + (f"; falls back to {staff.describe(fallback)}" if fallback else "")
+    return payroll.terms(staff, agent, staff.post(agent))
 
 
 def _tried(name: str, check: Callable[[], str]) -> Json:

@@ -16,7 +16,6 @@ from depute.concurrency import stop
 from depute.errors import needing
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
-from depute.runtime.parts import is_submitted
 from depute.runtime.status import EXIT_CODES
 from depute.steering import procedures
 from depute.steering.target import Target
@@ -26,7 +25,7 @@ from depute.workspace.location import Location
 def drive(driver: Driver, location: Location, as_json: bool) -> int:
     """Carry the run as far as it goes, report on it, and return the exit status."""
     target = Target(location, driver.journal, driver.run)
-    if is_remote := driver.travels and is_submitted(location):
+    if is_remote := driver.staff.is_remote:
         with needing("cluster"):
             from depute.cluster.submission import Submission
 

@@ -47,7 +47,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for task in status.tasks:
         yield f"  {task_line(task)}"
         yield from (dim(f"      {inert(line)}") for line in _quoted(task.detail).splitlines())
-    yield from (f"  {line}" for line in issue_table(status.run.summary.get("issues", [])))
+    yield from (f"  {line}" for line in issue_table(status.run.issues))
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
     if (result := status.run.summary.get("result")) is not None:
@@ -192,12 +192,12 @@ def _next_commands(status: Status, location: Location) -> Iterator[str]:
             yield f'depute reject {run.id}{which} --note "..."'
     if run.state == "running":
         yield f"depute log {run.id} --follow"
-    stuck = [row["work"] for row in run.summary.get("issues", []) if row["state"] in ("waiting", "failed")]
+    stuck = [row["work"] for row in run.issues if row["state"] in ("waiting", "failed")]
     yield from (f"depute status {work}" for work in stuck[:3])
-    if run.state in ("paused", "cancelled") or (run.state == "failed" and "issues" in run.summary):
+    if run.state in ("paused", "cancelled") or (run.state == "failed" and run.is_orchestra):
         yield f"depute resume {run.id}"
-    if run.state in ("done", "failed") and "issues" not in run.summary:
-        yield from _after_a_work(status) if "branch" in run.summary else _after_a_run(status)
+    if run.state in ("done", "failed") and not run.is_orchestra:
+        yield from _after_a_work(status) if run.is_work else _after_a_run(status)
 
 
 def _after_a_run(status: Status) -> Iterator[str]:

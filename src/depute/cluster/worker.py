@@ -20,7 +20,7 @@ from depute.journal.changes import changing
 from depute.journal.events import PartStopped
 from depute.journal.store import Journal
 from depute.pipeline import preflight
-from depute.runtime import parts
+from depute.runtime import parts, payroll
 from depute.runtime.driver import settle
 from depute.runtime.parts import Ending, Part
 from depute.steering import procedures
@@ -119,6 +119,7 @@ class _Host:
             driver = procedures.driver(Target(self._location, self._journal, job.run))
         except (UsageError, Paused) as obstacle:
             return self._refuse(job, f"A worker cannot take it on: {obstacle}")
+        payroll.report(driver.staff, self._journal, job.run)
         slot = self._free.pop() if job.part else 0
         try:
             return await (driver.drive_part(job.part, f"{job.run}-slot-{slot}") if job.part else driver.drive())

@@ -99,7 +99,7 @@ class Database(ABC):
             command.upgrade(config, FORMAT)
 
 
-def take_turn(connection: Connection) -> None:
+def take_turn(connection: Connection, topic: str = "depute") -> None:
     """For a transaction that reaches beyond one run. In SQLite every write takes turns already."""
     if connection.dialect.name == "postgresql":
-        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('depute'))"))
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:topic))"), {"topic": topic})

@@ -63,7 +63,7 @@ def reserve(connection: Connection, resource: str, pid: int) -> None:
 
 def _take(connection: Connection, resource: str, pid: int, expires: float, force: bool = False) -> Lease:
     last = connection.execute(select(leases).filter_by(resource=resource).with_for_update()).first()
-    if last and not force and last.expires != _QUEUED and _is_held(last):
+    if last and not force and last.expires != _QUEUED and stands(last):
         raise Busy(f"{resource} is being driven by process {last.pid} on {last.host}.")
     token = last.token + 1 if last else 1
     holder = {"host": socket.gethostname(), "pid": pid, "born": _birth(pid) or 0}
@@ -73,10 +73,11 @@ def _take(connection: Connection, resource: str, pid: int, expires: float, force
 
 
 def is_held(journal: Journal, resource: str) -> bool:
-    return any(map(_is_held, journal.database.read(select(leases).filter_by(resource=resource))))
+    return any(map(stands, journal.database.read(select(leases).filter_by(resource=resource))))
 
 
-def _is_held(lease: AnyRow) -> bool:
+def stands(lease: AnyRow) -> bool:
+    """Whether the holder in this row still has it."""
     if lease.expires == _QUEUED:
         return True
     if not lease.expires or lease.host != socket.gethostname():

@@ -47,6 +47,29 @@ class RunRecord:
     summary: Json
     """What the procedure wants `status` to show: a branch, a result, notes."""
 
+    @property
+    def is_work(self) -> bool:
+        return self.id.startswith("WORK-")
+
+    @property
+    def is_orchestra(self) -> bool:
+        return "issues" in self.summary
+
+    @property
+    def issues(self) -> list[Json]:
+        """The rows of an `orchestrate`."""
+        return list(self.summary.get("issues", []))
+
+    @property
+    def family(self) -> list[str]:
+        """Its own id, and those of the works that it drives."""
+        return [self.id, *(row["work"] for row in self.issues if row["work"])]
+
+    @property
+    def owner(self) -> str:
+        """The run whose budget and limits it shares: the `orchestrate` that took it on, or else itself."""
+        return str(self.summary.get("conductor") or self.id)
+
 
 @dataclass(frozen=True)
 class Question:

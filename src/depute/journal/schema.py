@@ -108,3 +108,8 @@ leases = Table(
     _required("born", Double),
     _required("expires", Double),
 )
+
+# How many of a limit's slots the holder of a lease has taken.
+claims = Table(
+    "claims", metadata, _key("name"), _key("resource"), _required("token", Integer), _required("taken", Integer)
+)

@@ -33,7 +33,9 @@ AnyRow = Row[*tuple[Any, ...]]
 # Built once, because these run for every step and every thread, or several times a second.
 _RUN = select(schema.runs).filter_by(id=bindparam("run"))
 STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
-_USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).filter_by(run=bindparam("run"))
+_USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).where(
+    schema.threads.c.run.in_(bindparam("runs"))
+)
 _THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("key"))
 
 
@@ -152,8 +154,8 @@ class Journal:
         query = select(schema.agents).filter_by(name=agent).order_by(schema.agents.c.used)
         return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
 
-    def usage(self, run: str) -> Usage:
-        requests, sent, received, cost = self.database.read(_USAGE, {"run": run})[0]
+    def usage(self, *runs: str) -> Usage:
+        requests, sent, received, cost = self.database.read(_USAGE, {"runs": runs})[0]
         return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
 
 

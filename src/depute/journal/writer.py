@@ -16,7 +16,7 @@ class Writer:
     def __init__(self, journal: Journal, run: str, lease: Lease) -> None:
         self._journal = journal
         self._run = run
-        self._lease = lease
+        self.lease = lease
         self._queue: list[tuple[Callable[[Change], Any], asyncio.Future[Any]]] = []
         self.failure: JournalError | None = None
         """Once one write has been lost, all later ones are refused, so that the record never has a gap."""
@@ -38,7 +38,7 @@ class Writer:
             if self.failure:
                 raise self.failure
             with changing(self._journal, self._run) as change:
-                self._lease.renew(change.connection)
+                self.lease.renew(change.connection)
                 results = [edit(change) for edit, _ in batch]
         except Exception as error:
             if isinstance(error, JournalError):

@@ -5,15 +5,14 @@ from functools import partial
 
 from depute.config import FILE_NAME
 from depute.errors import ThreadFailed
-from depute.journal.events import Message, ThreadEnded
 from depute.journal.scope import Scope
 from depute.pipeline import briefs, events, new_project
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import Objection, listed
 from depute.pipeline.results import Handoff
+from depute.runtime.assignment import Assignment
 from depute.runtime.results import Expected
-from depute.runtime.spawning import RESTORED
-from depute.runtime.thread import Assignment, Thread
+from depute.runtime.thread import Thread
 from depute.text import one_line
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable
@@ -112,13 +111,7 @@ async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handof
     with worktree.shell() as shell:
         assignment = Assignment("builder", shell, attempt.label, attempt.task.id, Expected(Handoff))
         thread = await Thread.open(attempt.work.run, Scope.current(), assignment)
-        said = [event.key for event in thread.history if isinstance(event, Message) and event.key]
-        key, words = said[-1] if said else "brief", briefs.for_builder(attempt)
-        if fresh and isinstance(thread.history[-1], ThreadEnded):  # Its answer was about files that are gone.
-            key, words = f"restored {len(said)}", RESTORED
-        elif fresh and thread.has_spoken:
-            await thread.tell(RESTORED)
-        return Handoff.model_validate(await thread.exchange(key, words))
+        return Handoff.model_validate(await thread.exchange("brief", briefs.for_builder(attempt), in_new_folder=fresh))
 
 
 async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:

@@ -101,7 +101,7 @@ class Documents:
         if any_is(common.GateOpened, common.GateAnswered, common.DecisionOverturned, common.RunChanged):
             self._write_decisions()
         if any_is(common.RunChanged, events.RequirementApproved):
-            works = [run for run in self._journal.runs() if run.id.startswith("WORK-")]
+            works = [run for run in self._journal.runs() if run.is_work]
             _write(self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp))
 
     def _write_requirement(self, changed: int) -> None:

@@ -17,9 +17,11 @@ from depute.pipeline.request import Request, Source
 from depute.pipeline.results import Requirement
 from depute.pipeline.review import domain
 from depute.pipeline.review.domain import Domain
+from depute.runtime.assignment import Assignment
 from depute.runtime.results import Expected
 from depute.runtime.run import Run
-from depute.runtime.thread import Assignment, Thread
+from depute.runtime.slots import SharedSlots, Slot
+from depute.runtime.thread import Thread
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.pool import Pool
 
@@ -43,6 +45,8 @@ class Work:
         self.branch = Branch.of(run.staff.location, run.id, run.fence)
         self.checker = Checker(run, self.branch, request, self.progress)
         self.claim = claim
+        self.turn_to_merge = Slot(SharedSlots(run.journal, run.lease, "merging", 1))
+        """It is kept while the branch is updated and passes again, or works would keep outdating each other."""
         self._remote: Remote | None = None
         self.adopt_checks()
         self.adopt_auto()

@@ -7,7 +7,7 @@ from depute import config
 from depute.errors import UsageError
 from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
-from depute.journal.records import Answer, Gate, Json, Usage
+from depute.journal.records import Answer, Gate, Json
 from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, roles
 from depute.pipeline.attempt import Attempt
@@ -21,9 +21,9 @@ from depute.pipeline.router import carry_out
 from depute.pipeline.stepping_in import SteppingIn
 from depute.pipeline.task import prove
 from depute.pipeline.work import Claim, Work
-from depute.runtime import pinned
+from depute.runtime import payroll, pinned
 from depute.runtime.driver import Driver, Ending
-from depute.runtime.parts import Part, is_submitted
+from depute.runtime.parts import Part
 from depute.runtime.pinned import Setup
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
@@ -46,10 +46,10 @@ async def start(location: Location, wish: Wish, budget: float | None = None, bas
     journal = Journal(location.journal)
     title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
     run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
-    if is_submitted(location):
+    if staff.is_remote:
         with changing(journal, run) as change:
             change.summarise(documents=str(folder_of(location.root, run)))
-    staff.enrol(journal, run)
+    payroll.enrol(staff, journal, run)
     return _driver(journal, run, asked, staff)
 
 
@@ -68,9 +68,8 @@ async def proven_staff(location: Location, wish: Wish) -> Staff:
 
 def staff_for(location: Location, wish: Wish, setup: Setup | None = None) -> Staff:
     """With today's settings, unless given a `setup`."""
-    staff = Staff(setup or _setup(location, wish), location)
-    if not is_submitted(location):
-        staff.probe(roles.needed(staff.setup.settings, wish))
+    staff = Staff(setup or _setup(location, wish), location, travels=True)
+    staff.probe(roles.needed(staff.setup.settings, wish))
     return staff
 
 
@@ -86,7 +85,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool = Fal
     staff = staff_for(home, asked, None if reload else Setup.resumed(journal, run, home))
     if reload:
         pins = _pins(staff)
-        staff.enrol(journal, run)
+        payroll.enrol(staff, journal, run)
         with changing(journal, run) as change:
             for name, value in pins.items():
                 change.set_pin(name, value)
@@ -157,31 +156,20 @@ def _setup(location: Location, wish: Wish) -> Setup:
     return roles.setup(location, settings, detect=not (wish.no_checks or wish.new))
 
 
-def _spent_by_fellows(journal: Journal, run: str) -> Usage:
-    """One of many that is driven alone, as after `approve`, still shares their budget."""
-    conductor = journal.run(run).summary.get("conductor")
-    fellows = [row["work"] for row in journal.run(conductor).summary["issues"]] if conductor else []
-    return sum((journal.usage(work) for work in fellows if work not in (None, run)), Usage())
-
-
 def _pins(staff: Staff) -> dict[str, Json]:
     domains = {name: each.model_dump() for name, each in domain.load(staff.location.root).items()}
     return {pinned.PIN: staff.setup.as_pin(), domain.PIN: domains}
 
 
 def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
-    def taken_up(live: Run) -> Work:
-        live.budget.spend(_spent_by_fellows(journal, run))
-        return Work(live, asked)
-
     async def procedure(live: Run) -> Ending:
-        return await (deliver(taken_up(live), None) if asked.issue else carry_out(taken_up(live)))
+        return await (deliver(Work(live, asked), None) if asked.issue else carry_out(Work(live, asked)))
 
     async def do_part(live: Run, part: Part) -> None:
-        work = taken_up(live)
+        work = Work(live, asked)
         attempt = Attempt(work, work.progress.tasks[part.task].task, part.number)
         with attempt.scope.entered():
             await prove(attempt)
 
     refresh = Documents(journal, run, asked.root).refresh
-    return Driver(journal, run, staff, procedure, asked.auto, refresh, travels=True, do_part=do_part)
+    return Driver(journal, run, staff, procedure, asked.auto, refresh, do_part=do_part)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 class Budget:
     def __init__(self, run: "Run") -> None:
         self._run = run
-        self.spent = run.journal.usage(run.id)
+        # One of many works that is driven alone, as after `approve`, still shares their budget.
+        self.spent = run.journal.usage(*run.journal.run(run.journal.run(run.id).owner).family)
         limits = run.settings.limits
         self._allowance = {"requests": limits.requests, "cost_usd": run.journal.run(run.id).budget or limits.cost_usd}
         self._caps = dict(self._allowance)
@@ -88,7 +89,7 @@ class CommonBudget(Budget):
 
     def __init__(self, run: "Run", owner: str = "") -> None:
         super().__init__(run)
-        self._owner = owner or run.journal.run(run.id).summary.get("conductor") or run.id
+        self._owner = owner or run.journal.run(run.id).owner
         self._allowance["cost_usd"] = run.journal.run(self._owner).budget or run.settings.limits.cost_usd
         self._caps = dict(self._allowance)
 
@@ -120,8 +121,7 @@ class CommonBudget(Budget):
     def _limit(self, summary: Json) -> tuple[str | None, int]:
         """The one that is reached, and how many requests have been made or are in flight."""
         journal = self._run.journal
-        family = [self._owner, *(row["work"] for row in summary.get("issues", []) if row["work"])]
-        self.spent = sum(map(journal.usage, family), Usage())
+        self.spent = journal.usage(*journal.run(self._owner).family)
         for gate in journal.gates(self._owner, "answered"):
             if gate.question.kind == "budget" and gate.answer and gate.answer.approved:
                 limit, cap, raised = (gate.question.subject[name] for name in ("limit", "cap", "raised"))
@@ -139,8 +139,10 @@ class Share(Budget):
         super().__init__(run)
         self._whole = whole
 
-    def request(self, *, may_ask: bool = False) -> AbstractAsyncContextManager[None]:  # type: ignore[override]
-        return self._whole.request(may_ask=False)
+    @asynccontextmanager
+    async def request(self, *, may_ask: bool = False) -> AsyncIterator[None]:
+        async with self._whole.request(may_ask=False):
+            yield
 
     def spend(self, usage: Usage) -> None:
         self._whole.spend(usage)

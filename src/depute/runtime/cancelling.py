@@ -9,7 +9,7 @@ from depute.journal.changes import changing
 from depute.journal.events import ThreadEnded
 from depute.journal.store import Journal
 from depute.runtime.branches import POLL_SECONDS
-from depute.runtime.driver import Ending, settle
+from depute.runtime.driver import ON_REQUEST, Ending, settle
 
 PATIENCE = 30
 
@@ -24,7 +24,7 @@ def cancel_run(journal: Journal, run: str) -> None:
             change.set_run(cancelling=True)
             with suppress(lease.Busy):
                 lease.acquire(change.connection, run).release(change.connection)
-                settle(change, Ending("cancelled", "It was cancelled: by `depute cancel`."))
+                settle(change, Ending("cancelled", ON_REQUEST))
                 return
         if time.monotonic() > deadline:
             raise DeputeError(f"{run} was told to stop, and its driver has not yet. Check with `depute status {run}`.")

@@ -29,6 +29,7 @@ from depute.runtime.staff import Staff
 from depute.runtime.tracing import traced
 from depute.workspace.program import clear_leftovers
 
+ON_REQUEST = "It was cancelled: by `depute cancel`."
 PART_POLL_SECONDS = 2
 """A part shows nothing, and only looks for a reason to stop. There may be thousands."""
 
@@ -51,8 +52,6 @@ class Driver:
     auto: bool = False
     refresh: Callable[[], None] = lambda: None
     """Brings the procedure's documents up to date with the journal."""
-    travels: bool = False
-    """Whether a cluster's workers can drive it. An agent in the user's folder, or a script, stays here."""
     do_part: Callable[[Run, Part], Awaitable[object]] | None = None
 
     async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
@@ -141,7 +140,7 @@ class Driver:
         except Parked as parked:
             return Ending("waiting", f"It waits for an answer to {parked}.", parked.gates)
         except Cancelled as why:
-            return Ending("cancelled", f"It was cancelled: {why}.")
+            return Ending("cancelled", str(why))
         except (Paused, DeputeError, OSError) as obstacle:
             if _passes_to_another(obstacle):
                 raise
@@ -155,7 +154,7 @@ class Driver:
         while not (await asyncio.wait([work], timeout=PART_POLL_SECONDS if is_part else POLL_SECONDS))[0]:
             self.refresh()
             if (record := self.journal.run(self.run)).cancelling:
-                raise Cancelled("by `depute cancel`")
+                raise Cancelled(ON_REQUEST)
             if record.state != "running" and is_part:
                 raise LeaseLost(f"{self.run} has stopped, and its parts stop with it.")
             for event in self.journal.events(self.run, after=seen, only=["thread_ended"]):

@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from depute.journal import lease
 from depute.journal.records import RunState
-from depute.workspace.location import Location
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,3 @@ worker: ContextVar[Worker | None] = ContextVar("worker", default=None)
 
 def take_lease(connection: Connection, run: str) -> lease.Lease:
     return (lease.seize if worker.get() else lease.acquire)(connection, run)
-
-
-def is_submitted(location: Location) -> bool:
-    """Whether runs that are started here go to a cluster, whose workers have the keys and programs."""
-    return location.cluster is not None and worker.get() is None

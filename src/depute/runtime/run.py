@@ -21,6 +21,7 @@ from depute.runtime import parts
 from depute.runtime.budget import Budget, CommonBudget, Share
 from depute.runtime.outages import Outages
 from depute.runtime.parts import Part
+from depute.runtime.slots import SharedSlots, Slots
 from depute.runtime.staff import Staff
 from depute.workspace.branch import Branch
 from depute.workspace.pool import Pool
@@ -48,14 +49,15 @@ class Run:
         """The commit that isolated threads start from, if that is not HEAD."""
         self.journal = journal
         self.write = writer.write
+        self.lease = writer.lease
         self.staff = staff
         self.settings = staff.setup.settings
         self.auto = auto
         """Whether depute answers what a person need not."""
         self.budget = CommonBudget(self) if parts.worker.get() else Budget(self)
         self.outages = Outages(self)
-        self.slots = asyncio.Semaphore(self.settings.limits.threads)
-        self.check_slots = asyncio.Semaphore(self.settings.limits.parallel_checks)
+        self.slots = self.limit("threads", self.settings.limits.threads)
+        self.check_slots = self.limit("checks", self.settings.limits.parallel_checks)
         self.pool = Pool(staff.location, self.place, self.settings)
         self.process_records = staff.location.journal_folder / "processes" / self.place
         self.at_work: dict[str, asyncio.Timeout] = {}
@@ -64,6 +66,12 @@ class Run:
         """How often the run has failed, and been resumed."""
         self._on_gate = on_gate
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def limit(self, name: str, size: int) -> Slots:
+        """On a cluster it holds for all the workers together."""
+        if parts.worker.get() is None:
+            return asyncio.Semaphore(size)
+        return SharedSlots(self.journal, self.lease, f"{self.journal.run(self.id).owner} {name}", size)
 
     def share_limits_of(self, other: "Run") -> None:
         self.budget = CommonBudget(self, other.id) if parts.worker.get() else Share(self, other.budget)
@@ -126,9 +134,7 @@ class Run:
         if ending.state != "done":
             stops = self.journal.events(self.id, only=["part_stopped"])
             reason = next(stop.data["reason"] for stop in reversed(stops) if stop.data["part"] == part.name)
-            if ending.state == "cancelled":
-                raise Cancelled(reason.removeprefix("It was cancelled: ").removesuffix("."))
-            raise Paused(reason)
+            raise (Cancelled if ending.state == "cancelled" else Paused)(reason)
 
     async def record(self, event: Event) -> None:
         await self.once(event.type, lambda change: change.add_event(event))
@@ -150,7 +156,7 @@ class Run:
     async def stop_once(self, reason: str) -> None:
         """Cancel the run on a person's word. If they resume it after all, this returns."""
         if await self.once("stop"):
-            raise Cancelled(reason)
+            raise Cancelled(f"It was cancelled: {reason}.")
 
     async def _step(self, scope: Scope, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]]) -> T:
         adapter = _adapter(kind)

@@ -12,7 +12,7 @@ from depute.agents.definition import EVERYONE
 from depute.errors import UsageError, refusing
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
-from depute.runtime import jobs, parts, pinned, scripts
+from depute.runtime import jobs, parts, payroll, pinned, scripts
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.pinned import Setup
@@ -43,7 +43,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     journal = Journal(location.journal)
     pins = {jobs.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget)
-    staff.enrol(journal, run)
+    payroll.enrol(staff, journal, run)
     return _driver(journal, run, order, staff, script)
 
 
@@ -58,7 +58,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool, scri
     script = script or (None if order.follow_up else _load(order))
     staff = _staff(_setup(location, order) if reload else Setup.resumed(journal, run, location), location, order)
     if reload:
-        staff.enrol(journal, run)
+        payroll.enrol(staff, journal, run)
     if parts.worker.get() is None:
         with changing(journal, run) as change:
             change.set_pin(jobs.PIN, order.model_dump(mode="json"))
@@ -86,7 +86,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
 
 
 def order_of(journal: Journal, run: str) -> Order:
-    if "issues" in journal.run(run).summary:
+    if journal.run(run).is_orchestra:
         raise UsageError(f"{run} has no threads of its own. `depute status {run}` lists its works.")
     return Order.model_validate(journal.pin(run, jobs.PIN))
 
@@ -135,9 +135,9 @@ def _named(order: Order) -> list[str]:
 
 
 def _staff(setup: Setup, location: Location, order: Order) -> Staff:
-    staff = Staff(setup, location)
+    staff = Staff(setup, location, travels=order.travels)
     with chdir(_folder(order)):
-        staff.probe([] if order.travels and parts.is_submitted(location) else _named(order))
+        staff.probe(_named(order))
     return staff
 
 
@@ -161,7 +161,7 @@ def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Scri
     driver = Driver(journal, run, staff, partial(jobs.carry_out, order=order, script=script), order.auto)
     if not isinstance(order.job, MapJob):
         return driver
-    driver = replace(driver, travels=order.travels, do_part=partial(jobs.do_part, order=order))
+    driver = replace(driver, do_part=partial(jobs.do_part, order=order))
     results = None if parts.worker.get() else results_of(journal, run, staff.location)
     return replace(driver, refresh=results.refresh) if results else driver
 

@@ -1,14 +1,46 @@
-"""The limit on threads at work. One that waits for its children or for a person doesn't count."""
+"""Limits on how many do a thing at once, in one process or in all that share the journal."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from depute.journal import claims
+from depute.journal.database import JournalError
+from depute.journal.lease import Lease, LeaseLost
+from depute.journal.store import Journal
+
+ASK_AGAIN_SECONDS = 0.1
+
+
+class SharedSlots:
+    """A semaphore that is counted in the journal."""
+
+    def __init__(self, journal: Journal, holder: Lease, name: str, size: int) -> None:
+        self._claim = partial(claims.claim, journal, name, holder)
+        self._size = size
+        self._taken = 0
+        self._queue = asyncio.Lock()
+
+    async def acquire(self) -> None:
+        async with self._queue:
+            while self._taken == self._size or not self._claim(self._taken + 1, self._size):
+                await asyncio.sleep(ASK_AGAIN_SECONDS)
+            self._taken += 1
+
+    def release(self) -> None:
+        self._taken -= 1
+        with suppress(JournalError, LeaseLost):  # Either ends this holder's lease, and its claims with that.
+            self._claim(self._taken)
+
+
+Slots = asyncio.Semaphore | SharedSlots
 
 
 class Slot:
-    """One thread's claim on the run's slots."""
+    """One claim on some slots, such as a thread's. While it waits for its children it doesn't count."""
 
-    def __init__(self, slots: asyncio.Semaphore) -> None:
+    def __init__(self, slots: Slots) -> None:
         self._slots = slots
         self._held = False
         self._loans = 0
@@ -18,24 +50,24 @@ class Slot:
         if self._held:
             yield
             return
-        await self._take()
+        await self.take()
         try:
             yield
         finally:
-            self._give_up()
+            self.give_up()
 
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:
         """Let others use it meanwhile. A thread that is unwinding doesn't queue to get it back."""
         self._loans += 1
-        self._give_up()
+        self.give_up()
         try:
             yield
         finally:
             self._loans -= 1
-        await self._take()
+        await self.take()
 
-    async def _take(self) -> None:
+    async def take(self) -> None:
         """A program's calls come and go one by one, so the slot is taken back only after the last of them."""
         if self._held or self._loans:
             return
@@ -45,7 +77,7 @@ class Slot:
         else:
             self._held = True
 
-    def _give_up(self) -> None:
+    def give_up(self) -> None:
         if self._held:
             self._slots.release()
             self._held = False

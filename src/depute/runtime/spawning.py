@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.errors import Paused, ThreadFailed
-from depute.journal.events import ThreadEnded
 from depute.journal.records import Json, ThreadRecord
 from depute.journal.scope import Scope
 from depute.runtime.assignment import Assignment, Origin
@@ -21,11 +20,6 @@ from depute.workspace.shell import Shell
 
 if TYPE_CHECKING:
     from depute.runtime.thread import Thread
-
-RESTORED = (
-    "Your folder was lost, and has been restored from its last saved state. "
-    "Your latest changes may be missing: look at the files before you go on."
-)
 
 
 @dataclass(frozen=True)
@@ -54,9 +48,7 @@ async def converse(run: Run, scope: Scope, assignment: Assignment, key: str, tex
         try:
             # The slot comes first, so that there are never more new worktrees than threads at work.
             async with thread.slot.held(), _placed(thread, place):
-                if place.is_fresh and thread.has_spoken and not isinstance(thread.history[-1], ThreadEnded):
-                    await thread.tell(RESTORED)
-                answer = await thread.exchange(key, text, sender)
+                answer = await thread.exchange(key, text, sender, in_new_folder=place.is_fresh)
         except ThreadFailed as failure:
             raise ThreadFailed(f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()) from None
     return Said(thread.id, answer, place.saved)

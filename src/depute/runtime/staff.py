@@ -1,23 +1,19 @@
 """The engine, model and MCP servers with which each agent works, and the preflight that proves them."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from depute import config, engines
 from depute.agents import rosters
 from depute.agents.definition import Agent
-from depute.engines.engine import DEFAULT_MODEL, Capabilities, Engine
+from depute.engines.engine import Capabilities, Engine
 from depute.errors import UsageError
-from depute.journal.changes import Change, changing
-from depute.journal.events import Noted
-from depute.journal.store import Journal
-from depute.runtime import scripts
+from depute.runtime import parts, scripts
 from depute.runtime.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
-from depute.workspace import places, sandbox
+from depute.workspace import sandbox
 from depute.workspace.location import Location
 
 
@@ -36,7 +32,10 @@ class Posting:
 
 
 class Staff:
-    def __init__(self, setup: Setup, location: Location) -> None:
+    def __init__(self, setup: Setup, location: Location, *, travels: bool = False) -> None:
+        """`travels` unless the run must stay in the user's folder, as an agent or a script does."""
+        self.is_remote = travels and location.cluster is not None and parts.worker.get() is None
+        """Whether the run goes to a cluster, whose workers have the keys and programs."""
         self.setup = setup
         self.location = location
         self.servers = McpServers(location.root)
@@ -44,20 +43,21 @@ class Staff:
         """The providers that have been given up for a fallback, and why."""
         self.unusable: dict[str, str] = {}
         """The agents whose own engine failed the preflight, so that they start on their fallback, and why."""
-        self._engines: dict[str, Engine] = {}
-        self._probed: list[tuple[str, Posting]] = []
+        self.engines: dict[str, Engine] = {}
+        self.probed: list[tuple[str, Posting]] = []
+        """Each roster entry that is known to work, and where."""
 
     def engine(self, name: str) -> Engine:
-        if name not in self._engines:
-            self._engines[name] = engines.create(name, self.setup.settings)
-        return self._engines[name]
+        if name not in self.engines:
+            self.engines[name] = engines.create(name, self.setup.settings)
+        return self.engines[name]
 
     def capabilities(self) -> dict[str, Capabilities]:
-        return {name: self.engine(name).capabilities for name in dict.fromkeys([*engines.BUILT_IN, *self._engines])}
+        return {name: self.engine(name).capabilities for name in dict.fromkeys([*engines.BUILT_IN, *self.engines])}
 
     def post(self, agent: Agent, parent: Posting | None = None) -> Posting:
         """Raises `UsageError` if the agent's engine or model can't be used, and it has no fallback."""
-        role = self._role(agent)
+        role = self.role(agent)
         name = role.engine or agent.engine or (parent and parent.engine) or self._default_engine(agent)
         self.engine(name)  # A misspelt name is no reason to fall back.
         try:
@@ -69,11 +69,13 @@ class Staff:
             return self._on_fallback(agent, role.fallback or "")
 
     def fallback(self, agent: Agent, posting: Posting) -> Posting | None:
-        name = self._role(agent).fallback
+        name = self.role(agent).fallback
         return self._on_fallback(agent, name) if name and name != posting.engine else None
 
     def probe(self, entries: Iterable[str]) -> None:
         """Prove that these agents, and all whom their rosters name, can work."""
+        if self.is_remote:
+            return
         settings = self.setup.settings
         sandbox.find(settings)
         for entry in entries:
@@ -89,7 +91,7 @@ class Staff:
 
     async def probe_servers(self) -> None:
         try:
-            for entry, _ in self._probed:
+            for entry, _ in self.probed:
                 await self.servers.tools(self.setup.agents[entry].mcp_servers)
         finally:
             await self.servers.close()
@@ -99,92 +101,18 @@ class Staff:
             raise UsageError(f"The script {self.location.root / path} does not exist.")
         return scripts.load(self.location.root / path, self.setup.scripts[path])
 
-    def warnings(self) -> list[str]:
-        """What is not as the user might think."""
-        found = [*self.setup.warnings, *(text for engine in self._engines.values() for text in engine.warnings)]
-        found += self._sandbox_caveats()
-        found += [text for entry, posting in self._probed for text in self._caveats(entry, posting)]
-        return list(dict.fromkeys(found))
-
-    def describe(self, posting: Posting) -> str:
-        """Its engine, its model and who pays."""
-        model = "its default model" if posting.model == DEFAULT_MODEL else posting.model
-        return f"{posting.engine} with {model}, {self.engine(posting.engine).payer(posting.model).words}"
-
-    def payroll(self) -> list[str]:
-        """A line for each engine, model and payer, with the probed agents that use it."""
-        names: dict[str, dict[str, None]] = {}
-        for entry, posting in self._probed:
-            agent = self.setup.agents[entry]
-            names.setdefault(self._terms(agent, posting), {})[agent.name] = None
-        return [f"{', '.join(agents)}: {terms}" for terms, agents in names.items()]
-
-    def enrol(self, journal: Journal, run: str) -> None:
-        """Keep the run's agent versions in the journal, with who pays and the warnings."""
-        with changing(journal, run) as change:
-            for entry in self.setup.agents:
-                self._keep(journal, change, entry)
-            for note in [*self.payroll(), *self.warnings()]:
-                change.add_event(Noted(text=note))
-
-    def meet(self, journal: Journal, change: Change, entry: str, posting: Posting) -> None:
-        """Enrol an agent that the preflight could not foresee, such as one from a bare roster."""
-        if all(entry != known for known, _ in self._probed):
-            agent = self.setup.agents[entry]
-            if all(posting != known for _, known in self._probed):
-                change.add_event(Noted(text=f"{agent.name}: {self.describe(posting)}"))
-            self._probed.append((entry, posting))
-            self._keep(journal, change, entry)
-            for warning in self._caveats(entry, posting):
-                change.add_event(Noted(text=warning))
-
-    def _terms(self, agent: Agent, posting: Posting) -> str:
-        fallback = self.fallback(agent, posting)
-        return self.describe(posting) + (f"; falls back to {self.describe(fallback)}" if fallback else "")
-
-    def _keep(self, journal: Journal, change: Change, entry: str) -> None:
-        agent = self.setup.agents[entry]
-        now = " and ".join(sorted({posting.model for known, posting in self._probed if known == entry}))
-        before = next((row.model for row in reversed(journal.versions(agent.name)) if row.model), now) if now else now
-        if before != now:
-            note = f"{agent.name} runs on {now}, and ran on {before} last time. It may delegate differently."
-            change.add_event(Noted(text=note))
-        change.keep_version(agent.name, agent.version, agent.model_dump(mode="json"), now)
-
-    def _sandbox_caveats(self) -> Iterator[str]:
-        settings = self.setup.settings
-        if reason := sandbox.why_none(settings):
-            if settings.sandbox == "auto":
-                yield f"There is no sandbox, so agents' commands can do all that you can: {reason}."
-            return
-        states = [name for engine in self._engines.keys() & settings.engines for name in settings.engines[engine].state]
-        for name in [*settings.workspace.writable, *settings.workspace.readable, *states]:
-            if (path := places.path_of(name, os.environ)) and not (self.location.root / path).exists():
-                yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
-
-    def _caveats(self, entry: str, posting: Posting) -> Iterator[str]:
-        agent, able = self.setup.agents[entry], self.engine(posting.engine).capabilities
-        yield from (f"{agent.path}: {problem}." for problem in agent.problems)
-        asked = "" if agent.model == "inherit" or self._role(agent).model else agent.model or ""
-        if asked.casefold() not in posting.model.casefold():
-            yield f'{agent.name} asks for the model "{asked}", and runs on {posting.model}.'
-        if not able.exact_tools:
-            yield f"{agent.name} runs on {posting.engine}, which can't be held to just its tools."
-        if not able.depute_tools and (agent.may_use("ask_decision") or agent.mcp_servers or agent.scripts):
-            yield f"{agent.name} runs on {posting.engine}, so it can't ask you or use depute's tools."
-
     async def close(self) -> None:
         await self.servers.close()
-        for engine in self._engines.values():
+        for engine in self.engines.values():
             await engine.close()
 
-    def _role(self, agent: Agent) -> config.Role:
+    def role(self, agent: Agent) -> config.Role:
         return self.setup.settings.roles.get(agent.name, config.Role())
 
     def _default_engine(self, agent: Agent) -> str:
         """The one that is set; `api` for a model of some provider's; or else the first that works."""
         settings = self.setup.settings
-        if settings.engine or ":" in f"{self._role(agent).model}{agent.model}{settings.model}":
+        if settings.engine or ":" in f"{self.role(agent).model}{agent.model}{settings.model}":
             return settings.engine or "api"
         if self.setup.found_engine is None:
             self.setup.found_engine = self._find_engine()
@@ -224,16 +152,16 @@ class Staff:
     def _on_fallback(self, agent: Agent, name: str) -> Posting:
         """With the agent's own model if that engine can use it."""
         try:
-            return self._on(name, agent, self._role(agent).model or agent.model, None)
+            return self._on(name, agent, self.role(agent).model or agent.model, None)
         except UsageError:
             return self._on(name, agent, None, None)
 
     def _probe(self, entry: str, parent: Posting | None) -> None:
         agent = self.setup.agent(entry)
         posting = self.post(agent, parent)
-        if (entry, posting) in self._probed:
+        if (entry, posting) in self.probed:
             return
-        self._probed.append((entry, posting))
+        self.probed.append((entry, posting))
         self.fallback(agent, posting)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")

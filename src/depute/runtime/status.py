@@ -34,8 +34,7 @@ class Status:
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]
-        of_its_works = Usage(**run.summary.get("usage", {}))
-        return cls(run, waiting, decisions, tasks, journal.usage(run.id) + of_its_works)
+        return cls(run, waiting, decisions, tasks, journal.usage(*run.family))
 
     def as_json(self) -> Json:
         run = self.run
@@ -45,7 +44,7 @@ class Status:
             "state": run.state,
             "reason": run.reason,
             "branch": run.summary.get("branch"),
-            "revision": run.summary.get("revision", 1 if "branch" in run.summary else None),
+            "revision": run.summary.get("revision", 1 if run.is_work else None),
             "verified": run.state == "done" and run.summary.get("verified", False),
             "result": run.summary.get("result"),
             "notes": run.summary.get("notes", []),

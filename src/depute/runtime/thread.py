@@ -23,7 +23,7 @@ from depute.journal.events import (
 )
 from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
-from depute.runtime import answering, equipment, runaways
+from depute.runtime import answering, equipment, payroll, runaways
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.clock import Clock
 from depute.runtime.run import Run
@@ -31,10 +31,13 @@ from depute.runtime.slots import Slot
 from depute.runtime.toolbox import Toolbox
 from depute.tools import Tool
 
-__all__ = ["DEPUTE", "Assignment", "Thread"]
-
 DEPUTE = "depute"
 """The sender of messages that come from a procedure, not from an agent or a person."""
+
+RESTORED = (
+    "Your folder was lost, and has been restored from its last saved state. "
+    "Your latest changes may be missing: look at the files before you go on, or give your result again."
+)
 
 
 class Thread:
@@ -90,7 +93,7 @@ class Thread:
         return self.assignment.expected.schema if self.assignment.expected else None
 
     @property
-    def has_spoken(self) -> bool:
+    def _has_spoken(self) -> bool:
         return any(isinstance(event, Reply) for event in self.history)
 
     @property
@@ -98,15 +101,21 @@ class Thread:
         origin = self.assignment.origin
         return Origin(self.id, origin.depth + 1, self.posting, (*origin.forks, *filter(None, [self.assignment.skill])))
 
-    async def exchange(self, key: str, text: str, sender: str = DEPUTE) -> Json | str:
-        """Tell the thread something, once, and return its answer. Raises `ThreadFailed` if it has none."""
-        openings = {event.key: n for n, event in enumerate(self.history) if isinstance(event, Message) and event.key}
-        if key not in openings:
-            if openings:
-                await self._ending(max(openings.values()))  # It hears one thing at a time.
-            openings[key] = len(self.history)
-            await self.record(Message(sender=sender, receiver=self.id, text=text, key=key))
-        ended = await self._ending(openings[key])
+    async def exchange(self, key: str, text: str, sender: str = DEPUTE, *, in_new_folder: bool = False) -> Json | str:
+        """Tell the thread something, once, and return its answer. Raises `ThreadFailed` if it has none.
+
+        `in_new_folder` if its files have just been laid out from what was last saved.
+        """
+        last = self.history[-1]
+        if in_new_folder and self._has_spoken and not isinstance(last, ThreadEnded):
+            await self.tell(RESTORED)
+        start = self._opening(key)
+        if start is None:
+            start = await self._begin(key, text, sender)
+        elif in_new_folder and isinstance(last, ThreadEnded) and last.state == "done":
+            # Its answer may be about files that are gone.
+            start = await self._begin(f"{key} restored {start}", RESTORED, sender)
+        ended = await self._ending(start)
         if ended.state != "done":
             raise ThreadFailed(ended.reason)
         return ended.result
@@ -152,6 +161,18 @@ class Thread:
 
     async def call(self, calls: Sequence[Call]) -> None:
         await Toolbox(self).call(calls)
+
+    def _opening(self, key: str | None = None) -> int | None:
+        """Where the latest exchange opened, or the latest under this key."""
+        keys = ((n, event.key) for n, event in enumerate(self.history) if isinstance(event, Message) and event.key)
+        return max((n for n, known in keys if key in (None, known.partition(" restored ")[0])), default=None)
+
+    async def _begin(self, key: str, text: str, sender: str) -> int:
+        if (earlier := self._opening()) is not None:
+            await self._ending(earlier)  # It hears one thing at a time.
+        start = len(self.history)
+        await self.record(Message(sender=sender, receiver=self.id, text=text, key=key))
+        return start
 
     async def _ending(self, start: int) -> ThreadEnded:
         """How the exchange that opened at `start` ended, after carrying it out if it has not."""
@@ -209,7 +230,7 @@ class Thread:
         )
 
         def add(change: Change) -> str:
-            self.run.staff.meet(self.run.journal, change, assignment.agent, self.posting)
+            payroll.meet(self.run.staff, self.run.journal, change, assignment.agent, self.posting)
             return change.add_thread(self.scope.key, started, assignment.task)
 
         self.id = await self.run.write(add)

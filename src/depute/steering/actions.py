@@ -13,7 +13,6 @@ from depute.pipeline.revising.asking import Asking
 from depute.pipeline.revising.revision import Ask
 from depute.runtime import gates
 from depute.runtime.driver import Driver
-from depute.runtime.parts import is_submitted
 from depute.steering import procedures
 from depute.steering.target import Target
 
@@ -41,7 +40,7 @@ def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run
     asking = works.asking(target.journal, target.id, target.location)
     ask = asyncio.run(change(asking))
     driver = procedures.driver(target, reload=reload) if reload or not no_run else None
-    if driver and not is_submitted(target.location):
+    if driver:
         driver.staff.probe(["specifier"] * ask.needs_specifier + ["planner"] * ask.needs_planner)
     asking.record(ask)
     return None if no_run else driver

@@ -33,7 +33,7 @@ class Target:
 
     @property
     def is_orchestra(self) -> bool:
-        return "issues" in self.journal.run(self.id).summary
+        return self.journal.run(self.id).is_orchestra
 
     @property
     def is_driven(self) -> bool:

@@ -41,8 +41,8 @@ class Table:
 def tables(target: Target) -> list[Table]:
     """A run of many issues counts the threads of its works."""
     journal = target.journal
-    works = [row["work"] for row in journal.run(target.id).summary.get("issues", []) if row["work"]]
-    threads = [(run, thread) for run in [target.id, *works] for thread in journal.threads(run)]
+    family = journal.run(target.id).family
+    threads = [(run, thread) for run in family for thread in journal.threads(run)]
 
     def table(by: str, name_of: Callable[[str, ThreadRecord], str]) -> Table:
         groups = defaultdict(list)
@@ -57,7 +57,7 @@ def tables(target: Target) -> list[Table]:
     if not threads:
         return []
     found = [table("role", lambda _, thread: thread.agent), table("model", lambda _, thread: thread.model)]
-    if works:
+    if len(family) > 1:
         found.append(table("work", lambda run, _: run))
     elif any(thread.task for _, thread in threads):
         found.append(table("task", lambda _, thread: thread.task or "No task"))

@@ -11,6 +11,7 @@ from depute.pipeline.checking.runner import Runner
 from depute.pipeline.progress import Progress
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.run import Run
+from depute.runtime.slots import Slot
 from depute.workspace.branch import Branch
 
 PATIENCE = 5.0
@@ -23,7 +24,7 @@ class BaseRuns:
     def __init__(self, run: Run, progress: Progress, real: Runner) -> None:
         self._real = real
         self._runner = Runner(run, progress)
-        self._share = asyncio.Semaphore(max(run.settings.limits.parallel_checks // 2, 1))
+        self._share = run.limit(f"base runs of {run.id}", max(run.settings.limits.parallel_checks // 2, 1))
 
     async def take(self, checks: Sequence[Check], base: str, branch: Branch) -> None:
         """The results go to the cache. A fault that matters will meet the attempt's own checks too."""
@@ -35,7 +36,7 @@ class BaseRuns:
 
     async def _take(self, check: Check, base: str, tree: str) -> bool:
         """Whether it ran. If `setup` failed or the worktrees are wanted, the next would fare no better."""
-        async with self._share:
+        async with Slot(self._share).held():
             for _ in range(TRIES):
                 while self._real.kept_waiting:
                     await asyncio.sleep(POLL_SECONDS)

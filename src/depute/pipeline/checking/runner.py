@@ -13,6 +13,7 @@ from depute.pipeline.checking.executing import SetupFailed, execute
 from depute.pipeline.evidence import CheckResult
 from depute.pipeline.progress import Progress
 from depute.runtime.run import Run
+from depute.runtime.slots import Slot
 from depute.text import clip
 from depute.workspace.shell import Completed
 from depute.workspace.worktree import Worktree
@@ -36,7 +37,7 @@ class Runner:
         async with AsyncExitStack() as held:
             self._queued.append(since := time.monotonic())
             try:
-                await held.enter_async_context(self._run.check_slots)
+                await held.enter_async_context(Slot(self._run.check_slots).held())
             finally:
                 self._queued.remove(since)
             yield await held.enter_async_context(self._run.pool.borrow("check", commit))

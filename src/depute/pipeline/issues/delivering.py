@@ -49,5 +49,5 @@ async def _followed(work: Work, mirror: Mirror) -> Ending:
         raise
     finally:
         stop.set()
-        await work.remote.let_others_merge()
+        work.turn_to_merge.give_up()
         await asyncio.wait([following])

@@ -14,7 +14,6 @@ from depute.forges.forge import Forge, NotFound
 from depute.journal.changes import changing
 from depute.journal.database import JournalError
 from depute.journal.events import Noted
-from depute.journal.records import Usage
 from depute.pipeline import works
 from depute.pipeline.checking.guarded import lists
 from depute.pipeline.issues import intake
@@ -54,7 +53,7 @@ class Orchestra:
         self._run = run
         self._forge = forge
         self._score = score
-        stored = [Row(**row) for row in run.journal.run(run.id).summary.get("issues", [])]
+        stored = [Row(**row) for row in run.journal.run(run.id).issues]
         self._rows = {row.issue: row if row.state == "done" else replace(row, state="pending") for row in stored}
         self._closed: set[int] = set()
         self._workers: dict[int, asyncio.Task[None]] = {}
@@ -64,7 +63,6 @@ class Orchestra:
         self._last_seen: dict[int, object] = {}
 
     async def play(self) -> Ending:
-        self._run.budget.spend(self._usage())
         try:
             await self._take_in([*self._score.issues, *self._rows])
             while await self._start_ready() or await self._has_more_money() or self._score.watch:
@@ -196,16 +194,13 @@ class Orchestra:
                     await asyncio.sleep(0.1)
         self._claims[row.issue] = files
 
-    def _usage(self) -> Usage:
-        return sum((self._run.journal.usage(row.work) for row in self._rows.values() if row.work), Usage())
-
     async def _note(self, text: str) -> None:
         await self._run.write(lambda change: change.add_event(Noted(text=text)))
         await self._save()
 
     async def _save(self) -> None:
-        facts = {"issues": [asdict(row) for row in self._rows.values()], "usage": asdict(self._usage())}
-        await self._run.write(lambda change: change.summarise(**facts))
+        rows = [asdict(row) for row in self._rows.values()]
+        await self._run.write(lambda change: change.summarise(issues=rows))
 
     def _ending(self) -> Ending:
         left = [row for row in self._rows.values() if row.state != "done"]

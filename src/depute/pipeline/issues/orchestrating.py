@@ -13,9 +13,8 @@ from depute.pipeline import preflight, works
 from depute.pipeline.issues.intake import Options
 from depute.pipeline.issues.orchestra import Orchestra, Score
 from depute.pipeline.request import Wish
-from depute.runtime import runs
+from depute.runtime import payroll, runs
 from depute.runtime.driver import Driver, Ending
-from depute.runtime.parts import is_submitted
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
@@ -39,19 +38,19 @@ async def start(
         raise UsageError("--watch takes issues as they are labelled, so it needs --label.")
     await preflight.check_repository(location)
     staff = await works.proven_staff(location, _wish(options))
-    staff.probe([] if is_submitted(location) else ["investigator"])
+    staff.probe(["investigator"])
     score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
     title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
     journal = Journal(location.journal)
     run = create_run(journal, runs.KIND, one_line(title, 72), {PIN: score.model_dump()}, budget, summary={"issues": []})
-    staff.enrol(journal, run)
+    payroll.enrol(staff, journal, run)
     return _driver(journal, run, staff, score)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
     """Each work has pinned its own settings. Those that have not begun take today's."""
     score = Score.model_validate(journal.pin(run, PIN))
-    for row in journal.run(run).summary["issues"] if reload else ():
+    for row in journal.run(run).issues if reload else ():
         if row["work"] and row["state"] != "done":
             works.resume(journal, row["work"], location, reload=True)
     return _driver(journal, run, works.staff_for(location, _wish(score)), score)
@@ -76,7 +75,7 @@ def _wish(options: Options) -> Wish:
 
 
 def _driver(journal: Journal, run: str, staff: Staff, score: Score) -> Driver:
-    return Driver(journal, run, staff, partial(_play, score), travels=True)
+    return Driver(journal, run, staff, partial(_play, score))
 
 
 async def _play(score: Score, run: Run) -> Ending:

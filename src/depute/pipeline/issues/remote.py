@@ -1,15 +1,13 @@
-"""A work's side of the forge: its branch there, and its turn to merge."""
+"""A work's side of the forge: its branch and its pull request there."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 from typing import TypeVar
 
 from depute.errors import Paused
 from depute.forges import markup
 from depute.forges.forge import Forge, Issue, Uncertain
 from depute.text import one_line
-from depute.workspace import locks
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
@@ -33,10 +31,8 @@ class Remote:
         self.forge = forge
         self.updates = 0
         """How often the branch has had to catch up before a merge."""
-        self._location = location
         self._branch = branch
         self._git = Git(location.root, forge.git_environment())
-        self._turn: AsyncExitStack | None = None
 
     async def tip(self, branch: str) -> str | None:
         listed = await self._reach("ls-remote", self.forge.address.git_url, f"refs/heads/{branch}")
@@ -68,18 +64,6 @@ class Remote:
     async def sub_issues(self, parent: int) -> list[tuple[Issue, dict[str, str]]]:
         made = markup.find_marked(await self.forge.own_issues(after=parent), await self.forge.me(), "sub-issue")
         return [(issue, marker) for issue, marker in made if marker.get("parent") == str(parent)]
-
-    async def take_turn_to_merge(self) -> None:
-        """It is kept while the branch is updated and passes again, or works would keep outdating each other."""
-        if self._turn is None:
-            turn = AsyncExitStack()
-            await turn.enter_async_context(locks.lock(self._location.journal_folder / "merging"))
-            self._turn = turn
-
-    async def let_others_merge(self) -> None:
-        turn, self._turn = self._turn, None
-        if turn:
-            await turn.aclose()
 
     async def _reach(self, *args: str) -> str:
         done = await self._git.reach(*args)

@@ -8,7 +8,7 @@ from depute.pipeline.work import Work
 
 async def close(work: Work) -> Outcome:
     remote, issue, found = work.remote, work.issue, work.progress.delivery.investigation
-    await remote.let_others_merge()
+    work.turn_to_merge.give_up()
     if issue.is_pull or work.progress.unmet:
         return Done()
     is_invalid = found is not None and found.verdict == "invalid" and work.progress.plan is None

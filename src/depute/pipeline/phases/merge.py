@@ -21,7 +21,7 @@ PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
 
 
 async def merge(work: Work) -> Outcome:
-    await work.remote.take_turn_to_merge()
+    await work.turn_to_merge.take()
     reason = ""
     for pause in PAUSES:
         head = await work.branch.tip()

@@ -29,8 +29,7 @@ class _Trouble:
 async def remediate(work: Work) -> Outcome:
     # A step, so that a person who mends the branch before answering is still heard.
     progress, head = work.progress, await work.run.step("head", str, work.branch.tip)
-    if work.request.issue:
-        await work.remote.let_others_merge()
+    work.turn_to_merge.give_up()
     if progress.in_state("pending"):
         return Next("build")
     if progress.rounds["review"]:

@@ -51,6 +51,7 @@ def upgrade() -> None:
         {"resource": text},
         {"token": integer, "host": text, "pid": integer, "born": double, "expires": double},
     )
+    _table("claims", {"name": text, "resource": text}, {"token": integer, "taken": integer})
     op.create_index("events_by_thread", "events", ["run", "thread", "seq"])
     op.create_index("gates_by_key", "gates", ["run", "key"], unique=True)
     op.create_index("threads_by_key", "threads", ["run", "key"], unique=True)

@@ -1,0 +1,103 @@
+"""Telling the user who works on a run, who pays, and what is not as they might think."""
+
+import os
+from collections.abc import Iterator
+
+from depute import config
+from depute.agents.definition import Agent
+from depute.engines.engine import DEFAULT_MODEL
+from depute.journal.changes import Change, changing
+from depute.journal.events import Noted
+from depute.journal.store import Journal
+from depute.runtime.staff import Posting, Staff
+from depute.workspace import places, sandbox
+
+
+def terms(staff: Staff, agent: Agent, posting: Posting) -> str:
+    """Its engine, its model and who pays, and the same for its fallback."""
+    fallback = staff.fallback(agent, posting)
+    return _described(staff, posting) + (f"; falls back to {_described(staff, fallback)}" if fallback else "")
+
+
+def warnings(staff: Staff) -> list[str]:
+    found = [*staff.setup.warnings, *(text for engine in staff.engines.values() for text in engine.warnings)]
+    found += [] if staff.is_remote else _sandbox_caveats(staff)
+    found += [text for entry, posting in staff.probed for text in _caveats(staff, entry, posting)]
+    return list(dict.fromkeys(found))
+
+
+def enrol(staff: Staff, journal: Journal, run: str) -> None:
+    """Keep the run's agent versions in the journal, with who pays and the warnings."""
+    with changing(journal, run) as change:
+        for entry in staff.setup.agents:
+            _keep(staff, journal, change, entry)
+        for note in _notes(staff):
+            change.add_event(Noted(text=note))
+
+
+def report(staff: Staff, journal: Journal, run: str) -> None:
+    """For a worker, which alone knows its keys and its sandbox: say what no other has said yet."""
+    with changing(journal, run) as change:
+        said = {event.data["text"] for event in journal.events(run, only=[Noted.type])}
+        for note in _notes(staff):
+            if note not in said:
+                change.add_event(Noted(text=note))
+
+
+def meet(staff: Staff, journal: Journal, change: Change, entry: str, posting: Posting) -> None:
+    """Enrol an agent that the preflight could not foresee, such as one from a bare roster."""
+    if all(entry != known for known, _ in staff.probed):
+        if all(posting != known for _, known in staff.probed):
+            change.add_event(Noted(text=f"{staff.setup.agents[entry].name}: {_described(staff, posting)}"))
+        staff.probed.append((entry, posting))
+        _keep(staff, journal, change, entry)
+        for warning in _caveats(staff, entry, posting):
+            change.add_event(Noted(text=warning))
+
+
+def _notes(staff: Staff) -> list[str]:
+    """A line for each engine, model and payer, with the agents that use it. Then the warnings."""
+    names: dict[str, dict[str, None]] = {}
+    for entry, posting in staff.probed:
+        agent = staff.setup.agents[entry]
+        names.setdefault(terms(staff, agent, posting), {})[agent.name] = None
+    return [*(f"{', '.join(agents)}: {words}" for words, agents in names.items()), *warnings(staff)]
+
+
+def _described(staff: Staff, posting: Posting) -> str:
+    model = "its default model" if posting.model == DEFAULT_MODEL else posting.model
+    return f"{posting.engine} with {model}, {staff.engine(posting.engine).payer(posting.model).words}"
+
+
+def _keep(staff: Staff, journal: Journal, change: Change, entry: str) -> None:
+    agent = staff.setup.agents[entry]
+    now = " and ".join(sorted({posting.model for known, posting in staff.probed if known == entry}))
+    before = next((row.model for row in reversed(journal.versions(agent.name)) if row.model), now) if now else now
+    if before != now:
+        note = f"{agent.name} runs on {now}, and ran on {before} last time. It may delegate differently."
+        change.add_event(Noted(text=note))
+    change.keep_version(agent.name, agent.version, agent.model_dump(mode="json"), now)
+
+
+def _sandbox_caveats(staff: Staff) -> Iterator[str]:
+    settings = staff.setup.settings
+    if reason := sandbox.why_none(settings):
+        if settings.sandbox == "auto":
+            yield f"There is no sandbox, so agents' commands can do all that you can: {reason}."
+        return
+    states = [name for engine in staff.engines.keys() & settings.engines for name in settings.engines[engine].state]
+    for name in [*settings.workspace.writable, *settings.workspace.readable, *states]:
+        if (path := places.path_of(name, os.environ)) and not (staff.location.root / path).exists():
+            yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
+
+
+def _caveats(staff: Staff, entry: str, posting: Posting) -> Iterator[str]:
+    agent, able = staff.setup.agents[entry], staff.engine(posting.engine).capabilities
+    yield from (f"{agent.path}: {problem}." for problem in agent.problems)
+    asked = "" if agent.model == "inherit" or staff.role(agent).model else agent.model or ""
+    if asked.casefold() not in posting.model.casefold():
+        yield f'{agent.name} asks for the model "{asked}", and runs on {posting.model}.'
+    if not able.exact_tools:
+        yield f"{agent.name} runs on {posting.engine}, which can't be held to just its tools."
+    if not able.depute_tools and (agent.may_use("ask_decision") or agent.mcp_servers or agent.scripts):
+        yield f"{agent.name} runs on {posting.engine}, so it can't ask you or use depute's tools."
