@@ -1,7 +1,7 @@
 """Things that run side by side, and end together."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -13,6 +13,16 @@ async def stop(*running: asyncio.Future[Any]) -> None:
     for each in running:
         each.cancel()
     await asyncio.gather(*running, return_exceptions=True)
+
+
+async def in_thread(function: Callable[..., T], *args: object) -> T:
+    """If it is cancelled, the call still runs to its end first: whatever cleans up next must not meet it half done."""
+    running = asyncio.ensure_future(asyncio.to_thread(function, *args))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await running
+        raise
 
 
 @asynccontextmanager

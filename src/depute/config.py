@@ -1,18 +1,14 @@
-"""depute.toml: what it may hold, and errors that point at the line."""
+"""depute.toml: what it may hold."""
 
 import os
 import re
-import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from string import Template
-from types import UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from depute import text
+from depute import text, toml_file
 from depute.errors import UsageError
 
 FILE_NAME = "depute.toml"
@@ -234,56 +230,4 @@ def load(root: Path) -> Settings:
 
 
 def parse(source: str) -> Settings:
-    try:
-        return Settings.model_validate(tomllib.loads(source))
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        raise UsageError(f"{FILE_NAME}:{line[1] if line else len(source.splitlines())}: {error}.") from None
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the better message.
-        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise UsageError(_explain(first, source)) from None
-
-
-def _explain(error: ErrorDetails, source: str) -> str:
-    *tables, key = path = [part for part in error["loc"] if isinstance(part, str)]
-    place = f"{FILE_NAME}:{_line_of(path, source)}"
-    within = f" in [{'.'.join(tables)}]" if tables else ""
-    match error["type"]:
-        case "extra_forbidden" if tables and key in Settings.model_fields:
-            return f'{place}: unknown key "{key}"{within}. Move it above the first table.'
-        case "extra_forbidden":
-            return f'{place}: unknown key "{key}"{within}. {text.suggestion(key, _keys_of(tables))}'
-        case "missing":
-            return f'{place}: "{key}" is missing{within}. Add it.'
-        case "model_type" | "dict_type":
-            return f'{place}: "{key}"{within} should be a table, not {error["input"]!r}.'
-        case _:
-            demand = re.sub(r"^(Input|String) ", "", error["msg"])
-            return f'{place}: "{key}"{within} {demand}, not {error["input"]!r}.'
-
-
-def _keys_of(tables: Sequence[str]) -> list[str]:
-    kind: Any = Settings
-    for name in tables:
-        kind = get_args(kind)[1] if get_origin(kind) is dict else kind.model_fields[name].annotation
-        kind = get_args(kind)[0] if get_origin(kind) in (Annotated, UnionType) else kind
-    return [field.alias or name for name, field in kind.model_fields.items()]
-
-
-def _line_of(path: Sequence[str], source: str) -> int:
-    """The line on which the file first defines `path`, or else its table. tomllib keeps no positions."""
-    lines = source.split("\n")
-    deepest, found, start = 0, 1, 1
-    for end in range(1, len(lines) + 1):
-        try:
-            value: Any = tomllib.loads("\n".join(lines[:end]))
-        except tomllib.TOMLDecodeError:
-            continue  # In the middle of a value that spans lines.
-        depth = 0
-        while depth < len(path) and isinstance(value, dict) and path[depth] in value:
-            value, depth = value[path[depth]], depth + 1
-        if depth > deepest:
-            deepest, found = depth, start
-        start = end + 1
-    return found
+    return toml_file.parse(source, FILE_NAME, Settings)

@@ -84,13 +84,13 @@ def _project(location: "Location", settings: "Settings", quick: bool) -> Iterato
             yield {"name": "project", "state": "failed", "detail": str(error)}
             return
         if not quick:
-            proofs = proving.prove(location, settings, runner.run(preflight.check_repository(location)))
+            trials = proving.prove(location, settings, runner.run(preflight.check_repository(location)))
 
-            async def following() -> proving.Proof | None:
-                return await anext(proofs, None)
+            async def following() -> proving.Trial | None:
+                return await anext(trials, None)
 
-            while proof := runner.run(following()):
-                yield asdict(proof)
+            while trial := runner.run(following()):
+                yield asdict(trial)
 
 
 def _posting(staff: "Staff", role: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depute.cli import report
 from depute.cli.display import Display
-from depute.cli.terminal import dim, echo, styled
+from depute.cli.terminal import dim, echo, shortened, styled
 from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.runtime import gates
@@ -74,7 +74,7 @@ class Prompt:
         folder = self._target.status.run.summary.get("documents")
         if document := {"requirement": "Requirement.md", "plan": "PLAN.md"}.get(gate.question.kind):
             advice = "You may edit it before you approve" if gate.question.kind == "requirement" else "All of it"
-            echo(dim(f"  {advice}: {report.shortened(Path(folder or '', document))}"), err=True)
+            echo(dim(f"  {advice}: {shortened(Path(folder or '', document))}"), err=True)
         while True:
             try:
                 answer = await (self._choice(gate) if gate.question.kind == "decision" else self._verdict(gate))

@@ -16,7 +16,6 @@ from depute.text import inert
 
 if TYPE_CHECKING:
     from depute.pipeline.stepping_in import SteppingIn
-    from depute.steering.target import Target
 
 TaskId = Annotated[
     str,
@@ -59,8 +58,12 @@ def open_(run: RunId, task: TaskId, as_json: AsJson = False) -> None:
     import asyncio
 
     from depute.pipeline import works
+    from depute.steering import procedures
+    from depute.steering.target import Target
 
-    target = _work(run)
+    target = Target.named(run)
+    target.require_work()
+    procedures.catch_up(target)
     opened = asyncio.run(works.stepping_in(target.journal, target.id, target.location).open(task))
     echo(json.dumps({"path": str(opened.folder), "notes": opened.remarks}) if as_json else str(opened.folder))
     hand_in = f"When it is mended: depute retry {target.id} {task.upper()} --from {shlex.quote(str(opened.folder))}"
@@ -77,25 +80,10 @@ def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = Fals
     _carry_on(run, step_in, False, no_run, as_json)
 
 
-def _work(run: str) -> "Target":
-    from depute.steering import procedures
+def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
+    from depute.cli.driving import carry_on
+    from depute.steering import actions
     from depute.steering.target import Target
 
     target = Target.named(run)
-    if not target.is_work:
-        raise UsageError(f"{target.id} is not a work, and has no tasks. `depute resume {target.id}` tries it again.")
-    procedures.catch_up(target)
-    return target
-
-
-def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
-    from depute.cli.driving import carry_on
-    from depute.pipeline import works
-    from depute.steering import procedures
-
-    target = _work(run)
-    target.require_idle()
-    # The preflight comes first, so that a missing key leaves the work as it was.
-    driver = procedures.driver(target, reload=reload) if reload or not no_run else None
-    step_in(works.stepping_in(target.journal, target.id, target.location))
-    carry_on(target, None if no_run else driver, as_json)
+    carry_on(target, actions.step_in(target, step_in, reload=reload, no_run=no_run), as_json)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Literal
 
 from depute.text import inert
@@ -28,3 +29,7 @@ def echo(text: str, *, err: bool = False, end: str = "\n") -> None:
     pieces = _OWN_STYLE.split(text)
     text = "".join(piece * is_styled if index % 2 else inert(piece) for index, piece in enumerate(pieces))
     print(text.encode(stream.encoding, "replace").decode(stream.encoding), end=end, file=stream, flush=True)
+
+
+def shortened(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

@@ -132,8 +132,7 @@ def merge(run: RunId, as_json: AsJson = False) -> None:
     from depute.workspace.pool import Pool
 
     target = Target.named(run)
-    if not target.is_work:
-        raise UsageError(f"{target.id} is not a work, and has no branch to merge.")
+    target.require_work()
     target.require_idle()
     procedures.catch_up(target)
     scratch = Pool(target.location, f"{target.id}-merge", Settings())

@@ -14,7 +14,8 @@ from depute.config import ClusterSettings
 from depute.errors import Paused
 from depute.journal.records import RunRecord
 from depute.journal.scope import digest
-from depute.runtime.parts import Ending, Part
+from depute.runtime.ending import Ending
+from depute.runtime.parts import Part
 from depute.text import one_line
 
 ACTIVITY = "drive"

@@ -14,7 +14,7 @@ from depute.journal.records import Gate
 from depute.runtime import pinned
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.driver import Driver
-from depute.runtime.parts import Ending
+from depute.runtime.ending import Ending
 from depute.workspace.branch import Branch
 
 

@@ -21,8 +21,8 @@ from depute.journal.events import PartStopped
 from depute.journal.store import Journal
 from depute.pipeline import preflight
 from depute.runtime import parts, payroll
-from depute.runtime.driver import settle
-from depute.runtime.parts import Ending, Part
+from depute.runtime.ending import Ending, settle
+from depute.runtime.parts import Part
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.workspace.branch import Branch

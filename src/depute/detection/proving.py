@@ -32,13 +32,13 @@ _BREAKAGE = b")]} broken by depute doctor\nexit 1\n"
 
 
 @dataclass(frozen=True)
-class Proof:
+class Trial:
     name: str
     state: Literal["ok", "warning", "failed"]
     detail: str
 
 
-async def prove(location: Location, settings: Settings, commit: str) -> AsyncIterator[Proof]:
+async def prove(location: Location, settings: Settings, commit: str) -> AsyncIterator[Trial]:
     """Only a setup that fails would stop a work, so all else is at worst a warning."""
     pool = Pool(location, f"doctor-{os.getpid()}", settings)
     try:
@@ -47,49 +47,49 @@ async def prove(location: Location, settings: Settings, commit: str) -> AsyncIte
             return
         green = {}
         for name, check in settings.checks.items():
-            done, proof = await _prove_check(pool, commit, name, check)
-            yield proof
+            done, trial = await _prove_check(pool, commit, name, check)
+            yield trial
             if done.ok:
                 green[name] = check
         if green:
             sources = _sources(await Git(location.root).paths("ls-tree", "-r", "--full-tree", "--name-only", commit))
-            for proof in await _prove_noticing(pool, commit, green, sources):
-                yield proof
+            for trial in await _prove_noticing(pool, commit, green, sources):
+                yield trial
     finally:
         await pool.remove(even_owned=True)
 
 
-async def _prove_setup(pool: Pool, commit: str, settings: Settings) -> Proof:
+async def _prove_setup(pool: Pool, commit: str, settings: Settings) -> Trial:
     async with pool.borrow("check", commit) as worktree:
         await worktree.prepare()
     if failed := worktree.setup_failure:
-        return Proof("setup", "failed", f"it fails in a fresh worktree ({failed.ending}):\n{_shown(failed)}")
+        return Trial("setup", "failed", f"it fails in a fresh worktree ({failed.ending}):\n{_shown(failed)}")
     command = settings.workspace.setup
-    return Proof("setup", "ok", f"`{command}` works in a fresh worktree" if command else "none is set")
+    return Trial("setup", "ok", f"`{command}` works in a fresh worktree" if command else "none is set")
 
 
-async def _prove_check(pool: Pool, commit: str, name: str, check: Check) -> tuple[Completed, Proof]:
+async def _prove_check(pool: Pool, commit: str, name: str, check: Check) -> tuple[Completed, Trial]:
     async with pool.borrow("check", commit) as worktree:
         done = await _run(worktree, check)
         reported = not check.junit or (worktree.folder / check.junit).is_file()
     if not done.ok:
         advice = "If it passes in your checkout, it needs `setup` or `copy` in [workspace]."
-        return done, Proof("check", "warning", f'"{name}" fails at HEAD ({done.ending}). {advice}\n{_shown(done)}')
+        return done, Trial("check", "warning", f'"{name}" fails at HEAD ({done.ending}). {advice}\n{_shown(done)}')
     if not reported:
-        return done, Proof("check", "warning", f'"{name}" passes, but does not write its report, {check.junit}.')
-    return done, Proof("check", "ok", f'"{name}" passes in {done.seconds:.1f} s')
+        return done, Trial("check", "warning", f'"{name}" passes, but does not write its report, {check.junit}.')
+    return done, Trial("check", "ok", f'"{name}" passes in {done.seconds:.1f} s')
 
 
-async def _prove_noticing(pool: Pool, commit: str, checks: dict[str, Check], sources: list[str]) -> list[Proof]:
+async def _prove_noticing(pool: Pool, commit: str, checks: dict[str, Check], sources: list[str]) -> list[Trial]:
     tests = {
         name: check for name, check in checks.items() if "test" in name or not _LINTER.search(f"{name} {check.run}")
     }
     if not tests:
-        return [Proof("breakage", "warning", "Only linters pass, so nothing shows that the code works.")]
+        return [Trial("breakage", "warning", "Only linters pass, so nothing shows that the code works.")]
     if not sources:
-        return [Proof("breakage", "warning", "No source file was found to break, so the checks are unproven.")]
+        return [Trial("breakage", "warning", "No source file was found to break, so the checks are unproven.")]
     broken = readable(sources[0]) + (f" and {count(len(sources) - 1, 'other file')}" if sources[1:] else "")
-    proofs = []
+    trials = []
     for name, check in tests.items():
         async with pool.borrow("check", commit) as worktree:
             await _break(worktree, sources)
@@ -99,8 +99,8 @@ async def _prove_noticing(pool: Pool, commit: str, checks: dict[str, Check], sou
             "checkout, as with an editable install. Then give each worktree its own environment with `setup`."
         )
         seen = f'"{name}" fails with {broken} broken, as it should'
-        proofs.append(Proof("breakage", "ok", seen) if noticed else Proof("breakage", "warning", blind))
-    return proofs
+        trials.append(Trial("breakage", "ok", seen) if noticed else Trial("breakage", "warning", blind))
+    return trials
 
 
 async def _run(worktree: Worktree, check: Check) -> Completed:

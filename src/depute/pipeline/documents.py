@@ -1,60 +1,16 @@
 """The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
 
-from itertools import count
 from pathlib import Path
 
 from depute.journal import events as common
 from depute.journal.store import Journal
-from depute.pipeline import activity, events, requirement_file
+from depute.pipeline import activity, events, requirement_edits
+from depute.pipeline.folders import REQUIREMENT, folder_of, write_document
 from depute.pipeline.progress import TRANSCRIPT, Progress
-from depute.pipeline.results import Requirement
 from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.templating import render
-from depute.saving import hide_from_git, save
-from depute.text import inert
-
-REQUIREMENT = "Requirement.md"
-_TAKEN = ".Requirement.taken"
-_AS_PUBLISHED = ".Requirement.md"
-"""Tells a person's edit from a file that a driver on another host has outdated."""
 
 _REVISIONS = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDropped)
-
-
-def works_folder(root: Path) -> Path:
-    return root / ".depute" / "works"
-
-
-def folder_of(root: Path, run: str) -> Path:
-    return works_folder(root) / run
-
-
-def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
-    for name in (REQUIREMENT, _AS_PUBLISHED):
-        _write(root, f"{run}/{name}", requirement_file.render(requirement))
-
-
-def is_untouched(path: Path) -> bool:
-    published = path.with_name(_AS_PUBLISHED)
-    return not path.exists() or (published.exists() and published.read_bytes() == path.read_bytes())
-
-
-def note_taken(path: Path, seq: int) -> None:
-    """The edit has gone to a driver on another host. What that drafts after event `seq` may replace it."""
-    if not is_untouched(path):
-        path.with_name(_TAKEN).write_bytes(b"%d\n" % seq + path.read_bytes())
-
-
-def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
-    """If the file says anything but `new` or `expected`, that is kept, under the name that this returns."""
-    path, kept = folder_of(root, run) / REQUIREMENT, ""
-    if path.exists() and not any(requirement_file.says(path, each) for each in (new, expected) if each):
-        names = (f"Requirement.dropped{f'-{number}' * (number > 1)}.md" for number in count(1))
-        kept = next(name for name in names if not path.with_name(name).exists())
-        path.replace(path.with_name(kept))
-    if new:
-        publish_requirement(root, run, new)
-    return kept
 
 
 class Documents:
@@ -102,22 +58,15 @@ class Documents:
             self._write_decisions()
         if any_is(common.RunChanged, events.RequirementApproved):
             works = [run for run in self._journal.runs() if run.is_work]
-            _write(self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp))
+            write_document(
+                self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp)
+            )
 
     def _write_requirement(self, changed: int) -> None:
-        """`changed` numbers the last new event that bears on it. An edit that no driver has taken stays."""
         requirement, path = self._progress.shown_requirement, folder_of(self._root, self._run) / REQUIREMENT
         if requirement is None or (path.exists() and not changed):
             return
-        taken = path.with_name(_TAKEN)
-        seq, _, edit = taken.read_bytes().partition(b"\n") if taken.exists() else (b"0", b"", None)
-        if is_untouched(path):
-            publish_requirement(self._root, self._run, requirement)
-        elif requirement_file.says(path, requirement):
-            path.with_name(_AS_PUBLISHED).write_bytes(path.read_bytes())
-        elif edit == path.read_bytes() and changed > int(seq):
-            replace_requirement(self._root, self._run, requirement)
-            taken.unlink()
+        requirement_edits.bring_up_to_date(self._root, self._run, requirement, changed)
 
     def _write_plan(self) -> None:
         if plan := self._progress.shown_draft or self._progress.plan:
@@ -151,9 +100,4 @@ class Documents:
         self._save(name, render(f"documents/{template}", run=self._run, **values))
 
     def _save(self, name: str, content: str) -> None:
-        _write(self._root, f"{self._run}/{name}", content)
-
-
-def _write(root: Path, name: str, content: str) -> None:
-    hide_from_git(works_folder(root))
-    save(works_folder(root) / name, inert(content).encode(), shared=True)
+        write_document(self._root, f"{self._run}/{name}", content)

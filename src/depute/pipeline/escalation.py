@@ -1,4 +1,4 @@
-"""What happens to a task whose attempts have run out."""
+"""What happens when a task's attempts, or a work's rounds of fixes, have run out."""
 
 from depute.journal.records import Question
 from depute.journal.scope import Scope
@@ -11,6 +11,11 @@ RETRY = "Retry, with a hint"
 REPLAN = "Replan the unfinished tasks"
 SKIP = "Skip this task and go on"
 ABORT = "Abort the work"
+
+FIX = "Try another fix, with a hint"
+WAIVE = "Waive these findings, and go on"
+AGAIN = "Check again: I have mended it"
+END = "End the work as failed"
 
 
 async def escalate(work: Work, task: Task) -> None:
@@ -39,3 +44,13 @@ async def _ask(work: Work, task: Task, reason: str, detail: str) -> events.TaskE
         return events.ReplanRequested(task=task.id, reason=f"It did not land: {reason}. {answer.note}".strip())
     await work.record(events.FreshStart())
     return events.TaskReopened(task=task.id, hint=answer.hint(question))
+
+
+async def hand_over(work: Work, summary: str, detail: str, *about: str, waivable: bool = False) -> tuple[str, str]:
+    """Ask a person, also under --auto. Returns their option and their hint. Their own words ask for another fix."""
+    subject = {"detail": detail, "takes_note": [FIX], "round": FIX}
+    question = Question(
+        "decision", summary, [FIX, *[WAIVE] * waivable, AGAIN, END], 1, needs_person=True, subject=subject
+    )
+    answer = await work.run.ask(question, *about)
+    return answer.option(question) or FIX, answer.hint(question)

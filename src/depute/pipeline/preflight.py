@@ -8,7 +8,7 @@ from depute.config import FILE_NAME, Settings
 from depute.detection import editable
 from depute.errors import UsageError, refusing
 from depute.pipeline import request
-from depute.pipeline.documents import works_folder
+from depute.pipeline.folders import works_folder
 from depute.pipeline.results import LONGEST_COMMAND
 from depute.text import count, one_line
 from depute.workspace.git import Git

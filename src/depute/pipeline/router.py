@@ -7,7 +7,7 @@ from functools import partial
 from depute.errors import Cancelled
 from depute.journal.scope import Scope
 from depute.pipeline import baseline, events, summary
-from depute.pipeline.documents import folder_of
+from depute.pipeline.folders import folder_of
 from depute.pipeline.outcome import Blocked, Done, Next, Outcome, PhaseName
 from depute.pipeline.phases import (
     build,
@@ -28,7 +28,7 @@ from depute.pipeline.phases import (
 from depute.pipeline.work import Work
 from depute.runtime import parts
 from depute.runtime.branches import parallel
-from depute.runtime.driver import Ending
+from depute.runtime.ending import Ending
 
 PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
     "prepare": prepare.prepare,

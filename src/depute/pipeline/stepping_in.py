@@ -113,9 +113,8 @@ class SteppingIn:
 
     def _is_stuck(self, each: TaskProgress) -> bool:
         """It has failed, or its attempts have run out and the work waits or was aborted there."""
-        was_refused = each.state == "running" and bool(each.attempts and each.attempts[-1].objection)
         was_aborted = self._journal.run(self._run).state == "cancelled"
-        return each.state == "failed" or (was_refused and (was_aborted or bool(self._gates_of([each]))))
+        return each.state == "failed" or (each.was_refused and (was_aborted or bool(self._gates_of([each]))))
 
     def _gates_of(self, tasks: Sequence[TaskProgress]) -> list[str]:
         names = {each.task.id for each in tasks}

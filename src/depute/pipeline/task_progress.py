@@ -64,9 +64,14 @@ class TaskProgress:
         return self.state in ("done", "removed") and 0 < self.built_from == len(self.attempts) and not self.redo
 
     @property
+    def was_refused(self) -> bool:
+        """It is between attempts."""
+        return self.state == "running" and bool(self.attempts[-1].objection)
+
+    @property
     def is_stuck(self) -> bool:
         """It has failed, or stopped after an attempt that was refused."""
-        return self.state in ("failed", "waiting") or (self.state == "running" and bool(self.attempts[-1].objection))
+        return self.state in ("failed", "waiting") or self.was_refused
 
     @property
     def handoff(self) -> Handoff | None:

@@ -11,10 +11,12 @@ from depute.journal.records import Answer, Gate, Json
 from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, roles
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.documents import REQUIREMENT, Documents, folder_of, is_untouched
+from depute.pipeline.documents import Documents
+from depute.pipeline.folders import REQUIREMENT, folder_of
 from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
+from depute.pipeline.requirement_edits import is_untouched
 from depute.pipeline.review import domain
 from depute.pipeline.revising.asking import Asking, edit_in
 from depute.pipeline.router import carry_out
@@ -22,7 +24,8 @@ from depute.pipeline.stepping_in import SteppingIn
 from depute.pipeline.task import prove
 from depute.pipeline.work import Claim, Work
 from depute.runtime import payroll, pinned
-from depute.runtime.driver import Driver, Ending
+from depute.runtime.driver import Driver
+from depute.runtime.ending import Ending
 from depute.runtime.parts import Part
 from depute.runtime.pinned import Setup
 from depute.runtime.run import Run

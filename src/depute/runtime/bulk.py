@@ -10,7 +10,7 @@ from depute.journal.scope import Scope
 from depute.runtime import calls
 from depute.runtime.assignment import Assignment
 from depute.runtime.branches import parallel
-from depute.runtime.driver import Ending
+from depute.runtime.ending import Ending
 from depute.runtime.parts import Part
 from depute.runtime.rows import Row
 from depute.runtime.run import Run

@@ -9,7 +9,7 @@ from depute.journal.changes import changing
 from depute.journal.events import ThreadEnded
 from depute.journal.store import Journal
 from depute.runtime.branches import POLL_SECONDS
-from depute.runtime.driver import ON_REQUEST, Ending, settle
+from depute.runtime.ending import ON_REQUEST, Ending, settle
 
 PATIENCE = 30
 

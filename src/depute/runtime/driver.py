@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from depute.concurrency import stop
 from depute.errors import Cancelled, DeputeError, Parked, Paused
 from depute.journal import lease
-from depute.journal.changes import Change, changing
+from depute.journal.changes import changing
 from depute.journal.database import JournalError
 from depute.journal.events import PartTaken
 from depute.journal.lease import Lease, LeaseLost
@@ -21,15 +21,14 @@ from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.runtime import parts
 from depute.runtime.branches import POLL_SECONDS
+from depute.runtime.ending import ON_REQUEST, Ending, settle
 from depute.runtime.notifying import Notifier, Occasion
-from depute.runtime.parts import Ending as Ending
 from depute.runtime.parts import Part
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.runtime.tracing import traced
 from depute.workspace.program import clear_leftovers
 
-ON_REQUEST = "It was cancelled: by `depute cancel`."
 PART_POLL_SECONDS = 2
 """A part shows nothing, and only looks for a reason to stop. There may be thousands."""
 
@@ -190,13 +189,3 @@ def _explained(obstacle: BaseException) -> str:
     if _NO_SPACE.search(str(obstacle)):
         return f"{str(obstacle).rstrip('.')}. Free some disk space, with `depute gc` for one. Nothing saved is lost."
     return str(obstacle)
-
-
-def settle(change: Change, ending: Ending) -> None:
-    change.set_state(ending.state, ending.reason)
-    change.move_threads(["running"], "paused")
-    if ending.state == "failed":
-        change.summarise(failures=change.summary().get("failures", 0) + 1)
-    if ending.state in ("done", "failed", "cancelled"):
-        change.move_threads(["waiting", "paused"], "cancelled")
-        change.keep_gates([])

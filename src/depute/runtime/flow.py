@@ -1,25 +1,20 @@
 """The script API. Every call is journalled, so a script is replayed up to where it stopped and goes on from there."""
 
-import asyncio
-import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, get_type_hints, overload
-from weakref import WeakSet
 
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
 
-from depute.concurrency import stop
 from depute.errors import Parked, ThreadFailed
 from depute.journal.records import Question
-from depute.journal.scope import Scope, digest
-from depute.runtime import calls
+from depute.journal.scope import Scope
+from depute.runtime import calls, identity
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.branches import parallel
+from depute.runtime.containing import check_in
 from depute.runtime.results import Expected
 from depute.runtime.run import Run
 from depute.text import one_line
@@ -30,34 +25,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
 ModelT = TypeVar("ModelT", bound=BaseModel)
-
-
-@dataclass
-class _Callers:
-    tasks: "WeakSet[asyncio.Task[Any]]"
-    ended: bool = False
-
-
-_callers: ContextVar[_Callers | None] = ContextVar("callers", default=None)
-
-
-@asynccontextmanager
-async def contained() -> AsyncIterator[None]:
-    """End the tasks that a script leaves behind, as `asyncio.gather` does at a gate. They would outlive the lease."""
-    token = _callers.set(callers := _Callers(WeakSet()))
-    try:
-        yield
-    finally:
-        _callers.reset(token)
-        callers.ended = True
-        await stop(*(task for task in callers.tasks if task is not asyncio.current_task() and not task.done()))
-
-
-def _check_in() -> None:
-    if (callers := _callers.get()) and (task := asyncio.current_task()):
-        if callers.ended:
-            raise asyncio.CancelledError
-        callers.tasks.add(task)
 
 
 class Flow:
@@ -89,7 +56,7 @@ class Flow:
 
         `tools` are functions that it may call beside its own. One whose first parameter is `flow` is a script.
         """
-        _check_in()
+        check_in()
         if self._origin.depth > self._run.settings.limits.depth:
             raise ThreadFailed(f"{name} would be deeper than the limit of depth = {self._run.settings.limits.depth}")
         expected = Expected(result) if result else None
@@ -110,16 +77,18 @@ class Flow:
 
         If the process dies inside it, it is called again.
         """
-        _check_in()
+        check_in()
         if not hasattr(function, "__qualname__"):
             raise TypeError("a step is known by its function's name: pass the function, and give its arguments to step")
         kind = get_type_hints(function).get("return", Any)
         action = partial(invoke, function, *args, **kwargs)
-        return await self._run.step(f"step {function.__qualname__}", kind, action, _stable(args), _stable(kwargs))
+        return await self._run.step(
+            f"step {function.__qualname__}", kind, action, identity.stable(args), identity.stable(kwargs)
+        )
 
     async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
         """Wait for a person's answer: one of the options, or their own words. `--auto` takes a recommended one."""
-        _check_in()
+        check_in()
         if recommended is not None and not 1 <= recommended <= len(options):
             raise ValueError(f"recommended is {recommended}, and the options are numbered 1 to {len(options)}")
         asked = Question("decision", question, list(options), recommended, thread=self._origin.parent, task=self._task)
@@ -136,7 +105,7 @@ class Flow:
                 return _Raised(parked)  # A coroutine can't be started again, so the replay must come from further out.
 
         scope = Scope.current()
-        branches = [(scope.child("parallel", *_identity(call)), partial(settled, call)) for call in calls]
+        branches = [(scope.child("parallel", *identity.of_call(call)), partial(settled, call)) for call in calls]
         return _unwrap(await parallel(self._run, branches))
 
     async def map(
@@ -151,7 +120,7 @@ class Flow:
             raise ValueError(f"limit is {limit}, and must be at least 1")
         scope = Scope.current()
         try:
-            branches = [(scope.child("item", _stable(item)), partial(settled, item)) for item in items]
+            branches = [(scope.child("item", identity.stable(item)), partial(settled, item)) for item in items]
         except PydanticSerializationError as error:
             raise TypeError(f"the items of a map must be expressible as JSON: {error}") from None
         return _unwrap(await parallel(self._run, branches, limit or self._run.settings.limits.threads))
@@ -188,33 +157,3 @@ def _unwrap(outcomes: list[T | _Raised]) -> list[T]:
     if errors:
         raise errors[0]
     return [outcome for outcome in outcomes if not isinstance(outcome, _Raised)]
-
-
-def _identity(call: Coroutine[Any, Any, Any]) -> tuple[str, dict[str, object]]:
-    """A call's function and JSON arguments, so that adding one beside it doesn't make it a different call."""
-    code = getattr(call, "cr_code", None)
-    if code is None:
-        raise TypeError("parallel takes calls of async functions, such as flow.agent(...)")
-    arguments: dict[str, object] = {}
-    for name, value in inspect.getcoroutinelocals(call).items():
-        if name not in code.co_freevars:
-            with suppress(TypeError, ValueError, PydanticSerializationError, RecursionError):
-                arguments[name] = digest(_stable(value))
-    return code.co_qualname, arguments
-
-
-def _stable(value: object) -> object:
-    """A value as it identifies a call: the same in every process, which the order of a set is not."""
-    match value:
-        case Iterator():
-            raise TypeError("an iterator would be used up in identifying the call. Pass a list")
-        case set() | frozenset():
-            return sorted(digest(_stable(each)) for each in value)
-        case list() | tuple():
-            return [_stable(each) for each in value]
-        case dict() | BaseModel():
-            return {name: _stable(each) for name, each in dict(value).items()}
-        case _ if is_dataclass(value) and not isinstance(value, type):
-            return {field.name: _stable(getattr(value, field.name)) for field in fields(value)}
-        case _:
-            return value

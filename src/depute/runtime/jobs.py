@@ -17,8 +17,9 @@ from depute.journal.scope import Scope
 from depute.runtime import calls, equipment, scripts, spawning
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
-from depute.runtime.driver import Ending
-from depute.runtime.flow import Flow, contained
+from depute.runtime.containing import contained
+from depute.runtime.ending import Ending
+from depute.runtime.flow import Flow
 from depute.runtime.parts import Part
 from depute.runtime.rows import Row
 from depute.runtime.run import Run

@@ -6,20 +6,12 @@ procedure is the same with and without a cluster, but for the line that hands a 
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from depute.journal import lease
-from depute.journal.records import RunState
-
-
-@dataclass(frozen=True)
-class Ending:
-    state: RunState
-    """`running` if it was only interrupted, and is to be taken up by another worker."""
-    reason: str = ""
-    gates: set[str] = field(default_factory=set)
+from depute.runtime.ending import Ending
 
 
 @dataclass(frozen=True)

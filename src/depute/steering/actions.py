@@ -6,11 +6,11 @@ The preflight comes first, so that a missing key leaves the run as it was.
 import asyncio
 from collections.abc import Callable, Coroutine
 
-from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.pipeline import works
 from depute.pipeline.revising.asking import Asking
 from depute.pipeline.revising.revision import Ask
+from depute.pipeline.stepping_in import SteppingIn
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.steering import procedures
@@ -33,14 +33,27 @@ def answer(
 
 
 def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
-    if not target.is_work:
-        raise UsageError(f"{target.id} is not a work, and has no requirement. `depute send` gives it a follow-up.")
-    target.require_idle()
-    procedures.catch_up(target)
-    asking = works.asking(target.journal, target.id, target.location)
+    asking = works.asking(target.journal, _idle_work(target).id, target.location)
     ask = asyncio.run(change(asking))
-    driver = procedures.driver(target, reload=reload) if reload or not no_run else None
-    if driver:
+    if driver := _proven_driver(target, reload, no_run):
         driver.staff.probe(["specifier"] * ask.needs_specifier + ["planner"] * ask.needs_planner)
     asking.record(ask)
     return None if no_run else driver
+
+
+def step_in(target: Target, act: Callable[[SteppingIn], None], *, reload: bool, no_run: bool) -> Driver | None:
+    driver = _proven_driver(_idle_work(target), reload, no_run)
+    act(works.stepping_in(target.journal, target.id, target.location))
+    return None if no_run else driver
+
+
+def _idle_work(target: Target) -> Target:
+    target.require_work()
+    target.require_idle()
+    procedures.catch_up(target)
+    return target
+
+
+def _proven_driver(target: Target, reload: bool, no_run: bool) -> Driver | None:
+    """Making one is what adopts changed settings."""
+    return procedures.driver(target, reload=reload) if reload or not no_run else None

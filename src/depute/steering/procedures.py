@@ -7,7 +7,7 @@ from depute import demo
 from depute.errors import DeputeError, Paused, UsageError
 from depute.journal.records import Answer, Gate, Json
 from depute.journal.scope import digest
-from depute.pipeline import documents, works
+from depute.pipeline import requirement_edits, works
 from depute.runtime import gates, runs
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import FlowJob
@@ -74,7 +74,7 @@ def record(target: Target, gate: Gate, answer: Answer, seen: str | None = None) 
     seq = target.journal.last_seq(target.id)
     gates.record(target.journal, target.id, gate, answer)
     if answer.edit and target.location.cluster:
-        documents.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
+        requirement_edits.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
 
 
 def _with_edit(target: Target, gate: Gate, answer: Answer) -> Answer:

@@ -39,6 +39,13 @@ class Target:
     def is_driven(self) -> bool:
         return lease.is_held(self.journal, self.id)
 
+    def require_work(self) -> None:
+        if not self.is_work:
+            raise UsageError(
+                f"{self.id} is not a work, so it has no requirement, tasks or branch. "
+                f"`depute status {self.id}` says what it needs, and `depute send` gives it a follow-up."
+            )
+
     def require_idle(self) -> None:
         if self.is_driven:
             raise UsageError(

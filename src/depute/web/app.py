@@ -22,8 +22,8 @@ from depute.web import forms, pages, pulse, transcript
 from depute.web.folds import Folds
 from depute.web.guard import Guard
 from depute.web.keys import Keys
+from depute.web.posted import Posted
 from depute.web.rendering import notice, render
-from depute.web.submission import Submission
 from depute.web.visit import Visit
 
 View = Callable[[Visit], Json]
@@ -47,7 +47,7 @@ _PAGES: dict[str, View] = {
 
 @dataclass(frozen=True)
 class Refusal:
-    submission: Submission
+    posted: Posted
     reason: str
 
 
@@ -73,12 +73,12 @@ class _Site:
     async def page(self, view: View, request: Request) -> Response:
         if request.method != "POST":
             return await run_in_threadpool(self._show, view, request, None)
-        submission = await Submission.read(request, self._keys.form)
+        posted = await Posted.read(request, self._keys.form)
         try:
-            run = await self._clerk.carry_out(submission)
+            run = await self._clerk.carry_out(posted)
         except (DeputeError, OSError) as error:
-            return await run_in_threadpool(self._show, view, request, Refusal(submission, str(error)))
-        stays = view is pages.home and submission["do"] != "start"
+            return await run_in_threadpool(self._show, view, request, Refusal(posted, str(error)))
+        stays = view is pages.home and posted["do"] != "start"
         return RedirectResponse(self._keys.base + ("/" if stays else f"/runs/{run}"), 303)
 
     def whole_event(self, request: Request) -> Response:
@@ -109,6 +109,6 @@ class _Site:
                 "view": view.__name__,
             }
             html = render(view.__name__, **values, formless=False)
-            if refusal and f'<form id="{refusal.submission.form}"' not in html:
+            if refusal and f'<form id="{refusal.posted.form}"' not in html:
                 html = render(view.__name__, **values, formless=True)
         return HTMLResponse(html, 422 if refusal else 200)

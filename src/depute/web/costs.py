@@ -11,7 +11,7 @@ MOST_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Share:
+class Portion:
     name: str
     threads: list[ThreadRecord]
     usage: Usage
@@ -33,9 +33,9 @@ class Share:
 @dataclass(frozen=True)
 class Table:
     by: str
-    shares: list[Share]
+    portions: list[Portion]
     """The largest first."""
-    total: Share
+    total: Portion
 
 
 def tables(target: Target) -> list[Table]:
@@ -48,11 +48,13 @@ def tables(target: Target) -> list[Table]:
         groups = defaultdict(list)
         for run, thread in threads:
             groups[name_of(run, thread)].append(thread)
-        shares = [_share(name, group) for name, group in groups.items()]
-        shares.sort(key=lambda share: (share.usage.cost_usd or 0, share.tokens), reverse=True)
-        if rest := shares[MOST_ROWS:]:
-            shares[MOST_ROWS:] = [_share(f"{len(rest):,} more", (each for share in rest for each in share.threads))]
-        return Table(by, shares, _share("All", (thread for _, thread in threads)))
+        portions = [_portion(name, group) for name, group in groups.items()]
+        portions.sort(key=lambda portion: (portion.usage.cost_usd or 0, portion.tokens), reverse=True)
+        if rest := portions[MOST_ROWS:]:
+            portions[MOST_ROWS:] = [
+                _portion(f"{len(rest):,} more", (each for portion in rest for each in portion.threads))
+            ]
+        return Table(by, portions, _portion("All", (thread for _, thread in threads)))
 
     if not threads:
         return []
@@ -64,9 +66,9 @@ def tables(target: Target) -> list[Table]:
     return found
 
 
-def _share(name: str, threads: Iterable[ThreadRecord]) -> Share:
+def _portion(name: str, threads: Iterable[ThreadRecord]) -> Portion:
     listed = list(threads)
-    return Share(name, listed, sum((thread.usage for thread in listed), Usage()))
+    return Portion(name, listed, sum((thread.usage for thread in listed), Usage()))
 
 
 def _dollars(amount: float) -> str:

@@ -14,19 +14,19 @@ from depute.runtime import gates
 from depute.steering.actions import Reply
 from depute.steering.desk import Desk
 from depute.steering.target import Target
-from depute.web.submission import Submission
+from depute.web.posted import Posted
 
 REMEMBERED = 1000
 
 
 class Clerk:
-    """Carries out a submission once, however often it is sent. Each load of a page gives its forms a new `once`."""
+    """Carries out a form once, however often it is sent. Each load of a page gives its forms a new `once`."""
 
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._taken: dict[bytes, asyncio.Future[str]] = {}
 
-    async def carry_out(self, form: Submission) -> str:
+    async def carry_out(self, form: Posted) -> str:
         """The id of the run that it was about."""
         if form["do"] not in _ACTIONS or not form["once"]:
             raise HTTPException(400, "The form is not one of the dashboard's.")
@@ -43,13 +43,13 @@ class Clerk:
             raise
 
 
-def _start(desk: Desk, form: Submission) -> Target:
+def _start(desk: Desk, form: Posted) -> Target:
     verify = [line.strip() for line in form["verify"].split("\n") if line.strip()]
     flags = {name: bool(form[name]) for name in ("auto", "quick", "no_checks")}
     return desk.start(Wish.model_validate({"text": form["words"].strip(), "verify": verify, **flags}), _budget(form))
 
 
-def _budget(form: Submission) -> float | None:
+def _budget(form: Posted) -> float | None:
     if not form["budget"].strip():
         return None
     try:
@@ -61,12 +61,12 @@ def _budget(form: Submission) -> float | None:
     return dollars
 
 
-def _reply(desk: Desk, form: Submission, reply: Reply) -> Target:
+def _reply(desk: Desk, form: Posted, reply: Reply) -> Target:
     """To the gate that the person saw, and never to whichever is open by now."""
     return desk.answer(form["run"], form["about"], reply, form["edit"])
 
 
-def _choice(form: Submission) -> str:
+def _choice(form: Posted) -> str:
     option, words = form["option"], form["words"].strip()
     if option and words:
         raise UsageError("There is both an option and your own words. Keep one of them.")
@@ -75,7 +75,7 @@ def _choice(form: Submission) -> str:
     return option or words
 
 
-_ACTIONS: dict[str, Callable[[Desk, Submission], Target]] = {
+_ACTIONS: dict[str, Callable[[Desk, Posted], Target]] = {
     "start": _start,
     "approve": lambda desk, form: _reply(desk, form, gates.approval),
     "reject": lambda desk, form: _reply(desk, form, lambda _: gates.rejection(form["note"])),

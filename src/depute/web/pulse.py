@@ -7,7 +7,7 @@ from pathlib import Path
 
 from depute.journal import lease
 from depute.journal.store import Journal
-from depute.pipeline.documents import REQUIREMENT
+from depute.pipeline.folders import REQUIREMENT
 
 TICK_SECONDS = 2
 """How often the times on the page of a run at work move on."""

@@ -9,8 +9,8 @@ from itertools import accumulate, pairwise
 from depute.journal.records import ThreadRecord
 from depute.journal.store import Journal
 from depute.runtime.status import Status
-from depute.web import spans
-from depute.web.spans import CHECKS, GATES, RUN, Span
+from depute.web import lanes
+from depute.web.lanes import CHECKS, GATES, RUN, Span
 
 COLUMNS = 160
 IDLE_SHARE = 0.05
@@ -31,7 +31,7 @@ class Bar:
 class Timeline:
     def __init__(self, journal: Journal, status: Status, threads: Sequence[ThreadRecord]) -> None:
         run = status.run
-        self._spans, end = spans.read(journal, status)
+        self._spans, end = lanes.read(journal, status)
         self._children = defaultdict(list)
         for thread in threads:
             self._children[thread.parent].append(thread.id)

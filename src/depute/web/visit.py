@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 
-from depute.errors import UsageError
 from depute.pipeline.progress import Progress
 from depute.pipeline.task_progress import TaskProgress
 from depute.runtime.status import Status
@@ -32,8 +31,7 @@ class Visit(ExitStack):
 
     @cached_property
     def progress(self) -> Progress:
-        if not self.target.is_work:
-            raise UsageError(f"{self.target.id} is not a work, so it has no tasks, criteria or findings.")
+        self.target.require_work()
         return self.enter_context(self._folds.current(self.target))
 
     @cached_property

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from depute.concurrency import in_thread
 from depute.errors import DeputeError, UsageError
 
 # Set when depute is started from a hook or an alias, and they would aim every call at the user's checkout.
@@ -86,12 +87,7 @@ class Git:
         return done
 
     async def attempt(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
-        running = asyncio.ensure_future(asyncio.to_thread(self._run, command(*args, hooks=hooks), stdin))
-        try:
-            return await asyncio.shield(running)
-        except asyncio.CancelledError:
-            await running  # Whatever cleans up next must not meet this command's locks.
-            raise
+        return await in_thread(self._run, command(*args, hooks=hooks), stdin)
 
     def now(self, *args: str, stdin: str = "") -> Output:
         """For a quick question before anything runs side by side."""

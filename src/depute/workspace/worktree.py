@@ -1,42 +1,25 @@
 """One worktree: reset to a commit, set up, and captured again whatever was done in it."""
 
-import json
 import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.errors import Paused
-from depute.saving import save
 from depute.workspace import capturing, copying, installs, locks
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.git import Git, GitError, literally
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
+from depute.workspace.worktree_state import WorktreeState
 
 SETUP_SECONDS = 1800
 
 LEAST_FREE_BYTES = 1 << 20
 """With less than this left on the disk, a command that failed may have failed for want of space."""
-
-
-@dataclass
-class _State:
-    """What must be known of a worktree after a crash. It is kept beside the folder, out of an agent's reach."""
-
-    git_dir: str = ""
-    owner: str | None = None
-    manifests: str | None = None
-    """The fingerprint of a `setup` that succeeded."""
-    installed: list[str] = field(default_factory=list)
-    """The untracked paths that `setup` made."""
-    sources: list[str] = field(default_factory=list)
-    """The tracked paths that `setup` made copies of."""
-    copied: list[str] = field(default_factory=list)
-    reports: list[str] = field(default_factory=list)
 
 
 class Worktree:
@@ -52,7 +35,7 @@ class Worktree:
         self._slot = slot_of(folder)
         self._state_file = folder.with_suffix(".json")
         self._index = folder.with_suffix(".index")
-        self._state = _load(self._state_file)
+        self._state = WorktreeState.load(self._state_file)
         self._descriptor: int | None = None
         self._shell: Shell | None = None
         """Its bounds are slow to work out, and hold until git's record of it changes."""
@@ -107,7 +90,7 @@ class Worktree:
 
     async def create(self, commit: str) -> None:
         await self.remove(keep_slot=True)
-        self._state = _State(await self._register(self.folder, commit))
+        self._state = WorktreeState(await self._register(self.folder, commit))
         self._save()
 
     async def register_again(self, commit: str) -> None:
@@ -124,12 +107,12 @@ class Worktree:
 
     async def remove(self, *, keep_slot: bool = False) -> None:
         record = self.git_dir if self._is_registered else None
-        self._state = _State()
+        self._state = WorktreeState()
         if record:
             # Git takes a record without this file for no worktree at all, and so never reads half of one.
             (record / "gitdir").unlink()
             shutil.rmtree(record, ignore_errors=True)
-        copying.delete_folder(self.folder)
+        await in_thread(copying.delete_folder, self.folder)
         self._index.unlink(missing_ok=True)
         if keep_slot:
             self._save()
@@ -263,15 +246,8 @@ class Worktree:
         return None if done.ok else done
 
     def _save(self) -> None:
-        save(self._state_file, json.dumps(asdict(self._state)).encode(), durable=True)
+        self._state.save(self._state_file)
 
 
 def slot_of(path: Path) -> int:
     return int(path.stem.rpartition("-")[2])
-
-
-def _load(file: Path) -> _State:
-    try:
-        return _State(**json.loads(file.read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return _State()

@@ -3,28 +3,25 @@
 import json
 import os
 import shlex
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from depute.agents.definition import CLAUDE_ALIASES
 from depute.engines import payers
-from depute.engines.engine import Capabilities, Conversation, Outage
+from depute.engines.engine import Capabilities, Conversation
 from depute.engines.payers import Payer
-from depute.engines.programs import bridge, failures, pricing
+from depute.engines.programs import bridge
+from depute.engines.programs.claude_stream import BRIDGED, LOGIN, Listener
 from depute.engines.programs.engine import Endpoint, Offer, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
-from depute.journal.events import Call, Noted
 from depute.journal.records import Json
 from depute.tools import Tool
 
 NATIVE = ("Read", "Write", "Edit", "Glob", "Grep", "Bash")
 
-_BRIDGED = f"mcp__{bridge.NAME}__"
 _PERMISSION = "permission"
-_LOGIN = "Run `claude auth login`, or export a valid key."
 _SECRETS = ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_FOUNDRY_API_KEY")
 _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "AWS_*",
@@ -88,7 +85,7 @@ class ClaudeCode(ProgramEngine):
 
     def prove(self, endpoint: Endpoint) -> None:
         if not endpoint.key and self._status is None:
-            raise UsageError(f"Claude Code is not logged in. {_LOGIN}")
+            raise UsageError(f"Claude Code is not logged in. {LOGIN}")
 
     def native_tools(self, thread: Conversation) -> list[str]:
         native = [tool.name for tool in thread.tools if tool.name in NATIVE]
@@ -107,7 +104,7 @@ class ClaudeCode(ProgramEngine):
 
     async def converse(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
-        listener = _Listener(turn, self.name, self.payer(turn.thread.model).billed)
+        listener = Listener(turn, self.name, self.payer(turn.thread.model).billed)
         env = _BEHAVIOUR | self.environment(endpoint, turn.thread) | _redirection(endpoint)
         # Its Bash tool sources this before each command.
         env["CLAUDE_ENV_FILE"] = str(turn.file("env.sh", f"unset {' '.join(_SECRETS)} ANTHROPIC_API_KEY\n"))
@@ -159,7 +156,7 @@ class ClaudeCode(ProgramEngine):
             # The user's own settings may hold their login. The repository's hold its hooks.
             "setting-sources": "user,project,local" if options.project_hooks else "user",
             "permission-mode": "default" if asking else "dontAsk",
-            "permission-prompt-tool": f"{_BRIDGED}{_PERMISSION}" if asking else None,
+            "permission-prompt-tool": f"{BRIDGED}{_PERMISSION}" if asking else None,
             "model": endpoint.model,
             "effort": thread.agent.effort,
             "resume": turn.session,
@@ -193,85 +190,3 @@ def _redirection(endpoint: Endpoint) -> dict[str, str]:
     return {"ANTHROPIC_BASE_URL": endpoint.base_url} | dict.fromkeys(
         [*_SECRETS, *_CLOUDS, "ANTHROPIC_CUSTOM_HEADERS"], ""
     )
-
-
-class _Listener:
-    """Usage is taken reply by reply, because the totals in a result run on from earlier turns."""
-
-    def __init__(self, turn: Turn, engine: str, billed: bool) -> None:
-        self._turn = turn
-        self._engine = engine
-        self._billed = billed
-        self._message: Json | None = None
-        self._blocks: list[Json] = []
-        self._names: dict[str, str] = {}
-        self._resets_at: float | None = None
-
-    async def take(self, event: Json) -> None:
-        match event:
-            case {"type": "system", "subtype": "init"}:
-                await self._turn.opened(event["session_id"])
-                if any(server.get("status") == "failed" for server in event.get("mcp_servers", [])):
-                    raise Outage("broken", "it could not connect to depute's tools")
-            case {"type": "system", "subtype": "api_retry"}:
-                self._retrying(event)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}}:
-                self._resets_at = resets_at
-            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}} if self._message:
-                self._message["usage"] |= {name: value for name, value in usage.items() if value}
-                await self.flush()
-            case {"type": "assistant", "message": message} if (
-                "error" not in event and message["model"] != "<synthetic>"
-            ):
-                if self._message and self._message["id"] != message["id"]:
-                    await self.flush()
-                self._message = message
-                self._blocks += message["content"]
-            case {"type": "user", "message": {"content": [*blocks]}}:
-                await self._results(blocks)
-            case _:
-                pass
-
-    async def flush(self) -> None:
-        if self._message is None:
-            return
-        (message, blocks), self._message, self._blocks = (self._message, self._blocks), None, []
-        uses = [block for block in blocks if block["type"] == "tool_use"]
-        self._names |= {use["id"]: use["name"] for use in uses}
-        calls = [Call(id=use["id"], name=use["name"].removeprefix(_BRIDGED), arguments=use["input"]) for use in uses]
-        fresh, received, cached, written = (
-            message["usage"].get(f"{kind}_tokens") or 0
-            for kind in ("input", "output", "cache_read_input", "cache_creation_input")
-        )
-        model = message["model"] if self._billed else None
-        usage = pricing.usage(model, 1, fresh + cached + written, received, cached, written)
-        await self._turn.replied("\n".join(block["text"] for block in blocks if block["type"] == "text"), calls, usage)
-
-    async def conclude(self, result: Json) -> str | None:
-        said = result.get("result") or " ".join(result.get("errors", []))
-        if denied := {denial["tool_name"] for denial in result.get("permission_denials", [])}:
-            await self._turn.thread.record(Noted(text=f"Claude Code refused calls of {', '.join(sorted(denied))}."))
-        if not result.get("is_error"):  # Its subtype says "success" even after an error.
-            return str(said)
-        if self._turn.session and "No conversation found" in said:
-            await self._turn.opened(None)
-            return None
-        if self._resets_at:
-            raise Outage("limited", said, self._resets_at - time.time())
-        raise failures.classify(self._engine, said, _LOGIN, result.get("api_error_status"))
-
-    def _retrying(self, event: Json) -> None:
-        """A short retry is left to the program. A long wait is for the whole run to keep."""
-        status, delay = event.get("error_status"), event.get("retry_delay_ms", 0) / 1000
-        if delay > 10:
-            raise Outage("limited" if status == 429 else "down", f"{event.get('error')} (status {status})", delay)
-
-    async def _results(self, blocks: list[Json]) -> None:
-        for block in blocks:
-            if block.get("type") == "tool_result":
-                pending = {use["id"]: use["name"] for use in self._blocks if use["type"] == "tool_use"}
-                name = (self._names | pending).get(block["tool_use_id"], "")
-                content = block.get("content") or ""
-                text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
-                if not name.startswith(_BRIDGED):
-                    await self._turn.returned(block["tool_use_id"], name, text, bool(block.get("is_error")))

@@ -11,7 +11,7 @@ from depute.pipeline.issues.mirror import Mirror
 from depute.pipeline.issues.remote import Remote
 from depute.pipeline.router import carry_out
 from depute.pipeline.work import Work
-from depute.runtime.driver import Ending
+from depute.runtime.ending import Ending
 
 
 async def deliver(work: Work, forge: Forge | None) -> Ending:

@@ -18,7 +18,7 @@ from depute.pipeline import works
 from depute.pipeline.checking.guarded import lists
 from depute.pipeline.issues import intake
 from depute.pipeline.progress import Progress
-from depute.runtime.driver import Ending, settle
+from depute.runtime.ending import Ending, settle
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import count, one_line

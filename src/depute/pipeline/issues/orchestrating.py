@@ -14,7 +14,8 @@ from depute.pipeline.issues.intake import Options
 from depute.pipeline.issues.orchestra import Orchestra, Score
 from depute.pipeline.request import Wish
 from depute.runtime import payroll, runs
-from depute.runtime.driver import Driver, Ending
+from depute.runtime.driver import Driver
+from depute.runtime.ending import Ending
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line

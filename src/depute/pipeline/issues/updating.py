@@ -1,6 +1,9 @@
 """Keeping a work level with what happens on its forge. History only grows: nothing is rebased."""
 
+from typing import Literal
+
 from depute.errors import Paused
+from depute.forges.forge import Pull
 from depute.pipeline import events
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
@@ -12,9 +15,10 @@ from depute.workspace.worktree import Worktree
 
 async def ended_elsewhere(work: Work) -> Outcome | None:
     """What follows if the pull request is no longer open. A crash may hide that depute merged it."""
-    if not work.progress.delivery.published:
-        return None
-    pull = await work.remote.forge.pull(work.pull)
+    return await ending_of(work, await work.remote.forge.pull(work.pull)) if work.progress.delivery.published else None
+
+
+async def ending_of(work: Work, pull: Pull) -> Outcome | None:
     if pull.state == "merged":
         await work.record(events.PullMerged(commit=pull.merged_commit or pull.head))
         return Next("close")
@@ -29,19 +33,22 @@ async def conflicts_with_base(work: Work) -> bool:
         return False
     async with work.checker.runner.worktree(head) as worktree:
         paths = await _merge(worktree, base)
+    return await _note_conflicts(work, head, base, paths)
+
+
+async def catch_up(work: Work) -> Literal["level", "merged", "conflicts"]:
+    """Merge in what the base branch has gained, if it does not conflict."""
+    head, base = await work.branch.tip(), await _base_tip(work)
+    is_behind = not await work.branch.holds(base)
+    paths = await merge_in(work, base, f"Merge {work.issue.base_branch} into {work.issue.branch}") if is_behind else []
+    await note_base(work, base)
+    return "conflicts" if await _note_conflicts(work, head, base, paths) else "merged" if is_behind else "level"
+
+
+async def _note_conflicts(work: Work, head: str, base: str, paths: list[str]) -> bool:
     if paths:
         await work.record(events.BaseConflicts(head=head, base=base, paths=paths), f"{head} {base}")
     return bool(paths)
-
-
-async def catch_up(work: Work) -> bool:
-    """Merge in what the base branch has gained, if it does not conflict. Returns whether it had gained anything."""
-    base = await _base_tip(work)
-    is_behind = not await work.branch.holds(base)
-    if is_behind:
-        await merge_in(work, base, f"Merge {work.issue.base_branch} into {work.issue.branch}")
-    await note_base(work, base)
-    return is_behind
 
 
 async def note_base(work: Work, base_tip: str = "") -> None:

@@ -1,14 +1,10 @@
 """Every landed task's commands once more, on the final tree. If that is red: one fix task, and then a question."""
 
-from depute.journal.records import Question
 from depute.pipeline import events, fixes
+from depute.pipeline.escalation import AGAIN, END, hand_over
 from depute.pipeline.evidence import CheckResult
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
-
-FIX = "Try another fix, with a hint"
-AGAIN = "Check again: I have mended it"
-END = "End the work as failed"
 
 
 async def conclude(work: Work) -> Outcome:
@@ -43,10 +39,7 @@ async def _check_final_tree(work: Work) -> list[CheckResult]:
 async def _ask(work: Work, red: list[CheckResult], faults: str) -> Outcome:
     tried = [each for each in work.progress.tasks.values() if each.origin == "final"][-1:]
     summary = " ".join([faults, *(f"{each.task.id} did not mend that." for each in tried)])
-    subject = {"detail": red[0].report(), "takes_note": [FIX], "round": FIX}
-    question = Question("decision", summary, [FIX, AGAIN, END], 1, needs_person=True, subject=subject)
-    answer = await work.run.ask(question, red[0].tree)
-    chosen, hint = answer.option(question), answer.hint(question)
+    chosen, hint = await hand_over(work, summary, red[0].report(), red[0].tree)
     if chosen == END:
         return Blocked(faults)
     if chosen == AGAIN:

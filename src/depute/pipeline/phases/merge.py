@@ -4,7 +4,7 @@ import asyncio
 
 from depute.errors import Paused
 from depute.forges import markup
-from depute.forges.forge import HeadMoved, Merged, MergeMethod, NotMergeable, Refused
+from depute.forges.forge import HeadMoved, Merged, MergeMethod, NotMergeable, Pull, Refused
 from depute.pipeline import events
 from depute.pipeline.issues import updating
 from depute.pipeline.outcome import Next, Outcome, PhaseName
@@ -24,8 +24,8 @@ async def merge(work: Work) -> Outcome:
     await work.turn_to_merge.take()
     reason = ""
     for pause in PAUSES:
-        head = await work.branch.tip()
-        if elsewhere := await updating.ended_elsewhere(work) or await _not_ready(work, head):
+        head, pull = await work.branch.tip(), await work.remote.forge.pull(work.pull)
+        if elsewhere := await updating.ending_of(work, pull) or await _not_ready(work, pull, head):
             return elsewhere
         allowed = (await work.remote.forge.repository()).merge_methods
         method = next((each for each in METHODS if each in allowed), METHODS[0])
@@ -43,21 +43,21 @@ async def merge(work: Work) -> Outcome:
     raise Paused(f"The forge will not merge pull request #{work.pull}: {reason}. Resume when that is settled.")
 
 
-async def _not_ready(work: Work, head: str) -> Next | None:
+async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:
     if missing := _missing_phase(work, head):
         return Next(missing)
-    if (target := (await work.remote.forge.pull(work.pull)).base) != work.issue.base_branch:
+    if pull.base != work.issue.base_branch:
         raise Paused(
-            f"Pull request #{work.pull} now aims at {target}, which it was not checked against. Change it back."
+            f"Pull request #{work.pull} now aims at {pull.base}, which it was not checked against. Change it back."
         )
     is_closed = (await work.remote.forge.issue(work.issue.number)).state == "closed"
     if is_closed and not work.progress.delivery.merged_pulls:
         raise Paused(f"#{work.issue.number} has been closed, so its work is not merged. Reopen it, and resume.")
-    if not await work.remote.still_stands(work.pull, head):
+    if await work.remote.tip(work.issue.branch) != head:
         return Next("publish")
-    if await updating.conflicts_with_base(work):
+    if (caught_up := await updating.catch_up(work)) == "conflicts":
         return Next("remediate")
-    if await updating.catch_up(work):
+    if caught_up == "merged":
         work.remote.updates += 1
         if work.remote.updates > MOST_UPDATES:
             raise Paused(f"{work.issue.base_branch} keeps moving before this can be merged. Resume when it is quieter.")

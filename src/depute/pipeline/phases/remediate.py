@@ -4,17 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from depute.journal.records import Question
 from depute.pipeline import events, fixes
+from depute.pipeline.escalation import AGAIN, END, WAIVE, hand_over
 from depute.pipeline.evidence import listed
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
 from depute.text import one_line
-
-FIX = "Fix it in another round, with a hint"
-WAIVE = "Waive these findings, and go on"
-AGAIN = "Look again: I have mended it"
-END = "End the work as failed"
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,7 @@ async def remediate(work: Work) -> Outcome:
     if not progress.rounds[trouble.origin]:
         await work.record(trouble.plan(""))
         return Next("build")
-    return await _hand_over(work, trouble, head)
+    return await _ask(work, trouble, head)
 
 
 def _trouble(work: Work, head: str) -> _Trouble | None:
@@ -58,19 +53,17 @@ def _trouble(work: Work, head: str) -> _Trouble | None:
     return None
 
 
-async def _hand_over(work: Work, trouble: _Trouble, head: str) -> Outcome:
+async def _ask(work: Work, trouble: _Trouble, head: str) -> Outcome:
     failed = [each for each in work.progress.in_state("failed") if each.origin == trouble.origin]
     if mute := [each for each in failed if all(objection.is_the_engines for objection in each.objections)]:
         reason = f"The engine failed, and no fix was judged. {mute[0].task.id} failed: {mute[0].reason}."
         for each in mute:  # So that the round goes on when the work is resumed.
             await work.record(events.TaskReopened(task=each.task.id, hint=""), each.task.id)
         return Blocked(reason, resumable=True)
-    options = [FIX, *[WAIVE] * (trouble.origin == "review"), AGAIN, END]
-    subject = {"detail": trouble.detail, "takes_note": [FIX], "round": FIX}
     summary = f"Its one round of fixes is spent. {trouble.summary}"
-    question = Question("decision", summary, options, 1, needs_person=True, subject=subject)
-    answer = await work.run.ask(question, head, trouble.origin)
-    chosen = answer.option(question)
+    chosen, hint = await hand_over(
+        work, summary, trouble.detail, head, trouble.origin, waivable=trouble.origin == "review"
+    )
     if chosen == END:
         return Blocked(f"{trouble.summary}.")
     if chosen == WAIVE:
@@ -79,7 +72,7 @@ async def _hand_over(work: Work, trouble: _Trouble, head: str) -> Outcome:
         await work.record(events.FindingsMended(findings=[each.id for each in work.progress.review.having("open")]))
         await work.record(events.FreshStart())
     else:
-        await work.record(trouble.plan(answer.hint(question)))
+        await work.record(trouble.plan(hint))
     return Next("build")
 
 

@@ -7,7 +7,7 @@ from depute.errors import ThreadFailed
 from depute.journal.changes import Change
 from depute.journal.events import Noted
 from depute.journal.records import Question, number_of
-from depute.pipeline import briefs, documents, events, new_project
+from depute.pipeline import briefs, events, new_project, requirement_edits
 from depute.pipeline.issues import updating
 from depute.pipeline.results import Amendment, Plan, Requirement
 from depute.pipeline.revising import criteria
@@ -15,7 +15,7 @@ from depute.pipeline.revising.impact import Impact, Overturned, standing
 from depute.pipeline.revising.revision import Ask, Revision
 from depute.pipeline.templating import render
 from depute.pipeline.work import Work
-from depute.runtime.driver import Ending
+from depute.runtime.ending import Ending
 from depute.runtime.results import Expected
 from depute.text import one_line
 
@@ -106,7 +106,7 @@ async def _draft(work: Work, ask: Ask, requirement: Requirement, overturned: lis
 
 
 async def _publish(work: Work, ask: Ask, requirement: Requirement) -> None:
-    if kept := documents.replace_requirement(work.request.root, work.id, requirement, ask.requirement):
+    if kept := requirement_edits.replace_requirement(work.request.root, work.id, requirement, ask.requirement):
         await work.record(Noted(text=f"Requirement.md was edited while this was drafted. That edit is in {kept}."))
 
 
@@ -142,7 +142,7 @@ async def _build_on(work: Work, commit: str) -> None:
 
 async def _drop(work: Work, ask: Ask, reason: str) -> str:
     """Returns the document in which its requirement is kept, if that differs."""
-    kept = documents.replace_requirement(work.request.root, work.id, work.progress.requirement)
+    kept = requirement_edits.replace_requirement(work.request.root, work.id, work.progress.requirement)
     asked = [gate for gate in work.run.journal.gates(work.id) if gate.decision and number_of(gate.id) > ask.last_gate]
 
     def drop(change: Change) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
 from depute.pipeline import briefs, events
-from depute.pipeline.documents import publish_requirement
 from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.requirement_edits import publish_requirement
 from depute.pipeline.results import Criterion, Plan, Requirement, Task
 from depute.pipeline.work import Work
 from depute.runtime.results import Expected

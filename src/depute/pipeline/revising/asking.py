@@ -9,9 +9,10 @@ from depute.journal.changes import changing
 from depute.journal.records import Gate, number_of
 from depute.journal.store import Journal
 from depute.pipeline import events, preflight, requirement_file
-from depute.pipeline.documents import REQUIREMENT, folder_of, note_taken
+from depute.pipeline.folders import REQUIREMENT, folder_of
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
+from depute.pipeline.requirement_edits import note_taken
 from depute.pipeline.results import Requirement
 from depute.pipeline.revising import criteria
 from depute.pipeline.revising.revision import Ask

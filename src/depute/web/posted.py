@@ -18,7 +18,7 @@ MOST_FIELDS = 20
 
 
 @dataclass(frozen=True)
-class Submission:
+class Posted:
     fields: tuple[tuple[str, str], ...]
 
     @classmethod
@@ -27,12 +27,12 @@ class Submission:
             raise HTTPException(415, "Only the dashboard's own forms can be posted here.")
         try:
             pairs = parse_qsl((await _body(request)).decode(), errors="strict", max_num_fields=MOST_FIELDS)
-            submission = cls(tuple((name, text.decode(value.encode(), name)) for name, value in pairs))
+            posted = cls(tuple((name, text.decode(value.encode(), name)) for name, value in pairs))
         except (ValueError, UsageError, ClientDisconnect):
             raise HTTPException(400, "The form is not UTF-8 text, or is not one of the dashboard's.") from None
-        if not matches(submission["key"], key):
+        if not matches(posted["key"], key):
             raise HTTPException(403, "The form is not from this dashboard. Load the page again.")
-        return submission
+        return posted
 
     def __getitem__(self, name: str) -> str:
         """Empty if it was left out."""

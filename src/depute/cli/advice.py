@@ -1,0 +1,64 @@
+"""What to type next."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from depute.cli.terminal import shortened
+from depute.runtime.status import Status
+from depute.workspace.location import Location
+
+
+def next_commands(status: Status, location: Location) -> Iterator[str]:
+    run = status.run
+    if not Path.cwd().is_relative_to(location.root):
+        yield f"cd {shlex.quote(shortened(location.root))}"
+    for gate in status.gates:
+        which = f" --gate {gate.id}" if len(status.gates) > 1 else ""
+        if gate.question.kind == "decision":
+            yield f"depute answer {run.id} CHOICE{which}" + ' --note "..."' * ("takes_note" in gate.question.subject)
+        else:
+            yield f"depute approve {run.id}{which}"
+            yield f'depute reject {run.id}{which} --note "..."'
+    if run.state == "running":
+        yield f"depute log {run.id} --follow"
+    stuck = [row["work"] for row in run.issues if row["state"] in ("waiting", "failed")]
+    yield from (f"depute status {work}" for work in stuck[:3])
+    if run.state in ("paused", "cancelled") or (run.state == "failed" and run.is_orchestra):
+        yield f"depute resume {run.id}"
+    if run.state in ("done", "failed") and not run.is_orchestra:
+        yield from _after_a_work(status) if run.is_work else _after_a_run(status)
+
+
+def _after_a_run(status: Status) -> Iterator[str]:
+    yield f"depute threads {status.run.id}"
+    if status.run.state == "failed":
+        yield f"depute resume {status.run.id}"
+
+
+def _after_a_work(status: Status) -> Iterator[str]:
+    run = status.run
+    if run.state == "failed":
+        failed = [task.id for task in status.tasks if task.state == "failed"]
+        result = Path(run.summary.get("documents", ""), f"{failed[0]}_result.md") if failed else None
+        yield f"less {shlex.quote(shortened(result))}" if result else f"depute log {run.id}"
+        yield f'depute retry {run.id} --note "..."'
+        yield from (f"depute {verb} {run.id} {task}" for task in failed[:1] for verb in ("open", "skip"))
+    if parts := run.summary.get("sub_issues"):
+        yield f"depute orchestrate {' '.join(map(str, parts))}"
+    elif run.state == "done" and run.summary.get("outcome") == "ready to merge":
+        flag = "--remediate " * (run.summary["issue"] == run.summary.get("pull"))
+        yield f"depute work-on {flag}{run.summary['issue'].rpartition('/')[2]} --merge"
+    elif any(task.commit for task in status.tasks) and "issue" not in run.summary:
+        yield f"git log --patch ..{run.summary['branch']}"
+        yield f"depute merge {run.id}"
+    if run.state == "done" and run.summary.get("commits"):
+        yield from _second_thoughts(status)
+
+
+def _second_thoughts(status: Status) -> Iterator[str]:
+    """For the first choice that `--auto` made, another option."""
+    for gate in [gate for gate in status.decisions if gate.answer and gate.answer.by == "auto"][:1]:
+        others = [number for number, _ in enumerate(gate.question.options, 1) if number != gate.question.recommended]
+        yield f"depute overturn {status.run.id} {gate.decision} {others[0] if others else 'CHOICE'}"
+    yield f"depute verify {status.run.id}"

@@ -1,0 +1,94 @@
+"""Claude Code's stream of events, as a thread's."""
+
+import time
+
+from depute.engines.engine import Outage
+from depute.engines.programs import bridge, failures, pricing
+from depute.engines.programs.turn import Turn
+from depute.journal.events import Call, Noted
+from depute.journal.records import Json
+
+BRIDGED = f"mcp__{bridge.NAME}__"
+LOGIN = "Run `claude auth login`, or export a valid key."
+
+
+class Listener:
+    """Usage is taken reply by reply, because the totals in a result run on from earlier turns."""
+
+    def __init__(self, turn: Turn, engine: str, billed: bool) -> None:
+        self._turn = turn
+        self._engine = engine
+        self._billed = billed
+        self._message: Json | None = None
+        self._blocks: list[Json] = []
+        self._names: dict[str, str] = {}
+        self._resets_at: float | None = None
+
+    async def take(self, event: Json) -> None:
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                await self._turn.opened(event["session_id"])
+                if any(server.get("status") == "failed" for server in event.get("mcp_servers", [])):
+                    raise Outage("broken", "it could not connect to depute's tools")
+            case {"type": "system", "subtype": "api_retry"}:
+                self._retrying(event)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}}:
+                self._resets_at = resets_at
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}} if self._message:
+                self._message["usage"] |= {name: value for name, value in usage.items() if value}
+                await self.flush()
+            case {"type": "assistant", "message": message} if (
+                "error" not in event and message["model"] != "<synthetic>"
+            ):
+                if self._message and self._message["id"] != message["id"]:
+                    await self.flush()
+                self._message = message
+                self._blocks += message["content"]
+            case {"type": "user", "message": {"content": [*blocks]}}:
+                await self._results(blocks)
+            case _:
+                pass
+
+    async def flush(self) -> None:
+        if self._message is None:
+            return
+        (message, blocks), self._message, self._blocks = (self._message, self._blocks), None, []
+        uses = [block for block in blocks if block["type"] == "tool_use"]
+        self._names |= {use["id"]: use["name"] for use in uses}
+        calls = [Call(id=use["id"], name=use["name"].removeprefix(BRIDGED), arguments=use["input"]) for use in uses]
+        fresh, received, cached, written = (
+            message["usage"].get(f"{kind}_tokens") or 0
+            for kind in ("input", "output", "cache_read_input", "cache_creation_input")
+        )
+        model = message["model"] if self._billed else None
+        usage = pricing.usage(model, 1, fresh + cached + written, received, cached, written)
+        await self._turn.replied("\n".join(block["text"] for block in blocks if block["type"] == "text"), calls, usage)
+
+    async def conclude(self, result: Json) -> str | None:
+        said = result.get("result") or " ".join(result.get("errors", []))
+        if denied := {denial["tool_name"] for denial in result.get("permission_denials", [])}:
+            await self._turn.thread.record(Noted(text=f"Claude Code refused calls of {', '.join(sorted(denied))}."))
+        if not result.get("is_error"):  # Its subtype says "success" even after an error.
+            return str(said)
+        if self._turn.session and "No conversation found" in said:
+            await self._turn.opened(None)
+            return None
+        if self._resets_at:
+            raise Outage("limited", said, self._resets_at - time.time())
+        raise failures.classify(self._engine, said, LOGIN, result.get("api_error_status"))
+
+    def _retrying(self, event: Json) -> None:
+        """A short retry is left to the program. A long wait is for the whole run to keep."""
+        status, delay = event.get("error_status"), event.get("retry_delay_ms", 0) / 1000
+        if delay > 10:
+            raise Outage("limited" if status == 429 else "down", f"{event.get('error')} (status {status})", delay)
+
+    async def _results(self, blocks: list[Json]) -> None:
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                pending = {use["id"]: use["name"] for use in self._blocks if use["type"] == "tool_use"}
+                name = (self._names | pending).get(block["tool_use_id"], "")
+                content = block.get("content") or ""
+                text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+                if not name.startswith(BRIDGED):
+                    await self._turn.returned(block["tool_use_id"], name, text, bool(block.get("is_error")))

@@ -1,0 +1,33 @@
+"""What must be known of a worktree after a crash. It is kept beside the folder, out of an agent's reach."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from depute.saving import save
+from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
+
+
+@dataclass
+class WorktreeState:
+    git_dir: str = ""
+    owner: str | None = None
+    manifests: str | None = None
+    """The fingerprint of a `setup` that succeeded."""
+    installed: list[str] = field(default_factory=list)
+    """The untracked paths that `setup` made."""
+    sources: list[str] = field(default_factory=list)
+    """The tracked paths that `setup` made copies of."""
+    copied: list[str] = field(default_factory=list)
+    reports: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        try:
+            return cls(**json.loads(file.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return cls()
+
+    def save(self, file: Path) -> None:
+        save(file, json.dumps(asdict(self)).encode(), durable=True)
