@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from depute.web import keys, server
-from depute.web.submission import MOST_BYTES
+from depute.web.posted import MOST_BYTES
 from depute.workspace.location import locate
 
 from support.dashboard import Dashboard

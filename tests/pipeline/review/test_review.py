@@ -63,7 +63,7 @@ def test_fix_that_does_not_land_leaves_its_finding_open(project, model):
     project.commit({"part-1.txt": "mended\n"})
     project.git("switch", "--quiet", "main")
     model.script["reviewer"] = turns(findings())
-    assert project.depute("answer", "WORK-01", "look", "--json").tasks["TASK-02"] == "removed"
+    assert project.depute("answer", "WORK-01", "check", "--json").tasks["TASK-02"] == "removed"
     assert "Now fixed by hand." in project.document("REVIEW.md").read_text()
 
 
