@@ -3,24 +3,30 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # One more than there are cores, because tests also wait.
 JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 12))')
+# The quick tests make a thousand small repositories: in memory, where 2 GB are free and programs may run from it.
+IN_MEMORY = $(shell $(PYTHON) -c 'import os; s = os.statvfs("/dev/shm"); \
+	s.f_bavail * s.f_frsize < 2e9 or s.f_flag & os.ST_NOEXEC or print("TMPDIR=/dev/shm")' 2>/dev/null)
 OPENCODE := 1.19.5
 GITEA := 1.25.5
 TEMPORAL := 1.7.0
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-install test-real test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference lint format constraints
+.PHONY: demo test test-crashes test-slow test-install test-real test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
-test: $(INSTALLED)  ## The tests that need only Python and git.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox and not web and not cluster"
+test: $(INSTALLED)  ## The quick tests, which need only Python and git.
+	$(IN_MEMORY) $(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox and not web and not cluster and not slow"
 
-test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test` takes a seeded sample.
+test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test-slow` takes a seeded sample.
 	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revising/test_killed.py --every-crash
 
 test-real: $(INSTALLED) programs forges temporal  ## The targets below in one session, which keeps every core busy.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster) and not again"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster or slow) and not again"
+
+test-slow: $(INSTALLED)  ## Real terminals, detached drivers, a seeded sample of kills, and the examples at full size.
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m slow
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.
 	$(BIN)/pytest -q -n $(JOBS) -m install

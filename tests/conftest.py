@@ -1,5 +1,6 @@
 """No test can reach a live model: each gets a cleared environment, a temporary HOME and a model on loopback."""
 
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,9 @@ NOWHERE = "http://127.0.0.1:9"
 
 AGENT_PROGRAMS = ("claude", "codex", "opencode", "gemini")
 
+# Only tests with one of these marks find bubblewrap. The others are about the procedure, and are quicker without it.
+SANDBOXED = ("cluster", "confined", "forge", "install", "programs", "sandbox", "slow", "web")
+
 OUTER_ENVIRONMENT = pytest.StashKey[dict]()
 
 
@@ -30,6 +34,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # Collecting the tests imports much, and makes no garbage.
     config.stash[OUTER_ENVIRONMENT] = dict(os.environ)
     # A background job ignores Ctrl-C, and would pass that on to the commands that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,20 +44,25 @@ def pytest_configure(config):
 def commands(tmp_path_factory, pytestconfig):
     """A folder with the machine's commands but for its agent programs, which depute would otherwise find and use."""
     folder = tmp_path_factory.mktemp("commands")
+    (folder / "sandbox").mkdir()
     for place in filter(os.path.isdir, pytestconfig.stash[OUTER_ENVIRONMENT]["PATH"].split(os.pathsep)):
         for command in Path(place).absolute().iterdir():
             holds_a_login = command.name.startswith(AGENT_PROGRAMS) or command.name == "gh"
-            if not holds_a_login and not (folder / command.name).is_symlink():
-                (folder / command.name).symlink_to(command)
+            link = folder / ("sandbox" if command.name == "bwrap" else "") / command.name
+            if not holds_a_login and not link.is_symlink():
+                link.symlink_to(command)
     return folder
 
 
 @pytest.fixture(autouse=True)
-def env(tmp_path_factory, monkeypatch, commands):
+def env(tmp_path_factory, monkeypatch, commands, request):
+    is_sandboxed = any(mark.name in SANDBOXED for mark in request.node.iter_markers())
     home = tmp_path_factory.mktemp("home")
     (home / ".gitconfig").write_text(GIT_CONFIG)
     cleared = {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), str(commands)]),
+        "PATH": os.pathsep.join(
+            [str(Path(sys.executable).parent), str(commands), *[f"{commands}/sandbox"] * is_sandboxed]
+        ),
         "HOME": str(home),
         "TMPDIR": str(tmp_path_factory.getbasetemp()),
         "LANG": "C.UTF-8",

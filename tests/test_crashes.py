@@ -17,6 +17,8 @@ from support import crash
 from support.project import BRANCH, Project
 from support.roles import BUILT, ask, build_part, builders, plan, task, team, write, write_part
 
+pytestmark = pytest.mark.slow
+
 SHARDS = 4
 FINAL_FILES = {"greeting.txt": "hello\nhello again", "part-1.txt": "1", "part-2.txt": "2", "part-3.txt": "3"}
 

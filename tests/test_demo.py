@@ -2,6 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.confined
+
 
 def test_the_demo_builds_a_program_that_works_for_someone_with_no_git_identity(project):
     Path(project.env["HOME"], ".gitconfig").unlink()

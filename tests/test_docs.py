@@ -51,6 +51,7 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
+@pytest.mark.slow
 def test_the_first_steps_run_as_they_are_written(project):
     (steps,) = [block for block in blocks("sh", [ROOT / "docs" / "getting-started.md"]) if "depute demo" in block]
     done = subprocess.run(["bash", "-ec", steps], cwd=project.scratch, env=project.env, capture_output=True, text=True)
@@ -70,6 +71,7 @@ def test_the_example_of_a_script_runs(project):
     assert project.depute("answer", "RUN-01", "yes", "--json").json["result"] == "Upgraded."
 
 
+@pytest.mark.slow
 def test_the_example_of_a_test_passes(tmp_path):
     example = {}
     exec(blocks("python", [ROOT / "docs" / "testing.md"])[0], example)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from depute.testing import Result, ToolCall, turns
 
 from support.roles import bash, write
@@ -39,6 +41,7 @@ def reviewer(request):
     return Result(approved=service_in(request) in request.outputs[0], problem="It names another service.")
 
 
+@pytest.mark.slow
 def test_the_migration_pilots_three_services_and_then_does_all_180(project):
     prepare(project, "migration", {"migrator": migrator, "migration-reviewer": reviewer})
     python(project, "make_services.py")
@@ -72,6 +75,7 @@ def test_the_release_lead_uses_a_script_and_tags_only_once_confirmed(project):
     assert project.git("tag") == "v1\nv2"
 
 
+@pytest.mark.slow
 def test_the_debate_runs_as_a_program_of_its_own(project):
     prepare(project, "embedded", {"adviser": lambda request: request.messages[0].upper()})
     printed = python(project, "debate.py", "2\n")

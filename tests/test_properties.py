@@ -5,12 +5,16 @@ import signal
 from collections import Counter
 from functools import partial
 
+import pytest
+
 from depute.journal.store import Journal
 from depute.testing import Result, turns
 
 from support import crash
 from support.project import BRANCH
 from support.roles import BUILT, ask, number_of, pass_all, task, team, write
+
+pytestmark = pytest.mark.slow
 
 SEEDS, MANY_SEEDS = 2, 24
 KILLS = 6

@@ -28,6 +28,8 @@ from support.roles import (
     write,
 )
 
+pytestmark = pytest.mark.slow
+
 VERDICT = r"\[l\]ater\? "
 
 

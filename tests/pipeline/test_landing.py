@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from depute.testing import Result, turns
 
 from support.project import BRANCH, CHECKS, wait_for
 from support.roles import BUILT, bash, build_part, builders, pass_all, task, team, write
+
+pytestmark = pytest.mark.confined
 
 SCISSORS = "# ------------------------ >8 ------------------------"
 

@@ -7,6 +7,8 @@ from depute.testing import turns
 from support.project import BRANCH, CHECKS
 from support.roles import BUILT, ask, bash, build_part, builders, task, team, write, write_part
 
+pytestmark = pytest.mark.confined
+
 
 def asks_first(request):
     return turns(ask(irreversible=True), write_part(request), BUILT)(request)

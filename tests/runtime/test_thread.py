@@ -1,12 +1,16 @@
 import re
 import sys
 
+import pytest
+
 from depute.testing import Failure, ToolCall, turns
 
 from support.agents import agent, delegate, then_relay
 from support.engines import is_gone
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, bash, task, team, write
+
+pytestmark = pytest.mark.confined
 
 
 def test_a_command_cut_off_by_a_kill_dies_with_the_driver_and_is_not_run_again(project):

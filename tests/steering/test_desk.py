@@ -12,6 +12,7 @@ from support.revising import reword
 from support.roles import task, team
 
 
+@pytest.mark.slow
 def test_a_run_is_running_from_the_moment_that_it_is_handed_to_a_detached_driver(project):
     project.prepare(team(task(1)))
     project.write({"depute/__init__.py": "raise SystemExit('This is not the real one.')"})

@@ -11,6 +11,8 @@ from depute.tools import ToolError, standard_tools
 from depute.workspace.location import locate
 from depute.workspace.shell import Shell
 
+pytestmark = pytest.mark.confined
+
 
 @pytest.fixture
 def folder(tmp_path):

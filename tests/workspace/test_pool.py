@@ -14,6 +14,8 @@ from depute.workspace.git import GitError
 
 from support.pools import add_submodule, captured, output, pool_of, visit
 
+pytestmark = pytest.mark.confined
+
 # An installer that, like pip, adds and never removes. It counts its runs.
 INSTALLING = """
 sandbox = "off"

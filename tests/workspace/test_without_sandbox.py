@@ -7,6 +7,8 @@ import pytest
 from support.project import CHECKS
 from support.roles import team
 
+pytestmark = pytest.mark.confined
+
 
 @pytest.fixture(autouse=True)
 def forbidden(project):

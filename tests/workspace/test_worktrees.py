@@ -10,6 +10,8 @@ from depute.testing import turns
 from support.project import BRANCH, CHECKS, STARTER
 from support.roles import BUILT, ask, bash, pass_all, team, write
 
+pytestmark = pytest.mark.confined
+
 
 def changes(project):
     return project.git("diff", "--name-status", "--no-renames", "main", BRANCH).replace("\t", " ").splitlines()

@@ -11,6 +11,8 @@ import pytest
 
 from support.project import wait_for
 
+pytestmark = pytest.mark.confined
+
 
 @pytest.fixture(autouse=True)
 def started(project):

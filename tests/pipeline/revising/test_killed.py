@@ -15,6 +15,8 @@ from support.project import BRANCH
 from support.revising import builds_as_told, revising, reword
 from support.roles import BUILT, ask, task, team, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", ["write", "effect"])
 def test_a_killed_revision_resumes_to_the_same_end(kind, project, model, pytestconfig):

@@ -1,22 +1,42 @@
 """A changed requirement rebuilds what rests on the change, and nothing else."""
 
 import re
+import shutil
 
 import pytest
 
-from depute.testing import Failure, Result, turns
+from depute.testing import Failure, Result, ScriptedModel, turns
 
 from support.project import BRANCH
 from support.revising import builds_as_told, fates, revise, revising, reword
 from support.roles import BUILT, ask, bash, builders, finding, findings, plan, requirement, task, team, write
 
 
+@pytest.fixture(scope="module")
+def one_model():
+    """A work pins its model's address, and the tests here share a work."""
+    with ScriptedModel({}) as model:
+        yield model
+
+
 @pytest.fixture
-def finished(project):
-    """TASK-02 builds on TASK-01, and TASK-03 stands alone."""
-    project.prepare(team(task(1), task(2, after=[1]), task(3), builder=builds_as_told))
-    project.auto()
-    project.model.requests.clear()
+def model(one_model):
+    one_model.requests.clear()
+    return one_model
+
+
+@pytest.fixture
+def finished(project, model, tmp_path_factory):
+    """TASK-02 builds on TASK-01, and TASK-03 stands alone. It is built once, and copied."""
+    model.script = team(task(1), task(2, after=[1]), task(3), builder=builds_as_told)
+    original = tmp_path_factory.getbasetemp() / f"finished-{model.url.rpartition(':')[2]}"
+    if original.exists():
+        shutil.copytree(original, project.root, dirs_exist_ok=True)
+    else:
+        project.prepare(model.script)
+        project.auto()
+        shutil.copytree(project.root, original)
+    model.requests.clear()
     return project
 
 
@@ -159,7 +179,7 @@ def test_a_revision_after_a_merge_builds_on_what_the_user_has_today(finished, mo
 
 def test_a_rejected_revision_changes_nothing(finished, model):
     def state():
-        status = {key: value for key, value in finished.status().json.items() if key != "usage"}
+        status = {key: value for key, value in finished.status().json.items() if key not in ("usage", "documents")}
         documents = [finished.document(name).read_text() for name in ("Requirement.md", "PLAN.md", "DECISIONS.md")]
         return status, documents, finished.git("for-each-ref"), finished.document("TASK-04.md").exists()
 

@@ -19,6 +19,7 @@ CREATE TABLE alembic_version (
 	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
 );
 INSERT INTO "alembic_version" VALUES('1');
+CREATE TABLE claims (name TEXT NOT NULL, resource TEXT NOT NULL, token INTEGER NOT NULL, taken INTEGER NOT NULL, PRIMARY KEY (name, resource));
 CREATE TABLE events (
 	run TEXT NOT NULL, 
 	seq INTEGER NOT NULL, 
