@@ -47,7 +47,7 @@ def needing(extra: str) -> Iterator[None]:
 
 @contextmanager
 def refusing() -> Iterator[None]:
-    """Before there is a run, what would pause one refuses the command."""
+    """Where no run is being driven, what would pause one refuses the command."""
     try:
         yield
     except Paused as obstacle:

@@ -2,15 +2,17 @@
 
 import csv
 import threading
+import time
 
+import psycopg
 import pytest
 
 from depute.testing import turns
 
-from support.issues import hosted_project
+from support.postgres import free_port
 from support.project import BRANCH, CHECKS, Project, wait_for
 from support.revising import builds_as_told, revising, reword
-from support.roles import BUILT, ask, build_part, builders, number_of, requirement, task, team, write
+from support.roles import BUILT, ask, build_part, builders, number_of, requirement, task, team, write, write_part
 
 pytestmark = pytest.mark.cluster
 
@@ -61,8 +63,7 @@ def test_gates_are_answered_from_any_host_and_a_parked_run_holds_no_worker(clust
 
     cluster.workers[0].kill()
     cluster.start_workers(1)
-    project.root, project.env = cluster.host("laptop")
-    project.cwd = project.root
+    cluster.move_to("laptop")
     assert project.depute("answer", "WORK-01", "2", "--json").json["verified"] is True
     assert project.show("part-1.txt") == "1"
 
@@ -111,7 +112,7 @@ def test_a_run_waits_in_the_queue_for_a_worker_and_can_be_cancelled_there(cluste
 
 
 def test_only_a_worker_needs_the_key_and_one_without_it_pauses_the_run(cluster, project):
-    cluster.prepare(team(task(1)))
+    cluster.prepare(team(task(1)), settings=f"notify = 'echo $DEPUTE_TEXT >>{project.scratch}/told'\n{CHECKS}")
     settings = (project.root / "depute.toml").read_text()
     project.write(
         {"depute.toml": settings.replace("[providers.scripted]", '[providers.scripted]\napi_key_env = "KEY"')}
@@ -119,6 +120,9 @@ def test_only_a_worker_needs_the_key_and_one_without_it_pauses_the_run(cluster, 
     cluster.start_workers(1)
 
     assert "KEY is not set" in project.auto(expect=3).json["reason"]
+    wait_for(lambda: "KEY is not set" in "".join(path.read_text() for path in project.scratch.glob("told")))
+    found = {each["name"]: each["state"] for each in project.depute("doctor", "--quick", "--json").json["checks"]}
+    assert [found[name] for name in ("builder", "journal", "temporal", "remote")] == ["warning", "ok", "ok", "ok"]
 
     cluster.workers[0].kill()
     project.env["KEY"] = "a-dummy-key"
@@ -143,22 +147,55 @@ def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(clust
     assert (project.show("part-1.txt"), project.show("part-2.txt")) == ("1", "2")
 
 
-@pytest.mark.parametrize("forge_kind", ["github"])
-def test_orchestrate_keeps_to_one_budget_and_goes_on_from_another_worker(
-    cluster, project, model, publish, forge_settings
-):
-    project.git("remote", "rename", "origin", "hub")
-    more = f"require_ci = false\n[limits]\nrequests = 11\n{cluster.settings.replace('origin', str(cluster.remote))}"
-    hosted = hosted_project(project, publish, forge_settings, more)
-    project.git("push", "--quiet", "hub", "main")
-    for name in "ab":
-        hosted.maintainer.open_issue(f"Add {name}", f"Write {name}.txt.")
-    cluster.start_workers(1, slots=2, origin=project.git("remote", "get-url", "origin"))
+def test_threads_and_checks_keep_to_their_limits_across_workers_and_a_conflict_is_rebuilt(cluster, project, model):
+    at_work, most = [], []
 
-    assert project.depute("orchestrate", "1", "2", "--auto", "--json", expect=3).gates == ["budget"]
-    assert len(model.requests) == 11
-    cluster.workers[0].kill()
-    cluster.start_workers(1, slots=2, origin=project.git("remote", "get-url", "origin"))
+    def builder(request):
+        at_work.append(request)
+        time.sleep(0.3)
+        most.append(len(at_work))
+        at_work.remove(request)
+        return turns([write_part(request), write("shared.txt", request.task)], BUILT)(request)
 
-    assert [row["state"] for row in project.depute("approve", "RUN-01", "--json").json["issues"]] == ["done", "done"]
-    assert len(hosted.pulls()) == 2
+    busy = project.scratch / "busy"
+    alone = f"mkdir {busy} && sleep 0.3 && rmdir {busy}"
+    cluster.prepare(
+        team(task(1), task(2), builder=builder),
+        settings=f'[checks]\ntest = "{alone}"\n[limits]\nthreads = 1\nparallel_checks = 1',
+    )
+    cluster.start_workers(2)
+
+    done = project.auto()
+
+    refusals = [event["objection"]["kind"] for event in project.events() if event["type"] == "attempt_refused"]
+    assert (done.json["verified"], max(most), refusals) == (True, 1, ["conflict"])
+    assert "flaky" not in done.stderr
+    assert {worker for takers in cluster.takers().values() for worker in takers} == set(cluster.workers)
+
+
+def test_a_server_that_is_wrong_or_down_refuses_the_work_before_anything_is_made(cluster, project, postgres_server):
+    cluster.prepare(team(task(1)))
+    right, foreign = (project.root / "depute.toml").read_text(), postgres_server.new_database()
+    with psycopg.connect(foreign) as connection:
+        connection.execute("CREATE TABLE customers (name text)")
+    faults = [
+        (cluster.database, foreign, "holds tables that are not depute's"),
+        (cluster.database, f"{cluster.database}_gone", "does not exist"),
+        (cluster.temporal, f"127.0.0.1:{free_port()}", "cannot be reached"),
+        ('remote = "origin"', 'remote = "nowhere"', "git remote, nowhere, fails"),
+    ]
+    for setting, wrong, cause in faults:
+        project.write({"depute.toml": right.replace(setting, wrong)})
+        assert cause in project.auto(expect=2).stderr
+
+    assert (cluster.journal.runs(), project.git("ls-remote", "origin", "refs/depute/*")) == ([], "")
+
+
+def test_a_new_database_gives_out_no_id_that_the_remote_remembers(cluster, project):
+    cluster.prepare(team(task(1)))
+    project.git("push", "--quiet", "origin", "HEAD:refs/depute/WORK-07/TASK-01/attempt-1")
+    project.start("work", "Add the parts.")
+
+    wait_for(cluster.has_a_queued_run)
+
+    assert [run.id for run in cluster.journal.runs()] == ["WORK-08"]

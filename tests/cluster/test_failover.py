@@ -50,6 +50,8 @@ def test_a_worker_that_is_killed_in_mid_task_is_replaced(cluster, project):
 
     cluster.workers[0].kill()
     trap.released.set()
+    assert project.status().json["state"] == "running"
+    assert "already being driven" in project.depute("revise", "WORK-01", "More.", expect=2).stderr
     cluster.start_workers(1)
 
     assert_finished(cluster, project, watching)

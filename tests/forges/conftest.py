@@ -46,10 +46,12 @@ def open_forge(project, hosted, forge_settings, waits, monkeypatch):
     async def wait(seconds, reason):
         waits.append(seconds)
 
-    def open_forge(token=hosted.depute.token, **changes):
+    def open_forge(token=hosted.depute.token, fence=None, **changes):
         settings = config.parse(forge_settings).forge.model_copy(update=changes)
         monkeypatch.setenv(settings.token_env, token)
-        return Blocking(runner.run(stack.enter_async_context(connect(project.root, settings, wait))), runner.run)
+        return Blocking(
+            runner.run(stack.enter_async_context(connect(project.root, settings, wait, fence=fence))), runner.run
+        )
 
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()

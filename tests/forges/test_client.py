@@ -9,6 +9,7 @@ from depute.errors import Paused, UsageError
 from depute.forges.client import RATE_LIMIT_WAIT
 from depute.forges.connection import preflight
 from depute.forges.forge import ForgeError, Merged, Uncertain
+from depute.journal.lease import LeaseLost
 
 from support.github import Fault, serve
 
@@ -132,3 +133,16 @@ def test_preflight_explains_a_server_that_is_no_forge(open_forge):
         forge = open_forge(url=url)
         with pytest.raises(UsageError, match="Check `url` and `kind`"):
             forge.run(preflight(forge.forge))
+
+
+def test_a_driver_that_has_lost_its_lease_may_read_and_not_write(open_forge, hosted):
+    async def lost():
+        raise LeaseLost
+
+    hosted.maintainer.open_issue("Mine")
+    stale = open_forge(fence=lost)
+
+    assert stale.issue(1).title == "Mine"
+    with pytest.raises(LeaseLost):
+        stale.create_issue("Twice", "")
+    assert len(hosted.issues()) == 1

@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import update
 
 from depute.errors import UsageError
-from depute.journal import lease, schema
+from depute.journal import claims, lease, schema
 from depute.journal.changes import changing, create_run
 from depute.journal.database import JournalError
 from depute.journal.events import Noted
@@ -179,3 +179,19 @@ def test_a_steps_key_does_not_depend_on_its_position():
     second = new.child("build", 2).key
     assert [new.child("build", 1).key, new.child("build", 1).key, second] == before
     assert len(set(before)) == 3
+
+
+@pytest.mark.parametrize("fate", [{"expires": 0}, {"expires": 1}, {"born": 1}, {"token": 9}], ids=str)
+def test_claims_share_a_limit_until_their_holder_lets_go_freezes_dies_or_is_replaced(journal, fate):
+    first = acquire(journal)
+    with changing(journal, "WORK-01") as change:
+        second = lease.acquire(change.connection, "WORK-01/TASK-01/1")
+    assert claims.claim(journal, "threads", first, 2, limit=3)
+    assert claims.claim(journal, "threads", second, 1, limit=3)
+    assert not claims.claim(journal, "threads", second, 2, limit=3)
+    assert claims.claim(journal, "checks", second, 3, limit=3)
+
+    with journal.database.transaction() as connection:
+        connection.execute(update(schema.leases).filter_by(resource="WORK-01").values(fate))
+
+    assert claims.claim(journal, "threads", second, 3, limit=3)

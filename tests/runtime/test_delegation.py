@@ -1,5 +1,6 @@
 import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -312,3 +313,26 @@ def test_what_an_agent_from_a_bare_roster_does_not_get_is_reported_when_it_is_ca
     project.prepare({"lead": turns([delegate("worker")] * 2, "Done."), "worker": turns("Fine.")}, files)
     said = run(project).stderr
     assert (said.count("WebFetch"), said.count("WebSearch")) == (1, 0)
+
+
+def test_a_new_journal_gives_out_no_id_under_which_files_are_saved(project):
+    project.prepare({"lead": turns("Done.")}, agent("lead"))
+    project.git("update-ref", "refs/depute/RUN-04/T-1", "HEAD")
+    assert run(project).json["id"] == "RUN-05"
+
+
+def test_an_isolated_agent_whose_folder_was_lost_before_its_files_were_saved_is_told_so(project):
+    def worker(request):
+        if "Your folder was lost" in request.text:
+            return "Wrote it again." if request.turn > 3 else write("new.txt", "again")
+        return [write("new.txt", "one"), bash(f"touch {started}; sleep 60"), "Wrote it."][request.turn]
+
+    started = project.scratch / "started"
+    project.prepare({"lead": worker}, agent("lead", "Write, Bash", isolation="worktree"))
+    driver = project.start("run", "lead", "Go.")
+    wait_for(started.exists)
+    driver.kill()
+    shutil.rmtree(Path(project.env["HOME"], ".local/state/depute/worktrees"))
+
+    assert project.depute("resume", "RUN-01", "--json").json["result"].startswith("Wrote it again.")
+    assert project.show("new.txt", "refs/depute/RUN-01/T-1") == "again"

@@ -50,11 +50,12 @@ class Cluster:
         self.project = project
         self.database = database
         self.remote = project.scratch / "remote.git"
+        self.temporal = f"127.0.0.1:{temporal.port}"
         self.workers = []
         project.git("init", "--quiet", "--bare", str(self.remote))
         project.git("remote", "add", "origin", str(self.remote))
         self.settings = (
-            f'[cluster]\njournal = "{database}"\ntemporal = "127.0.0.1:{temporal.port}"\nremote = "origin"\n'
+            f'[cluster]\njournal = "{database}"\ntemporal = "{self.temporal}"\nremote = "origin"\n'
             f'queue = "{database.rpartition("/")[2]}"\n'
         )
 
@@ -72,6 +73,11 @@ class Cluster:
         self.project.git("clone", "--quiet", "--no-local", str(self.remote), str(home / "project"))
         (home / ".gitconfig").write_text(GIT_CONFIG)
         return home / "project", self.project.env | {"HOME": str(home)}
+
+    def move_to(self, name):
+        """The user goes on from a new clone."""
+        self.project.root, self.project.env = self.host(name)
+        self.project.cwd = self.project.root
 
     def start_workers(self, count, slots=1, origin=None):
         for _ in range(count):

@@ -62,7 +62,14 @@ def test_bash_checks_setup_and_hooks_write_to_the_worktree_the_temporary_folder_
 
 
 def test_the_journal_other_worktrees_credentials_and_keys_are_out_of_sight(project, home):
-    for name in (".ssh/id_ed25519", ".netrc", ".config/gh/hosts.yml", ".claude/.credentials.json", "dotfiles/aws/key"):
+    for name in (
+        ".ssh/id_ed25519",
+        ".netrc",
+        ".pgpass",
+        ".config/gh/hosts.yml",
+        ".claude/.credentials.json",
+        "dotfiles/aws/key",
+    ):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text("needle")
     (home / ".aws").symlink_to("dotfiles/aws")

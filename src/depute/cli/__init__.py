@@ -4,7 +4,7 @@ import gc
 import sys
 
 from depute.cli.terminal import echo
-from depute.errors import DeputeError, UsageError
+from depute.errors import DeputeError, Paused, UsageError
 from depute.text import inert
 
 
@@ -15,7 +15,7 @@ def main() -> None:
         _dispatch(sys.argv[1:])
     except BrokenPipeError:
         sys.exit(1)
-    except (DeputeError, OSError) as error:
+    except (DeputeError, Paused, OSError) as error:
         echo(inert(str(error)), err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:

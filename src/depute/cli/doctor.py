@@ -63,12 +63,28 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
     yield _tried("sandbox", staff.confinement)
     for role in roles.needed(staff.setup.settings, Wish(text="")):
-        yield _tried(role, partial(_posting, staff, role))
+        found = _tried(role, partial(_posting, staff, role))
+        if location.cluster and found["state"] == "failed":
+            found |= {"state": "warning", "detail": f"{found['detail']} Only a worker needs that."}
+        yield found
+    yield from _cluster(location)
     if repository["state"] == "ok":
         yield from _project(location, staff.setup.settings, quick)
     warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
     yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *payroll.warnings(staff)])
     engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
+
+
+def _cluster(location: "Location") -> Iterator[Json]:
+    import asyncio
+
+    from depute.runtime import reaching
+    from depute.workspace.hub import Hub
+
+    if cluster := location.cluster:
+        yield _tried("journal", partial(reaching.journal, cluster))
+        yield _tried("temporal", partial(reaching.temporal, cluster))
+        yield _tried("remote", lambda: asyncio.run(reaching.remote(Hub(location, cluster.remote))))
 
 
 def _project(location: "Location", settings: "Settings", quick: bool) -> Iterator[Json]:

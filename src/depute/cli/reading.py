@@ -23,7 +23,6 @@ def status(
     """Show where a run stands, and what to type next."""
     from depute.cli import report
     from depute.journal.store import Journal
-    from depute.runtime.status import Status
     from depute.steering.target import Target
     from depute.workspace.location import locate
 
@@ -31,8 +30,9 @@ def status(
         target = Target.named(run)
         report.show(target, as_json)
         return
-    journal = Journal.existing(locate(Path.cwd()).journal)
-    report.show_all([Status.of(journal, each.id) for each in journal.runs()] if journal else [], as_json)
+    location = locate(Path.cwd())
+    journal = Journal.existing(location.journal)
+    report.show_all([Target(location, journal, each.id).status for each in journal.runs()] if journal else [], as_json)
 
 
 def log(

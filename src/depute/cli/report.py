@@ -29,6 +29,10 @@ _LOOKS: dict[str, tuple[str, Style]] = {
 
 
 def show(target: Target, as_json: bool) -> None:
+    if target.location.cluster:  # The documents and results that it names are made on each host.
+        from depute.steering import procedures
+
+        procedures.refresh(target)
     status = target.status
     echo(json.dumps(status.as_json()) if as_json else "\n".join(lines(status, target.location)))
 

@@ -17,8 +17,8 @@ async def move_in(location: Location) -> dict[str, int]:
         raise UsageError("Nothing has been run here without the cluster, so there is no journal to copy.")
     target = Journal(location.journal)
     with refusing():
-        for base in {Request.of(source, run.id).base for run in source.runs() if run.is_work}:
-            await hub.share(base)
+        if bases := [Request.of(source, run.id).base for run in source.runs() if run.is_work]:
+            await hub.share(*bases)
         if not target.runs():
             await hub.push("refs/depute/*:refs/depute/*", "refs/heads/depute/*:refs/heads/depute/*")
     return copying.copy(source, target)

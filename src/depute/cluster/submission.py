@@ -47,7 +47,7 @@ class Submission(Driver):
             change.set_pin(pinned.PIN, self.staff.setup.as_pin())  # With today's limits, which hold on every worker.
             change.set_state("running")
             stamp = f"{identity(self.journal.run(self.run))}.{held.token}"
-            change.summarise(submission=stamp)
+            change.summarise(submission=stamp, on_worker=False)
         try:
             await (await Queues.connect(self.staff.location.cluster)).submit(self.run, stamp)
         except Paused as obstacle:

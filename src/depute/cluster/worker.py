@@ -21,12 +21,14 @@ from depute.journal.events import PartStopped
 from depute.journal.store import Journal
 from depute.pipeline import preflight
 from depute.runtime import parts, payroll
-from depute.runtime.ending import Ending, settle
+from depute.runtime.ending import Ending, pause_works_of, settle
+from depute.runtime.notifying import Notifier
 from depute.runtime.parts import Part
+from depute.runtime.pinned import Setup
+from depute.runtime.reaching import require_cluster
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.workspace.branch import Branch
-from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool
 
@@ -39,7 +41,7 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
         raise UsageError("depute.toml has no [cluster]. Give it a `journal`, a `temporal` address and a git `remote`.")
     with refusing():
         await preflight.check_repository(location)
-        await Hub(location, location.cluster.remote).fetch_saved("none")
+        await require_cluster(location)
         queues = await Queues.connect(location.cluster)
     logging.getLogger("temporalio").addHandler(logging.NullHandler())  # It prints a traceback for each failover.
     host = _Host(location, queues, slots, tell)
@@ -65,6 +67,8 @@ class _Host:
         self._tell = tell
         self._free = list(range(slots, 0, -1))
         """Parts of one run share its worktrees slot by slot, so that `setup` is not run for each."""
+        self._reported: dict[str, str] = {}
+        """For each run, the submission on which this worker has said who pays."""
 
     @activity.defn(name=ACTIVITY)
     async def drive(self, job: Job) -> Ending:
@@ -117,9 +121,11 @@ class _Host:
         try:
             await branch.fetch(only_saved=bool(job.part), force=True)
             driver = procedures.driver(Target(self._location, self._journal, job.run))
-        except (UsageError, Paused) as obstacle:
-            return self._refuse(job, f"A worker cannot take it on: {obstacle}")
-        payroll.report(driver.staff, self._journal, job.run)
+        except (UsageError, Paused, OSError) as obstacle:
+            return await self._refuse(job, f"A worker cannot take it on: {obstacle}")
+        if self._reported.get(job.run) != record.summary["submission"]:
+            payroll.report(driver.staff, self._journal, job.run)
+            self._reported[job.run] = record.summary["submission"]
         slot = self._free.pop() if job.part else 0
         try:
             return await (driver.drive_part(job.part, f"{job.run}-slot-{slot}") if job.part else driver.drive())
@@ -127,10 +133,15 @@ class _Host:
             self._free += [slot] * bool(slot)
             await driver.staff.close()
 
-    def _refuse(self, job: Job, reason: str) -> Ending:
+    async def _refuse(self, job: Job, reason: str) -> Ending:
         ending = Ending("paused", reason)
         if job.part is None:
             with changing(self._journal, job.run) as change:
                 lease.seize(change.connection, job.run).release(change.connection)
                 settle(change, ending)
+            pause_works_of(self._journal, job.run)
+            settings = Setup.resumed(self._journal, job.run, self._location).settings
+            notifier = Notifier(self._journal, job.run, settings, self._location)
+            notifier.run_stopped("waiting")
+            await notifier.finish()
         return ending

@@ -14,6 +14,7 @@ from depute.forges.forge import Forge, ForgeError, Repository
 from depute.forges.gitea import Gitea
 from depute.forges.github import GitHub
 from depute.forges.tokens import find_token
+from depute.workspace.branch import Fence
 from depute.workspace.git import Git
 
 _TIMEOUT = httpx2.Timeout(120, connect=15)
@@ -25,13 +26,21 @@ async def find_address(root: Path, settings: ForgeSettings) -> Address:
 
 
 @asynccontextmanager
-async def connect(root: Path, settings: ForgeSettings, wait: Wait = sleep) -> AsyncIterator[Forge]:
-    """The forge of the checkout at `root`. Nothing is sent until it is used."""
+async def connect(
+    root: Path, settings: ForgeSettings, wait: Wait = sleep, *, fence: Fence | None = None
+) -> AsyncIterator[Forge]:
+    """The forge of the checkout at `root`. Nothing is sent until it is used, and no write unless `fence` allows."""
+
+    async def before(request: httpx2.Request) -> None:
+        if fence and request.method != "GET":
+            await fence()
+
     address = await find_address(root, settings)
     token = find_token(address, settings.token_env)
     kind = GitHub if address.kind == "github" else Gitea
     interval = kind.WRITE_INTERVAL if settings.write_interval is None else settings.write_interval
-    async with httpx2.AsyncClient(headers={"User-Agent": "depute", **kind.HEADERS}, timeout=_TIMEOUT) as http:
+    headers = {"User-Agent": "depute", **kind.HEADERS}
+    async with httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, event_hooks={"request": [before]}) as http:
         yield kind(
             address, Client(http, address.api_url, token, kind.PERMISSIONS, interval, settings.outage_wait, wait)
         )

@@ -1,11 +1,13 @@
 """Limits that hold across processes. A claim counts while its lease stands, so a holder that dies frees its slots."""
 
+import time
+
 from sqlalchemy import delete, insert, select
 
 from depute.journal import lease
 from depute.journal.database import take_turn
 from depute.journal.schema import claims, leases
-from depute.journal.store import Journal
+from depute.journal.store import AnyRow, Journal
 
 _CURRENT = (leases.c.resource == claims.c.resource) & (leases.c.token == claims.c.token)
 
@@ -18,7 +20,7 @@ def claim(journal: Journal, name: str, holder: lease.Lease, taken: int, limit: i
             query = select(claims.c.taken, leases).join_from(claims, leases, _CURRENT).where(claims.c.name == name)
             others = connection.execute(query.where(claims.c.resource != holder.resource)).all()
             is_crowded = taken + sum(row.taken for row in others) > limit  # Only then is it worth asking who lives.
-            if is_crowded and taken + sum(row.taken for row in others if lease.stands(row)) > limit:
+            if is_crowded and taken + sum(row.taken for row in others if _counts(row)) > limit:
                 return False
         holder.renew(connection)
         mine = {"name": name, "resource": holder.resource}
@@ -26,3 +28,8 @@ def claim(journal: Journal, name: str, holder: lease.Lease, taken: int, limit: i
         if taken:
             connection.execute(insert(claims), {**mine, "token": holder.token, "taken": taken})
     return True
+
+
+def _counts(holder: AnyRow) -> bool:
+    """Not one that is frozen, even on this host: whoever is to take over from it may need its slot first."""
+    return holder.expires > time.time() and lease.stands(holder)

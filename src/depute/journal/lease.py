@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from depute.errors import DeputeError
-from depute.journal.schema import leases
+from depute.journal.schema import leases, runs
 from depute.journal.store import AnyRow, Journal
 
 SECONDS = 60
@@ -73,7 +73,10 @@ def _take(connection: Connection, resource: str, pid: int, expires: float, force
 
 
 def is_held(journal: Journal, resource: str) -> bool:
-    return any(map(stands, journal.database.read(select(leases).filter_by(resource=resource))))
+    """A run whose worker has gone counts too, for Temporal gives it to another and its parts go on meanwhile."""
+    query = select(leases, runs.c.state, runs.c.summary).outerjoin(runs, runs.c.id == leases.c.resource)
+    rows = journal.database.read(query.where(leases.c.resource == resource))
+    return any(stands(row) or (row.state == "running" and row.summary.get("on_worker")) for row in rows)
 
 
 def stands(lease: AnyRow) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, Connection, Text, cast, create_engine, event, func, make_url
+from sqlalchemy import JSON, ColumnElement, Connection, Text, cast, create_engine, event, func, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from depute.errors import UsageError
@@ -48,6 +48,13 @@ class PostgresServer(Database):
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.25)
+
+    def _format(self) -> str | None:
+        with self._connection() as connection:
+            tables = set(inspect(connection).get_table_names())
+        if tables and not {"alembic_version", "runs", "leases"} <= tables:
+            raise UsageError(f"{self.name} holds tables that are not depute's. Give the journal an empty database.")
+        return super()._format()
 
     def _begin(self, connection: Connection) -> None:
         connection.begin()

@@ -34,7 +34,7 @@ class Form:
         ]
         lines += [question.subject.get("detail", ""), *numbered(gate)]
         if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
-            lines.append(f"The document: {Path(target.journal.run(target.id).summary.get('documents', ''), document)}")
+            lines.append(f"The document: {Path(target.status.run.summary.get('documents', ''), document)}")
         return cls(gate, inert("\n".join(filter(None, lines))), procedures.stamp(edit))
 
     async def put_to(self, person: Person) -> Answer | None:

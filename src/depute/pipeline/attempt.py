@@ -69,10 +69,9 @@ class Attempt:
     async def hand_out(self) -> None:
         """On a cluster, to a worker."""
         work = self.work
-        if hub := work.branch.hub:
+        if work.branch.hub:
             needed = {self.progress.base, *([self.history.resolves.head] if self.history.resolves else [])}
-            for commit in needed - {work.request.base, *work.progress.landed}:  # Those are there already.
-                await hub.share(commit)
+            await work.branch.share(*needed - {work.request.base, *work.progress.landed})  # Those are there already.
             try:
                 await work.run.hand_out(Part(self.task.id, self.number))
             finally:

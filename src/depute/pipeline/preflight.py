@@ -6,13 +6,13 @@ import shutil
 
 from depute.config import FILE_NAME, Settings
 from depute.detection import editable
-from depute.errors import UsageError, refusing
+from depute.errors import UsageError
 from depute.pipeline import request
 from depute.pipeline.folders import works_folder
 from depute.pipeline.results import LONGEST_COMMAND
 from depute.text import count, one_line
+from depute.workspace import numbering
 from depute.workspace.git import Git
-from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 
 
@@ -80,16 +80,7 @@ async def warnings(location: Location, settings: Settings) -> list[str]:
     return found
 
 
-async def share(location: Location, commit: str) -> None:
-    """With a cluster's workers, if there are any."""
-    with refusing():
-        if hub := Hub.of(location):
-            await hub.share(commit)
-
-
 async def last_number(location: Location) -> int:
     """The highest WORK number that a branch, ref or folder has, whether or not this journal knows it."""
-    patterns = ("refs/heads/depute", "refs/remotes/*/depute/*", "refs/depute")
-    refs = await Git(location.root)("for-each-ref", "--format=%(refname)", *patterns)
-    folders = " ".join(path.name for path in works_folder(location.root).glob("WORK-*"))
-    return max(map(int, re.findall(r"WORK-(\d{1,9})", f"{refs} {folders}")), default=0)
+    folders = (path.name for path in works_folder(location.root).glob("WORK-*"))
+    return await numbering.last_number(location, "WORK", *folders)

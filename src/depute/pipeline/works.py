@@ -28,6 +28,7 @@ from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
 from depute.runtime.parts import Part
 from depute.runtime.pinned import Setup
+from depute.runtime.reaching import require_cluster
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
@@ -35,29 +36,28 @@ from depute.workspace.git import Git
 from depute.workspace.location import Location, locate
 
 
-async def start(location: Location, wish: Wish, budget: float | None = None, base: str | None = None) -> Driver:
+async def start(
+    location: Location, wish: Wish, budget: float | None = None, base: str | None = None, setup: Setup | None = None
+) -> Driver:
     """From HEAD, unless given a `base`. Raises `UsageError`, with nothing created, if it could not be carried out."""
     preflight.check_request(wish.text, wish.verify)
     head = await preflight.check_repository(location)
-    staff = await proven_staff(location, wish)
+    staff = await proven_staff(location, wish, setup)
     warnings = [] if wish.new or base else await preflight.warnings(location, staff.setup.settings)
     branch = await Git(location.root)("branch", "--show-current")
     asked = Request(**dict(wish), base=base or head, root=location.root, started_on=branch, warnings=warnings)
     pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
-    await preflight.share(location, asked.base)
+    await require_cluster(location, asked.base, *([wish.issue.head] if wish.issue and wish.is_pull else []))
     after = await preflight.last_number(location)
     journal = Journal(location.journal)
     title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
     run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
-    if staff.is_remote:
-        with changing(journal, run) as change:
-            change.summarise(documents=str(folder_of(location.root, run)))
     payroll.enrol(staff, journal, run)
     return _driver(journal, run, asked, staff)
 
 
-async def proven_staff(location: Location, wish: Wish) -> Staff:
-    staff = staff_for(location, wish)
+async def proven_staff(location: Location, wish: Wish, setup: Setup | None = None) -> Staff:
+    staff = staff_for(location, wish, setup)
     settings = staff.setup.settings
     await preflight.check_project(location, settings)
     await staff.probe_servers()
@@ -144,12 +144,12 @@ def documents(journal: Journal, run: str, location: Location) -> Documents:
 
 
 def _request(journal: Journal, run: str, location: Location) -> Request:
-    """As pinned, unless the checkout in which it was made has been moved or removed."""
+    """As pinned, unless the checkout in which it was made has been moved or removed, or may be another host's."""
     asked = Request.of(journal, run)
-    elsewhere = asked.root != location.root and not (
-        asked.root.is_dir() and locate(asked.root).git_dir == location.git_dir
+    is_at_hand = asked.root == location.root or (
+        not location.cluster and asked.root.is_dir() and locate(asked.root).git_dir == location.git_dir
     )
-    return asked.model_copy(update={"root": location.root}) if elsewhere else asked
+    return asked if is_at_hand else asked.model_copy(update={"root": location.root})
 
 
 def _setup(location: Location, wish: Wish) -> Setup:

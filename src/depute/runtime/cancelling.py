@@ -9,7 +9,7 @@ from depute.journal.changes import changing
 from depute.journal.events import ThreadEnded
 from depute.journal.store import Journal
 from depute.runtime.branches import POLL_SECONDS
-from depute.runtime.ending import ON_REQUEST, Ending, settle
+from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
 
 PATIENCE = 30
 
@@ -25,10 +25,11 @@ def cancel_run(journal: Journal, run: str) -> None:
             with suppress(lease.Busy):
                 lease.acquire(change.connection, run).release(change.connection)
                 settle(change, Ending("cancelled", ON_REQUEST))
-                return
+                break
         if time.monotonic() > deadline:
             raise DeputeError(f"{run} was told to stop, and its driver has not yet. Check with `depute status {run}`.")
         time.sleep(POLL_SECONDS)
+    pause_works_of(journal, run)
 
 
 def cancel_thread(journal: Journal, run: str, thread: str) -> list[str]:

@@ -63,13 +63,14 @@ class Driver:
             on_gate(gate)
 
         with changing(self.journal, self.run) as change:
-            held, worker = parts.take_lease(change.connection, self.run), parts.worker.get()
+            held, worker = parts.take_lease(change), parts.worker.get()
             # On a worker, its parts may still be at work, and a `cancel` that came during a failover must stand.
             if not (worker and self.journal.run(self.run).state == "running"):
                 if worker and worker.run == self.run:
                     raise LeaseLost(f"{self.run} has stopped meanwhile.")
                 change.move_threads(["running"], "paused")
                 change.set_state("running")
+            change.summarise(on_worker=worker is not None)
         try:
             async with traced(self.journal, self.run):
                 ending = await self._until_it_stops(held, announce)

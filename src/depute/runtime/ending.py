@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from depute.journal.changes import Change
+from depute.journal.changes import Change, changing
 from depute.journal.records import RunState
+from depute.journal.store import Journal
 
 ON_REQUEST = "It was cancelled: by `depute cancel`."
 
@@ -18,9 +19,18 @@ class Ending:
 
 def settle(change: Change, ending: Ending) -> None:
     change.set_state(ending.state, ending.reason)
+    change.summarise(on_worker=False)
     change.move_threads(["running"], "paused")
     if ending.state == "failed":
         change.summarise(failures=change.summary().get("failures", 0) + 1)
     if ending.state in ("done", "failed", "cancelled"):
         change.move_threads(["waiting", "paused"], "cancelled")
         change.keep_gates([])
+
+
+def pause_works_of(journal: Journal, conductor: str) -> None:
+    """Those that a stopped `orchestrate` drove on a worker. Their tasks go on for as long as they count as running."""
+    for work in journal.run(conductor).family[1:]:
+        with changing(journal, work) as change:
+            if (record := journal.run(work)).state == "running" and record.summary.get("submission") == conductor:
+                settle(change, Ending("paused", f"{conductor} has stopped."))

@@ -67,6 +67,8 @@ class Order(BaseModel):
     """Where its agents work."""
     base: str = ""
     """For a map on a cluster, the commit that each row gets a worktree of."""
+    submitter: str = ""
+    """For such a map, the clone that it came from. Its `out` means nothing on another."""
     auto: bool = False
     follow_up: FollowUp | None = None
 

@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from depute.journal import lease
+from depute.journal.changes import Change
 from depute.runtime.ending import Ending
 
 
@@ -37,5 +36,11 @@ class Worker:
 worker: ContextVar[Worker | None] = ContextVar("worker", default=None)
 
 
-def take_lease(connection: Connection, run: str) -> lease.Lease:
-    return (lease.seize if worker.get() else lease.acquire)(connection, run)
+def take_lease(change: Change) -> lease.Lease:
+    """A worker seizes the run that Temporal gave it, and the works that the same `orchestrate` was driving."""
+    taker = worker.get()
+    is_its_own = taker is not None and taker.run in (change.run, change.summary().get("submission"))
+    held = (lease.seize if is_its_own else lease.acquire)(change.connection, change.run)
+    if taker and taker.run != change.run:
+        change.summarise(submission=taker.run)
+    return held

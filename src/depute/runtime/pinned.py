@@ -61,8 +61,11 @@ class Setup(BaseModel):
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
         """As pinned, but with today's limits."""
         pinned = cls.model_validate(journal.pin(run, PIN))
-        if parts.worker.get() is None:  # A worker keeps to those that the run was submitted with.
-            pinned.settings = pinned.settings.model_copy(update={"limits": config.load(location.root).limits})
+        if parts.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
+            limits = Settings.model_validate(journal.pin(journal.run(run).owner, PIN)["settings"]).limits
+        else:
+            limits = config.load(location.root).limits
+        pinned.settings = pinned.settings.model_copy(update={"limits": limits})
         return pinned
 
     def agent(self, entry: str) -> Agent:

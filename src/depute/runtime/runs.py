@@ -1,5 +1,6 @@
 """Starting a run of an agent, a map or a script, and taking one up again."""
 
+import socket
 import uuid
 from contextlib import chdir
 from dataclasses import replace
@@ -9,13 +10,14 @@ from pathlib import Path
 from depute import config
 from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
-from depute.errors import UsageError, refusing
+from depute.errors import UsageError
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
 from depute.runtime import jobs, parts, payroll, pinned, scripts
 from depute.runtime.driver import Driver
 from depute.runtime.jobs import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.pinned import Setup
+from depute.runtime.reaching import require_cluster
 from depute.runtime.row_results import RowResults
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
@@ -24,8 +26,8 @@ from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
 from depute.workspace.git import Git
-from depute.workspace.hub import Hub
 from depute.workspace.location import Location
+from depute.workspace.numbering import last_number
 
 KIND = "RUN"
 LONGEST_TEXT = 200_000
@@ -36,13 +38,16 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     if isinstance(order.job, AgentJob):
         _check_text(order.job.text)
     script = script or _load(order)
-    if isinstance(order.job, MapJob) and (hub := Hub.of(location)):
-        order.base = await _shared_head(hub)
+    if isinstance(order.job, MapJob) and location.cluster:
+        order.base, order.submitter = await _head(location), _this_clone(location)
     staff = _staff(_setup(location, order), location, order)
     await staff.probe_servers()
+    if order.base:
+        await require_cluster(location, order.base)
+    after = await last_number(location, KIND)
     journal = Journal(location.journal)
     pins = {jobs.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget)
+    run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget, after)
     payroll.enrol(staff, journal, run)
     return _driver(journal, run, order, staff, script)
 
@@ -119,13 +124,14 @@ def _setup(location: Location, order: Order) -> Setup:
     return setup
 
 
-async def _shared_head(hub: Hub) -> str:
-    head = await Git(hub.location.root).resolve("HEAD^{commit}")
-    if head is None:
-        raise UsageError("On a cluster each row works on a copy of HEAD, and there is no commit. Commit your files.")
-    with refusing():
-        await hub.share(head)
-    return head
+async def _head(location: Location) -> str:
+    if head := await Git(location.root).resolve("HEAD^{commit}"):
+        return head
+    raise UsageError("On a cluster each row works on a copy of HEAD, and there is no commit. Commit your files.")
+
+
+def _this_clone(location: Location) -> str:
+    return f"{socket.gethostname()}:{location.journal_folder}"
 
 
 def _named(order: Order) -> list[str]:
@@ -168,9 +174,11 @@ def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Scri
 
 def results_of(journal: Journal, run: str, location: Location) -> RowResults | None:
     """None unless it is a map."""
-    if not isinstance(job := order_of(journal, run).job, MapJob):
+    order = order_of(journal, run)
+    if not isinstance(job := order.job, MapJob):
         return None
-    out = job.out or _results_file(location, run, job.suffix)
+    named = job.out if order.submitter in ("", _this_clone(location)) else None
+    out = named or _results_file(location, run, job.out.suffix if job.out else job.suffix)
     if journal.run(run).summary.get("results") != str(out):
         with changing(journal, run) as change:
             change.summarise(results=str(out))

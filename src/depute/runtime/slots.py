@@ -30,8 +30,14 @@ class SharedSlots:
 
     def release(self) -> None:
         self._taken -= 1
-        with suppress(JournalError, LeaseLost):  # Either ends this holder's lease, and its claims with that.
-            self._claim(self._taken)
+        self._publish()
+
+    def _publish(self) -> None:
+        try:
+            with suppress(LeaseLost):  # Its claims have ended with its lease.
+                self._claim(self._taken)
+        except JournalError:
+            asyncio.get_running_loop().call_later(1, self._publish)
 
 
 Slots = asyncio.Semaphore | SharedSlots

@@ -6,6 +6,7 @@ The preflight comes first, so that a missing key leaves the run as it was.
 import asyncio
 from collections.abc import Callable, Coroutine
 
+from depute.errors import refusing
 from depute.journal.records import Answer, Gate
 from depute.pipeline import works
 from depute.pipeline.revising.asking import Asking
@@ -34,7 +35,8 @@ def answer(
 
 def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
     asking = works.asking(target.journal, _idle_work(target).id, target.location)
-    ask = asyncio.run(change(asking))
+    with refusing():
+        ask = asyncio.run(change(asking))
     if driver := _proven_driver(target, reload, no_run):
         driver.staff.probe(["specifier"] * ask.needs_specifier + ["planner"] * ask.needs_planner)
     asking.record(ask)
@@ -43,7 +45,8 @@ def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run
 
 def step_in(target: Target, act: Callable[[SteppingIn], None], *, reload: bool, no_run: bool) -> Driver | None:
     driver = _proven_driver(_idle_work(target), reload, no_run)
-    act(works.stepping_in(target.journal, target.id, target.location))
+    with refusing():
+        act(works.stepping_in(target.journal, target.id, target.location))
     return None if no_run else driver
 
 

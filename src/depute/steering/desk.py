@@ -42,7 +42,7 @@ class Desk:
     def statuses(self) -> list[Status]:
         """Oldest first."""
         journal = self.journal
-        return [Status.of(journal, each.id) for each in journal.runs()] if journal else []
+        return [Target(self.location, journal, each.id).status for each in journal.runs()] if journal else []
 
     def start(self, wish: Wish, budget: float | None = None) -> Target:
         driver = asyncio.run(works.start(self.location, wish, budget))

@@ -1,12 +1,14 @@
 """The run that a command names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from depute.errors import UsageError
 from depute.journal import lease
+from depute.journal.records import RunRecord
 from depute.journal.store import Journal
+from depute.pipeline.folders import folder_of
 from depute.runtime.status import Status
 from depute.workspace.location import Location, locate
 
@@ -25,7 +27,10 @@ class Target:
 
     @property
     def status(self) -> Status:
-        return Status.of(self.journal, self.id)
+        status = Status.of(self.journal, self.id)
+        folder = documents_of(status.run, self.location)
+        summary = status.run.summary | ({"documents": str(folder)} if folder else {})
+        return replace(status, run=replace(status.run, summary=summary))
 
     @property
     def is_work(self) -> bool:
@@ -51,3 +56,10 @@ class Target:
             raise UsageError(
                 f"{self.id} is already being driven by another process. Watch it with `depute log {self.id} --follow`."
             )
+
+
+def documents_of(run: RunRecord, location: Location) -> Path | None:
+    """On a cluster, each host writes its own."""
+    if location.cluster and run.is_work:
+        return folder_of(location.root, run.id)
+    return Path(run.summary["documents"]) if "documents" in run.summary else None

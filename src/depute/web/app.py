@@ -95,7 +95,7 @@ class _Site:
 
     def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
         # Taken first, so that whatever happens while the page is made leads to another.
-        now = pulse.take(self._desk.journal, request.path_params.get("run"))
+        now = pulse.take(self._desk.journal, self._desk.location, request.path_params.get("run"))
         if refusal is None and request.headers.get(SEEN) == now.stamp:
             return Response(status_code=204)
         with Visit(self._desk, self._folds, request.path_params, request.query_params) as visit:

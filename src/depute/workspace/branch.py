@@ -14,7 +14,7 @@ from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 
 Fence = Callable[[], Awaitable[None]]
-"""Raises if another process has taken over, so that this one moves no ref that the hosts share."""
+"""Raises if another process has taken over, so that this one changes nothing that the hosts share."""
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
 
@@ -54,8 +54,17 @@ class Branch:
             raise Paused(f"{self.name} here can't follow the cluster's. Push your commits, or leave it: {complaint}")
 
     async def create(self, commit: str) -> None:
-        if not await self.git.resolve(self._ref) and await self._swap("", commit):
+        """Unless it is there. One that only the hub has lost is put back as it is here."""
+        here = await self.git.resolve(self._ref)
+        if not here and await self._swap("", commit):
             await self.git("update-ref", self._ref, commit, "")
+        elif here and self.hub and not await self.hub.refs(self._ref):
+            await self._swap("", here)
+
+    async def share(self, *commits: str) -> None:
+        """With the other hosts, if there are any."""
+        if self.hub and commits:
+            await self.hub.share(*commits)
 
     async def tip(self) -> str:
         if commit := await self.git.resolve(self._ref):

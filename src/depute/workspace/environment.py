@@ -19,7 +19,7 @@ _PROVIDERS = """
 _OTHER_KEYS = """
     ANTHROPIC_AUTH_TOKEN ANTHROPIC_FOUNDRY_API_KEY AWS_BEARER_TOKEN_BEDROCK CLAUDE_CODE_OAUTH_TOKEN
     GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN GITEA_TOKEN FORGEJO_TOKEN GITLAB_TOKEN
-    OTEL_EXPORTER_OTLP_HEADERS OTEL_EXPORTER_OTLP_TRACES_HEADERS TEMPORAL_API_KEY
+    OTEL_EXPORTER_OTLP_HEADERS OTEL_EXPORTER_OTLP_TRACES_HEADERS TEMPORAL_API_KEY TEMPORAL_TLS_CLIENT_KEY_DATA
 """
 _KEY_NAMES = {*(f"{provider}_API_KEY" for provider in _PROVIDERS.split()), *_OTHER_KEYS.split()}
 
@@ -37,7 +37,7 @@ class Environment:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         keys = _KEY_NAMES | {provider.api_key_env for provider in settings.providers.values() if provider.api_key_env}
-        keys.update(filter(None, [settings.forge.token_env]))
+        keys.update(filter(None, [settings.forge.token_env, "PGPASSWORD" if settings.cluster else None]))
         for address in filter(None, [settings.webhook, settings.cluster.journal if settings.cluster else None]):
             keys.update(Template(address).get_identifiers())
         for engine in settings.engines.values():

@@ -24,18 +24,25 @@ class Hub:
     def of(cls, location: Location) -> "Hub | None":
         return cls(location, location.cluster.remote) if location.cluster else None
 
-    async def share(self, commit: str) -> None:
-        """One that work is to start from."""
-        await self.push(f"{commit}:{_BASES}/{commit}")
+    @property
+    def name(self) -> str:
+        return _without_login(self.remote)
+
+    async def refs(self, *patterns: str) -> list[str]:
+        return self._require(await self._reach("ls-remote", "--", self.remote, *patterns)).split()[1::2]
+
+    async def share(self, *commits: str) -> None:
+        """Those that work is to start from."""
+        await self.push(*(f"{commit}:{_BASES}/{commit}" for commit in set(commits)))
 
     async def push(self, *refspecs: str) -> None:
         self._require(await self._reach(*_PUSH, "--", self.remote, *refspecs))
 
     async def swap(self, ref: str, old: str, new: str) -> bool:
-        """Move a ref that is at `old`, which is empty for one that is not there. False if it is elsewhere."""
+        """Move a ref that is at `old`, or is not there. False if it is elsewhere."""
         pushed = await self._reach(*_PUSH, f"--force-with-lease={ref}:{old}", "--", self.remote, f"{new}:{ref}")
         if pushed.code and "stale info" in pushed.stdout:
-            return False
+            return bool(old) and not await self.refs(ref) and await self.swap(ref, "", new)
         self._require(pushed)
         return True
 
@@ -44,7 +51,7 @@ class Hub:
 
     async def fetch_branch(self, ref: str, *, force: bool) -> str:
         """Returns what git has against it. Without `force`, commits that a person has added here stay."""
-        if not self._require(await self._reach("ls-remote", "--", self.remote, ref)):
+        if not await self.refs(ref):
             return ""
         fetched = await self._fetch(f"{'+' * force}{ref}:{ref}")
         return one_line(fetched.complaint, 300) if fetched.code else ""
@@ -63,5 +70,9 @@ class Hub:
     def _require(self, done: Output) -> str:
         if done.code:
             cause = one_line(f"{done.complaint} {done.stdout}", 400)
-            raise Paused(re.sub(r"://[^/@\s]*@", "://", f"The cluster's git remote, {self.remote}, fails: {cause}"))
+            raise Paused(_without_login(f"The cluster's git remote, {self.remote}, fails: {cause}"))
         return done.stdout
+
+
+def _without_login(text: str) -> str:
+    return re.sub(r"://[^/@\s]*@", "://", text)

@@ -51,6 +51,7 @@ CREDENTIALS = """
     ~/.netrc ~/.git-credentials $XDG_CONFIG_HOME/git/credentials $XDG_CACHE_HOME/git/credential ~/.git-credential-cache
     $XDG_CONFIG_HOME/gh $XDG_CONFIG_HOME/glab-cli $XDG_CONFIG_HOME/tea $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/op
     ~/.aws ~/.azure $XDG_CONFIG_HOME/gcloud $GOOGLE_APPLICATION_CREDENTIALS ~/.kube ~/.docker/config.json
+    ~/.pgpass $PGPASSFILE $TEMPORAL_TLS_CLIENT_KEY_PATH
     ~/.vault-token ~/.terraform.d/credentials.tfrc.json ~/.pypirc ~/.gem/credentials
     $CARGO_HOME/credentials $CARGO_HOME/credentials.toml
     $XDG_CACHE_HOME/huggingface/token $XDG_CACHE_HOME/huggingface/stored_tokens

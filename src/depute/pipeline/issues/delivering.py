@@ -19,7 +19,10 @@ async def deliver(work: Work, forge: Forge | None) -> Ending:
 
     location = work.run.staff.location
     async with AsyncExitStack() as stack:
-        forge = forge or await stack.enter_async_context(connect(location.root, work.run.settings.forge))
+        if forge is None:
+            forge = await stack.enter_async_context(
+                connect(location.root, work.run.settings.forge, fence=work.run.fence)
+            )
         work.attach(Remote(forge, location, work.issue.branch))
         mirror = Mirror(work)
         await mirror.listen()

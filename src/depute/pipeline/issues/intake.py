@@ -18,6 +18,7 @@ from depute.pipeline.request import Request, Source, Wish
 from depute.pipeline.templating import render
 from depute.runtime import parts
 from depute.runtime.driver import Driver
+from depute.runtime.pinned import Setup
 from depute.text import clip, one_line
 from depute.workspace.git import Git
 from depute.workspace.location import Location
@@ -37,7 +38,14 @@ def work_for(journal: Journal, url: str) -> str | None:
 
 
 async def take(
-    location: Location, forge: Forge, number: int, options: Options, budget: float | None, *, remediate: bool = False
+    location: Location,
+    forge: Forge,
+    number: int,
+    options: Options,
+    budget: float | None,
+    *,
+    remediate: bool = False,
+    setup: Setup | None = None,
 ) -> Driver:
     """Raises `UsageError`, with nothing created, if it can't be worked on."""
     try:
@@ -55,7 +63,7 @@ async def take(
         wish = Wish(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
     except (ForgeError, Paused) as error:
         raise UsageError(str(error)) from None
-    return await works.start(location, wish, budget, base)
+    return await works.start(location, wish, budget, base, setup)
 
 
 def _has_ended(journal: Journal, run: str) -> bool:
@@ -69,7 +77,7 @@ def _taken_up(
     asked, progress = Request.of(journal, run), Progress.of(journal, run)
     assert asked.issue
     with changing(journal, run) as change:
-        parts.take_lease(change.connection, run).release(change.connection)
+        parts.take_lease(change).release(change.connection)
         asked.issue.merge, asked.auto = asked.issue.merge or options.merge, asked.auto or options.auto
         change.set_pin(request.PIN, asked.model_dump(mode="json"))
         if budget is not None:

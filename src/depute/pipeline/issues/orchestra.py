@@ -11,14 +11,14 @@ from depute.concurrency import stop
 from depute.errors import DeputeError, Paused
 from depute.forges.dependencies import depends_on
 from depute.forges.forge import Forge, NotFound
-from depute.journal.changes import changing
 from depute.journal.database import JournalError
 from depute.journal.events import Noted
 from depute.pipeline import works
 from depute.pipeline.checking.guarded import lists
 from depute.pipeline.issues import intake
 from depute.pipeline.progress import Progress
-from depute.runtime.ending import Ending, settle
+from depute.runtime import parts
+from depute.runtime.ending import Ending, pause_works_of
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import count, one_line
@@ -70,15 +70,8 @@ class Orchestra:
         finally:
             await stop(*self._workers.values())
             await self._save()
-            self._stop_parts()
+            pause_works_of(self._run.journal, self._run.id)
         return self._ending()
-
-    def _stop_parts(self) -> None:
-        """On a cluster, tasks go on for as long as their work counts as running."""
-        for work in filter(None, (row.work for row in self._rows.values() if row.state == "running")):
-            with changing(self._run.journal, work) as change:
-                if self._run.journal.run(work).state == "running":
-                    settle(change, Ending("paused", f"{self._run.id} has stopped."))
 
     async def _take_in(self, numbers: Collection[int]) -> None:
         label = self._score.label
@@ -166,7 +159,9 @@ class Orchestra:
 
     async def _drive(self, row: Row, place: Slot) -> None:
         journal, location = self._run.journal, self._run.staff.location
-        taken = await intake.take(location, self._forge, row.issue, self._score, journal.run(self._run.id).budget)
+        budget = journal.run(self._run.id).budget
+        submitted = self._run.staff.setup.model_copy(deep=True) if parts.worker.get() else None
+        taken = await intake.take(location, self._forge, row.issue, self._score, budget, setup=submitted)
         row.work, row.state = taken.run, "running"
         await self._note(f"#{row.issue} is {row.work}: {row.title}")
         if (progress := Progress.of(journal, taken.run)).has_begun:

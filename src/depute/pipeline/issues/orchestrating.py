@@ -13,9 +13,11 @@ from depute.pipeline import preflight, works
 from depute.pipeline.issues.intake import Options
 from depute.pipeline.issues.orchestra import Orchestra, Score
 from depute.pipeline.request import Wish
-from depute.runtime import payroll, runs
+from depute.runtime import parts, payroll, pinned, runs
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
+from depute.runtime.pinned import Setup
+from depute.runtime.reaching import require_cluster
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
@@ -42,19 +44,22 @@ async def start(
     staff.probe(["investigator"])
     score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
     title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
+    await require_cluster(location)
     journal = Journal(location.journal)
-    run = create_run(journal, runs.KIND, one_line(title, 72), {PIN: score.model_dump()}, budget, summary={"issues": []})
+    pins = {PIN: score.model_dump(), pinned.PIN: staff.setup.as_pin()}
+    run = create_run(journal, runs.KIND, one_line(title, 72), pins, budget, summary={"issues": []})
     payroll.enrol(staff, journal, run)
     return _driver(journal, run, staff, score)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
-    """Each work has pinned its own settings. Those that have not begun take today's."""
+    """Each work has pinned its own settings. Those that have not begun take today's, as of the host that submits it."""
     score = Score.model_validate(journal.pin(run, PIN))
     for row in journal.run(run).issues if reload else ():
         if row["work"] and row["state"] != "done":
             works.resume(journal, row["work"], location, reload=True)
-    return _driver(journal, run, works.staff_for(location, _wish(score)), score)
+    submitted = Setup.resumed(journal, run, location) if parts.worker.get() else None
+    return _driver(journal, run, works.staff_for(location, _wish(score), submitted), score)
 
 
 async def _numbers(location: Location, references: Sequence[str], label: str | None, watch: bool) -> list[int]:
@@ -80,5 +85,5 @@ def _driver(journal: Journal, run: str, staff: Staff, score: Score) -> Driver:
 
 
 async def _play(score: Score, run: Run) -> Ending:
-    async with connection.connect(run.staff.location.root, run.settings.forge) as forge:
+    async with connection.connect(run.staff.location.root, run.settings.forge, fence=run.fence) as forge:
         return await Orchestra(run, forge, score).play()

@@ -47,6 +47,7 @@ async def catch_up(work: Work) -> Literal["level", "merged", "conflicts"]:
 
 async def _note_conflicts(work: Work, head: str, base: str, paths: list[str]) -> bool:
     if paths:
+        await work.branch.share(base)
         await work.record(events.BaseConflicts(head=head, base=base, paths=paths), f"{head} {base}")
     return bool(paths)
 

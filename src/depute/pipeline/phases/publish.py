@@ -5,12 +5,15 @@ from functools import partial
 from depute.errors import Paused
 from depute.forges import markup
 from depute.forges.forge import Pull
+from depute.journal.records import Question
 from depute.pipeline import events
 from depute.pipeline.evidence import listed
 from depute.pipeline.issues import posts, updating
 from depute.pipeline.issues.remote import once
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
+
+CLOSE = "Close the issue"
 
 
 async def publish(work: Work) -> Outcome:
@@ -20,7 +23,7 @@ async def publish(work: Work) -> Outcome:
     if tip == work.base and work.progress.unmet:
         return Blocked("Nothing was built, so there is no pull request.")
     if tip == work.base:
-        return Next("close")
+        return await _needed_no_change(work)
     theirs = await remote.fetch(work.issue.branch)
     if theirs and (await _was_rewritten(work, theirs) or not await work.branch.holds(theirs)):
         await _take_in(work, tip, theirs)
@@ -36,6 +39,13 @@ async def publish(work: Work) -> Outcome:
     pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
     await work.record(events.Published(pull=pull.number, url=pull.url, head=tip), tip)
     return Next("review")
+
+
+async def _needed_no_change(work: Work) -> Outcome:
+    question = Question("decision", "Every task passed with no change to the code.", [CLOSE, "Leave it open"], 1)
+    if work.issue.is_pull or (await work.run.ask(question)).option(question) == CLOSE:
+        return Next("close")
+    return Blocked(f"No task needed a change, and #{work.issue.number} is left open.")
 
 
 async def _existing(work: Work) -> Pull | None:

@@ -1,10 +1,12 @@
 """Which commits' evidence is meant, and on which commit it is to be run."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from depute.errors import UsageError
+from depute.errors import Paused, UsageError
 from depute.text import one_line
+from depute.workspace.branch import Branch
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 
@@ -33,6 +35,8 @@ async def span_of(location: Location, revision: str) -> Span:
         raise UsageError(f"{location.root} is not in a git repository, and evidence is kept in commits.")
     if not (work := work_id(revision)):
         return await _resolved(location, revision)
+    with suppress(Paused):  # A clone that can't reach the cluster's remote may still have the commits.
+        await Branch.of(location, work).fetch()
     refs = (f"refs/heads/depute/{work}", f"refs/remotes/*/depute/{work}")
     branches = (await Git(location.root)("for-each-ref", "--format=%(refname:short)", *refs)).split()
     return replace(await _resolved(location, [*branches, "HEAD"][0]), work=work, is_branch=bool(branches))

@@ -90,8 +90,8 @@ class Asking:
             ask = replace(ask, requirement=revisions.draft.requirement, applied=len(ask.words), needs_specifier=False)
         if edit := edit_in(self._file, progress):
             ask = replace(ask, requirement=edit, needs_planner=True)
-        if (base := await self._merged_into()) and self._branch.hub:
-            await self._branch.hub.share(base)
+        if base := await self._merged_into():
+            await self._branch.share(base)
         return replace(ask, auto=auto, base=base)
 
     async def _merged_into(self) -> str:

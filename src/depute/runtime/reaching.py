@@ -1,0 +1,45 @@
+"""A cluster's three servers, each tried before a run is made for it."""
+
+import socket
+from urllib.parse import urlsplit
+
+from depute.config import ClusterSettings
+from depute.errors import UsageError, refusing
+from depute.journal.database import JournalError
+from depute.journal.store import Journal
+from depute.workspace.hub import Hub
+from depute.workspace.location import Location
+
+_TEMPORAL_PORT = 7233
+
+
+async def require_cluster(location: Location, *commits: str) -> None:
+    """If there is one, see that it answers, and hand its workers these commits."""
+    if location.cluster:
+        journal(location.cluster)
+        temporal(location.cluster)
+        await remote(Hub(location, location.cluster.remote), *commits)
+
+
+def journal(settings: ClusterSettings) -> str:
+    try:
+        return Journal(settings.journal_url).database.name
+    except JournalError as error:
+        raise UsageError(str(error)) from None
+
+
+def temporal(settings: ClusterSettings) -> str:
+    try:
+        address = urlsplit(f"//{settings.temporal}")
+        socket.create_connection((address.hostname, address.port or _TEMPORAL_PORT), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"Temporal at {settings.temporal} cannot be reached ({error}). Start it, or mend `temporal` in [cluster]."
+        ) from None
+    return settings.temporal
+
+
+async def remote(hub: Hub, *commits: str) -> str:
+    with refusing():
+        await (hub.share(*commits) if commits else hub.refs("HEAD"))
+    return hub.name
