@@ -11,7 +11,7 @@ GITEA := 1.25.5
 TEMPORAL := 1.7.0
 GITHUB_OPENAPI := 24.0.0
 
-.PHONY: demo test test-crashes test-slow test-install test-real test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference lint format constraints
+.PHONY: demo test test-crashes test-slow test-install test-real test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference promises lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
@@ -78,6 +78,9 @@ format: $(INSTALLED)
 
 reference: $(INSTALLED)  ## Write docs/reference.md from the commands' code.
 	$(BIN)/python docs/reference.py
+
+promises: $(INSTALLED)  ## Add new names, flags, settings and fields to those that every release must keep.
+	$(BIN)/pytest -q tests/promises --promise
 
 constraints: $(INSTALLED)  ## Pin the versions that are installed now.
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -30,6 +30,7 @@ OUTER_ENVIRONMENT = pytest.StashKey[dict]()
 
 def pytest_addoption(parser):
     parser.addoption("--every-crash", action="store_true", help="Try every crash point, not a sample.")
+    parser.addoption("--promise", action="store_true", help="Add what is new to the files in tests/promises.")
     parser.addoption("--issues", type=int, default=8, help="How many issues to orchestrate: a multiple of 4.")
 
 

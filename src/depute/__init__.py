@@ -20,3 +20,7 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'depute' has no attribute {name!r}")
     return getattr(import_module("depute.runtime.embedding"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

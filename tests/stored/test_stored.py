@@ -1,40 +1,52 @@
-"""What a release has stored opens, whole, in every later one. Add a folder for each format, and never change one."""
+"""What a release has stored opens, whole, in every later one. `record.py` adds a folder. Never change one."""
 
-import sqlite3
-import subprocess
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from depute.testing import turns
+from depute.journal.schema import FORMAT
 
-from support.project import CHECKS
-from support.roles import BUILT, builders, findings, task, team
+from support.stored import restore
+
+FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
 
 
-@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("format_*")), ids=lambda folder: folder.name)
-def test_a_work_that_was_parked_at_a_question_is_opened_and_finished(folder, project, model):
-    with (folder / "repository.fast-export").open("rb") as history:
-        subprocess.run(["git", "fast-import", "--quiet"], cwd=project.root, env=project.env, stdin=history, check=True)
-    project.git("reset", "--quiet", "--hard", "main")
-    (project.root / ".git" / "depute").mkdir()
-    with closing(sqlite3.connect(project.root / ".git" / "depute" / "journal.db")) as journal:
-        journal.executescript((folder / "journal.sql").read_text())
-    model.script = team(task(1), builder=builders(TASK_02=turns(BUILT)), reviewer=turns(findings()))
-    project.configure(CHECKS)
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def stored(request, project):
+    restore(project, request.param)
+    return project
 
-    parked = project.status()
-    assert (parked.tasks, parked.gates) == (
-        {"TASK-01": "done", "TASK-02": "waiting", "TASK-03": "pending"},
-        ["decision"],
-    )
-    assert len(project.events()) > 20
-    project.depute("answer", "WORK-01", "2", "--no-run")
-    done = project.depute("resume", "WORK-01", "--reload", "--json")  # The scripted model has a new address.
 
-    assert (done.json["verified"], project.commits(), set(done.attempts.values())) == (True, 3, {1})
-    assert project.show("part-2.txt") == "written before the question"
+def test_every_format_has_a_folder():
+    assert {folder.name for folder in FOLDERS} == {f"format_{number}" for number in range(1, int(FORMAT) + 1)}
+
+
+def test_a_work_that_was_parked_at_a_question_is_opened_and_finished(stored, model):
+    parked = stored.status()
+    assert parked.tasks == {"TASK-01": "done", "TASK-02": "waiting", "TASK-03": "pending"}
+    assert parked.gates == ["decision"]
+    assert len(stored.events()) > 20
+
+    done = stored.depute("answer", "WORK-01", "2", "--json")
+
+    assert (done.json["verified"], stored.commits(), set(done.attempts.values())) == (True, 3, {1})
+    assert stored.show("part-2.txt") == "written before the question"
     assert {request.task for request in model.requests} == {"TASK-02", "TASK-03", None}
     assert not model.seen("specifier") and not model.seen("planner")
-    project.depute("verify", "WORK-01", "--yes")
+    stored.depute("verify", "WORK-01", "--yes")
+
+
+def test_a_work_that_was_parked_at_its_plan_is_built_to_that_plan(stored, model):
+    built = stored.depute("approve", "WORK-02", "--json", expect=3)
+
+    assert built.tasks == {"TASK-01": "done", "TASK-02": "waiting", "TASK-03": "pending"}
+    assert not model.seen("specifier") and not model.seen("planner")
+
+
+def test_an_agent_a_script_and_a_map_go_on_from_their_gates_and_repeat_nothing(stored, model):
+    assert "Touched." in stored.depute("approve", "RUN-01", "--json").json["result"]
+    assert (stored.root / "confirmed").exists()
+    assert stored.depute("answer", "RUN-02", "yes", "--json").json["result"] == "Did the filing, yes"
+    assert stored.depute("resume", "RUN-03", "--json").json["rows"] == {"total": 2, "done": 2, "failed": 0}
+
+    assert [request.model for request in model.requests] == ["worker", "lead", "clerk"]

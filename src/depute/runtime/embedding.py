@@ -15,7 +15,7 @@ from depute.runtime.status import Status
 from depute.workspace.location import locate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     """Where a run stopped."""
 

@@ -41,7 +41,7 @@ class Failure:
 Reply = str | ToolCall | Sequence[ToolCall] | Result | Failure
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """One request to the model, whichever protocol it came in."""
 
