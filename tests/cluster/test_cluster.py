@@ -77,7 +77,7 @@ def test_the_rows_of_a_map_spread_over_workers_and_share_one_limit(cluster, proj
     two_at_once = threading.Barrier(2, timeout=60)
 
     def clerk(request):
-        if request.messages[0] in ("Do 1", "Do 2"):
+        if request in model.requests[:2]:  # Temporal gives rows out in no fixed order.
             two_at_once.wait()
         return f"Did {request.messages[0][3:]}"
 

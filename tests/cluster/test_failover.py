@@ -116,3 +116,25 @@ def test_postgresql_and_temporal_may_each_be_restarted(cluster, project, postgre
         return turns(write_part(request), BUILT)(request)
 
     assert_finished(cluster, project, started(cluster, project, builder, workers=2))
+
+
+def test_a_branch_that_is_deleted_on_the_remote_is_put_back_with_all_that_had_landed(cluster, project):
+    trap = Trap()
+
+    def builder(request):
+        if request.task == "TASK-02" and not trap.sprung.is_set():
+            trap.builder(request)
+        return build_part(request)
+
+    watching = started(cluster, project, builder, workers=1)
+    wait_for(trap.sprung.is_set, 120)
+    project.git("push", "--quiet", "origin", f":{BRANCH}")
+    trap.released.set()
+    assert (watching.wait(), "has been deleted" in watching.stderr) == (3, True)
+
+    cluster.workers[0].kill()
+    cluster.start_workers(1)
+    outdated = ["-C", str(project.scratch / "worker-2" / "project"), "branch", BRANCH, "main"]
+    project.git(*outdated)
+
+    assert_finished(cluster, project, project.start("resume", "WORK-01", "--json"))

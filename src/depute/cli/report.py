@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from depute.cli.advice import next_commands
@@ -29,10 +30,11 @@ _LOOKS: dict[str, tuple[str, Style]] = {
 
 
 def show(target: Target, as_json: bool) -> None:
-    if target.location.cluster:  # The documents and results that it names are made on each host.
+    if target.location.cluster and target.is_work:  # Each host makes its own copy of the documents that it names.
         from depute.steering import procedures
 
-        procedures.refresh(target)
+        with suppress(OSError):
+            procedures.refresh(target)
     status = target.status
     echo(json.dumps(status.as_json()) if as_json else "\n".join(lines(status, target.location)))
 

@@ -70,6 +70,12 @@ class RunRecord:
         """The run whose budget and limits it shares: the `orchestrate` that took it on, or else itself."""
         return str(self.summary.get("conductor") or self.id)
 
+    @property
+    def driven_by(self) -> str:
+        """On a cluster, the `orchestrate` that last drove it, unless it has been submitted by itself since."""
+        submission = str(self.summary.get("submission", ""))
+        return submission if submission.startswith("RUN-") else self.id
+
 
 @dataclass(frozen=True)
 class Question:

@@ -53,6 +53,8 @@ async def carry_out(work: Work) -> Ending:
     facts = {"branch": work.branch.name}
     facts |= {} if parts.worker.get() else {"documents": str(folder_of(work.request.root, work.id))}
     await work.run.write(lambda change: change.summarise(**facts))
+    if work.branch.hub and work.progress.has_begun:  # Someone may have deleted it there.
+        await work.branch.create(work.progress.last_commit or work.base)
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
         (Scope.fixed("revision", work.progress.revisions.asks), partial(_revise_and_route, work)),
         (Scope.fixed("baseline"), partial(baseline.take, work)),

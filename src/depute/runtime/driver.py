@@ -21,7 +21,7 @@ from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.runtime import parts
 from depute.runtime.branches import POLL_SECONDS
-from depute.runtime.ending import ON_REQUEST, Ending, settle
+from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
 from depute.runtime.notifying import Notifier, Occasion
 from depute.runtime.parts import Part
 from depute.runtime.run import Run
@@ -176,7 +176,9 @@ class Driver:
                 held.release(change.connection)
                 if ending.state != "running":
                     settle(change, ending)
-                return True
+            if ending.state != "running":
+                pause_works_of(self.journal, self.run)
+            return True
         except JournalError as error:
             raise JournalError(f"{error}\n{self.run} has stopped. `depute resume {self.run}` carries it on.") from None
 

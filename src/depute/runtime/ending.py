@@ -32,5 +32,5 @@ def pause_works_of(journal: Journal, conductor: str) -> None:
     """Those that a stopped `orchestrate` drove on a worker. Their tasks go on for as long as they count as running."""
     for work in journal.run(conductor).family[1:]:
         with changing(journal, work) as change:
-            if (record := journal.run(work)).state == "running" and record.summary.get("submission") == conductor:
+            if (record := journal.run(work)).state == "running" and record.driven_by == conductor:
                 settle(change, Ending("paused", f"{conductor} has stopped."))

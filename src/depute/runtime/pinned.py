@@ -62,7 +62,7 @@ class Setup(BaseModel):
         """As pinned, but with today's limits."""
         pinned = cls.model_validate(journal.pin(run, PIN))
         if parts.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
-            limits = Settings.model_validate(journal.pin(journal.run(run).owner, PIN)["settings"]).limits
+            limits = Settings.model_validate(journal.pin(journal.run(run).driven_by, PIN)["settings"]).limits
         else:
             limits = config.load(location.root).limits
         pinned.settings = pinned.settings.model_copy(update={"limits": limits})

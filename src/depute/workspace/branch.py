@@ -54,12 +54,14 @@ class Branch:
             raise Paused(f"{self.name} here can't follow the cluster's. Push your commits, or leave it: {complaint}")
 
     async def create(self, commit: str) -> None:
-        """Unless it is there. One that only the hub has lost is put back as it is here."""
-        here = await self.git.resolve(self._ref)
-        if not here and await self._swap("", commit):
-            await self.git("update-ref", self._ref, commit, "")
-        elif here and self.hub and not await self.hub.refs(self._ref):
-            await self._swap("", here)
+        """Unless it is there. If only the hub has lost it, it is put back at the later of this and its tip here."""
+        here = await self.git.resolve(self._ref) or ""
+        if here and (self.hub is None or await self.hub.refs(self._ref)):
+            return
+        if here and not await self.git.is_ancestor(here, commit):
+            commit = here
+        if await self._swap("", commit):
+            await self.git("update-ref", self._ref, commit, here)
 
     async def share(self, *commits: str) -> None:
         """With the other hosts, if there are any."""

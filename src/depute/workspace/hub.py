@@ -39,10 +39,12 @@ class Hub:
         self._require(await self._reach(*_PUSH, "--", self.remote, *refspecs))
 
     async def swap(self, ref: str, old: str, new: str) -> bool:
-        """Move a ref that is at `old`, or is not there. False if it is elsewhere."""
+        """Move a ref that is at `old`, which is empty for one that is not there. False if it is elsewhere."""
         pushed = await self._reach(*_PUSH, f"--force-with-lease={ref}:{old}", "--", self.remote, f"{new}:{ref}")
         if pushed.code and "stale info" in pushed.stdout:
-            return bool(old) and not await self.refs(ref) and await self.swap(ref, "", new)
+            if old and not await self.refs(ref):
+                raise Paused(f"{ref} has been deleted on {self.name}. Resume, and it is put back.")
+            return False
         self._require(pushed)
         return True
 

@@ -18,7 +18,7 @@ from depute.pipeline.checking.guarded import lists
 from depute.pipeline.issues import intake
 from depute.pipeline.progress import Progress
 from depute.runtime import parts
-from depute.runtime.ending import Ending, pause_works_of
+from depute.runtime.ending import Ending
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import count, one_line
@@ -70,7 +70,6 @@ class Orchestra:
         finally:
             await stop(*self._workers.values())
             await self._save()
-            pause_works_of(self._run.journal, self._run.id)
         return self._ending()
 
     async def _take_in(self, numbers: Collection[int]) -> None:
