@@ -52,7 +52,7 @@ test-forge: $(INSTALLED) forges  ## The forge tests, on a real Gitea and on a st
 
 forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)  ## Install what those need. Needs micromamba and npm.
 
-bench: $(INSTALLED) temporal  ## Time the pipeline and a fan-out, and replay a real release. The replay needs a package index.
+bench: $(INSTALLED) temporal  ## Time the pipeline and a fan-out, and replay a real release. Needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/fan_out.py
 	$(BIN)/python benchmarks/scale.py

@@ -1,12 +1,14 @@
-"""What delegation costs when the model answers at once, beside a baseline that only makes the same requests.
+"""What delegation costs when the model answers at once, beside a peer and a loop that only makes the same requests.
 
-A coordinator hands out N jobs, 25 a turn. Each worker reads three files of 1 kB and reports one line.
+A coordinator hands out N jobs, 25 a turn. Each worker reads three files of 1 kB and reports one line. The peer is
+installed from a package index.
 """
 
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from depute.testing import Reply, Request, Script, ScriptedModel, ToolCall
 SIZES = (180, 1800)
 AT_ONCE = 25
 READS = 3
+PEER = "openai-agents==0.28.0"
 
 FILES = {
     ".depute/agents/coordinator.md": "---\ntools: Agent(worker)\n---\nHand out the jobs.",
@@ -59,13 +62,24 @@ def timed(project: Repository, *command: str) -> dict[str, float]:
     return {"wall s": time.perf_counter() - started, "CPU s": usage.ru_utime + usage.ru_stime, "peak MB": megabytes}
 
 
+def require_every_summary(model: ScriptedModel, jobs: int) -> None:
+    summaries = [output.splitlines()[0] for output in model.seen("coordinator")[-1].outputs]
+    if summaries != [f"Job {n} is done." for n in range(jobs)]:
+        raise SystemExit("Not every summary arrived once.")
+
+
+def measure_peer(jobs: int, python: str) -> dict[str, float]:
+    with ScriptedModel(script(jobs)) as model, repository(model, FILES) as project:
+        figures = timed(project, python, str(Path(__file__).with_name("fan_out_peer.py")), f"{model.url}/v1")
+        require_every_summary(model, jobs)
+    return {f"peer {name}": figure for name, figure in figures.items()}
+
+
 def measure(jobs: int) -> dict[str, float]:
     limits = f"[limits]\nrequests = {jobs * (READS + 2)}\nspawns = {jobs}\n"
     with ScriptedModel(script(jobs)) as model, repository(model, FILES, limits) as project:
         figures = timed(project, "depute", "run", "coordinator", "Go.")
-        summaries = [output.splitlines()[0] for output in model.seen("coordinator")[-1].outputs]
-        if summaries != [f"Job {n} is done." for n in range(jobs)]:
-            raise SystemExit("Not every summary arrived once.")
+        require_every_summary(model, jobs)
         figures["journal MB"] = sum(file.stat().st_size for file in (project.root / ".git/depute").iterdir()) / 1e6
         figures["requests"] = len(model.requests)
         Path(project.root, "requests.jsonl").write_text("".join(f"{json.dumps(r.body)}\n" for r in model.requests))
@@ -73,12 +87,20 @@ def measure(jobs: int) -> dict[str, float]:
     return figures | {"baseline CPU s": baseline["CPU s"]}
 
 
+def measured_apart(*arguments: object) -> dict[str, float]:
+    """In a new process, because a child's peak memory is never reported as less than its parent's."""
+    return json.loads(subprocess.check_output([sys.executable, __file__, *map(str, arguments)]))
+
+
 def main() -> None:
-    # Each size gets a new process, because a child's peak memory is never reported as less than its parent's.
     if sys.argv[1:]:
-        print(json.dumps(measure(int(sys.argv[1]))))
+        jobs, *peer = sys.argv[1:]
+        print(json.dumps(measure_peer(int(jobs), *peer) if peer else measure(int(jobs))))
         return
-    small, large = (json.loads(subprocess.check_output([sys.executable, __file__, str(jobs)])) for jobs in SIZES)
+    with tempfile.TemporaryDirectory() as peer:
+        subprocess.run([sys.executable, "-m", "venv", peer], check=True)
+        subprocess.run([f"{peer}/bin/pip", "install", "--quiet", "--disable-pip-version-check", PEER], check=True)
+        small, large = (measured_apart(jobs) | measured_apart(jobs, f"{peer}/bin/python") for jobs in SIZES)
     print(f"{'':16}{SIZES[0]:>9,}{SIZES[1]:>9,}   growth")
     for name in small:
         print(f"{name:16}{small[name]:9.1f}{large[name]:9.1f}{large[name] / small[name]:9.1f}")
