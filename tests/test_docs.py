@@ -12,6 +12,8 @@ from depute import config
 from depute.cli.app import app
 from depute.testing import Result, turns
 
+from support.roles import BUILT, ask, plan, requirement, task, team, write_part
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -57,6 +59,38 @@ def test_the_first_steps_run_as_they_are_written(project):
     done = subprocess.run(["bash", "-ec", steps], cwd=project.scratch, env=project.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("green owes 18.83\n")
+
+
+@pytest.mark.slow
+def test_the_readmes_steps_run_as_they_are_written(project, model):
+    def specifier(request):
+        criteria = requirement(["AC-1"]).fields["criteria"]
+        more = [{"id": "AC-2", "text": "Part 2 exists."}] * ("Leave out empty rows" in request.text)
+        return Result(title="Export", summary="", criteria=criteria + more)
+
+    def builder(request):
+        return turns(*[ask()] * (request.attempt == 1 and request.task == "TASK-01"), write_part(request), BUILT)(
+            request
+        )
+
+    def planner(request):
+        return plan(task(2) if "AC-2" in request.text else task(1))
+
+    script = team(specifier=specifier, planner=planner, builder=builder)
+    project.prepare(script, {"Makefile": "test:\n\ttrue\n"}, settings="[checks]")
+    lines = [line for block in blocks("sh", [ROOT / "README.md"]) for line in block.splitlines()]
+    steps = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("depute ")]
+    steps = [step for step in steps if step[0] not in ("work-on", "run", "map", "flow")]
+    assert [step[0] for step in steps] == ["init", "work", "merge", "overturn", "revise", "verify"]
+
+    for step in steps:
+        code = project.start(*step, *["--yes"] * (step[0] == "verify")).wait()
+        while code == 3:  # A person would say yes on the spot.
+            code = project.start("approve", "WORK-01").wait()
+        assert code == 0, project.processes[-1].stderr
+
+    assert "holds" in project.processes[-1].stdout
+    assert project.status().json["revision"] == 3
 
 
 def test_the_example_of_a_script_runs(project):

@@ -3,12 +3,11 @@
 import os
 import re
 from pathlib import Path
-from string import Template
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from depute import text, toml_file
+from depute import text, toml_file, variables
 from depute.errors import UsageError
 
 FILE_NAME = "depute.toml"
@@ -171,7 +170,7 @@ class ForgeSettings(Table):
 class ClusterSettings(Table):
     """Where runs go, in place of being driven here."""
 
-    journal: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?://|\$\{\w+\}$)")]
+    journal: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?://|\$\{.+\}$)")]
     """A PostgreSQL URL. `${NAME}` stands for a secret in it, or for all of it."""
     temporal: Filled
     """The `host:port` of a Temporal server."""
@@ -184,12 +183,7 @@ class ClusterSettings(Table):
 
     @property
     def journal_url(self) -> str:
-        try:
-            return Template(self.journal).substitute(os.environ)
-        except KeyError as unset:
-            raise UsageError(f"{unset.args[0]} is not set, and `journal` in [cluster] needs it. Export it.") from None
-        except ValueError:
-            raise UsageError("`journal` in [cluster] has a `$` that names no variable. Write it as %24.") from None
+        return variables.expand(self.journal, "`journal` in [cluster]")
 
 
 def check_table(value: object) -> object:
@@ -221,7 +215,7 @@ class Settings(Table):
     @property
     def webhook(self) -> str | None:
         """`notify`, if that is an address. `${NAME}` stands for a secret in it, or for all of it."""
-        return self.notify if re.fullmatch(r"(?i)https?://\S+|\$\{\w+}", self.notify or "") else None
+        return self.notify if re.fullmatch(r"(?i)https?://\S+|\$\{\w+(:-\S*)?}", self.notify or "") else None
 
 
 def load(root: Path) -> Settings:

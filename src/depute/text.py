@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -75,6 +75,11 @@ def fenced(text: str, language: str = "") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(one_line(name, 100) for name in names[:most])
+    return shown + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

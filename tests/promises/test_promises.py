@@ -18,9 +18,11 @@ from depute.cli.app import app
 from depute.config import Settings
 from depute.journal import events
 from depute.mcp_server import calls
+from depute.pipeline.issues.orchestra import Row
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES
 
+from support.dashboard import Dashboard
 from support.project import CHECKS
 from support.revising import revising, reword
 from support.roles import BUILT, ask, builders, task, team, write
@@ -173,6 +175,7 @@ def test_json(keeps, project, model):
     run("gc")
     run("answer", "WORK-01", "1", prints="ID")
     run("verify", "WORK-01", "--yes")
+    run("overturn", "WORK-01", "D-01", "2", "--auto", prints="ID")
     reword(project, "Part 1 exists.", "Part 1 says one.")
     revising(model)
     run("revise", "WORK-01", expect=3, prints="ID")
@@ -181,6 +184,8 @@ def test_json(keeps, project, model):
     run("agents", "list", prints="agents list")
     run("agents", "show", "clerk", prints="agents show")
     run("doctor")
+    facts.update(of_json("ui", json.loads(Dashboard(project).process.stdout)))
+    facts.update(f"ID.issues[].{field.name}" for field in dataclasses.fields(Row))
     facts.update(f"status.{key}" for key in project.depute("status", "--json").json)
     facts.update(f"log.{key}" for key in project.events()[0] if key in ("seq", "time", "type", "thread"))
     (project.root / "depute.toml").unlink()

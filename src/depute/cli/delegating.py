@@ -12,7 +12,7 @@ from depute.errors import UsageError
 from depute.text import count, one_line
 
 if TYPE_CHECKING:
-    from depute.runtime.jobs import AgentJob, FlowJob, MapJob
+    from depute.runtime.orders import AgentJob, FlowJob, MapJob
 
 AgentName = Annotated[str, typer.Argument(help="An agent's name, or NAME@VERSION.", callback=typed)]
 Auto = Annotated[bool, typer.Option("--auto", help="Take recommended choices. Confirmations still wait.")]
@@ -26,7 +26,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Give a job to an agent, in the current folder."""
-    from depute.runtime.jobs import AgentJob
+    from depute.runtime.orders import AgentJob
 
     _start(AgentJob(agent=agent, text=text), auto, budget, as_json)
 
@@ -64,7 +64,7 @@ def map_(
 ) -> None:
     """Give an agent one job for each row of a file."""
     from depute.runtime import rows
-    from depute.runtime.jobs import MapJob
+    from depute.runtime.orders import MapJob
 
     if out and out.suffix.lower() not in (".csv", ".jsonl"):
         raise UsageError(f"--out takes a .csv or .jsonl file, not {out}.")
@@ -87,7 +87,7 @@ def flow(
     as_json: AsJson = False,
 ) -> None:
     """Run a script that calls agents. It can wait for a person, and resumes after a crash or an edit."""
-    from depute.runtime.jobs import FlowJob
+    from depute.runtime.orders import FlowJob
 
     pairs = [(typed(argument) or "").partition("=") for argument in arguments or []]
     if malformed := [name for name, equals, _ in pairs if not equals]:
@@ -100,7 +100,7 @@ def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None,
 
     from depute.cli.driving import drive
     from depute.runtime import runs
-    from depute.runtime.jobs import Order
+    from depute.runtime.orders import Order
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())

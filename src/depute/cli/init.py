@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
-from depute.errors import UsageError
 from depute.text import inert
 
 if TYPE_CHECKING:
@@ -21,8 +20,7 @@ def init(as_json: AsJson = False) -> None:
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
-    if location.git_dir is None:
-        raise UsageError(f"{location.root} is not in a git repository. Run `git init` and commit your files.")
+    location.require_repository()
     path = location.root / config.FILE_NAME
     before, found = config.load(location.root), detection.survey(location.root)
     after = found.added_to(before)

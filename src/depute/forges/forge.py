@@ -188,5 +188,5 @@ class Forge(Protocol):
     async def ci(self, commit: str) -> CI:
         """What has reported so far. A state that depute doesn't know is red."""
 
-    async def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str = "") -> MergeOutcome:
+    async def merge(self, number: int, head: str, method: MergeMethod, title: str) -> MergeOutcome:
         """Merge only if the pull request's head is the commit `head`."""

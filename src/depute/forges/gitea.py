@@ -110,8 +110,8 @@ class Gitea(RestForge):
         # There is no filter by head, and the look-up by base and head gives only one of several.
         return await self._newest_pull(branch, {})
 
-    def _merge_request(self, head: str, method: MergeMethod, title: str, message: str) -> tuple[str, Json]:
-        return "POST", {"head_commit_id": head, "Do": method, "MergeTitleField": title, "MergeMessageField": message}
+    def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
+        return "POST", {"head_commit_id": head, "Do": method, "MergeTitleField": title, "MergeMessageField": ""}
 
     async def ci(self, commit: str) -> CI:
         return CI(tuple([await self._with_log(job, commit) for job in await self._statuses(commit)]))

@@ -79,8 +79,8 @@ class GitHub(RestForge):
     async def pull_for(self, branch: str) -> Pull | None:
         return await self._newest_pull(branch, {"head": f"{self.address.owner}:{branch}", **self.ISSUE_FILTERS})
 
-    def _merge_request(self, head: str, method: MergeMethod, title: str, message: str) -> tuple[str, Json]:
-        return "PUT", {"sha": head, "merge_method": method, "commit_title": title, "commit_message": message}
+    def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
+        return "PUT", {"sha": head, "merge_method": method, "commit_title": title, "commit_message": ""}
 
     async def ci(self, commit: str) -> CI:
         path = f"{self._repo}/commits/{segment(commit)}"

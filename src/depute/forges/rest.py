@@ -58,7 +58,7 @@ class RestForge(ABC):
         """Every item of every page. `key` names the list, where the reply is an object."""
 
     @abstractmethod
-    def _merge_request(self, head: str, method: MergeMethod, title: str, message: str) -> tuple[str, Json]:
+    def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
         """Its HTTP method and body."""
 
     def git_environment(self) -> dict[str, str]:
@@ -148,11 +148,11 @@ class RestForge(ABC):
             merged_commit=data["merge_commit_sha"] if merged else None,
         )
 
-    async def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str = "") -> MergeOutcome:
+    async def merge(self, number: int, head: str, method: MergeMethod, title: str) -> MergeOutcome:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
             raise ValueError(f"A merge is pinned to a full commit hash, not to {head!r}.")
         # The pin makes it safe to repeat. A repeat of one that worked is refused, so look at the pull request too.
-        verb, request = self._merge_request(head, method, title, message)
+        verb, request = self._merge_request(head, method, title)
         reply = await self._client.request(verb, f"{self._repo}/pulls/{number}/merge", request, accept=_MERGE_REFUSALS)
         data = await self._client.get(f"{self._repo}/pulls/{number}")
         pull, reason = self._pull(data), self._client.message(reply)

@@ -7,12 +7,13 @@ from depute.journal.records import Question
 from depute.journal.scope import Scope
 from depute.pipeline import events
 from depute.pipeline.checking.tallies import Tally
-from depute.pipeline.evidence import CheckResult, listed
+from depute.pipeline.escalation import ABORT
+from depute.pipeline.evidence import CheckResult
 from depute.pipeline.work import Work
+from depute.text import listed
 
 AGAIN = "Check again: I have mended it"
 GO_ON = "Go on: they are meant to fail for now"
-ABORT = "Abort the work"
 
 DEAD_SUITE = 3
 """This many failures with no pass look like a missing service, even beside another check that is green."""

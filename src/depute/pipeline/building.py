@@ -8,12 +8,12 @@ from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
 from depute.pipeline import briefs, events, new_project
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection, listed
+from depute.pipeline.evidence import Objection
 from depute.pipeline.results import Handoff
 from depute.runtime.assignment import Assignment
 from depute.runtime.results import Expected
-from depute.runtime.thread import Thread
-from depute.text import one_line
+from depute.runtime.spawning import converse
+from depute.text import listed, one_line
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable
 from depute.workspace.worktree import Worktree
@@ -61,7 +61,7 @@ async def _run_builder(attempt: Attempt) -> _Built:
             await _lay_out(attempt, worktree)
         handoff, failure = None, ""
         try:
-            handoff = _reverted(attempt) or await _converse(attempt, worktree, fresh)
+            handoff = _reverted(attempt) or await _ask_builder(attempt, worktree, fresh)
         except ThreadFailed as error:
             failure = str(error)
         finally:
@@ -107,11 +107,11 @@ def _reverted(attempt: Attempt) -> Handoff | None:
     return Handoff(what=what, why=" ".join(attempt.history.redo.reasons))
 
 
-async def _converse(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
-    with worktree.shell() as shell:
-        assignment = Assignment("builder", shell, attempt.label, attempt.task.id, Expected(Handoff))
-        thread = await Thread.open(attempt.work.run, Scope.current(), assignment)
-        return Handoff.model_validate(await thread.exchange("brief", briefs.for_builder(attempt), in_new_folder=fresh))
+async def _ask_builder(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
+    assignment = Assignment("builder", worktree.shell(), attempt.label, attempt.task.id, Expected(Handoff))
+    brief = briefs.for_builder(attempt)
+    said = await converse(attempt.work.run, Scope.current(), assignment, "brief", brief, in_new_folder=fresh)
+    return Handoff.model_validate(said.answer)
 
 
 async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:

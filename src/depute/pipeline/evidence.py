@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from depute.pipeline.checking.tallies import Tally
-from depute.text import clip, count, fenced, one_line
+from depute.text import clip, count, fenced, listed, one_line
 
 SHOWN_OUTPUT = 8000
 GIST_LINES = 6
@@ -114,11 +114,6 @@ def is_evidence(results: Sequence[CheckResult]) -> bool:
     if any(result.is_empty for result in results):
         return any(result.own or result.tests for result in green)
     return bool(green)
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    shown = ", ".join(one_line(name, 100) for name in names[:most])
-    return shown + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from depute.pipeline import events
-from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult, listed
+from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult
 from depute.pipeline.progress import Progress
 from depute.pipeline.results import Task
 from depute.pipeline.review.findings import Filed
-from depute.text import clip, fenced, one_line
+from depute.text import clip, fenced, listed, one_line
 
 
 def for_final_tree(progress: Progress, red: Sequence[CheckResult], hint: str) -> events.FixesPlanned:

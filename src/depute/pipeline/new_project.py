@@ -11,8 +11,8 @@ from depute import config
 from depute.config import Settings
 from depute.errors import UsageError
 from depute.pipeline import graph
-from depute.pipeline.evidence import listed
 from depute.pipeline.results import Plan
+from depute.text import listed
 from depute.workspace.git import Git, GitError
 from depute.workspace.location import Location, locate
 

@@ -28,8 +28,7 @@ def check_request(text: str, verify: list[str]) -> None:
 async def check_repository(location: Location) -> str:
     """The commit that a work would start from."""
     git = Git(location.root)
-    if location.git_dir is None:
-        raise UsageError(f"{location.root} is not in a git repository. Run `git init` and commit your files.")
+    location.require_repository()
     base = await git.resolve("HEAD^{commit}")
     if base is None:
         raise UsageError("The repository has no commit yet. Commit your files, or `git commit --allow-empty -m Start`.")

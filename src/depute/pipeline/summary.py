@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from depute.journal.records import Json
-from depute.pipeline.evidence import listed
 from depute.pipeline.progress import Progress
 from depute.pipeline.review.record import ReviewRecord
 from depute.pipeline.work import Work
-from depute.text import count, one_line
+from depute.text import count, listed, one_line
 
 
 async def write(work: Work) -> None:

@@ -10,10 +10,10 @@ from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.checking import guarded
 from depute.pipeline.checking.guarded import Edit
-from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult, Objection, listed, objection_in
+from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult, Objection, objection_in
 from depute.pipeline.results import Plan
 from depute.runtime.results import Expected
-from depute.text import clip, one_line
+from depute.text import clip, listed, one_line
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable
 

@@ -21,7 +21,7 @@ from depute.runtime.assignment import Assignment
 from depute.runtime.results import Expected
 from depute.runtime.run import Run
 from depute.runtime.slots import SharedSlots, Slot
-from depute.runtime.thread import Thread
+from depute.runtime.spawning import converse
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.pool import Pool
 
@@ -141,6 +141,6 @@ class Work:
     ) -> T:
         async with self.pool.borrow("agent", commit) as worktree:
             await worktree.prepare()
-            with worktree.shell() as shell:
-                thread = await Thread.open(self.run, Scope.current(), Assignment(role, shell, label, task, expected))
-                return expected.kind.model_validate(await thread.exchange("brief", brief))
+            assignment = Assignment(role, worktree.shell(), label, task, expected)
+            said = await converse(self.run, Scope.current(), assignment, "brief", brief)
+        return expected.kind.model_validate(said.answer)

@@ -10,7 +10,7 @@ from depute.journal.records import RunState
 from depute.journal.store import Journal
 from depute.runtime import gates, runs
 from depute.runtime.flow import Flow
-from depute.runtime.jobs import FlowJob, Order
+from depute.runtime.orders import FlowJob, Order
 from depute.runtime.status import Status
 from depute.workspace.location import locate
 
@@ -44,7 +44,7 @@ async def run(
     else:
         journal = Journal.holding(resume, location.journal)
         run_id = journal.run(resume).id
-        if not (run_id.startswith(runs.KIND) and isinstance(runs.order_of(journal, run_id).job, FlowJob)):
+        if journal.run(run_id).is_work or not isinstance(runs.order_of(journal, run_id).job, FlowJob):
             raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
         driver = runs.resume(journal, run_id, location, reload=False, script=script)
     try:
@@ -60,7 +60,7 @@ def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = No
     """Answer an open gate: an option's number or text for a question, True to approve, False and a note to reject."""
     journal = Journal.holding(run, locate(_existing(folder)).journal)
     run = journal.run(run).id
-    if not run.startswith(runs.KIND):
+    if journal.run(run).is_work:
         raise UsageError(f"{run} is a work. Answer its gates with the depute command.")
     asked = gates.pick(journal, run, gate)
     if isinstance(choice, bool):

@@ -1,18 +1,15 @@
-"""What a run outside the pipeline is asked to do, as pinned in the journal, and how each kind is carried out."""
+"""How a run of an agent, a map or a script is carried out."""
 
 import inspect
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, chdir, nullcontext
-from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
 from depute.errors import Interruption, ThreadFailed
 from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
-from depute.journal.records import Json, RunState
+from depute.journal.records import Json
 from depute.journal.scope import Scope
 from depute.runtime import calls, equipment, scripts, spawning
 from depute.runtime.assignment import Assignment, Origin
@@ -20,65 +17,12 @@ from depute.runtime.bulk import Bulk
 from depute.runtime.containing import contained
 from depute.runtime.ending import Ending
 from depute.runtime.flow import Flow
+from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.parts import Part
-from depute.runtime.rows import Row
 from depute.runtime.run import Run
 from depute.runtime.scripts import Script
 from depute.tools.functions import Parameters
 from depute.workspace.shell import Shell
-
-PIN = "job"
-
-
-class AgentJob(BaseModel):
-    kind: Literal["agent"] = "agent"
-    agent: str
-    text: str
-
-
-class MapJob(BaseModel):
-    kind: Literal["map"] = "map"
-    agent: str
-    rows: list[Row]
-    out: Path | None
-    suffix: str
-
-
-class FlowJob(BaseModel):
-    kind: Literal["flow"] = "flow"
-    file: Path | None
-    """None for a script that a program passed in."""
-    arguments: Json = {}
-
-
-class FollowUp(BaseModel):
-    """A message from `depute send`, and how the run stood before it."""
-
-    key: str
-    thread: str
-    text: str
-    state: RunState
-    reason: str
-
-
-class Order(BaseModel):
-    job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
-    folder: Path
-    """Where its agents work."""
-    base: str = ""
-    """For a map on a cluster, the commit that each row gets a worktree of."""
-    submitter: str = ""
-    """For such a map, the clone that it came from. Its `out` means nothing on another."""
-    auto: bool = False
-    follow_up: FollowUp | None = None
-
-    @property
-    def travels(self) -> bool:
-        return bool(self.base) and self.follow_up is None
-
-    @property
-    def is_held_by_program(self) -> bool:
-        return isinstance(self.job, FlowJob) and self.job.file is None and self.follow_up is None
 
 
 async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:

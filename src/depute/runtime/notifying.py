@@ -2,13 +2,12 @@
 
 import asyncio
 import json
-import os
 from contextlib import suppress
-from string import Template
 from typing import Literal
 
+from depute import variables
 from depute.config import Settings
-from depute.errors import DeputeError
+from depute.errors import DeputeError, UsageError
 from depute.journal.changes import changing
 from depute.journal.events import Noted
 from depute.journal.records import Gate, Json
@@ -60,7 +59,7 @@ class Notifier:
                 async with asyncio.timeout(PATIENCE):
                     await deliver(self._settings.notify, self._message(occasion, gate))
             except Exception as error:
-                why = str(error) if isinstance(error, _Undelivered) else type(error).__name__
+                why = str(error).rstrip(".") if isinstance(error, _Undelivered | UsageError) else type(error).__name__
                 with changing(self._journal, self._run) as change:
                     change.add_event(Noted(text=f'The "{occasion}" notification was not delivered: {why}.'))
             else:
@@ -88,10 +87,10 @@ class Notifier:
 
     async def _execute(self, command: str, message: Json) -> None:
         """Outside the sandbox, which hides the desktop. What a model wrote reaches it only in variables."""
-        variables = {"DEPUTE_EVENT": message["event"], "DEPUTE_RUN": message["id"], "DEPUTE_TEXT": message["text"]}
+        told = {"DEPUTE_EVENT": message["event"], "DEPUTE_RUN": message["id"], "DEPUTE_TEXT": message["text"]}
         with Shell(self._location.root, Environment.of(self._settings)) as shell:
             done = await shell.execute(
-                ["bash", "-c", command], PATIENCE + 1, variables | {"DEPUTE_JSON": json.dumps(message)}
+                ["bash", "-c", command], PATIENCE + 1, told | {"DEPUTE_JSON": json.dumps(message)}
             )
         if not done.ok:
             raise _Undelivered(f"the command failed ({done.ending}) {one_line(done.output, 200)}".strip())
@@ -100,9 +99,7 @@ class Notifier:
         """No error names the address, for it is often a secret."""
         import httpx2
 
-        if unset := [name for name in Template(template).get_identifiers() if not os.environ.get(name)]:
-            raise _Undelivered(f"{unset[0]} is not set")
-        url, fault = Template(template).safe_substitute(os.environ).strip(), ""
+        url, fault = variables.expand(template, "`notify`").strip(), ""
         for pause in PAUSES:
             await asyncio.sleep(pause)
             try:

@@ -13,9 +13,9 @@ from depute.agents.definition import EVERYONE
 from depute.errors import UsageError
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
-from depute.runtime import jobs, parts, payroll, pinned, scripts
+from depute.runtime import jobs, orders, parts, payroll, pinned, scripts
 from depute.runtime.driver import Driver
-from depute.runtime.jobs import AgentJob, FlowJob, FollowUp, MapJob, Order
+from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.pinned import Setup
 from depute.runtime.reaching import require_cluster
 from depute.runtime.row_results import RowResults
@@ -46,7 +46,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
         await require_cluster(location, order.base)
     after = await last_number(location, KIND)
     journal = Journal(location.journal)
-    pins = {jobs.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
+    pins = {orders.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget, after)
     payroll.enrol(staff, journal, run)
     return _driver(journal, run, order, staff, script)
@@ -66,7 +66,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool, scri
         payroll.enrol(staff, journal, run)
     if parts.worker.get() is None:
         with changing(journal, run) as change:
-            change.set_pin(jobs.PIN, order.model_dump(mode="json"))
+            change.set_pin(orders.PIN, order.model_dump(mode="json"))
             change.set_pin(pinned.PIN, staff.setup.as_pin())
     return _driver(journal, run, order, staff, script)
 
@@ -85,7 +85,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
     )
     staff = _staff(Setup.resumed(journal, run, location), location, order)
     with changing(journal, run) as change:
-        change.set_pin(jobs.PIN, order.model_dump(mode="json"))
+        change.set_pin(orders.PIN, order.model_dump(mode="json"))
         change.set_run(state="paused", reason="A message waits to be answered.")
     return _driver(journal, run, order, staff, None)
 
@@ -93,7 +93,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
 def order_of(journal: Journal, run: str) -> Order:
     if journal.run(run).is_orchestra:
         raise UsageError(f"{run} has no threads of its own. `depute status {run}` lists its works.")
-    return Order.model_validate(journal.pin(run, jobs.PIN))
+    return Order.model_validate(journal.pin(run, orders.PIN))
 
 
 def _check_text(text: str) -> None:

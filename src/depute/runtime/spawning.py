@@ -38,18 +38,32 @@ class Place:
     """Whether its worktree has just been laid out."""
 
 
-async def converse(run: Run, scope: Scope, assignment: Assignment, key: str, text: str, sender: str) -> Said:
-    """One exchange with the thread that belongs to `scope`."""
-    from depute.runtime.thread import Thread  # Threads start threads, so this and that module need each other.
+async def converse(
+    run: Run,
+    scope: Scope,
+    assignment: Assignment,
+    key: str,
+    text: str,
+    sender: str | None = None,
+    *,
+    in_new_folder: bool = False,
+) -> Said:
+    """One exchange with the thread that belongs to `scope`. With no `sender`, it is a procedure that speaks.
+
+    `in_new_folder` if the caller has just laid its files out from what was last saved.
+    """
+    from depute.runtime.thread import DEPUTE, Thread  # Threads start threads, so this and that module need each other.
 
     async with run.exclusive(scope.key):
         thread = await Thread.open(run, scope, assignment)
-        place = Place(assignment.shell.another())
+        place = Place(assignment.shell.another(), is_fresh=in_new_folder)
         try:
             # The slot comes first, so that there are never more new worktrees than threads at work.
             async with thread.slot.held(), _placed(thread, place):
-                answer = await thread.exchange(key, text, sender, in_new_folder=place.is_fresh)
+                answer = await thread.exchange(key, text, sender or DEPUTE, in_new_folder=place.is_fresh)
         except ThreadFailed as failure:
+            if sender is None:  # It knows whom it asked.
+                raise
             raise ThreadFailed(f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()) from None
     return Said(thread.id, answer, place.saved)
 

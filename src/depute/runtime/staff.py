@@ -14,6 +14,7 @@ from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
 from depute.workspace import sandbox
+from depute.workspace.environment import Environment
 from depute.workspace.location import Location
 
 
@@ -78,6 +79,7 @@ class Staff:
             return
         settings = self.setup.settings
         sandbox.find(settings)
+        Environment.of(settings).in_slot(0, settings.workspace.env)
         for entry in entries:
             self._probe(entry, None)
             rosters.check_depth(entry, self.setup.agents, settings.limits.depth)

@@ -101,7 +101,7 @@ class Thread:
         origin = self.assignment.origin
         return Origin(self.id, origin.depth + 1, self.posting, (*origin.forks, *filter(None, [self.assignment.skill])))
 
-    async def exchange(self, key: str, text: str, sender: str = DEPUTE, *, in_new_folder: bool = False) -> Json | str:
+    async def exchange(self, key: str, text: str, sender: str, *, in_new_folder: bool) -> Json | str:
         """Tell the thread something, once, and return its answer. Raises `ThreadFailed` if it has none.
 
         `in_new_folder` if its files have just been laid out from what was last saved.

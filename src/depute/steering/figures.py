@@ -7,10 +7,14 @@ from depute.text import count
 
 
 def spend(usage: Usage) -> str:
-    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
+    cost = "cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
     if usage.requests == 0:
         return "no requests"
     return f"{count(usage.requests, 'request')}, {count(usage.input_tokens + usage.output_tokens, 'token')}, {cost}"
+
+
+def dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
 def elapsed(started: float | None, ended: float | None) -> str:

@@ -10,7 +10,7 @@ from depute.journal.scope import digest
 from depute.pipeline import requirement_edits, works
 from depute.runtime import gates, runs
 from depute.runtime.driver import Driver
-from depute.runtime.jobs import FlowJob
+from depute.runtime.orders import FlowJob
 from depute.steering.target import Target
 from depute.workspace.branch import Branch
 

@@ -34,7 +34,7 @@ class Target:
 
     @property
     def is_work(self) -> bool:
-        return self.id.startswith("WORK-")
+        return self.journal.run(self.id).is_work
 
     @property
     def is_orchestra(self) -> bool:

@@ -5,13 +5,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 from pydantic_core import to_json
 
 from depute.agents.definition import tool_name
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.tools.tool import Tool, ToolError, explain, schema_of
+from depute.tools.tool import Tool, ToolError, schema_of, validated
 
 
 class Parameters:
@@ -30,10 +30,7 @@ class Parameters:
             raise UsageError(f"The parameters of {function.__name__} can't be given as JSON: {error}") from None
 
     def bind(self, arguments: Json) -> dict[str, Any]:
-        try:
-            return dict(self._model.model_validate(arguments))
-        except ValidationError as error:
-            raise ToolError(f"Invalid arguments: {explain(error)}") from None
+        return dict(validated(self._model, arguments))
 
 
 class FunctionTool(Tool):

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import re
 import tempfile
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -16,6 +14,7 @@ from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.text import one_line
 from depute.tools.tool import Tool, ToolError
+from depute.variables import expand
 
 if TYPE_CHECKING:
     import mcp
@@ -133,12 +132,7 @@ async def _list_tools(client: "mcp.Client") -> list["mcp.Tool"]:
 
 
 def _expand(template: str) -> str:
-    def value(match: re.Match[str]) -> str:
-        if (found := os.environ.get(match[1], match[2])) is None:
-            raise UsageError(f"{match[1]} is not set")
-        return found
-
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, template)
+    return expand(template, "the server")
 
 
 def _root_of(error: BaseException) -> str:

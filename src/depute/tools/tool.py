@@ -50,11 +50,15 @@ class TypedTool(Tool, Generic[ArgumentsT]):
         return await self.run(self.parse(arguments))
 
     def parse(self, arguments: Json) -> ArgumentsT:
-        try:
-            parsed: ArgumentsT = self.arguments.model_validate(arguments)
-        except ValidationError as error:
-            raise ToolError(f"Invalid arguments: {explain(error)}") from None
+        parsed: ArgumentsT = validated(self.arguments, arguments)
         return parsed
+
+
+def validated(model: type[ArgumentsT], arguments: Json) -> ArgumentsT:
+    try:
+        return model.model_validate(arguments)
+    except ValidationError as error:
+        raise ToolError(f"Invalid arguments: {explain(error)}") from None
 
 
 def explain(error: ValidationError) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from depute.journal.records import ThreadRecord, Usage
+from depute.steering.figures import dollars
 from depute.steering.target import Target
 
 MOST_ROWS = 50
@@ -22,12 +23,12 @@ class Portion:
 
     @property
     def cost(self) -> str:
-        dollars = self.usage.cost_usd
-        if dollars is None:
+        amount = self.usage.cost_usd
+        if amount is None:
             return "unknown" if self.usage.requests else "no requests"
         if any(each.usage.requests and each.usage.cost_usd is None for each in self.threads):
-            return f"{_dollars(dollars)} + unknown"
-        return _dollars(dollars)
+            return f"{dollars(amount)} + unknown"
+        return dollars(amount)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,3 @@ def tables(target: Target) -> list[Table]:
 def _portion(name: str, threads: Iterable[ThreadRecord]) -> Portion:
     listed = list(threads)
     return Portion(name, listed, sum((thread.usage for thread in listed), Usage()))
-
-
-def _dollars(amount: float) -> str:
-    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from string import Template
 from typing import Self
 
 from depute.config import Settings
+from depute.variables import expand, names_in
 from depute.workspace import places
 from depute.workspace.git import REDIRECTING_VARIABLES
 
@@ -23,7 +23,7 @@ _OTHER_KEYS = """
 """
 _KEY_NAMES = {*(f"{provider}_API_KEY" for provider in _PROVIDERS.split()), *_OTHER_KEYS.split()}
 
-_KEY_PASSED_ON = re.compile(r"\$\{(\w*(?:KEY|TOKEN|SECRET)\w*)}")
+_LOOKS_SECRET = re.compile("KEY|TOKEN|SECRET")
 
 # Shorter values are placeholders for local servers, and masking them would mangle ordinary text.
 _SHORTEST_KEY = 8
@@ -39,9 +39,9 @@ class Environment:
         keys = _KEY_NAMES | {provider.api_key_env for provider in settings.providers.values() if provider.api_key_env}
         keys.update(filter(None, [settings.forge.token_env, "PGPASSWORD" if settings.cluster else None]))
         for address in filter(None, [settings.webhook, settings.cluster.journal if settings.cluster else None]):
-            keys.update(Template(address).get_identifiers())
+            keys.update(names_in(address))
         for engine in settings.engines.values():
-            keys.update(_KEY_PASSED_ON.findall(" ".join([*engine.command, *engine.env.values()])))
+            keys.update(filter(_LOOKS_SECRET.search, names_in(" ".join([*engine.command, *engine.env.values()]))))
         hidden = keys | REDIRECTING_VARIABLES
         variables = {name: value for name, value in os.environ.items() if name not in hidden}
         secrets = tuple(value for name in keys if len(value := os.environ.get(name, "")) >= _SHORTEST_KEY)
@@ -49,9 +49,7 @@ class Environment:
 
     def in_slot(self, slot: int, templates: Mapping[str, str]) -> Self:
         known = {**self.variables, "DEPUTE_SLOT": str(slot)}
-        added = {
-            name: Template(template).safe_substitute({**os.environ, **known}) for name, template in templates.items()
-        }
+        added = {name: expand(value, "`env` in [workspace]", known, bare=True) for name, value in templates.items()}
         return replace(self, variables=known | added)
 
     def in_sandbox(self, folder: Path) -> Self:

@@ -1,4 +1,4 @@
-"""The one place that starts the git program."""
+"""The one place that makes git commands. It starts them too, but for a commit whose hooks must run in a `Shell`."""
 
 import asyncio
 import os

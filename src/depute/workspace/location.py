@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from depute.errors import UsageError
 from depute.workspace import git
 
 if TYPE_CHECKING:
@@ -48,6 +49,10 @@ class Location:
     def output_folder(self) -> Path:
         """For commands' output that is too long for a model."""
         return self._state_folder("output").resolve()
+
+    def require_repository(self) -> None:
+        if self.git_dir is None:
+            raise UsageError(f"{self.root} is not in a git repository. Run `git init` and commit your files.")
 
     def _state_folder(self, kind: str) -> Path:
         import platformdirs

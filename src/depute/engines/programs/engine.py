@@ -24,6 +24,7 @@ from depute.errors import UsageError
 from depute.journal.events import TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
+from depute.variables import expand
 from depute.workspace import bounds, places
 from depute.workspace.bounds import Bounds
 
@@ -159,11 +160,14 @@ class ProgramEngine(ABC):
         project = thread.shell.environment.variables if thread else os.environ
         inherited = environment.allowed(project, self.settings.workspace.env)
         login = environment.allowed(os.environ, self.own_variables)
-        added = {name: environment.expand(value, _placeholders(endpoint)) for name, value in self.options.env.items()}
+        added = {
+            name: expand(value, "an engine's `env`", _placeholders(endpoint))
+            for name, value in self.options.env.items()
+        }
         return login | inherited | added
 
     def argv(self, endpoint: Endpoint) -> list[str]:
-        return [environment.expand(part, _placeholders(endpoint)) for part in self.command]
+        return [expand(part, "an engine's `command`", _placeholders(endpoint)) for part in self.command]
 
     def ask_program(self, *args: str) -> str | None:
         """What a quick command of the program's prints, or None if it fails."""

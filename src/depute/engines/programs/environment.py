@@ -1,6 +1,5 @@
 """A program's environment, built from an allowlist: the user's login, proxy and toolchain, and nothing else."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -30,11 +29,6 @@ def allowed(variables: Mapping[str, str], also: Iterable[str]) -> dict[str, str]
         for name, value in variables.items()
         if _matches(name, own) or (_matches(name, general) and not _SECRET.search(name))
     }
-
-
-def expand(template: str, values: Mapping[str, str]) -> str:
-    """Fill in `${NAME}` from `values`, or else from depute's own environment."""
-    return re.sub(r"\$\{(\w+)\}", lambda match: values.get(match[1], os.environ.get(match[1], match[0])), template)
 
 
 def _matches(name: str, patterns: list[str]) -> bool:

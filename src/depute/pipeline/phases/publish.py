@@ -7,11 +7,11 @@ from depute.forges import markup
 from depute.forges.forge import Pull
 from depute.journal.records import Question
 from depute.pipeline import events
-from depute.pipeline.evidence import listed
 from depute.pipeline.issues import posts, updating
 from depute.pipeline.issues.remote import once
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
+from depute.text import listed
 
 CLOSE = "Close the issue"
 

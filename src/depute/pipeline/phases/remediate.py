@@ -6,10 +6,9 @@ from functools import partial
 
 from depute.pipeline import events, fixes
 from depute.pipeline.escalation import AGAIN, END, WAIVE, hand_over
-from depute.pipeline.evidence import listed
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
-from depute.text import one_line
+from depute.text import listed, one_line
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,62 @@
+"""What a run outside the pipeline is asked to do, as pinned in the journal."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from depute.journal.records import Json, RunState
+from depute.runtime.rows import Row
+
+PIN = "job"
+
+
+class AgentJob(BaseModel):
+    kind: Literal["agent"] = "agent"
+    agent: str
+    text: str
+
+
+class MapJob(BaseModel):
+    kind: Literal["map"] = "map"
+    agent: str
+    rows: list[Row]
+    out: Path | None
+    suffix: str
+
+
+class FlowJob(BaseModel):
+    kind: Literal["flow"] = "flow"
+    file: Path | None
+    """None for a script that a program passed in."""
+    arguments: Json = {}
+
+
+class FollowUp(BaseModel):
+    """A message from `depute send`, and how the run stood before it."""
+
+    key: str
+    thread: str
+    text: str
+    state: RunState
+    reason: str
+
+
+class Order(BaseModel):
+    job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
+    folder: Path
+    """Where its agents work."""
+    base: str = ""
+    """For a map on a cluster, the commit that each row gets a worktree of."""
+    submitter: str = ""
+    """For such a map, the clone that it came from. Its `out` means nothing on another."""
+    auto: bool = False
+    follow_up: FollowUp | None = None
+
+    @property
+    def travels(self) -> bool:
+        return bool(self.base) and self.follow_up is None
+
+    @property
+    def is_held_by_program(self) -> bool:
+        return isinstance(self.job, FlowJob) and self.job.file is None and self.follow_up is None
