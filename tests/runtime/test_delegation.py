@@ -1,4 +1,5 @@
 import shutil
+import signal
 import threading
 from pathlib import Path
 
@@ -194,6 +195,32 @@ def test_cancelling_a_thread_cancels_its_subtree_and_its_spawner_carries_on(proj
     assert [thread["state"] for thread in threads(project)] == ["done", "cancelled", "cancelled"]
     assert project.depute("send", "RUN-01", "Well?", "--thread", "T-3", "--json").json["result"] == "Asked."
     assert "cut off" in project.model.requests[-1].outputs[0]
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_thread_without_a_slot_is_queued_and_makes_no_request_once_cancelled(project, paused):
+    go = threading.Event()
+
+    def worker(request):
+        go.wait(60)
+        return "Done."
+
+    lead = turns([delegate("worker", "First"), delegate("worker", "Second")], "Over.")
+    project.prepare({"lead": lead, "worker": worker}, PAIR, "[limits]\nthreads = 1")
+    driver = project.start("run", "lead", "Go.")
+    wait_for(lambda: project.model.seen("worker") and threads(project)[-1]["state"] == "queued")
+    if paused:
+        driver.signal(signal.SIGINT)
+        driver.wait()
+        assert {thread["state"] for thread in threads(project)} == {"paused"}
+
+    project.depute("cancel", "RUN-01", "--thread", "T-3")
+    go.set()
+    project.depute("resume", "RUN-01") if paused else driver.wait()
+
+    assert [thread["state"] for thread in threads(project)] == ["done", "done", "cancelled"]
+    assert {request.messages[0] for request in project.model.seen("worker")} == {"First"}
+    assert "the user cancelled it" in project.model.seen("lead")[-1].outputs[1]
 
 
 def test_versions_are_pinned_for_a_run_and_kept_for_later_ones(project):

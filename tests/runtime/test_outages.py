@@ -38,6 +38,7 @@ def test_the_wake_time_outlives_the_driver(project):
 
     assert len(project.model.seen("builder")) == 1
     assert "is paused until" in project.status().json["reason"]
+    wait_for(lambda: project.depute("threads", "WORK-01", "--json").json["threads"][-1]["state"] == "queued")
 
 
 def test_a_server_that_is_too_slow_for_a_reply_is_not_asked_for_ever(project):

@@ -79,8 +79,12 @@ def test_the_timeline_tells_work_from_waiting_and_shortens_a_night_at_a_gate(pro
         parent = add_thread(change, "parent")
         change.now += 10
         first, second = (add_thread(change, key, parent=parent) for key in "ab")
-        at(20, DONE, first)
+        third = add_thread(change, "c", parent=parent)
+        at(10, ThreadChanged(state="queued"), third)
+        at(15, DONE, first)
+        at(15, ThreadChanged(state="running"), third)
         at(20, DONE, second)
+        at(20, DONE, third)
         at(30, ThreadChanged(state="waiting"), parent)
         change.set_state("waiting")
         change.now = start + 30_000
@@ -95,6 +99,7 @@ def test_the_timeline_tells_work_from_waiting_and_shortens_a_night_at_a_gate(pro
     bars = timeline.bars(parent)
     assert [bar.kind for bar in bars] == ["running", "delegating", "running", "waiting", "running"]
     assert round(bars[3].seconds) == 29_970 and bars[3].width < 6
+    assert [bar.kind for bar in timeline.bars(third)] == ["queued", "running"]
     assert max(timeline.load) == 2
 
 

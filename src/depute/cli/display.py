@@ -99,7 +99,8 @@ class Display:
         at_work_first = sorted(status.run.issues, key=lambda row: row["state"] != "running")
         for line in report.issue_table(at_work_first[:room]):
             tree.add(_line(line))
-        threads = self._target.journal.threads(status.run.id, "running", "waiting")[:room]
+        unfinished = self._target.journal.threads(status.run.id, "running", "waiting", "queued")
+        threads = sorted(unfinished, key=lambda thread: thread.state == "queued")[:room]
         # When they don't all fit, the tasks that are under way are the ones to see.
         by_interest = sorted(status.tasks, key=lambda task: task.state not in ("running", "waiting"))
         shown = {task.id for task in by_interest[: max(room - len(threads), room // 2)]}

@@ -18,6 +18,7 @@ from depute.workspace.location import Location
 
 _LOOKS: dict[str, tuple[str, Style]] = {
     "pending": ("·", "dim"),
+    "queued": ("·", "dim"),
     "running": ("▸", "cyan"),
     "waiting": ("?", "yellow"),
     "paused": ("‖", "yellow"),

@@ -6,7 +6,7 @@ from typing import Any, Literal
 Json = dict[str, Any]
 RunState = Literal["running", "waiting", "paused", "done", "failed", "cancelled"]
 TaskState = Literal["pending", "running", "waiting", "done", "failed", "blocked", "removed"]
-ThreadState = Literal["running", "waiting", "paused", "done", "failed", "cancelled"]
+ThreadState = Literal["running", "queued", "waiting", "paused", "done", "failed", "cancelled"]
 GateKind = Literal["requirement", "plan", "decision", "confirmation", "budget"]
 
 

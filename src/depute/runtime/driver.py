@@ -68,7 +68,7 @@ class Driver:
             if not (worker and self.journal.run(self.run).state == "running"):
                 if worker and worker.run == self.run:
                     raise LeaseLost(f"{self.run} has stopped meanwhile.")
-                change.move_threads(["running"], "paused")
+                change.move_threads(["running", "queued"], "paused")
                 change.set_state("running")
             change.summarise(on_worker=worker is not None)
         try:

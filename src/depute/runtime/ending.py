@@ -20,7 +20,7 @@ class Ending:
 def settle(change: Change, ending: Ending) -> None:
     change.set_state(ending.state, ending.reason)
     change.summarise(on_worker=False)
-    change.move_threads(["running"], "paused")
+    change.move_threads(["running", "queued"], "paused")
     if ending.state == "failed":
         change.summarise(failures=change.summary().get("failures", 0) + 1)
     if ending.state in ("done", "failed", "cancelled"):

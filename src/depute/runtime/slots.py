@@ -48,12 +48,12 @@ class Slot:
 
     def __init__(self, slots: Slots) -> None:
         self._slots = slots
-        self._held = False
+        self.is_held = False
         self._loans = 0
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        if self._held:
+        if self.is_held:
             yield
             return
         await self.take()
@@ -75,15 +75,15 @@ class Slot:
 
     async def take(self) -> None:
         """A program's calls come and go one by one, so the slot is taken back only after the last of them."""
-        if self._held or self._loans:
+        if self.is_held or self._loans:
             return
         await self._slots.acquire()
-        if self._held or self._loans:
+        if self.is_held or self._loans:
             self._slots.release()
         else:
-            self._held = True
+            self.is_held = True
 
     def give_up(self) -> None:
-        if self._held:
+        if self.is_held:
             self._slots.release()
-            self._held = False
+            self.is_held = False

@@ -59,7 +59,7 @@ async def converse(
         place = Place(assignment.shell.another(), is_fresh=in_new_folder)
         try:
             # The slot comes first, so that there are never more new worktrees than threads at work.
-            async with thread.slot.held(), _placed(thread, place):
+            async with thread.in_slot(), _placed(thread, place):
                 answer = await thread.exchange(key, text, sender or DEPUTE, in_new_folder=place.is_fresh)
         except ThreadFailed as failure:
             if sender is None:  # It knows whom it asked.

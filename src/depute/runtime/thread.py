@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -33,6 +33,9 @@ from depute.tools import Tool
 
 DEPUTE = "depute"
 """The sender of messages that come from a procedure, not from an agent or a person."""
+
+BRIEF_WAIT = 0.2
+"""Seconds for which a thread may wait for a slot before it counts as queued."""
 
 RESTORED = (
     "Your folder was lost, and has been restored from its last saved state. "
@@ -101,12 +104,28 @@ class Thread:
         origin = self.assignment.origin
         return Origin(self.id, origin.depth + 1, self.posting, (*origin.forks, *filter(None, [self.assignment.skill])))
 
+    @asynccontextmanager
+    async def in_slot(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(BRIEF_WAIT):
+                    await stack.enter_async_context(self.slot.held())
+            if not self.slot.is_held:
+                if self._state in ("running", "paused") and not self._is_cancelled():
+                    await self._become("queued")
+                await stack.enter_async_context(self.slot.held())
+            yield
+
     async def exchange(self, key: str, text: str, sender: str, *, in_new_folder: bool) -> Json | str:
         """Tell the thread something, once, and return its answer. Raises `ThreadFailed` if it has none.
 
         `in_new_folder` if its files have just been laid out from what was last saved.
         """
+        if self._is_cancelled():  # It may have been while it queued.
+            self._restore(self.run.journal.thread(self.run.id, self.id))
         last = self.history[-1]
+        if isinstance(last, ThreadEnded) and self._opening() is None:
+            raise ThreadFailed(last.reason)
         if in_new_folder and self._has_spoken and not isinstance(last, ThreadEnded):
             await self.tell(RESTORED)
         start = self._opening(key)
@@ -138,8 +157,11 @@ class Thread:
     async def permit(self) -> AsyncIterator[None]:
         if reason := runaways.diagnose(self.history, self.agent.max_turns):
             raise ThreadFailed(reason)
-        with self.clock.stopped():
-            await self.run.outages.wait_for(self.posting.provider)
+        if self.run.outages.is_paused(self.posting.provider):
+            with self.clock.stopped():
+                await self._become("queued")
+                await self.run.outages.wait_for(self.posting.provider)
+                await self._become("running")
         async with self.run.budget.request():
             yield
 
@@ -208,6 +230,9 @@ class Thread:
             raise
         finally:
             del self.run.at_work[self.id]
+
+    def _is_cancelled(self) -> bool:
+        return self.run.journal.thread(self.run.id, self.id).state == "cancelled"
 
     async def _become(self, state: str) -> None:
         if state != self._state:

@@ -41,7 +41,7 @@ class _Lanes:
                 continue
             if state in ("done", "failed", "cancelled") or lane == CHECKS or (lane == GATES and state != "waiting"):
                 self.enter(lane, None, moment, which)
-            elif kind == "running":
+            elif kind in ("running", "queued"):
                 self.enter(lane, "paused", moment)
 
 

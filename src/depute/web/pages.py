@@ -145,7 +145,7 @@ def _frame(visit: Visit) -> Json:
 
 def _state_of(visit: Visit, state: str) -> str:
     """A driver that was killed leaves its threads recorded as running."""
-    return "paused" if state == "running" and visit.status.run.state != "running" else state
+    return "paused" if state in ("running", "queued") and visit.status.run.state != "running" else state
 
 
 def _planned(visit: Visit) -> list[Task]:
