@@ -111,6 +111,27 @@ def test_refusal_by_a_hook_goes_back_to_the_builder(project):
     assert project.git("log", "-1", "--format=%s", BRANCH) == "feat: add it"
 
 
+@pytest.mark.parametrize("mended", [True, False])
+def test_a_hook_that_refuses_even_no_change_pauses_the_work_once(project, mended):
+    project.prepare(team())
+    project.hook("pre-commit", "no-such-linter")
+
+    assert "no-such-linter" in project.auto("--quick", expect=3).json["reason"]
+    if mended:
+        project.hook("pre-commit", "true")
+    resumed = project.depute("resume", "WORK-01", "--json", expect=0 if mended else 1)
+
+    assert resumed.attempts == {"TASK-01": 1 if mended else 3}
+    assert project.commits() == mended
+
+
+def test_a_hook_that_refuses_only_the_change_does_not_pause(project):
+    project.prepare(team(), settings=f"{CHECKS}[limits]\nattempts = 1")
+    project.hook("pre-commit", "! ls part-1.txt")
+
+    assert "a commit hook refused it" in project.auto("--quick", expect=1).json["reason"]
+
+
 def test_failure_to_sign_pauses_without_spending_an_attempt(project, model):
     project.prepare(team())
     project.git("config", "commit.gpgsign", "true")

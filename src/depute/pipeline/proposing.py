@@ -1,6 +1,7 @@
 """Making an attempt's change into a real commit, through the user's hooks. The branch is not moved yet."""
 
 from depute.errors import Paused
+from depute.journal.scope import Scope
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.commit_message import message_for
 from depute.pipeline.events import BaseConflicts
@@ -24,6 +25,7 @@ async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot |
             return Snapshot(parent, parent, await branch.tree(parent), patch="")
         committed = await _commit(worktree, message_for(attempt))
         if not committed.ok:
+            await _pause_if_the_hook_is_broken(attempt, worktree, committed.output)
             return Objection("hook", "a commit hook refused it", fenced(clip(committed.output, SHOWN_OUTPUT)))
         commit, tree = (await worktree.git("rev-parse", "HEAD", "HEAD^{tree}")).split()
     return await branch.save(f"{attempt.name}-commit", commit, tree, conflict.base if conflict else parent)
@@ -54,3 +56,15 @@ async def _commit(worktree: Worktree, message: str) -> Completed:
     if not committed.ok and "failed to write commit object" in committed.output:
         raise Paused(f"git could not sign or write a commit: {one_line(committed.output, 300)}. The work is saved.")
     return committed
+
+
+async def _pause_if_the_hook_is_broken(attempt: Attempt, worktree: Worktree, refusal: str) -> None:
+    """It would spend every attempt of every task. Only once, because mending it may be what the work is for."""
+    if not refusal.strip() or await committing.refusal_of_nothing(worktree) != refusal:
+        return
+    with Scope.fixed("broken hook", refusal).entered():
+        if await attempt.work.run.once("pause"):
+            raise Paused(
+                f"Your pre-commit hook fails in the same words with no change at all: {one_line(refusal, 300)}\n"
+                "Mend it, or have `setup` install what it needs. If you resume without, its words go to the builders."
+            )

@@ -45,6 +45,15 @@ async def commit(worktree: Worktree, message: str) -> Completed:
         return await outside.execute(amend, HOOK_SECONDS, {**_SIGNING, **worktree.git.env})
 
 
+async def refusal_of_nothing(worktree: Worktree) -> str:
+    """Drop the worktree's changes, and return what the pre-commit hook says if it still fails."""
+    await worktree.git("reset", "--quiet", "--hard")
+    command = git.command("hook", "run", "--ignore-missing", "pre-commit", hooks=True)
+    with worktree.shell() as shell:
+        done = await shell.execute(command, HOOK_SECONDS, _IN_ENGLISH)
+    return "" if done.ok else done.output
+
+
 async def _is_plain(real: Git) -> bool:
     """Whether a commit runs neither a hook nor a signer, and so needs no `setup` and no sandbox."""
     if (await real.attempt("config", "--get-regexp", r"^(core\.hookspath|commit\.gpgsign|hook\.)", hooks=True)).stdout:
