@@ -1,7 +1,9 @@
 """What a command can and can't do, on real bubblewrap."""
 
+import shutil
 import socket
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from depute.testing import turns
 from support import sandbox
 from support.agents import agent
 from support.project import STARTER
-from support.roles import bash
+from support.roles import bash, team
 from support.sandbox import REQUIRED
 
 pytestmark = pytest.mark.sandbox
@@ -136,3 +138,14 @@ def test_in_the_users_own_checkout_an_agent_commits_but_leaves_settings_hooks_an
     assert not any(
         path.exists() for path in (home / "b", project.root / ".git/hooks/c", project.root / ".git/depute/d")
     )
+
+
+def test_it_starts_with_programs_that_are_in_a_temporary_folder_in_memory(project):
+    """`make test` has them there, and its confined tests would go on without a sandbox."""
+    project.prepare(team(), settings=REQUIRED)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        for name in ("sh", "bash", "git", "bwrap", "grep", "env"):
+            Path(folder, name).symlink_to(Path(shutil.which(name)).resolve())
+        project.env |= {"TMPDIR": folder, "PATH": f"{Path(sys.executable).parent}:{folder}"}
+
+        assert project.auto("--quick").json["verified"]

@@ -99,7 +99,7 @@ def _fault(sandbox: Sandbox) -> str | None:
     try:
         with ExitStack() as stack:
             entry = [] if sandbox.network else stack.enter_context(sandbox.own_network())
-            argv = [*entry, *sandbox.around(["sh", "-c", "true"], Path("/"), Bounds())]
+            argv = [*entry, *sandbox.around(["/bin/sh", "-c", "true"], Path("/"), Bounds())]
             tried = subprocess.run(argv, input="", capture_output=True, text=True, timeout=60)
         said = (tried.stderr.strip() or f"exit {tried.returncode}") if tried.returncode else None
     except (OSError, subprocess.TimeoutExpired) as error:
