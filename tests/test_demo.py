@@ -32,9 +32,11 @@ def test_the_demo_builds_a_program_that_works_for_someone_with_no_git_identity(p
     waiting = project.depute(*overturn, "--json", expect=3)
     assert "scripted" in waiting.stderr
     assert waiting.json["gates"][0]["impact"]["kept"] == ["TASK-01"]
-    assert project.depute("approve", "WORK-01", "--json").json["verified"] is True
+    revised = project.depute("approve", "WORK-01", "--json").json
+    assert (revised["verified"], revised["notes"]) == (True, outcome.json["notes"])
     assert settled() == "red gets back 27.67\nblue owes 8.83\ngreen owes 18.84\n"
     assert "AC-4" in project.depute(*verify, "--yes").stdout
+    assert "only the demo's request" in project.depute("work", "Something else.", expect=2).stderr
 
 
 def test_the_demo_refuses_a_folder_that_holds_something(project):

@@ -77,7 +77,7 @@ def work_from_init(project, script):
     project.depute("init")
     project.model.script = script
     project.configure((project.root / "depute.toml").read_text())
-    proved = {(each["name"], each["state"]) for each in patiently(project, "doctor").json["checks"]}
+    proved = {(each["name"], each["state"]) for each in patiently(project, "doctor").json["diagnoses"]}
     assert {("setup", "ok"), ("check", "ok"), ("breakage", "ok")} <= proved
     return patiently(project, "work", "Add the parts.", "--auto")
 

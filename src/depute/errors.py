@@ -32,6 +32,10 @@ class Paused(Interruption):
     """Something outside the run must be mended first. No attempt is spent."""
 
 
+class Rejected(Paused):
+    """A provider refused one request for what was in it. Other threads' requests may be fine."""
+
+
 class Cancelled(Interruption):
     """A person stopped the run."""
 

@@ -1,6 +1,7 @@
 """Stopping, watching and carrying on a work from other processes."""
 
 import json
+import re
 import signal
 import threading
 
@@ -122,3 +123,20 @@ def test_driver_that_is_answered_as_it_parks_keeps_the_run_so_that_no_cancel_is_
     project.depute("work", "Add the parts.", before=approve_as_the_driver_parks)
 
     assert [event["state"] for event in project.events() if event["type"] == "run_changed"] == ["running", "done"]
+
+
+def test_cancel_of_a_finished_work_says_that_it_did_nothing(project):
+    project.prepare(team())
+    project.auto("--quick")
+    assert "already done" in project.depute("cancel", "WORK-01").stderr
+
+
+def test_times_in_json_are_all_of_one_form(project):
+    project.prepare(team())
+    (task,) = project.auto("--quick").json["tasks"]
+    thread = project.depute("threads", "WORK-01", "--json").json["threads"][0]
+
+    times = [project.events()[0]["time"], task["started"], thread["started"], thread["ended"], task["ended"]]
+
+    assert all(re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", each) for each in times)
+    assert times == sorted(times)

@@ -3,6 +3,7 @@
 import csv
 import threading
 import time
+from unittest.mock import ANY
 
 import psycopg
 import pytest
@@ -92,9 +93,9 @@ def test_the_rows_of_a_map_spread_over_workers_and_share_one_limit(cluster, proj
     assert len(model.requests) == 3
     done = project.depute("approve", "RUN-01", "--json")
 
-    with open(done.json["results"], encoding="utf-8-sig") as results:  # noqa: PTH123
+    with open(done.json["results_file"], encoding="utf-8-sig") as results:  # noqa: PTH123
         assert [row["result"] for row in csv.DictReader(results)] == [f"Did {n}" for n in range(1, 6)]
-    assert done.json["results"].startswith(str(project.root))
+    assert done.json["results_file"].startswith(str(project.root))
     assert {worker for takers in cluster.takers("RUN-01").values() for worker in takers} == set(cluster.workers)
 
 
@@ -121,7 +122,7 @@ def test_only_a_worker_needs_the_key_and_one_without_it_pauses_the_run(cluster, 
 
     assert "KEY is not set" in project.auto(expect=3).json["reason"]
     wait_for(lambda: "KEY is not set" in "".join(path.read_text() for path in project.scratch.glob("told")))
-    found = {each["name"]: each["state"] for each in project.depute("doctor", "--quick", "--json").json["checks"]}
+    found = {each["name"]: each["state"] for each in project.depute("doctor", "--quick", "--json").json["diagnoses"]}
     assert [found[name] for name in ("builder", "journal", "temporal", "remote")] == ["warning", "ok", "ok", "ok"]
 
     cluster.workers[0].kill()
@@ -138,7 +139,7 @@ def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(clust
     before = project.events(), project.status().json
     cluster.prepare(script)
 
-    assert project.depute("copy-journal", "--json").json["rows"]["runs"] == 1
+    assert project.depute("copy-journal", "--json").json == {"runs": 1, "events": ANY}
 
     assert (project.events(), project.status().json) == before
     assert "already holds runs" in project.depute("copy-journal", expect=2).stderr

@@ -80,7 +80,7 @@ def test_a_maps_own_results_file_is_written_only_where_it_was_named(cluster, pro
     named.unlink()
     cluster.move_to("laptop")
 
-    results = Path(project.depute("approve", "RUN-01", "--json").json["results"])
+    results = Path(project.depute("approve", "RUN-01", "--json").json["results_file"])
 
     assert (results.read_text().count("Did it."), results.suffix) == (2, ".jsonl")
     assert results.is_relative_to(project.root) and not named.exists()

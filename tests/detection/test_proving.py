@@ -41,7 +41,7 @@ def test_doctor_proves_sound_checks_and_leaves_nothing_behind(project):
     settings = 'checks.test = "PYTHONPATH=src python3 -m unittest"\nworkspace.setup = "touch made"'
     project.prepare(team(), SRC_LAYOUT, settings)
 
-    found = project.depute("doctor", "--json").json["checks"]
+    found = project.depute("doctor", "--json").json["diagnoses"]
 
     assert {("setup", "ok"), ("check", "ok"), ("breakage", "ok")} <= {(each["name"], each["state"]) for each in found}
     assert project.git("status", "--porcelain", "--ignored") == ""

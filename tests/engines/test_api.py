@@ -149,6 +149,7 @@ def test_keys_reach_neither_commands_nor_the_model_nor_the_journal(project):
     [
         (Failure(401), "Export a valid key"),
         (Failure(404, code="model_not_found"), "--reload"),
+        (Failure(400), "depute cancel WORK-01 --thread T-3"),
     ],
 )
 def test_a_refusal_that_waiting_cannot_mend_pauses_the_run_and_spends_no_attempt(project, failure, advice):

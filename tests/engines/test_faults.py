@@ -77,7 +77,7 @@ def test_a_subscriptions_limit_is_slept_through_until_its_own_reset_time(project
     driver = project.start("work", "Add the parts.", "--auto")
     wait_for(lambda: "is paused until" in driver.stderr)
     [paused] = [event for event in project.events() if event["type"] == "provider_paused"]
-    assert paused["until"] == pytest.approx(resets_at, abs=2)
+    assert datetime.fromisoformat(paused["until"]).timestamp() == pytest.approx(resets_at, abs=2)
 
 
 def test_a_roster_on_an_engine_with_no_bridge_finishes_by_handoff_and_says_so_once(project):
@@ -133,7 +133,7 @@ def test_what_an_engine_cannot_do_is_refused_in_the_preflight(project, engine, r
 def test_doctor_shows_each_role_and_what_each_engine_can_do(project):
     staff(project, team(task(1)), {"builder": "mcp-agent", "verifier": "codex"})
     report = project.depute("doctor", "--json", expect=2).json
-    states = {check["name"]: check["state"] for check in report["checks"]}
+    states = {check["name"]: check["state"] for check in report["diagnoses"]}
     assert (states["builder"], states["verifier"], states["note"]) == ("ok", "failed", "warning")
     assert [report["engines"][name]["confirmations"] for name in ("api", "mcp-agent")] == [True, False]
     assert "own context" in project.depute("doctor", expect=2).stdout

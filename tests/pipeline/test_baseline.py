@@ -135,3 +135,9 @@ def test_verify_command_that_was_green_already_is_said_to_show_nothing(project):
     assert project.auto("--quick", "--verify", "true").json["notes"] == [
         "`true` passed before the work began, so it shows nothing new."
     ]
+
+
+def test_a_verify_command_that_is_not_found_is_pointed_out_before_any_request(project):
+    project.prepare(team(), settings="[limits]\nattempts = 1")
+    said = project.auto("--quick", "--verify", "pytets -q", expect=1).stderr
+    assert said.index("`pytets -q` is not found") < said.index("T-1")

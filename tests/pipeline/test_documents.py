@@ -47,3 +47,16 @@ def test_documents_tell_the_whole_course_and_are_made_again_if_deleted(project):
     shutil.rmtree(project.root / ".depute")
     project.depute("resume", "WORK-01")
     assert {path.name: path.read_text() for path in folder.iterdir()} == read
+
+
+def test_status_of_a_copied_project_names_its_own_documents_and_an_edit_that_is_not_built(project):
+    project.prepare(team(task(1)))
+    assert project.auto().json["notes"] == []
+    project.cwd = shutil.copytree(project.root, project.scratch / "copy")
+    folder = project.cwd / ".depute/works/WORK-01"
+    (folder / "Requirement.md").write_text(project.document("Requirement.md").read_text() + "- AC-2: More.\n")
+
+    status = project.status().json
+
+    assert status["documents"] == str(folder)
+    assert "`depute revise WORK-01` takes it" in status["notes"][0]

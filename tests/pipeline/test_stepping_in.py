@@ -81,8 +81,9 @@ def test_fix_may_come_from_the_users_own_checkout_and_from_no_other_folder(morni
 
 
 def test_skip_goes_on_and_says_what_stays_unmet_until_the_task_is_tried_again(morning, project):
-    skipped = project.depute("skip", "WORK-01", "TASK-01", "--json")
+    skipped = project.depute("skip", "work1", "task-1", "--json")
 
+    assert [each["id"] for each in skipped.json["tasks"] if each["skipped"]] == ["TASK-01"]
     assert "AC-1: Part 1 exists." in skipped.stderr
     assert (skipped.tasks["TASK-02"], skipped.json["verified"]) == ("done", False)
     assert "nothing to skip" in project.depute("skip", "WORK-01", "TASK-02", expect=2).stderr

@@ -177,6 +177,7 @@ def test_json(keeps, project, model):
     run("verify", "WORK-01", "--yes")
     run("overturn", "WORK-01", "D-01", "2", "--auto", prints="ID")
     reword(project, "Part 1 exists.", "Part 1 says one.")
+    run("status", "WORK-01", prints="ID")
     revising(model)
     run("revise", "WORK-01", expect=3, prints="ID")
     run("map", "clerk", "rows.csv", "--task", "File {n}.", prints="ID")

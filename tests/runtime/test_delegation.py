@@ -168,6 +168,7 @@ def test_each_confirmation_resumes_just_its_own_thread(project):
     assert ("touch a" in a["summary"], a["thread"], b["thread"]) == (True, "T-2", "T-3")
     assert "--gate" in project.depute("approve", "RUN-01", expect=2).stderr
 
+    assert a["needs_person"] is True
     project.depute("approve", "RUN-01", "--gate", a["id"], expect=3)
     assert [thread["state"] for thread in threads(project)] == ["waiting", "done", "waiting"]
     project.depute("reject", "RUN-01", "--note", "NOT-TODAY")

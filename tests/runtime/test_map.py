@@ -2,7 +2,7 @@ import csv
 import json
 from pathlib import Path
 
-from depute.testing import ToolCall
+from depute.testing import Failure, ToolCall
 
 from support.agents import agent
 from support.project import wait_for
@@ -16,7 +16,7 @@ def test_each_row_gets_a_thread_and_model_text_stays_text_in_the_results(project
     outcome = project.depute("map", "worker", "in.csv", "--task", "{name}", "--json").json
 
     assert outcome["rows"] == {"total": 3, "done": 3, "failed": 0}
-    with Path(outcome["results"]).open(encoding="utf-8-sig", newline="") as file:
+    with Path(outcome["results_file"]).open(encoding="utf-8-sig", newline="") as file:
         assert [row[:4] for row in csv.reader(file)] == [
             ["name", "result", "state", "depute_result"],
             ["a", "1", "done", "'=HYPERLINK(1)"],
@@ -59,7 +59,7 @@ def test_a_killed_map_goes_on_with_the_rows_that_it_started_with(project):
     driver.kill()
     (project.root / "in.txt").unlink()
 
-    results = Path(project.depute("resume", "RUN-01", "--json").json["results"]).read_text().splitlines()
+    results = Path(project.depute("resume", "RUN-01", "--json").json["results_file"]).read_text().splitlines()
 
     assert [json.loads(line)["result"] for line in results] == list(map(str, range(60)))
     assert len(project.model.requests) <= 60 + 2
@@ -76,3 +76,15 @@ def test_a_map_says_how_it_read_its_file(project):
     project.prepare({"worker": lambda _: "Fine."}, agent("worker") | {"in.csv": "a,1\nb,2\n"})
     said = project.depute("map", "worker", "in.csv", "--task", "Do {row}", "--json").stderr
     assert 'in.csv has 1 row. The first job: Do {"a": "b", "1": "2"}' in said
+
+
+def test_a_row_that_the_provider_refuses_fails_alone(project):
+    def worker(request):
+        return Failure(400, "Not this one.") if request.messages[0] == "b" else "Fine."
+
+    project.prepare({"worker": worker}, agent("worker") | {"in.txt": "a\nb\nc\n"})
+
+    outcome = project.depute("map", "worker", "in.txt", "--task", "{line}", "--json", expect=1).json
+
+    assert outcome["rows"] == {"total": 3, "done": 2, "failed": 1}
+    assert "Row 2" in outcome["reason"] and "refused the request" in outcome["reason"]

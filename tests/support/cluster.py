@@ -86,7 +86,9 @@ class Cluster:
                 self.project.git("-C", str(folder), "remote", "set-url", "origin", origin)
             self.workers.append(Process(["worker", f"--slots={slots}"], folder, env, self.project.scratch))
             self.project.processes.append(self.workers[-1])
-        wait_for(lambda: all("Ready" in each.stderr or (each.stderr and _fail(each)) for each in self.workers))
+        wait_for(lambda: all(each.stderr for each in self.workers))
+        for each in self.workers:
+            assert "Ready" in each.stderr, each.stderr
 
     def has_a_queued_run(self):
         return any(row.expires == lease._QUEUED for row in self.journal.database.read(select(schema.leases)))
@@ -97,7 +99,3 @@ class Cluster:
         for event in self.journal.events(run, only=["part_taken"]):
             takers.setdefault(event.data["part"], []).append(by_pid[event.data["worker"].rpartition(":")[2]])
         return takers
-
-
-def _fail(worker):
-    raise AssertionError(worker.stderr)

@@ -72,3 +72,11 @@ def test_tag_with_the_name_of_the_branch_is_not_merged_in_its_place(project):
 
     assert "part-1.txt" in project.files("main")
     assert project.git("log", "-1", "--format=%s") == "Merge branch 'depute/WORK-01'"
+
+
+def test_status_suggests_a_merge_only_while_there_is_one_to_make(project):
+    assert "depute merge" in project.depute("status", "WORK-01").stdout
+    project.depute("merge", "WORK-01")
+    assert "depute merge" not in project.depute("status", "WORK-01").stdout
+    project.git("branch", "--delete", BRANCH)
+    assert "depute merge" not in project.depute("status", "WORK-01").stdout

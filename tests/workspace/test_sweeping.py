@@ -13,7 +13,7 @@ from depute.workspace.sweeping import sweep
 
 from support.pools import add_submodule, pool_of, visit
 from support.project import BRANCH, wait_for
-from support.roles import BUILT, ask, team, write
+from support.roles import BUILT, ask, task, team, write
 
 
 def swept(project):
@@ -155,3 +155,10 @@ def test_gc_with_nothing_to_do_creates_nothing(project):
     assert project.depute("gc", "--json").json == {"removed": [], "kept": []}
     assert not (project.root / ".git" / "depute").exists()
     assert not locate(project.root).worktrees_folder.exists()
+
+
+def test_a_folder_that_was_opened_by_hand_is_listed_under_its_run(project):
+    project.prepare(team(task(1)))
+    project.auto()
+    project.depute("open", "WORK-01", "TASK-01")
+    assert [each["run"] for each in project.depute("gc", "--json").json["removed"]] == ["WORK-01"]

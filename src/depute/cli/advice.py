@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from depute.cli.terminal import shortened
+from depute.journal.records import RunRecord
 from depute.runtime.status import Status
+from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 
@@ -27,7 +29,7 @@ def next_commands(status: Status, location: Location) -> Iterator[str]:
     if run.state in ("paused", "cancelled") or (run.state == "failed" and run.is_orchestra):
         yield f"depute resume {run.id}"
     if run.state in ("done", "failed") and not run.is_orchestra:
-        yield from _after_a_work(status) if run.is_work else _after_a_run(status)
+        yield from _after_a_work(status, location) if run.is_work else _after_a_run(status)
 
 
 def _after_a_run(status: Status) -> Iterator[str]:
@@ -36,7 +38,7 @@ def _after_a_run(status: Status) -> Iterator[str]:
         yield f"depute resume {status.run.id}"
 
 
-def _after_a_work(status: Status) -> Iterator[str]:
+def _after_a_work(status: Status, location: Location) -> Iterator[str]:
     run = status.run
     if run.state == "failed":
         failed = [task.id for task in status.tasks if task.state == "failed"]
@@ -49,11 +51,17 @@ def _after_a_work(status: Status) -> Iterator[str]:
     elif run.state == "done" and run.summary.get("outcome") == "ready to merge":
         flag = "--remediate " * (run.summary["issue"] == run.summary.get("pull"))
         yield f"depute work-on {flag}{run.summary['issue'].rpartition('/')[2]} --merge"
-    elif any(task.commit for task in status.tasks) and "issue" not in run.summary:
+    elif any(task.commit for task in status.tasks) and "issue" not in run.summary and _is_to_merge(run, location):
         yield f"git log --patch ..{run.summary['branch']}"
         yield f"depute merge {run.id}"
     if run.state == "done" and run.summary.get("commits"):
         yield from _second_thoughts(status)
+
+
+def _is_to_merge(run: RunRecord, location: Location) -> bool:
+    """Not once it is merged, or its branch deleted. On a cluster the branch may just not have been fetched."""
+    is_behind = Git(location.root).now("merge-base", "--is-ancestor", f"refs/heads/{run.summary['branch']}", "HEAD")
+    return is_behind.code == 1 or location.cluster is not None
 
 
 def _second_thoughts(status: Status) -> Iterator[str]:

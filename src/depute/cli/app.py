@@ -22,7 +22,9 @@ from depute.cli import (
     working,
 )
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 
 _PANELS = {
     "Look after a project": (init.init, collecting.gc),

@@ -50,4 +50,4 @@ def copy_journal(as_json: AsJson = False) -> None:
 
     rows = asyncio.run(move_in(locate(Path.cwd())))
     copied = f"Copied {count(rows['runs'], 'run')}, with {count(rows['events'], 'event')}. The original is unchanged."
-    echo(json.dumps({"rows": rows}) if as_json else copied)
+    echo(json.dumps({"runs": rows["runs"], "events": rows["events"]}) if as_json else copied)

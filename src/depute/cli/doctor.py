@@ -35,7 +35,7 @@ def doctor(
         if not as_json:
             detail = inert(finding["detail"]).replace("\n", "\n" + " " * 13)
             echo(f"{_MARKS[finding['state']]} {finding['name']:<11}{detail}")
-    echo(json.dumps({"checks": findings, "engines": engines}) if as_json else "\n".join(_table(engines)))
+    echo(json.dumps({"diagnoses": findings, "engines": engines}) if as_json else "\n".join(_table(engines)))
     raise typer.Exit(2 if any(finding["state"] == "failed" for finding in findings) else 0)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -61,13 +60,14 @@ def log(
 def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
     from depute.cli import report
+    from depute.runtime.status import timed_json
     from depute.steering.figures import spend
     from depute.steering.target import Target
 
     target = Target.named(run)
     records = target.journal.threads(target.id)
     if as_json:
-        listed = [{name: value for name, value in asdict(record).items() if name != "key"} for record in records]
+        listed = [{name: value for name, value in timed_json(record).items() if name != "key"} for record in records]
         echo(json.dumps({"id": target.id, "threads": listed}))
     else:
         status = target.status

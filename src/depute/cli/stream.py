@@ -8,7 +8,7 @@ from depute.cli.terminal import dim
 from depute.journal import events
 from depute.journal.records import EventRecord, Json
 from depute.steering.target import Target
-from depute.text import inert, one_line
+from depute.text import inert, one_line, timestamp
 
 
 class Stream:
@@ -34,5 +34,5 @@ def as_line(record: EventRecord, *, whole: bool = False) -> str:
 
 
 def as_object(record: EventRecord) -> Json:
-    head = {"seq": record.seq, "time": events.timestamp(record.time), "type": record.type, "thread": record.thread}
+    head = {"seq": record.seq, "time": timestamp(record.time), "type": record.type, "thread": record.thread}
     return head | {name: value for name, value in record.data.items() if name != "native"}

@@ -33,6 +33,7 @@ def work(
     import asyncio
 
     from depute.cli.driving import drive
+    from depute.demo import refuse_other_work
     from depute.pipeline import works
     from depute.pipeline.request import Wish
     from depute.workspace.location import locate
@@ -45,9 +46,8 @@ def work(
         raise UsageError("--new has the planner propose the checks, so it goes with neither --quick nor --no-checks.")
     commands = [typed(command) or "" for command in verify or []]
     wish = Wish(text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands)
-    driver = asyncio.run(
-        works.found(Path.cwd(), wish, budget) if new else works.start(locate(Path.cwd()), wish, budget)
-    )
+    refuse_other_work(location := locate(Path.cwd()))
+    driver = asyncio.run(works.found(Path.cwd(), wish, budget) if new else works.start(location, wish, budget))
     raise typer.Exit(drive(driver, driver.staff.location, as_json))
 
 
@@ -113,6 +113,8 @@ def cancel(
     target = Target.named(run)
     if thread:
         echo(f"Cancelled {', '.join(cancelling.cancel_thread(target.journal, target.id, thread))}.", err=True)
+    elif (state := target.status.run.state) in ("done", "failed", "cancelled"):
+        echo(f"{target.id} is already {state}, so nothing was cancelled.", err=True)
     else:
         cancelling.cancel_run(target.journal, target.id)
     procedures.refresh(target)

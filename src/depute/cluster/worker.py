@@ -28,6 +28,7 @@ from depute.runtime.pinned import Setup
 from depute.runtime.reaching import require_cluster
 from depute.steering import procedures
 from depute.steering.target import Target
+from depute.text import count
 from depute.workspace.branch import Branch
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool
@@ -51,7 +52,7 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
         polling(task_queue=queues.runs, max_concurrent_activities=runs, workflows=[Carry], max_cached_workflows=0),
         polling(task_queue=queues.parts, max_concurrent_activities=slots),
     ):
-        tell(f"Ready for {slots} tasks or rows at once, and {runs} runs.")
+        tell(f"Ready. At once it takes {count(runs, 'run')}, and {slots} of their tasks or rows.")
         while True:
             with suppress(DeputeError, OSError):
                 await host.tidy()

@@ -21,7 +21,7 @@ from depute.testing import ScriptedModel
 from depute.workspace.git import Git
 from depute.workspace.location import Location, locate
 
-__all__ = ["NOTICE", "REQUEST", "serve_again", "staged"]
+__all__ = ["NOTICE", "REQUEST", "refuse_other_work", "serve_again", "staged"]
 
 NOTICE = "This is a demo: the model's replies are scripted. The worktrees, checks, commits and journal are real."
 
@@ -62,6 +62,14 @@ def serve_again(journal: Journal, run: str, location: Location) -> bool:
     with changing(journal, run) as change:
         change.set_pin(pinned.PIN, setup)
     return True
+
+
+def refuse_other_work(location: Location) -> None:
+    if (location.journal_folder / MARKER).exists() and "scripted" in config.load(location.root).providers:
+        raise UsageError(
+            "This is the demo's project, and its scripted model knows only the demo's request. "
+            f"Go to a repository of your own, or take the model, provider and roles out of {config.FILE_NAME}."
+        )
 
 
 def _model() -> ScriptedModel:

@@ -1,7 +1,6 @@
 """Typed events. Their names and fields are a stored format: add to them, and never rename."""
 
 import json
-from datetime import UTC, datetime
 from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -37,10 +36,6 @@ def detail_types() -> list[str]:
     return [name for name, kind in _TYPES.items() if kind.detail]
 
 
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 class RunChanged(Event):
     state: RunState
     reason: str = ""
@@ -60,11 +55,11 @@ class Noted(Event):
 
 class ProviderPaused(Event):
     provider: str
-    until: float
+    until: str
     reason: str
 
     def describe(self) -> str:
-        return f"{self.provider} is paused until {timestamp(self.until)}: {self.reason}"
+        return f"{self.provider} is paused until {self.until}: {self.reason}"
 
 
 class GateOpened(Event):

@@ -1,5 +1,6 @@
 """Rows of the journal. Plain dataclasses, because `status` has no time to import pydantic."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,6 +14,14 @@ GateKind = Literal["requirement", "plan", "decision", "confirmation", "budget"]
 def number_of(identifier: str) -> int:
     """3, for `T-3`, `G-3` or `WORK-03`."""
     return int(identifier.rpartition("-")[2])
+
+
+def spelt(typed: str, kind: str = "") -> str:
+    """An id as depute writes it, however its letters, hyphen and zeros were typed. A bare number is of this `kind`."""
+    if found := re.fullmatch(r"([A-Z]*)-?([0-9]{1,9})", typed.strip().upper()):
+        kind = found[1] or kind
+        return f"{kind}-{int(found[2]):0{1 if kind in ('G', 'T') else 2}}"
+    return typed.strip().upper()
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,11 @@ class Question:
     needs_person: bool = False
     """`--auto` does not take the recommendation."""
 
+    @property
+    def passes_by_auto(self) -> bool:
+        is_safe = self.kind == "decision" and self.recommended and not (self.irreversible or self.needs_person)
+        return bool(is_safe) or self.kind in ("requirement", "plan")
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -150,6 +164,7 @@ class TaskRecord:
     attempts: int = 0
     commit: str = ""
     verified: bool = False
+    skipped: bool = False
     reason: str = ""
     detail: str = ""
     """A few lines of what it failed on."""

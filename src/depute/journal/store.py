@@ -23,6 +23,7 @@ from depute.journal.records import (
     ThreadRecord,
     Usage,
     number_of,
+    spelt,
 )
 from depute.journal.sqlite import SqliteFile
 
@@ -62,9 +63,7 @@ class Journal:
         return [RunRecord(**row._asdict()) for row in rows]
 
     def run(self, run: str) -> RunRecord:
-        """The run with this id, however its letters and zeros were typed."""
-        wanted = re.sub(r"^([A-Z]+)-?(\d{1,9})$", lambda m: f"{m[1]}-{int(m[2]):02}", run.strip().upper())
-        if rows := self.database.read(_RUN, {"run": wanted}):
+        if rows := self.database.read(_RUN, {"run": spelt(run)}):
             return RunRecord(**rows[0]._asdict())
         raise UsageError(f'There is no "{run}" here. `depute status` lists the ids.')
 
@@ -135,8 +134,8 @@ class Journal:
         return [_thread_from(row) for row in self.database.read(chosen)]
 
     def thread(self, run: str, thread: str) -> ThreadRecord:
-        if re.fullmatch(r"[Tt]-\d{1,9}", thread):
-            rows = self.database.read(select(schema.threads).filter_by(run=run, number=number_of(thread)))
+        if re.fullmatch(r"T-[0-9]{1,9}", wanted := spelt(thread, "T")):
+            rows = self.database.read(select(schema.threads).filter_by(run=run, number=number_of(wanted)))
             if rows:
                 return _thread_from(rows[0])
         raise UsageError(f'{run} has no thread "{thread}". `depute log {run}` shows their ids.')

@@ -3,9 +3,9 @@
 import json
 
 from depute.journal import events as common
-from depute.journal.events import Event, timestamp
+from depute.journal.events import Event
 from depute.pipeline import events
-from depute.text import one_line
+from depute.text import one_line, timestamp
 
 _RUN_STATES = {"running": "ORCHESTRATOR_START", "done": "ORCHESTRATOR_DONE"}
 
@@ -34,7 +34,7 @@ def line(event: Event, time: float) -> str:
     """The event's line, or nothing for one that the log leaves out."""
     name, fields = _entry(event)
     pairs = (f"{key}={_value(str(value))}" for key, value in fields.items() if value)
-    return f"[{timestamp(time)}] {name} — {' '.join(pairs)}\n" if name else ""
+    return f"[{timestamp(time, 'seconds')}] {name} — {' '.join(pairs)}\n" if name else ""
 
 
 def _entry(event: Event) -> tuple[str, dict[str, object]]:

@@ -70,7 +70,9 @@ def _question(results: Sequence[CheckResult]) -> Question:
 def _remarks(work: Work, results: Sequence[CheckResult]) -> Iterator[str]:
     for result in results:
         check = f'The check "{result.name}"'
-        if result.own:
+        if result.own and result.ending == "exit 127":
+            yield f"`{result.name}` is not found. Unless the work adds it, stop now and mend --verify: it can't pass."
+        elif result.own:
             yield from [f"`{result.name}` passes before any change, so it can't show one."] * result.is_green
         elif result.is_empty:
             yield f"{check} runs no test on the base, so it is no evidence until it does."

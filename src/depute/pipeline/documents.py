@@ -1,5 +1,6 @@
 """The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
 
+from functools import partial
 from pathlib import Path
 
 from depute.journal import events as common
@@ -9,6 +10,7 @@ from depute.pipeline.folders import REQUIREMENT, folder_of, write_document
 from depute.pipeline.progress import TRANSCRIPT, Progress
 from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.templating import render
+from depute.text import timestamp
 
 _REVISIONS = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDropped)
 
@@ -58,9 +60,8 @@ class Documents:
             self._write_decisions()
         if any_is(common.RunChanged, events.RequirementApproved):
             works = [run for run in self._journal.runs() if run.is_work]
-            write_document(
-                self._root, "WORK-LIST.md", render("documents/works", works=works, timestamp=common.timestamp)
-            )
+            listed = render("documents/works", works=works, timestamp=partial(timestamp, precision="seconds"))
+            write_document(self._root, "WORK-LIST.md", listed)
 
     def _write_requirement(self, changed: int) -> None:
         requirement, path = self._progress.shown_requirement, folder_of(self._root, self._run) / REQUIREMENT

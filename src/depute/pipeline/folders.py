@@ -6,6 +6,8 @@ from depute.saving import hide_from_git, save
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
+AS_PUBLISHED = ".Requirement.md"
+"""Tells a person's edit from a file that a driver on another host has outdated."""
 
 
 def works_folder(root: Path) -> Path:
@@ -14,6 +16,11 @@ def works_folder(root: Path) -> Path:
 
 def folder_of(root: Path, run: str) -> Path:
     return works_folder(root) / run
+
+
+def is_untouched(requirement: Path) -> bool:
+    published = requirement.with_name(AS_PUBLISHED)
+    return not requirement.exists() or (published.exists() and published.read_bytes() == requirement.read_bytes())
 
 
 def write_document(root: Path, name: str, content: str) -> None:

@@ -4,22 +4,15 @@ from itertools import count
 from pathlib import Path
 
 from depute.pipeline import requirement_file
-from depute.pipeline.folders import REQUIREMENT, folder_of, write_document
+from depute.pipeline.folders import AS_PUBLISHED, REQUIREMENT, folder_of, is_untouched, write_document
 from depute.pipeline.results import Requirement
 
 _TAKEN = ".Requirement.taken"
-_AS_PUBLISHED = ".Requirement.md"
-"""Tells a person's edit from a file that a driver on another host has outdated."""
 
 
 def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
-    for name in (REQUIREMENT, _AS_PUBLISHED):
+    for name in (REQUIREMENT, AS_PUBLISHED):
         write_document(root, f"{run}/{name}", requirement_file.render(requirement))
-
-
-def is_untouched(path: Path) -> bool:
-    published = path.with_name(_AS_PUBLISHED)
-    return not path.exists() or (published.exists() and published.read_bytes() == path.read_bytes())
 
 
 def note_taken(path: Path, seq: int) -> None:
@@ -48,7 +41,7 @@ def bring_up_to_date(root: Path, run: str, requirement: Requirement, changed: in
     if is_untouched(path):
         publish_requirement(root, run, requirement)
     elif requirement_file.says(path, requirement):
-        path.with_name(_AS_PUBLISHED).write_bytes(path.read_bytes())
+        path.with_name(AS_PUBLISHED).write_bytes(path.read_bytes())
     elif edit == path.read_bytes() and changed > int(seq):
         replace_requirement(root, run, requirement)
         taken.unlink()

@@ -9,6 +9,7 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.events import Event
+from depute.journal.records import spelt
 from depute.journal.store import Journal
 from depute.pipeline import events
 from depute.pipeline.progress import Progress
@@ -98,7 +99,7 @@ class SteppingIn:
         return await self._branch.save_tree(name, tree, found.stdout.strip())
 
     def _named(self, task: str) -> TaskProgress:
-        name = f"TASK-{int(task):02}" if task.isascii() and task.isdecimal() else task.upper()
+        name = spelt(task, "TASK")
         if name not in self._progress.tasks or not self._progress.plan:
             known = self._progress.tasks if self._progress.plan else ()
             raise UsageError(f'{self._run} has no task "{task}". {suggestion(task, known)}')

@@ -69,7 +69,7 @@ def _on_criteria(work: Work) -> Iterator[str]:
     unshown = []
     for criterion in work.requirement.criteria:
         served = work.progress.serving(criterion.id)
-        green = [result for each in served for result in each.attempts[-1].checks if result.is_green]
+        green = [result for each in served for result in each.evidence if result.is_green]
         if green and all(result.before.proves_nothing for result in green):
             unshown.append(criterion.id)
     if unshown:

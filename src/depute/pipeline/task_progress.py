@@ -78,6 +78,12 @@ class TaskProgress:
         return self.attempts[-1].handoff if self.has_landed else None
 
     @property
+    def evidence(self) -> list[CheckResult]:
+        """The checks that its latest commit records. A revision that needed no change has made none."""
+        made = (each for each in self.attempts if each.cleared and each.cleared.commit == self.commit)
+        return next(made, self.attempts[-1]).checks
+
+    @property
     def flags(self) -> list[str]:
         return self.attempts[-1].flags if self.state == "done" else []
 
@@ -119,7 +125,7 @@ class TaskProgress:
 
     def as_record(self) -> TaskRecord:
         shown = {name: getattr(self, name) for name in ("state", "stage", "commit", "verified", "reason", "flags")}
-        shown |= {"started": self.started, "ended": self.ended}
+        shown |= {"skipped": self.skipped, "started": self.started, "ended": self.ended}
         detail = self.objections[-1].gist if self.state == "failed" and self.objections else ""
         return TaskRecord(self.task.id, self.task.title, attempts=len(self.attempts), detail=detail, **shown)
 

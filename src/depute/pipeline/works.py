@@ -12,11 +12,10 @@ from depute.journal.store import Journal
 from depute.pipeline import new_project, preflight, request, roles
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.documents import Documents
-from depute.pipeline.folders import REQUIREMENT, folder_of
+from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
 from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
-from depute.pipeline.requirement_edits import is_untouched
 from depute.pipeline.review import domain
 from depute.pipeline.revising.asking import Asking, edit_in
 from depute.pipeline.router import carry_out
@@ -33,7 +32,7 @@ from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
 from depute.workspace.git import Git
-from depute.workspace.location import Location, locate
+from depute.workspace.location import Location
 
 
 async def start(
@@ -144,12 +143,8 @@ def documents(journal: Journal, run: str, location: Location) -> Documents:
 
 
 def _request(journal: Journal, run: str, location: Location) -> Request:
-    """As pinned, unless the checkout in which it was made has been moved or removed, or may be another host's."""
     asked = Request.of(journal, run)
-    is_at_hand = asked.root == location.root or (
-        not location.cluster and asked.root.is_dir() and locate(asked.root).git_dir == location.git_dir
-    )
-    return asked if is_at_hand else asked.model_copy(update={"root": location.root})
+    return asked.model_copy(update={"root": location.checkout(asked.root)})
 
 
 def _setup(location: Location, wish: Wish) -> Setup:

@@ -2,7 +2,7 @@
 
 from depute.errors import UsageError
 from depute.journal.changes import changing
-from depute.journal.records import Answer, Gate
+from depute.journal.records import Answer, Gate, spelt
 from depute.journal.store import Journal
 
 
@@ -15,7 +15,7 @@ def pick(journal: Journal, run: str, wanted: str | None) -> Gate:
     if wanted is None and len(gates) > 1:
         raise UsageError(f"{run} has several open gates: {names}. Name one with --gate.")
     for gate in gates:
-        if wanted is None or wanted.upper() in (gate.id, gate.decision):
+        if wanted is None or spelt(wanted, "G") in (gate.id, gate.decision):
             return gate
     raise UsageError(f'{run} has no open gate "{wanted}". Open: {names}.')
 
@@ -46,12 +46,20 @@ def choice(gate: Gate, text: str, note: str = "", *, literal: bool = False) -> A
     if not text:
         raise UsageError("The answer is empty. Give an option's number, or your own words.")
     if literal or not (text.isdecimal() and options):
-        return Answer(chosen=text, note=note)
+        return Answer(chosen=_option_named(text, options) or text, note=note)
     if 1 <= int(text) <= len(options):
         return Answer(chosen=options[int(text) - 1], note=note)
     if text in options:
         return Answer(chosen=text, note=note)
-    raise UsageError(f"{gate.id} has options 1 to {len(options)}, and no {text}. To answer freely, use words.")
+    raise UsageError(f"{gate.decision} has options 1 to {len(options)}, and no {text}. To answer freely, use words.")
+
+
+def _option_named(text: str, options: list[str]) -> str | None:
+    """A script compares the answer with its option, so "Yes." and "y" must not pass for other words than "yes"."""
+    said = text.casefold().rstrip(".!")
+    names = (said, {"y": "yes", "n": "no"}.get(said))
+    meant = [option for option in options if option.casefold().rstrip(".!") in names]
+    return meant[0] if len(meant) == 1 else None
 
 
 def record(journal: Journal, run: str, gate: Gate, answer: Answer) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from depute.engines.engine import Outage
 from depute.errors import Paused
 from depute.journal.events import ProviderPaused
+from depute.text import timestamp
 
 if TYPE_CHECKING:
     from depute.runtime.run import Run
@@ -75,7 +76,7 @@ class Outages:
 
     async def _record(self, name: str, reason: str) -> None:
         wakes = {each: provider.wake for each, provider in self._providers.items()}
-        paused = ProviderPaused(provider=name, until=wakes[name], reason=reason)
+        paused = ProviderPaused(provider=name, until=timestamp(wakes[name]), reason=reason)
         await asyncio.gather(
             self._run.write(lambda change: change.summarise(wakes=wakes)),
             self._run.write(lambda change: change.add_event(paused)),

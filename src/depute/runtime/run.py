@@ -173,8 +173,6 @@ class Run:
 
 
 def _automatic(question: Question) -> Answer | None:
-    if question.kind in ("requirement", "plan"):
-        return Answer(by="auto")
-    if question.kind == "decision" and question.recommended and not (question.irreversible or question.needs_person):
-        return Answer(chosen=question.options[question.recommended - 1], by="auto")
-    return None
+    if not question.passes_by_auto:
+        return None
+    return Answer(chosen=question.options[question.recommended - 1] if question.recommended else "", by="auto")

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from depute.journal import lease
-from depute.journal.records import Gate, Json, RunRecord, RunState, TaskRecord, Usage
+from depute.journal.records import Gate, Json, RunRecord, RunState, TaskRecord, ThreadRecord, Usage
 from depute.journal.store import Journal
+from depute.text import timestamp
 
 EXIT_CODES: dict[RunState, int] = {"done": 0, "failed": 1, "cancelled": 1, "running": 3, "waiting": 3, "paused": 3}
 
@@ -53,12 +54,17 @@ class Status:
             "pull": run.summary.get("pull"),
             "issues": run.summary.get("issues"),
             "rows": run.summary.get("rows"),
-            "results": run.summary.get("results"),
+            "results_file": run.summary.get("results"),
             "gates": [_gate_json(gate) for gate in self.gates],
             "decisions": [_decision_json(gate) for gate in self.decisions],
-            "tasks": [asdict(task) for task in self.tasks],
+            "tasks": [timed_json(task) for task in self.tasks],
             "usage": asdict(self.usage),
         }
+
+
+def timed_json(record: TaskRecord | ThreadRecord) -> Json:
+    times = {"started": record.started, "ended": record.ended}
+    return asdict(record) | {name: seconds and timestamp(seconds) for name, seconds in times.items()}
 
 
 def _pauses(run: RunRecord) -> list[str]:
@@ -73,6 +79,7 @@ def _as_seen(task: TaskRecord, run: RunRecord, asking: bool) -> TaskRecord:
 
 def _gate_json(gate: Gate) -> Json:
     asked = {name: value for name, value in asdict(gate.question).items() if name != "subject"}
+    asked["needs_person"] = not gate.question.passes_by_auto
     return {"id": gate.id, **asked, "impact": gate.question.subject.get("impact")}
 
 

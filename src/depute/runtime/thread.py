@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from depute.engines.engine import Engine
-from depute.errors import Parked, Paused, ThreadFailed, UsageError
+from depute.errors import Parked, Paused, Rejected, ThreadFailed, UsageError
 from depute.journal import events
 from depute.journal.changes import Change
 from depute.journal.events import (
@@ -206,6 +206,13 @@ class Thread:
             ended = ThreadEnded(state="done", receiver=opening.sender, result=await self._unless_cancelled(start))
         except ThreadFailed as failure:
             ended = ThreadEnded(state="failed", receiver=opening.sender, reason=str(failure))
+        except Rejected as refusal:
+            if opening.sender == DEPUTE:  # A role's failure would spend an attempt on what may be a wrong setting.
+                raise Paused(
+                    f"{refusal}. If the settings are at fault, mend them and resume with --reload. "
+                    f"To give up on that thread, first `depute cancel {self.run.id} --thread {self.id}`."
+                ) from None
+            ended = ThreadEnded(state="failed", receiver=opening.sender, reason=str(refusal))
         except _WasCancelled:
             await self.record(state="cancelled")
             self._restore(self.run.journal.thread(self.run.id, self.id))  # Whoever cancelled it recorded its end.

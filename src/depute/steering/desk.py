@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from depute import demo
 from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
@@ -45,6 +46,7 @@ class Desk:
         return [Target(self.location, journal, each.id).status for each in journal.runs()] if journal else []
 
     def start(self, wish: Wish, budget: float | None = None) -> Target:
+        demo.refuse_other_work(self.location)
         driver = asyncio.run(works.start(self.location, wish, budget))
         return self._carry_on(self.target(driver.run), driver)
 

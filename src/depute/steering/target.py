@@ -8,7 +8,7 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.records import RunRecord
 from depute.journal.store import Journal
-from depute.pipeline.folders import folder_of
+from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
 from depute.runtime.status import Status
 from depute.workspace.location import Location, locate
 
@@ -30,6 +30,9 @@ class Target:
         status = Status.of(self.journal, self.id)
         folder = documents_of(status.run, self.location)
         summary = status.run.summary | ({"documents": str(folder)} if folder else {})
+        if folder and status.run.state in ("done", "failed") and not is_untouched(folder / REQUIREMENT):
+            note = f"{REQUIREMENT} has an edit that is not built. `depute revise {self.id}` takes it."
+            summary["notes"] = [*summary.get("notes", []), note]
         return replace(status, run=replace(status.run, summary=summary))
 
     @property
@@ -62,4 +65,5 @@ def documents_of(run: RunRecord, location: Location) -> Path | None:
     """On a cluster, each host writes its own."""
     if location.cluster and run.is_work:
         return folder_of(location.root, run.id)
-    return Path(run.summary["documents"]) if "documents" in run.summary else None
+    recorded = run.summary.get("documents")
+    return folder_of(location.checkout(Path(recorded).parents[2]), run.id) if recorded else None

@@ -50,6 +50,13 @@ class Location:
         """For commands' output that is too long for a model."""
         return self._state_folder("output").resolve()
 
+    def checkout(self, known: Path) -> Path:
+        """One that a run has recorded. This one, if that has been moved or removed, or may be another host's."""
+        is_at_hand = known == self.root or (
+            not self.cluster and known.is_dir() and locate(known).git_dir == self.git_dir
+        )
+        return known if is_at_hand else self.root
+
     def require_repository(self) -> None:
         if self.git_dir is None:
             raise UsageError(f"{self.root} is not in a git repository. Run `git init` and commit your files.")

@@ -1,5 +1,6 @@
 """Removing the worktrees that hold nothing but what a ref holds too."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +21,9 @@ class Fate:
     removed: bool
     reason: str
 
-    def as_json(self) -> dict[str, str]:
-        return {"path": str(self.folder), "run": self.folder.parent.name, "reason": self.reason}
+    def as_json(self) -> dict[str, str | None]:
+        run = re.match(r"(WORK|RUN)-\d+", self.folder.parent.name)
+        return {"path": str(self.folder), "run": run[0] if run else None, "reason": self.reason}
 
 
 async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:

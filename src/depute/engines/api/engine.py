@@ -14,15 +14,10 @@ from depute.engines import payers
 from depute.engines.api import compaction, models
 from depute.engines.api.transcript import Transcript, reply_from
 from depute.engines.engine import RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation, Outage
-from depute.errors import Paused, ThreadFailed
+from depute.errors import Paused, Rejected, ThreadFailed
 from depute.journal.events import Reply
 from depute.journal.records import Json
 from depute.text import one_line
-
-_NEEDS_A_PERSON = (
-    exceptions.ModelRequestRejectedError,
-    exceptions.UserError,
-)
 
 
 class ApiEngine:
@@ -108,10 +103,8 @@ class ApiEngine:
                 )
         except exceptions.ModelContextWindowExceededError:
             raise
-        except _NEEDS_A_PERSON as error:
-            raise Paused(
-                f"{thread.model} refused the request: {one_line(str(error), 400).rstrip('.')}. {_remedy(error)}"
-            ) from None
+        except (exceptions.ModelRequestRejectedError, exceptions.UserError) as error:
+            raise _refusal(thread.model, error) from None
         except exceptions.UnexpectedModelBehavior as error:
             raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
         except exceptions.ModelAPIError as error:
@@ -142,9 +135,12 @@ def _parameters(thread: Conversation) -> ModelRequestParameters:
     )
 
 
-def _remedy(error: Exception) -> str:
+def _refusal(model: str, error: Exception) -> Paused:
+    said = f"{model} refused the request: {one_line(str(error), 400).rstrip('.')}"
     match error:
         case exceptions.ModelAuthenticationError():
-            return "Export a valid key."
+            return Paused(f"{said}. Export a valid key.")
+        case exceptions.ModelNotFoundError() | exceptions.UserError():
+            return Paused(f"{said}. Check the model's name and address in depute.toml, and resume with --reload.")
         case _:
-            return "Check the model's name and address in depute.toml, and resume with --reload."
+            return Rejected(said)

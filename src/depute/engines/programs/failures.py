@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from depute.engines.engine import Outage
-from depute.errors import Paused, ThreadFailed
+from depute.errors import Paused, Rejected, ThreadFailed
 from depute.text import one_line
 
 _LIMITED = (
@@ -44,6 +44,8 @@ def classify(engine: str, said: str, login: str, status: int | None = None) -> B
         return Outage("down", words)
     if mentions(_TOO_LONG):
         return ThreadFailed(words)
+    if status in (400, 413, 422):
+        return Rejected(f"{engine} was refused: {words}")
     if status:
         return Paused(f"{engine} was refused: {words}. Check its model in depute.toml, and resume with --reload.")
     return Outage("broken", words)

@@ -13,7 +13,7 @@ from depute.text import clip, inert, one_line, unmistakable
 
 def as_json(proof: Proof) -> dict[str, Any]:
     return {
-        "revision": proof.span.name,
+        "rev": proof.span.name,
         "commit": proof.span.commit,
         "ran": bool(proof.results),
         "setup": proof.setup or None,

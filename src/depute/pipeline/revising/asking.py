@@ -6,7 +6,7 @@ from pathlib import Path
 from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
-from depute.journal.records import Gate, number_of
+from depute.journal.records import Gate, number_of, spelt
 from depute.journal.store import Journal
 from depute.pipeline import events, preflight, requirement_file
 from depute.pipeline.folders import REQUIREMENT, folder_of
@@ -106,8 +106,7 @@ class Asking:
 
     def _decision(self, name: str) -> Gate:
         made = {gate.decision: gate for gate in self._journal.gates(self._run) if gate.state != "withdrawn"}
-        number = name.strip().upper().removeprefix("D").removeprefix("-")
-        gate = made.get(f"D-{int(number[:9]):02}") if number.isascii() and number.isdecimal() else None
+        gate = made.get(spelt(name, "D"))
         if gate is None:
             known = ", ".join(filter(None, made)) or "none"
             raise UsageError(f'{self._run} has no decision "{name}". Its decisions: {known}.')
