@@ -3,6 +3,7 @@ import signal
 from depute.testing import turns
 
 from support.issues import builder, first_on, read
+from support.manual import example, follow
 from support.project import wait_for
 from support.roles import BUILT, ask, write
 
@@ -83,3 +84,18 @@ def test_watch_takes_newly_labelled_issues_and_hears_answers(host, project):
     process.signal(signal.SIGINT)
 
     assert process.wait() == 3
+
+
+@first_on("github")
+def test_the_manuals_examples_run_as_written(host, project):
+    hosted = host("require_ci = false")
+    for number in range(1, 14):
+        hosted.maintainer.open_issue(f"Part {number}", f"Write {number}.txt.", ["ready"] * (number == 13))
+    gated, *rest = example("issues", "work-on").splitlines()
+
+    follow(project, gated)
+    project.depute("approve", "WORK-01", expect=3)
+    project.depute("approve", "WORK-01")
+    follow(project, "\n".join(rest))
+
+    assert [issue.number for issue in hosted.issues() if issue.state == "closed"] == [12, 13]

@@ -3,6 +3,7 @@ import pytest
 from depute.testing import Result, turns
 
 from support.issues import CONFIRMED, first_on, fixing, read
+from support.project import wait_for
 from support.roles import BUILT, bash, finding, findings, write
 
 BRANCH = "depute/issue-1"
@@ -178,6 +179,44 @@ def test_base_that_moves_is_merged_in_and_only_a_conflict_spends_a_round(host, p
     assert (done.json["verified"], tested[hosted.pull(2).head]) == (True, True)
     assert "+Theirs" not in model.seen("reviewer")[-1].text
     assert project.git("rev-list", "--merges", "--count", "depute/WORK-01") == "1"
+
+
+@first_on("github")
+def test_base_that_keeps_moving_pauses_the_work(host, project, model):
+    def reviewer(request):
+        hosted.maintainer.push("main", {f"theirs-{len(model.seen('reviewer'))}.txt": ""})
+        return findings()
+
+    hosted = host("require_ci = false", reviewer=reviewer)
+    hosted.maintainer.open_issue("Add a", "Write a.txt.")
+
+    assert "main keeps moving" in work_on(project, expect=3).json["reason"]
+    assert hosted.pull(2).state == "open"
+
+    model.script["reviewer"] = turns(findings())
+    project.depute("resume", "WORK-01")
+    assert hosted.pull(2).state == "merged"
+
+
+@pytest.mark.forge
+@pytest.mark.parametrize("forge_kind", ["gitea"])
+def test_pull_request_is_not_merged_while_it_aims_elsewhere_or_its_issue_is_closed(host, project):
+    hosted = host("require_ci = false")
+    hosted.maintainer.open_issue("Add a", "Write a.txt.")
+    work_on(project, "1")
+    hosted.maintainer.push("other", {"other.txt": ""})
+    wait_for(lambda: "other" in [each["name"] for each in hosted.maintainer.call("GET", "branches")])
+
+    hosted.maintainer.call("PATCH", "pulls/2", {"base": "other"})
+    assert "now aims at other" in work_on(project, expect=3).json["reason"]
+    hosted.maintainer.call("PATCH", "pulls/2", {"base": "main"})
+    hosted.maintainer.close(1)
+    assert "#1 has been closed" in project.depute("resume", "WORK-01", "--json", expect=3).json["reason"]
+    assert hosted.pull(2).state == "open"
+
+    hosted.maintainer.call("PATCH", "issues/1", {"state": "open"})
+    project.depute("resume", "WORK-01")
+    assert hosted.pull(2).state == "merged"
 
 
 @first_on("gitea")
