@@ -16,8 +16,12 @@ async def stop(*running: asyncio.Future[Any]) -> None:
 
 
 async def in_thread(function: Callable[..., T], *args: object) -> T:
-    """If it is cancelled, the call still runs to its end first: whatever cleans up next must not meet it half done."""
-    running = asyncio.ensure_future(asyncio.to_thread(function, *args))
+    return await to_its_end(asyncio.to_thread(function, *args))
+
+
+async def to_its_end(action: Coroutine[Any, Any, T]) -> T:
+    """If it is cancelled, it still runs to its end first: whatever cleans up next must not meet it half done."""
+    running = asyncio.ensure_future(action)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:

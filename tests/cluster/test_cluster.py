@@ -104,7 +104,11 @@ def test_a_run_waits_in_the_queue_for_a_worker_and_can_be_cancelled_there(cluste
     watching = project.start("work", "Add the parts.", "--auto")
     wait_for(cluster.has_a_queued_run)
     watching.kill()
-    assert project.status().json["state"] == "running"
+    assert project.status().json.items() >= {"state": "running", "reason": "It waits for a `depute worker`."}.items()
+    first = cluster.journal.run("WORK-01").summary["submission"]
+    again = project.start("resume", "WORK-01")
+    wait_for(lambda: cluster.journal.run("WORK-01").summary["submission"] != first and cluster.has_a_queued_run())
+    again.kill()
 
     assert project.depute("cancel", "WORK-01", "--json").json["state"] == "cancelled"
     cluster.start_workers(1)
@@ -138,6 +142,8 @@ def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(clust
     project.gated(expect=3)
     before = project.events(), project.status().json
     cluster.prepare(script)
+    assert "copy-journal" in project.depute("status").stderr
+    assert "copy-journal" in project.auto(expect=2).stderr
 
     assert project.depute("copy-journal", "--json").json == {"runs": 1, "events": ANY}
 

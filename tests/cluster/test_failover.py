@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import time
 
 import pytest
 
@@ -116,6 +117,31 @@ def test_postgresql_and_temporal_may_each_be_restarted(cluster, project, postgre
         return turns(write_part(request), BUILT)(request)
 
     assert_finished(cluster, project, started(cluster, project, builder, workers=2))
+
+
+def test_builders_keep_their_files_while_postgresql_is_down_for_longer_than_a_heartbeat(
+    cluster, project, postgres_server
+):
+    trap = Trap()
+
+    def builder(request):
+        if request.task == "TASK-02" and request.turn == 1 and not trap.sprung.is_set():
+            trap.builder(request)
+        return build_part(request)
+
+    watching = started(cluster, project, builder, workers=2)
+    wait_for(trap.sprung.is_set, 120)
+    postgres_server.stop()
+    try:
+        trap.released.set()
+        wait_for(lambda: any("left: The journal" in each.stderr for each in cluster.workers))
+        time.sleep(10)
+    finally:
+        postgres_server.start()
+
+    assert_finished(cluster, project, watching)
+    assert set(project.status().attempts.values()) == {1}
+    assert "TASK-03 landed" in watching.stderr
 
 
 def test_a_branch_that_is_deleted_on_the_remote_is_put_back_with_all_that_had_landed(cluster, project):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from depute.testing import ToolCall, turns
+from depute.testing import Failure, ToolCall, turns
 
 from support.agents import agent, delegate, relay, then_relay
 from support.project import wait_for
@@ -364,3 +364,12 @@ def test_an_isolated_agent_whose_folder_was_lost_before_its_files_were_saved_is_
 
     assert project.depute("resume", "RUN-01", "--json").json["result"].startswith("Wrote it again.")
     assert project.show("new.txt", "refs/depute/RUN-01/T-1") == "again"
+
+
+def test_children_that_fail_and_a_budget_that_cannot_hold_are_pointed_out(project):
+    project.prepare({"lead": turns(delegate("worker"), "All is well."), "worker": turns(Failure(400))}, PAIR)
+
+    outcome = project.depute("run", "lead", "Go.", "--budget", "1", "--json")
+
+    assert outcome.json["notes"] == ["Threads that failed on the way: T-2."]
+    assert "--budget does not bound scripted:lead" in outcome.stderr

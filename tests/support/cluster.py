@@ -4,9 +4,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from sqlalchemy import select
-
-from depute.journal import lease, schema
+from depute.journal import lease
 from depute.journal.store import Journal
 
 from support.launch import Process
@@ -91,7 +89,7 @@ class Cluster:
             assert "Ready" in each.stderr, each.stderr
 
     def has_a_queued_run(self):
-        return any(row.expires == lease._QUEUED for row in self.journal.database.read(select(schema.leases)))
+        return any(lease.is_queued(self.journal, run.id) for run in self.journal.runs())
 
     def takers(self, run="WORK-01"):
         """For each part, the workers that have taken it."""

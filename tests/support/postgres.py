@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 
@@ -23,7 +24,12 @@ class Server:
     """Its one role is `tests`, with no password."""
 
     port: int
-    restart: Callable[[], None]
+    stop: Callable[[], None]
+    start: Callable[[], None]
+
+    def restart(self):
+        self.stop()
+        self.start()
 
     def new_database(self):
         name, options = f"journal_{uuid.uuid4().hex}", ["--host=127.0.0.1", f"--port={self.port}", "--username=tests"]
@@ -46,11 +52,14 @@ def server(synced=False):
             shutil.chown(folder, user)
         port = free_port()
         run("initdb", "--username=tests", "--auth=trust", "--no-sync", "--no-locale")
-        run("pg_ctl", "start", "--log=log", "--options", f"-h 127.0.0.1 -p {port} -k ''" + " -F" * (not synced))
+        options = f"-h 127.0.0.1 -p {port} -k ''" + " -F" * (not synced)
+        start = partial(run, "pg_ctl", "start", "--log=log", "--options", options)
+        made = Server(port, partial(run, "pg_ctl", "stop", "--mode=immediate"), start)
+        made.start()
         try:
-            yield Server(port, lambda: run("pg_ctl", "restart", "--mode=immediate", "--log=log"))
+            yield made
         finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+            made.stop()
 
 
 def free_port():

@@ -80,7 +80,7 @@ def test_the_timeline_tells_work_from_waiting_and_shortens_a_night_at_a_gate(pro
         change.now += 10
         first, second = (add_thread(change, key, parent=parent) for key in "ab")
         third = add_thread(change, "c", parent=parent)
-        at(10, ThreadChanged(state="queued"), third)
+        at(10.3, ThreadChanged(state="queued"), third)
         at(15, DONE, first)
         at(15, ThreadChanged(state="running"), third)
         at(20, DONE, second)

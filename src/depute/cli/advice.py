@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from depute.cli.terminal import shortened
-from depute.journal.records import RunRecord
 from depute.runtime.status import Status
 from depute.workspace.git import Git
 from depute.workspace.location import Location
@@ -51,17 +50,25 @@ def _after_a_work(status: Status, location: Location) -> Iterator[str]:
     elif run.state == "done" and run.summary.get("outcome") == "ready to merge":
         flag = "--remediate " * (run.summary["issue"] == run.summary.get("pull"))
         yield f"depute work-on {flag}{run.summary['issue'].rpartition('/')[2]} --merge"
-    elif any(task.commit for task in status.tasks) and "issue" not in run.summary and _is_to_merge(run, location):
-        yield f"git log --patch ..{run.summary['branch']}"
-        yield f"depute merge {run.id}"
+    elif "issue" not in run.summary:
+        yield from _towards_a_merge(status, location)
     if run.state == "done" and run.summary.get("commits"):
         yield from _second_thoughts(status)
 
 
-def _is_to_merge(run: RunRecord, location: Location) -> bool:
-    """Not once it is merged, or its branch deleted. On a cluster the branch may just not have been fetched."""
-    is_behind = Git(location.root).now("merge-base", "--is-ancestor", f"refs/heads/{run.summary['branch']}", "HEAD")
-    return is_behind.code == 1 or location.cluster is not None
+def _towards_a_merge(status: Status, location: Location) -> Iterator[str]:
+    """Nothing once it is merged, or its branch deleted. On a cluster the branch may just not have been fetched."""
+    if not (commits := [task.commit for task in status.tasks if task.commit]):
+        return
+    git, branch = Git(location.root), status.run.summary["branch"]
+    unmerged = git.now("rev-list", "-1", *commits, "^HEAD", "--")
+    if not (unmerged.code or unmerged.stdout):
+        return
+    is_here = not (unmerged.code or git.now("show-ref", "--verify", f"refs/heads/{branch}").code)
+    if is_here:
+        yield f"git log --patch ..{branch}"
+    if is_here or location.cluster:
+        yield f"depute merge {status.run.id}"
 
 
 def _second_thoughts(status: Status) -> Iterator[str]:

@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.live import Live
@@ -14,8 +14,10 @@ from rich.tree import Tree
 from depute.cli import report
 from depute.cli.stream import Stream, as_line
 from depute.cli.terminal import dim, echo
+from depute.journal.database import JournalError
 from depute.steering.figures import elapsed, spend
 from depute.steering.target import Target
+from depute.text import one_line
 
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
 _ABOVE_THE_TREE = {
@@ -46,12 +48,13 @@ class Display:
         self._console = Console(stderr=True)
         self._live: Live | None = None
         self._hidden = False
+        self._is_cut_off = False
 
     async def keep_current(self) -> None:
         try:
             while True:
                 if not self._hidden:
-                    self._update()
+                    self._keep_up()
                 await asyncio.sleep(0.25)
         finally:
             self._clear()
@@ -65,6 +68,17 @@ class Display:
             yield
         finally:
             self._hidden = False
+
+    def _keep_up(self) -> None:
+        """A cluster's journal may be down for a while."""
+        try:
+            self._update()
+        except JournalError as error:
+            if not self._is_cut_off:
+                self._console.print(Text(one_line(str(error), 400)))
+            self._is_cut_off = True
+        else:
+            self._is_cut_off = False
 
     def _update(self) -> None:
         self._print_events()
@@ -80,7 +94,8 @@ class Display:
         if self._live:
             self._live.stop()
             self._live = None
-        self._print_events()
+        with suppress(JournalError):
+            self._print_events()
 
     def _print_events(self) -> None:
         for record in self._stream.new():

@@ -30,6 +30,7 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
             from depute.cluster.submission import Submission
 
         driver = Submission.of(driver)
+        echo(f"{driver.run} goes to the cluster's queue, where a `depute worker` takes it.", err=True)
     gc.freeze()  # What has been imported stays, and each collection that walked it would stall every task.
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A script may print.

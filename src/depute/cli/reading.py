@@ -31,7 +31,12 @@ def status(
         return
     location = locate(Path.cwd())
     journal = Journal.existing(location.journal)
-    report.show_all([Target(location, journal, each.id).status for each in journal.runs()] if journal else [], as_json)
+    statuses = [Target(location, journal, each.id).status for each in journal.runs()] if journal else []
+    report.show_all(statuses, as_json)
+    if location.cluster and not statuses:
+        from depute.runtime.reaching import left_behind
+
+        echo(left_behind(location), err=True)
 
 
 def log(

@@ -85,7 +85,7 @@ def resume(
     from depute.steering.target import Target
 
     target = Target.named(run)
-    target.require_idle()
+    target.require_idle(or_queued=True)
     if procedures.is_over(target):
         procedures.refresh(target)
         return report.show(target, as_json)

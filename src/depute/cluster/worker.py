@@ -64,6 +64,8 @@ class _Host:
         self.pulse = timedelta(seconds=queues.settings.heartbeat / 4)
         self._location = location
         self._journal = Journal(location.journal)
+        database = self._journal.database
+        database.patience = min(database.patience, queues.settings.heartbeat / 2)  # No heartbeat is sent meanwhile.
         self._queues = queues
         self._tell = tell
         self._free = list(range(slots, 0, -1))

@@ -19,6 +19,9 @@ class JournalError(DeputeError):
 
 
 class Database(ABC):
+    patience: float = 30
+    """Seconds for which a server that has answered before is waited for."""
+
     def __init__(self, name: str, engine: Engine) -> None:
         self.name = name
         """As messages show it, with no password."""

@@ -79,6 +79,10 @@ def is_held(journal: Journal, resource: str) -> bool:
     return any(stands(row) or (row.state == "running" and row.summary.get("on_worker")) for row in rows)
 
 
+def is_queued(journal: Journal, resource: str) -> bool:
+    return bool(journal.database.read(select(leases).filter_by(resource=resource, expires=_QUEUED)))
+
+
 def stands(lease: AnyRow) -> bool:
     """Whether the holder in this row still has it."""
     if lease.expires == _QUEUED:

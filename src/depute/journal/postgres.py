@@ -12,9 +12,6 @@ from depute.errors import UsageError
 from depute.journal.database import Database, JournalError, take_turn
 from depute.text import one_line
 
-RESTART_SECONDS = 30
-"""How long a server that has answered before is waited for."""
-
 # A process that freezes in a transaction would otherwise hold its run's row against whoever takes over.
 _OPTIONS = "-c idle_in_transaction_session_timeout=10s -c client_encoding=UTF8"
 
@@ -39,13 +36,14 @@ class PostgresServer(Database):
         return cast(func.replace(cast(column, Text), "\\u0000", "\\ufffd"), JSON)
 
     def _connect(self) -> Connection:
-        deadline = time.monotonic() + RESTART_SECONDS * self._has_answered
+        deadline = time.monotonic() + self.patience * self._has_answered
         while True:
             try:
                 connection, self._has_answered = super()._connect(), True
                 return connection
             except OperationalError:
                 if time.monotonic() > deadline:
+                    self._has_answered = False  # This wait blocks the process, so it is made once an outage.
                     raise
                 time.sleep(0.25)
 

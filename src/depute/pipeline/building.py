@@ -65,7 +65,7 @@ async def _run_builder(attempt: Attempt) -> _Built:
         except ThreadFailed as error:
             failure = str(error)
         finally:
-            snapshot = await work.branch.save_tree(attempt.name, await worktree.capture(), base)
+            snapshot = await work.branch.save_files(attempt.name, worktree, base)
     if work.request.is_bare(base):
         snapshot = await _with_settings(attempt, snapshot)
     return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)))

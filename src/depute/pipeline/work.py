@@ -42,7 +42,7 @@ class Work:
         self.id = run.id
         self.request = request
         self.progress = Progress.of(run.journal, run.id)
-        self.branch = Branch.of(run.staff.location, run.id, run.fence)
+        self.branch = Branch.of(run.staff.location, run.id, run.patient_fence)
         self.checker = Checker(run, self.branch, request, self.progress)
         self.claim = claim
         self.turn_to_merge = Slot(SharedSlots(run.journal, run.lease, "merging", 1))

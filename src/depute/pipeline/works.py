@@ -27,7 +27,7 @@ from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
 from depute.runtime.parts import Part
 from depute.runtime.pinned import Setup
-from depute.runtime.reaching import require_cluster
+from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
@@ -48,7 +48,7 @@ async def start(
     pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
     await require_cluster(location, asked.base, *([wish.issue.head] if wish.issue and wish.is_pull else []))
     after = await preflight.last_number(location)
-    journal = Journal(location.journal)
+    journal = journal_to_add_to(location)
     title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
     run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
     payroll.enrol(staff, journal, run)

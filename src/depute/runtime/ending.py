@@ -6,7 +6,7 @@ from depute.journal.changes import Change, changing
 from depute.journal.records import RunState
 from depute.journal.store import Journal
 
-ON_REQUEST = "It was cancelled: by `depute cancel`."
+ON_REQUEST = "It was cancelled on request."
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.parts import Part
 from depute.runtime.run import Run
 from depute.runtime.scripts import Script
+from depute.text import listed
 from depute.tools.functions import Parameters
 from depute.workspace.shell import Shell
 
@@ -111,5 +112,7 @@ def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None
 
 
 async def _report(run: Run, said: spawning.Said) -> Ending:
-    await run.write(lambda change: change.summarise(result=said.answer, notes=[said.saved] if said.saved else []))
+    failed = [each.id for each in run.journal.threads(run.id, "failed") if each.parent]
+    notes = list(filter(None, [said.saved, failed and f"Threads that failed on the way: {listed(failed)}."]))
+    await run.write(lambda change: change.summarise(result=said.answer, notes=notes))
     return Ending("done")

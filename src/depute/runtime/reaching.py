@@ -23,6 +23,23 @@ async def require_cluster(location: Location, *commits: str) -> None:
         await remote(Hub(location, location.cluster.remote), *commits)
 
 
+def journal_to_add_to(location: Location) -> Journal:
+    """Earlier runs can be copied only into an empty journal, so the first run on a cluster would shut them out."""
+    found = Journal(location.journal)
+    if location.cluster and not found.runs() and (advice := left_behind(location)):
+        raise UsageError(advice)
+    return found
+
+
+def left_behind(location: Location) -> str:
+    """What to do about the runs from before the cluster, if there are any."""
+    earlier = Journal.existing(location.journal_folder)
+    return (
+        "The runs from before [cluster] was set are not in the cluster's journal. Take them along with "
+        f"`depute copy-journal`, or leave them behind by moving {location.journal_folder} away."
+    ) * bool(earlier and earlier.runs())
+
+
 def journal(settings: ClusterSettings) -> str:
     try:
         return Journal(settings.journal_url).database.name

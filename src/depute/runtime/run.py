@@ -1,6 +1,7 @@
 """A run while this process drives it: its steps, events and gates."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -11,7 +12,8 @@ from typing_extensions import TypeForm
 
 from depute.config import Settings
 from depute.errors import Cancelled, Parked, Paused
-from depute.journal.changes import Change
+from depute.journal.changes import Change, changing
+from depute.journal.database import JournalError
 from depute.journal.events import Event
 from depute.journal.records import Answer, Gate, Question
 from depute.journal.scope import Scope
@@ -27,6 +29,8 @@ from depute.workspace.branch import Branch
 from depute.workspace.pool import Pool
 
 T = TypeVar("T")
+
+OUTAGE_SECONDS = 900
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -117,6 +121,18 @@ class Run:
     async def fence(self) -> None:
         """Raises `LeaseLost` if another process has taken over."""
         await self.write(lambda _: None)
+
+    async def patient_fence(self) -> None:
+        """For files that only this host has. It waits for a journal that is down, and holds after a lost write too."""
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                with changing(self.journal, self.id) as change:
+                    return self.lease.renew(change.connection)
+            except JournalError:
+                if time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(1)
 
     async def hand_out(self, part: Part) -> None:
         """Have a worker do a part, if this is a cluster. The caller then replays it, or else does it itself."""

@@ -17,7 +17,7 @@ from depute.runtime import jobs, orders, parts, payroll, pinned, scripts
 from depute.runtime.driver import Driver
 from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.pinned import Setup
-from depute.runtime.reaching import require_cluster
+from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.row_results import RowResults
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
@@ -45,7 +45,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     if order.base:
         await require_cluster(location, order.base)
     after = await last_number(location, KIND)
-    journal = Journal(location.journal)
+    journal = journal_to_add_to(location)
     pins = {orders.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget, after)
     payroll.enrol(staff, journal, run)

@@ -89,7 +89,7 @@ async def _placed(thread: "Thread", place: Place) -> AsyncIterator[None]:
 @asynccontextmanager
 async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None]:
     """Move `place` into the thread's own worktree. What is changed there is saved as one commit, however it ends."""
-    branch = Branch.of(run.staff.location, run.id, run.fence)
+    branch = Branch.of(run.staff.location, run.id, run.patient_fence)
     base = await run.cached("base", str, partial(_head, run, place.shell.folder), thread)
     ref = branch.saved_ref(thread)
     async with run.pool.borrow("agent", base, owner=thread) as worktree:
@@ -105,7 +105,7 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
             with worktree.shell() as place.shell:
                 yield
         finally:
-            if (await branch.save_tree(thread, await worktree.capture(), base)).patch:
+            if (await branch.save_files(thread, worktree, base)).patch:
                 place.saved = f"Its changes are saved apart: `git cherry-pick {ref}` takes them."
         worktree.assign(None)
 

@@ -31,7 +31,8 @@ class Status:
         elif run.state == "waiting" and not waiting:
             run = replace(run, state="paused", reason="Its gate has been answered.")
         elif run.state == "running":
-            run = replace(run, reason=" ".join(_pauses(run)))
+            is_queued = lease.is_queued(journal, run.id)
+            run = replace(run, reason="It waits for a `depute worker`." if is_queued else " ".join(_pauses(run)))
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]

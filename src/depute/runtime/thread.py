@@ -220,6 +220,8 @@ class Thread:
         except Parked:
             await self._become("waiting")
             raise
+        if self._usage.requests and self._usage.cost_usd is None and self.run.journal.run(self.run.id).budget:
+            await self.degraded(f"--budget does not bound {self.model}: it has no known price, or a subscription pays")
         self._state = ended.state
         await self.record(ended, state=ended.state, ended=time.time())
         return ended

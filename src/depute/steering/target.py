@@ -54,8 +54,8 @@ class Target:
                 f"`depute status {self.id}` says what it needs, and `depute send` gives it a follow-up."
             )
 
-    def require_idle(self) -> None:
-        if self.is_driven:
+    def require_idle(self, *, or_queued: bool = False) -> None:
+        if self.is_driven and not (or_queued and lease.is_queued(self.journal, self.id)):
             raise UsageError(
                 f"{self.id} is already being driven by another process. Watch it with `depute log {self.id} --follow`."
             )

@@ -11,6 +11,9 @@ _TYPES = ("thread_started", "thread_changed", "thread_ended", "run_changed")
 _TYPES_OF_PAIRS = ("gate_opened", "gate_answered", "stage_started", "stage_done")
 _OWN_STAGES = ("checks", "commit", "final", "ci")
 
+_NOTICED_WITHIN = 1
+"""Seconds. A thread says that it queues only after it has waited a little."""
+
 RUN, GATES, CHECKS = "run", "gates", "checks"
 """The lanes that are not threads."""
 
@@ -29,7 +32,9 @@ class _Lanes:
 
     def enter(self, lane: str, kind: str | None, moment: float, which: str = "") -> None:
         """End what it was doing, and begin `kind` if there is one."""
-        if was := self.open.pop((lane, which), None):
+        if (was := self.open.pop((lane, which), None)) and kind == "queued" and moment - was[1] < _NOTICED_WITHIN:
+            moment = was[1]
+        elif was:
             self.closed[lane].append(Span(was[0], was[1], moment))
         if kind:
             self.open[lane, which] = (kind, moment)

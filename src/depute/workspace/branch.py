@@ -8,10 +8,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
+from depute.concurrency import to_its_end
 from depute.errors import Paused
 from depute.workspace.git import Git, literally, readable
 from depute.workspace.hub import Hub
 from depute.workspace.location import Location
+from depute.workspace.worktree import Worktree
 
 Fence = Callable[[], Awaitable[None]]
 """Raises if another process has taken over, so that this one changes nothing that the hosts share."""
@@ -150,6 +152,14 @@ class Branch:
 
     def saved_ref(self, name: str) -> str:
         return f"{self._saved}/{name}"
+
+    async def save_files(self, name: str, worktree: Worktree, base: str) -> Snapshot:
+        """Even if it is cancelled meanwhile, for on a cluster no other host has them."""
+
+        async def save() -> Snapshot:
+            return await self.save_tree(name, await worktree.capture(), base)
+
+        return await to_its_end(save())
 
     async def save_tree(self, name: str, tree: str, base: str) -> Snapshot:
         commit = await self.git("commit-tree", "--no-gpg-sign", "-p", base, "-m", f"Saved by depute: {name}", tree)

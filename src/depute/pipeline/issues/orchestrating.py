@@ -17,7 +17,7 @@ from depute.runtime import parts, payroll, pinned, runs
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
 from depute.runtime.pinned import Setup
-from depute.runtime.reaching import require_cluster
+from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
@@ -45,7 +45,7 @@ async def start(
     score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
     title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
     await require_cluster(location)
-    journal = Journal(location.journal)
+    journal = journal_to_add_to(location)
     pins = {PIN: score.model_dump(), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, runs.KIND, one_line(title, 72), pins, budget, summary={"issues": []})
     payroll.enrol(staff, journal, run)
