@@ -28,6 +28,12 @@ class Trap:
             return write("stale.txt")
         return build_part(request)
 
+    def builder_with_a_file(self, request):
+        """Is held up only once it has written its part, and then goes on as it should."""
+        if request.turn == 1:
+            self.builder(request)
+        return build_part(request)
+
 
 def started(cluster, project, builder, workers):
     cluster.prepare(team(task(1), task(2, after=[1]), task(3, after=[2]), builder=builder), heartbeat=8)
@@ -61,13 +67,7 @@ def test_a_worker_that_is_killed_in_mid_task_is_replaced(cluster, project):
 
 def test_a_worker_that_is_stopped_hands_its_builders_files_on(cluster, project):
     trap = Trap()
-
-    def builder(request):
-        if request.task == "TASK-02" and request.turn == 1 and not trap.sprung.is_set():
-            trap.builder(request)
-        return build_part(request)
-
-    watching = started(cluster, project, builder, workers=1)
+    watching = started(cluster, project, trap.builder_with_a_file, workers=1)
     wait_for(trap.sprung.is_set, 120)
 
     cluster.workers[0].signal(signal.SIGTERM)
@@ -123,13 +123,7 @@ def test_builders_keep_their_files_while_postgresql_is_down_for_longer_than_a_he
     cluster, project, postgres_server
 ):
     trap = Trap()
-
-    def builder(request):
-        if request.task == "TASK-02" and request.turn == 1 and not trap.sprung.is_set():
-            trap.builder(request)
-        return build_part(request)
-
-    watching = started(cluster, project, builder, workers=2)
+    watching = started(cluster, project, trap.builder_with_a_file, workers=2)
     wait_for(trap.sprung.is_set, 120)
     postgres_server.stop()
     try:

@@ -4,10 +4,10 @@ import shlex
 
 import pytest
 
-from depute.journal.store import Journal
 from depute.testing import Result, turns
 
 from support.agents import agent, delegate, then_relay
+from support.dashboard import journal_of
 from support.manual import PAGES, blocks, example, follow
 from support.revising import revising
 from support.roles import BUILT, ask, bash, builders, plan, requirement, task, team, write, write_part
@@ -49,7 +49,7 @@ def test_the_readmes_steps_run_as_they_are_written(project):
         return plan(task(2) if "AC-2" in request.text else task(1))
 
     script = team(specifier=specifier, planner=planner, builder=builder)
-    project.prepare(script, {"Makefile": "test:\n\ttrue\n"}, settings="[checks]")
+    project.prepare(script, MAKEFILE, settings="[checks]")
     lines = [line for block in blocks("sh", PAGES[:1]) for line in block.splitlines()]
     steps = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("depute ")]
     steps = [step for step in steps if step[0] not in ("work-on", "run", "map", "flow")]
@@ -111,7 +111,7 @@ def test_a_known_bug(project):
 def test_a_budget(project):
     project.prepare(team(task(1)))
     follow(project, example("everyday", "--budget"))
-    assert Journal(project.root / ".git" / "depute").run("WORK-01").budget == 12
+    assert journal_of(project).run("WORK-01").budget == 12
 
 
 def test_changing_your_mind(project):

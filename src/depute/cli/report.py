@@ -9,7 +9,7 @@ from pathlib import Path
 
 from depute.cli.advice import next_commands
 from depute.cli.terminal import Style, dim, echo, shortened, styled
-from depute.journal.records import Gate, Json, RunRecord, TaskRecord, ThreadRecord
+from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, ThreadRecord
 from depute.runtime.status import Status
 from depute.steering.figures import elapsed, spend
 from depute.steering.target import Target
@@ -170,7 +170,7 @@ def _landed(status: Status) -> Iterator[str]:
     if commits := summary.get("commits"):
         verdict = "" if status.run.state != "done" else ", verified" if summary["verified"] else ", not verified"
         yield f"Landed: {count(commits, 'commit')} on {summary['branch']}{verdict}."
-    elif status.tasks and status.run.state in ("done", "failed", "cancelled"):
+    elif status.tasks and status.run.state in ENDED:
         yield "Landed: nothing."
 
 

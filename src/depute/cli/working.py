@@ -11,6 +11,7 @@ from depute.cli import completing
 from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
+from depute.journal.records import ENDED
 
 
 def work(
@@ -113,7 +114,7 @@ def cancel(
     target = Target.named(run)
     if thread:
         echo(f"Cancelled {', '.join(cancelling.cancel_thread(target.journal, target.id, thread))}.", err=True)
-    elif (state := target.status.run.state) in ("done", "failed", "cancelled"):
+    elif (state := target.journal.run(target.id).state) in ENDED:
         echo(f"{target.id} is already {state}, so nothing was cancelled.", err=True)
     else:
         cancelling.cancel_run(target.journal, target.id)

@@ -10,6 +10,9 @@ TaskState = Literal["pending", "running", "waiting", "done", "failed", "blocked"
 ThreadState = Literal["running", "queued", "waiting", "paused", "done", "failed", "cancelled"]
 GateKind = Literal["requirement", "plan", "decision", "confirmation", "budget"]
 
+ENDED = ("done", "failed", "cancelled")
+"""The states of a run or a thread that is over."""
+
 
 def number_of(identifier: str) -> int:
     """3, for `T-3`, `G-3` or `WORK-03`."""

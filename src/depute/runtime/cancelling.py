@@ -7,12 +7,12 @@ from depute.errors import DeputeError, UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.events import ThreadEnded
+from depute.journal.records import ENDED
 from depute.journal.store import Journal
 from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
 
 PATIENCE = 30
-_ENDED = ("done", "failed", "cancelled")
 
 
 def cancel_run(journal: Journal, run: str) -> None:
@@ -20,7 +20,7 @@ def cancel_run(journal: Journal, run: str) -> None:
     deadline = time.monotonic() + PATIENCE
     while True:
         with changing(journal, run) as change:
-            if journal.run(run).state in _ENDED:
+            if journal.run(run).state in ENDED:
                 return
             change.set_run(cancelling=True)
             with suppress(lease.Busy):
@@ -37,13 +37,13 @@ def cancel_thread(journal: Journal, run: str, thread: str) -> list[str]:
     """End it and its subtree, and return their ids. Its spawner gets a failure, and carries on."""
     with changing(journal, run) as change:
         top = journal.thread(run, thread)
-        if top.state in _ENDED:
+        if top.state in ENDED:
             raise UsageError(f"{top.id} is already {top.state}.")
         subtree = {top.id: top}
         for each in journal.threads(run):  # A parent always comes before its children.
             if each.parent in subtree:
                 subtree[each.id] = each
-        unfinished = [each for each in subtree.values() if each.state not in _ENDED]
+        unfinished = [each for each in subtree.values() if each.state not in ENDED]
         for each in unfinished:
             ended = ThreadEnded(state="cancelled", receiver=each.parent or "depute", reason="the user cancelled it")
             change.add_event(ended, each.id)

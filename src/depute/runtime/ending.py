@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from depute.journal.changes import Change, changing
-from depute.journal.records import RunState
+from depute.journal.records import ENDED, RunState
 from depute.journal.store import Journal
 
 ON_REQUEST = "It was cancelled on request."
@@ -23,7 +23,7 @@ def settle(change: Change, ending: Ending) -> None:
     change.move_threads(["running", "queued"], "paused")
     if ending.state == "failed":
         change.summarise(failures=change.summary().get("failures", 0) + 1)
-    if ending.state in ("done", "failed", "cancelled"):
+    if ending.state in ENDED:
         change.move_threads(["waiting", "paused"], "cancelled")
         change.keep_gates([])
 

@@ -123,7 +123,7 @@ class Run:
         await self.write(lambda _: None)
 
     async def patient_fence(self) -> None:
-        """For files that only this host has. It waits for a journal that is down, and holds after a lost write too."""
+        """For pushes, which may hold files that only this host has. It outlasts an outage, and a lost write."""
         deadline = time.monotonic() + OUTAGE_SECONDS
         while True:
             try:

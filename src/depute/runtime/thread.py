@@ -111,7 +111,7 @@ class Thread:
                 async with asyncio.timeout(BRIEF_WAIT):
                     await stack.enter_async_context(self.slot.held())
             if not self.slot.is_held:
-                if self._state in ("running", "paused") and not self._is_cancelled():
+                if self._state in ("running", "paused") and self._stored().state != "cancelled":
                     await self._become("queued")
                 await stack.enter_async_context(self.slot.held())
             yield
@@ -121,8 +121,8 @@ class Thread:
 
         `in_new_folder` if its files have just been laid out from what was last saved.
         """
-        if self._is_cancelled():  # It may have been while it queued.
-            self._restore(self.run.journal.thread(self.run.id, self.id))
+        if (stored := self._stored()).state == "cancelled":  # It may have been while it queued.
+            self._restore(stored)
         last = self.history[-1]
         if isinstance(last, ThreadEnded) and self._opening() is None:
             raise ThreadFailed(last.reason)
@@ -215,7 +215,7 @@ class Thread:
             ended = ThreadEnded(state="failed", receiver=opening.sender, reason=str(refusal))
         except _WasCancelled:
             await self.record(state="cancelled")
-            self._restore(self.run.journal.thread(self.run.id, self.id))  # Whoever cancelled it recorded its end.
+            self._restore(self._stored())  # Whoever cancelled it recorded its end.
             return await self._ending(start)
         except Parked:
             await self._become("waiting")
@@ -240,8 +240,8 @@ class Thread:
         finally:
             del self.run.at_work[self.id]
 
-    def _is_cancelled(self) -> bool:
-        return self.run.journal.thread(self.run.id, self.id).state == "cancelled"
+    def _stored(self) -> ThreadRecord:
+        return self.run.journal.thread(self.run.id, self.id)
 
     async def _become(self, state: str) -> None:
         if state != self._state:

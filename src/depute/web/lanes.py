@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from depute.journal.records import ENDED
 from depute.journal.store import Journal
 from depute.runtime.status import Status
 
@@ -44,7 +45,7 @@ class _Lanes:
         for (lane, which), (kind, _) in list(self.open.items()):
             if lane == RUN:
                 continue
-            if state in ("done", "failed", "cancelled") or lane == CHECKS or (lane == GATES and state != "waiting"):
+            if state in ENDED or lane == CHECKS or (lane == GATES and state != "waiting"):
                 self.enter(lane, None, moment, which)
             elif kind in ("running", "queued"):
                 self.enter(lane, "paused", moment)
