@@ -13,7 +13,7 @@ from depute.errors import DeputeError, UsageError
 
 if TYPE_CHECKING:
     from depute.config import Settings
-    from depute.pipeline.proof.reading import Proof
+    from depute.pipeline.evidence.reading import Evidence
     from depute.workspace.location import Location
 
 _Revision = Annotated[
@@ -31,32 +31,32 @@ def verify(
     import asyncio
 
     from depute import config
-    from depute.cli import proof_report
-    from depute.pipeline.proof import exporting, reading, rerunning
+    from depute.cli import evidence_report
+    from depute.pipeline.evidence import exporting, reading, rerunning
     from depute.workspace.location import locate
 
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise UsageError(f"--junit can't write {junit}. Name a file in a folder that exists.")
     location = locate(Path.cwd())
-    proof = asyncio.run(reading.read(location, revision, work))
-    settings = rerunning.settings_for(proof, config.load(location.root))
-    if proof.checks:
-        echo(proof_report.commands(proof, settings), err=True)
+    evidence = asyncio.run(reading.read(location, revision, work))
+    settings = rerunning.settings_for(evidence, config.load(location.root))
+    if evidence.checks:
+        echo(evidence_report.commands(evidence, settings), err=True)
         if not (yes or _is_agreed()):
-            echo("\n".join([*proof.problems, "Nothing was run. If you trust these commands, add --yes."]), err=True)
+            echo("\n".join([*evidence.problems, "Nothing was run. If you trust these commands, add --yes."]), err=True)
             if as_json:
-                echo(json.dumps(exporting.as_json(proof)))
+                echo(json.dumps(exporting.as_json(evidence)))
             raise typer.Exit(3)
         try:
-            proof = asyncio.run(_rerun(location, settings, proof))
+            evidence = asyncio.run(_rerun(location, settings, evidence))
         except asyncio.CancelledError:
             raise DeputeError("\nStopped.") from None
-    echo(json.dumps(exporting.as_json(proof)) if as_json else proof_report.table(proof))
+    echo(json.dumps(exporting.as_json(evidence)) if as_json else evidence_report.table(evidence))
     if junit:
-        junit.write_bytes(exporting.as_junit(proof))
-    if not proof.checks:
+        junit.write_bytes(exporting.as_junit(evidence))
+    if not evidence.checks:
         raise UsageError("There is no evidence to run: no criterion has a command.")
-    raise typer.Exit(int(any(map(proof.red, proof.claims))))
+    raise typer.Exit(int(any(map(evidence.red, evidence.claims))))
 
 
 def _is_agreed() -> bool:
@@ -73,15 +73,17 @@ def _is_agreed() -> bool:
     return answer.strip().lower() in (b"y", b"yes")
 
 
-async def _rerun(location: "Location", settings: "Settings", proof: "Proof") -> "Proof":
-    from depute.cli import proof_report
+async def _rerun(location: "Location", settings: "Settings", evidence: "Evidence") -> "Evidence":
+    from depute.cli import evidence_report
     from depute.cli.signals import stop_on_signals
     from depute.errors import Paused
-    from depute.pipeline.proof.rerunning import rerun
+    from depute.pipeline.evidence.rerunning import rerun
 
     stop_on_signals()
     try:
-        done = await rerun(location, settings, proof, lambda result: echo(proof_report.progress(result), err=True))
+        done = await rerun(
+            location, settings, evidence, lambda result: echo(evidence_report.progress(result), err=True)
+        )
     except Paused as obstacle:
         raise DeputeError(str(obstacle)) from None
     echo("", err=True)

@@ -6,9 +6,9 @@ from depute.journal.events import Noted
 from depute.journal.records import Question
 from depute.journal.scope import Scope
 from depute.pipeline import events
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.tallies import Tally
 from depute.pipeline.escalation import ABORT
-from depute.pipeline.evidence import CheckResult
 from depute.pipeline.work import Work
 from depute.text import listed
 

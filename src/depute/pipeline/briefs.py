@@ -5,7 +5,7 @@ from collections.abc import Collection
 from depute.journal.records import Gate
 from depute.pipeline import graph
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection
+from depute.pipeline.check_result import Objection
 from depute.pipeline.results import Plan, Requirement
 from depute.pipeline.review.domain import Domain
 from depute.pipeline.revising.revision import Ask

@@ -8,7 +8,7 @@ from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
 from depute.pipeline import briefs, events, new_project
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection
+from depute.pipeline.check_result import Objection
 from depute.pipeline.results import Handoff
 from depute.runtime.assignment import Assignment
 from depute.runtime.results import Expected

@@ -7,9 +7,9 @@ from depute.config import Check
 from depute.forges import markup
 from depute.journal.scope import digest
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import CheckResult, is_evidence
-from depute.pipeline.proof import trailers
-from depute.pipeline.proof.trailers import Command, Record
+from depute.pipeline.check_result import CheckResult, is_evidence
+from depute.pipeline.evidence import trailers
+from depute.pipeline.evidence.trailers import Command, Record
 from depute.text import one_line
 
 LONGEST_PARAGRAPH = 1500

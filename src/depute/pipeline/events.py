@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from depute.journal.events import Event
-from depute.pipeline.evidence import CheckResult, Objection
+from depute.pipeline.check_result import CheckResult, Objection
 from depute.pipeline.results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
 from depute.pipeline.review.findings import Filed
 from depute.pipeline.revising.revision import Ask, Revision

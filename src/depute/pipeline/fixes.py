@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from depute.pipeline import events
-from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult
+from depute.pipeline.check_result import SHOWN_OUTPUT, CheckResult
 from depute.pipeline.progress import Progress
 from depute.pipeline.results import Task
 from depute.pipeline.review.findings import Filed

@@ -7,8 +7,8 @@ from depute.concurrency import alongside
 from depute.errors import ThreadFailed
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
+from depute.pipeline.check_result import Objection, carried_over, is_evidence, objection_in
 from depute.pipeline.checking.base_runs import PATIENCE
-from depute.pipeline.evidence import Objection, carried_over, is_evidence, objection_in
 from depute.pipeline.results import Verdict
 from depute.pipeline.weakening import guard
 from depute.runtime.results import Expected

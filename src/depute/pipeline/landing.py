@@ -5,7 +5,7 @@ from functools import partial
 
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import Objection, objection_in
+from depute.pipeline.check_result import Objection, objection_in
 from depute.pipeline.judging import check, verify
 from depute.pipeline.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
 from depute.pipeline.weakening import guard

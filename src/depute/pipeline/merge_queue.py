@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from depute.journal.scope import Scope
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.evidence import CheckResult, Objection, carried_over, objection_in
+from depute.pipeline.check_result import CheckResult, Objection, carried_over, objection_in
 from depute.pipeline.proposing import propose
 from depute.pipeline.work import Work
 from depute.runtime.branches import Branches

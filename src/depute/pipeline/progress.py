@@ -10,7 +10,7 @@ from depute.journal.events import Event
 from depute.journal.records import TaskState, number_of
 from depute.journal.store import Journal
 from depute.pipeline import events, graph
-from depute.pipeline.evidence import CheckResult
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.issues.record import Delivery
 from depute.pipeline.results import Plan, Requirement, Task
 from depute.pipeline.review.record import ReviewRecord

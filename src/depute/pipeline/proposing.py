@@ -3,9 +3,9 @@
 from depute.errors import Paused
 from depute.journal.scope import Scope
 from depute.pipeline.attempt import Attempt
+from depute.pipeline.check_result import SHOWN_OUTPUT, Objection
 from depute.pipeline.commit_message import message_for
 from depute.pipeline.events import BaseConflicts
-from depute.pipeline.evidence import SHOWN_OUTPUT, Objection
 from depute.text import clip, fenced, one_line
 from depute.workspace import committing
 from depute.workspace.branch import Snapshot

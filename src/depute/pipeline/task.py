@@ -5,8 +5,8 @@ from functools import partial
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt, next_attempt
 from depute.pipeline.building import build
+from depute.pipeline.check_result import Objection
 from depute.pipeline.escalation import escalate
-from depute.pipeline.evidence import Objection
 from depute.pipeline.judging import check, trying_the_base, verify
 from depute.pipeline.landing import land
 from depute.pipeline.merge_queue import MergeQueue

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from depute.journal.records import TaskRecord, TaskState
 from depute.pipeline import events
-from depute.pipeline.evidence import CheckResult, Objection, is_evidence
+from depute.pipeline.check_result import CheckResult, Objection, is_evidence
 from depute.pipeline.results import Handoff, Task, Verdict
 from depute.pipeline.revising.revision import Effect
 from depute.workspace.branch import Snapshot

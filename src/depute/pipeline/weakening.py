@@ -8,9 +8,9 @@ from depute.errors import ThreadFailed
 from depute.journal.records import Question
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
+from depute.pipeline.check_result import SHOWN_OUTPUT, CheckResult, Objection, objection_in
 from depute.pipeline.checking import guarded
 from depute.pipeline.checking.guarded import Edit
-from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult, Objection, objection_in
 from depute.pipeline.results import Plan
 from depute.runtime.results import Expected
 from depute.text import clip, listed, one_line

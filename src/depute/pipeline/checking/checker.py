@@ -9,10 +9,10 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.journal.scope import Scope
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.base_runs import BaseRuns
 from depute.pipeline.checking.runner import Runner
 from depute.pipeline.checking.tallies import Tally
-from depute.pipeline.evidence import CheckResult
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
 from depute.runtime.branches import parallel

@@ -6,8 +6,8 @@ from pathlib import Path
 from wcmatch import glob
 
 from depute.config import Check
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking import tallies
-from depute.pipeline.evidence import CheckResult
 from depute.text import count
 from depute.workspace.shell import Completed
 from depute.workspace.worktree import GLOB_FLAGS, Worktree

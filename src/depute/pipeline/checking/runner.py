@@ -9,8 +9,8 @@ from itertools import product
 
 from depute.config import Check
 from depute.errors import Paused
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.executing import SetupFailed, execute
-from depute.pipeline.evidence import CheckResult
 from depute.pipeline.progress import Progress
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot

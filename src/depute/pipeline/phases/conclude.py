@@ -1,8 +1,8 @@
 """Every landed task's commands once more, on the final tree. If that is red: one fix task, and then a question."""
 
 from depute.pipeline import events, fixes
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.escalation import AGAIN, END, hand_over
-from depute.pipeline.evidence import CheckResult
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
 

@@ -7,23 +7,25 @@ from dataclasses import replace
 
 from depute.concurrency import stop
 from depute.config import Settings
+from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.executing import SetupFailed, execute
-from depute.pipeline.evidence import CheckResult
-from depute.pipeline.proof.reading import Proof
+from depute.pipeline.evidence.reading import Evidence
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool
 
 
-def settings_for(proof: Proof, own: Settings) -> Settings:
+def settings_for(evidence: Evidence, own: Settings) -> Settings:
     """The clone's own, with the `setup` that the commits record."""
-    workspace = own.workspace.model_copy(update={"setup": proof.setup or own.workspace.setup})
+    workspace = own.workspace.model_copy(update={"setup": evidence.setup or own.workspace.setup})
     return own.model_copy(update={"workspace": workspace})
 
 
-async def rerun(location: Location, settings: Settings, proof: Proof, tell: Callable[[CheckResult], None]) -> Proof:
-    """The proof with its results. The commands are whatever the commits say, so a person must have agreed to them."""
-    commit, pending = proof.span.commit, iter(proof.checks)
+async def rerun(
+    location: Location, settings: Settings, evidence: Evidence, tell: Callable[[CheckResult], None]
+) -> Evidence:
+    """Add the results. The commands are whatever the commits say, so a person must have agreed to them."""
+    commit, pending = evidence.span.commit, iter(evidence.checks)
     tree = await Git(location.root)("rev-parse", f"{commit}^{{tree}}")
     pool = Pool(location, f"verify-{uuid.uuid4().hex[:8]}", settings)
     results: dict[str, CheckResult] = {}
@@ -39,7 +41,7 @@ async def rerun(location: Location, settings: Settings, proof: Proof, tell: Call
                 results.update({each.run: failed.result(each, tree) for each in [check, *pending]})
             tell(results[check.run])
 
-    at_once = min(settings.limits.parallel_checks, len(proof.checks))
+    at_once = min(settings.limits.parallel_checks, len(evidence.checks))
     workers = [asyncio.create_task(take_turns()) for _ in range(at_once)]
     try:
         for worker in asyncio.as_completed(workers):
@@ -47,4 +49,4 @@ async def rerun(location: Location, settings: Settings, proof: Proof, tell: Call
     finally:
         await stop(*workers)
         await pool.remove(even_owned=True)
-    return replace(proof, results=results)
+    return replace(evidence, results=results)

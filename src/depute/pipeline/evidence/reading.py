@@ -6,10 +6,10 @@ from typing import Literal
 from depute.config import Check
 from depute.errors import UsageError
 from depute.journal.records import number_of
-from depute.pipeline.evidence import CheckResult
-from depute.pipeline.proof import trailers
-from depute.pipeline.proof.span import Span, span_of, work_id
-from depute.pipeline.proof.trailers import Command, Record
+from depute.pipeline.check_result import CheckResult
+from depute.pipeline.evidence import trailers
+from depute.pipeline.evidence.span import Span, span_of, work_id
+from depute.pipeline.evidence.trailers import Command, Record
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 
@@ -44,7 +44,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Proof:
+class Evidence:
     span: Span
     claims: list[Claim]
     checks: list[Check]
@@ -72,7 +72,7 @@ class Proof:
         return f"{claim.work} ({claim.token or 'no token'})" if is_shared else claim.work
 
 
-async def read(location: Location, revision: str = "HEAD", work: str | None = None) -> Proof:
+async def read(location: Location, revision: str = "HEAD", work: str | None = None) -> Evidence:
     """The evidence in a revision, a range or a work. It runs nothing. `work` is an id or a token."""
     span = await span_of(location, revision)
     found, problems = await _sources(Git(location.root), span)
@@ -93,7 +93,7 @@ async def read(location: Location, revision: str = "HEAD", work: str | None = No
         raise UsageError("\n".join([_why_none(span, work, bool(found)), *problems]))
     checks = {command.check.run: command.check for each in reversed(current) for command in each.record.commands}
     setup = next((each.record.setup for each in current if each.record.setup), "")
-    return Proof(span, _claims(current), list(checks.values()), setup, problems)
+    return Evidence(span, _claims(current), list(checks.values()), setup, problems)
 
 
 async def _sources(git: Git, span: Span) -> tuple[list[Source], list[str]]:

@@ -1,35 +1,35 @@
-"""A proof for programs to read: as JSON, and as a JUnit report."""
+"""Evidence for programs to read: as JSON, and as a JUnit report."""
 
 import re
 from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 
-from depute.pipeline.evidence import SHOWN_OUTPUT, CheckResult
-from depute.pipeline.proof.reading import Claim, Proof
-from depute.pipeline.proof.trailers import Command
+from depute.pipeline.check_result import SHOWN_OUTPUT, CheckResult
+from depute.pipeline.evidence.reading import Claim, Evidence
+from depute.pipeline.evidence.trailers import Command
 from depute.text import clip, inert, one_line, unmistakable
 
 
-def as_json(proof: Proof) -> dict[str, Any]:
+def as_json(evidence: Evidence) -> dict[str, Any]:
     return {
-        "rev": proof.span.name,
-        "commit": proof.span.commit,
-        "ran": bool(proof.results),
-        "setup": proof.setup or None,
-        "criteria": [_criterion(proof, claim) for claim in proof.claims],
-        "problems": proof.problems,
+        "rev": evidence.span.name,
+        "commit": evidence.span.commit,
+        "ran": bool(evidence.results),
+        "setup": evidence.setup or None,
+        "criteria": [_criterion(evidence, claim) for claim in evidence.claims],
+        "problems": evidence.problems,
     }
 
 
-def as_junit(proof: Proof) -> bytes:
+def as_junit(evidence: Evidence) -> bytes:
     root = ElementTree.Element("testsuites", name="depute verify")
-    for work, claims in groupby(proof.claims, proof.label):
+    for work, claims in groupby(evidence.claims, evidence.label):
         suite = ElementTree.SubElement(root, "testsuite", name=work)
-        suite.extend([_case(proof, claim) for claim in claims])
-    if proof.problems:
+        suite.extend([_case(evidence, claim) for claim in claims])
+    if evidence.problems:
         suite = ElementTree.SubElement(root, "testsuite", name="The history")
-        for problem in proof.problems:
+        for problem in evidence.problems:
             ElementTree.SubElement(ElementTree.SubElement(suite, "testcase", name=problem), "skipped", message=problem)
     for each in (root, *root):
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -40,18 +40,18 @@ def as_junit(proof: Proof) -> bytes:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 
 
-def _criterion(proof: Proof, claim: Claim) -> dict[str, Any]:
+def _criterion(evidence: Evidence, claim: Claim) -> dict[str, Any]:
     tasks = [
         {
             "id": source.record.task,
             "commit": source.commit,
             "revision": source.record.revision,
-            "commands": [_command(each, proof.results.get(each.check.run)) for each in source.record.commands],
+            "commands": [_command(each, evidence.results.get(each.check.run)) for each in source.record.commands],
         }
         for source in claim.sources
     ]
     named = {"work": claim.work, "token": claim.token, "id": claim.id, "text": claim.text}
-    return {**named, "state": proof.standing(claim), "shows_change": claim.shows_change, "tasks": tasks}
+    return {**named, "state": evidence.standing(claim), "shows_change": claim.shows_change, "tasks": tasks}
 
 
 def _command(command: Command, now: CheckResult | None) -> dict[str, Any]:
@@ -68,14 +68,14 @@ def _command(command: Command, now: CheckResult | None) -> dict[str, Any]:
     }
 
 
-def _case(proof: Proof, claim: Claim) -> ElementTree.Element:
-    results = [proof.results[run] for run in dict.fromkeys(command.check.run for command in claim.commands)]
+def _case(evidence: Evidence, claim: Claim) -> ElementTree.Element:
+    results = [evidence.results[run] for run in dict.fromkeys(command.check.run for command in claim.commands)]
     name, seconds = f"{claim.id} {claim.text}".strip(), sum(result.seconds for result in results)
-    case = ElementTree.Element("testcase", classname=proof.label(claim), name=name, time=f"{seconds:.3f}")
-    if red := proof.red(claim):
+    case = ElementTree.Element("testcase", classname=evidence.label(claim), name=name, time=f"{seconds:.3f}")
+    if red := evidence.red(claim):
         message = f"{one_line(unmistakable(red[0].command), 200)}: {red[0].outcome}"
         ElementTree.SubElement(case, "failure", message=message).text = "\n\n".join(each.report() for each in red)
-    elif proof.standing(claim) == "unproven":
+    elif evidence.standing(claim) == "unproven":
         ElementTree.SubElement(case, "skipped", message="unproven: it has no command, or one that can't be read")
     told = (f"{unmistakable(each.check.run)}: {each.before.describe() or 'not run before'}" for each in claim.commands)
     ElementTree.SubElement(case, "system-out").text = "\n".join(told)

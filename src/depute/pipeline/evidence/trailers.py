@@ -10,7 +10,7 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.forges import markup
-from depute.pipeline.evidence import Before, State
+from depute.pipeline.check_result import Before, State
 from depute.text import one_line, unmistakable
 from depute.workspace.worktree import GLOB_FLAGS
 

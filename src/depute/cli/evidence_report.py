@@ -9,9 +9,9 @@ from itertools import groupby
 
 from depute.cli.terminal import Style, dim, styled
 from depute.config import FILE_NAME, Settings
-from depute.pipeline.evidence import CheckResult, State
-from depute.pipeline.proof.reading import Claim, Proof, Standing
-from depute.pipeline.proof.trailers import Command
+from depute.pipeline.check_result import CheckResult, State
+from depute.pipeline.evidence.reading import Claim, Evidence, Standing
+from depute.pipeline.evidence.trailers import Command
 from depute.text import count, inert, one_line, unmistakable
 from depute.workspace import sandbox
 
@@ -21,12 +21,14 @@ _STANDINGS: dict[Standing, Style] = {"holds": "green", "fails": "red", "unproven
 _WORDS: dict[State, str] = {"passed": "passed", "failed": "failed", "empty": "no test", "unknown": "?"}
 
 
-def commands(proof: Proof, settings: Settings) -> str:
+def commands(evidence: Evidence, settings: Settings) -> str:
     """All that would be run, uncut. Raises `UsageError` if the settings demand a sandbox and there is none."""
-    workspace, span = settings.workspace, proof.span
-    lines = [f"The commits in {span.name} record {count(len(proof.checks), 'command')}, to run on {span.commit[:8]}:"]
+    workspace, span = settings.workspace, evidence.span
+    lines = [
+        f"The commits in {span.name} record {count(len(evidence.checks), 'command')}, to run on {span.commit[:8]}:"
+    ]
     lines += [f"  {dim('setup')} {unmistakable(workspace.setup)}"] if workspace.setup else []
-    for check in proof.checks:
+    for check in evidence.checks:
         report = dim(f"  (report: {unmistakable(check.junit)})") if check.junit else ""
         lines.append(f"  {dim('$')} {unmistakable(check.run)}{report}")
     if not sandbox.find(settings):
@@ -45,19 +47,19 @@ def progress(result: CheckResult) -> str:
     return dim(f"  {_WORDS[result.state]:8}{f'{result.seconds:.1f} s' * result.ran:>8}  {name}")
 
 
-def table(proof: Proof) -> str:
+def table(evidence: Evidence) -> str:
     lines = []
-    for work, claims in groupby(proof.claims, proof.label):
-        lines += [styled(f"{work}, on {proof.span.commit[:8]}", "bold")]
+    for work, claims in groupby(evidence.claims, evidence.label):
+        lines += [styled(f"{work}, on {evidence.span.commit[:8]}", "bold")]
         lines += [dim(f"  {'Task':9}{'Commit':10}{'Before':9}{'After':8}{'Now':9}Command")]
-        lines += [line for claim in claims for line in _criterion(proof, claim)] + [""]
-    lines += _failures(proof)
-    lines += [styled(problem, "yellow") for problem in proof.problems]
-    return "\n".join([*lines, _totals(proof)])
+        lines += [line for claim in claims for line in _criterion(evidence, claim)] + [""]
+    lines += _failures(evidence)
+    lines += [styled(problem, "yellow") for problem in evidence.problems]
+    return "\n".join([*lines, _totals(evidence)])
 
 
-def _criterion(proof: Proof, claim: Claim) -> Iterator[str]:
-    standing = proof.standing(claim)
+def _criterion(evidence: Evidence, claim: Claim) -> Iterator[str]:
+    standing = evidence.standing(claim)
     is_old = standing == "holds" and all(command.before.proves_nothing for command in claim.commands)
     verdict = standing + ", but nothing newly shows it" * is_old
     heading = f"{claim.id} {verdict}"
@@ -67,7 +69,7 @@ def _criterion(proof: Proof, claim: Claim) -> Iterator[str]:
     yield styled(heading, "bold", "yellow" if is_old else _STANDINGS[standing]) + line.removeprefix(heading)
     for source in claim.sources:
         absence = "Its commands can't be read." if source.record.damage else "It has no command."
-        rows = [_row(each, proof.results[each.check.run]) for each in source.record.commands] or [dim(absence)]
+        rows = [_row(each, evidence.results[each.check.run]) for each in source.record.commands] or [dim(absence)]
         lead = f"  {source.record.task:8} {source.commit[:8]}  "
         yield from (f"{' ' * len(lead) if index else lead}{row}" for index, row in enumerate(rows))
 
@@ -81,8 +83,8 @@ def _row(command: Command, now: CheckResult) -> str:
     return f"{_WORDS[before.state]:9}{'passed':8}{state}{_shortened(command.check.run)}{remark}"
 
 
-def _failures(proof: Proof) -> Iterator[str]:
-    red = (result for claim in proof.claims for result in proof.red(claim))
+def _failures(evidence: Evidence) -> Iterator[str]:
+    red = (result for claim in evidence.claims for result in evidence.red(claim))
     for name, result in {_shortened(each.command) if each.ran else "": each for each in red}.items():
         title = f"`{name}` {result.outcome}" if result.ran else f"No command could run ({result.ending})"
         tail = inert(result.output).strip("\n").splitlines()[-TAIL_LINES:]
@@ -96,10 +98,12 @@ def _shortened(command: str) -> str:
     return shown if len(shown) <= 200 else f"{shown[:199]}…"
 
 
-def _totals(proof: Proof) -> str:
-    totals = Counter(map(proof.standing, proof.claims))
+def _totals(evidence: Evidence) -> str:
+    totals = Counter(map(evidence.standing, evidence.claims))
     held, failed, unproven = totals["holds"], totals["fails"], totals["unproven"]
-    parts = [f"{held:,} of {len(proof.claims):,} {'criterion holds' if len(proof.claims) == 1 else 'criteria hold'}"]
+    parts = [
+        f"{held:,} of {len(evidence.claims):,} {'criterion holds' if len(evidence.claims) == 1 else 'criteria hold'}"
+    ]
     parts += [f"{failed:,} {'fails' if failed == 1 else 'fail'}"] * bool(failed)
     parts += [f"{unproven:,} {'is' if unproven == 1 else 'are'} unproven"] * bool(unproven)
     return styled(", ".join(parts) + ".", "bold", "red" if failed else "yellow" if unproven else "green")
