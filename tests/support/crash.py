@@ -1,5 +1,6 @@
 """Making a driver kill itself, with SIGKILL, at its nth journal write, effect on the world or step of a landing."""
 
+import asyncio
 import os
 import signal
 from contextlib import contextmanager
@@ -7,7 +8,10 @@ from itertools import count
 from pathlib import Path
 
 from depute.journal.database import Database
+from depute.pipeline import events
 from depute.pipeline.checking.checker import Checker
+from depute.pipeline.merge_queue import MergeQueue
+from depute.pipeline.work import Work
 from depute.tools import files
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git
@@ -72,6 +76,34 @@ def _watch_landings(point):
         return watched
 
     Checker.examine_landing, Branch.advance = around(Checker.examine_landing), around(Branch.advance)
+
+
+def on_joining_the_queue():
+    """When a task's verifier has passed it, and it has no commit yet."""
+
+    async def submit(*_):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    MergeQueue.submit = submit
+
+
+def halfway_through_a_batch(size):
+    """The first `size` tasks land together. The kill falls when the branch holds all, and the journal only TASK-01."""
+    submit, record, ready = MergeQueue.submit, Work.record, asyncio.Barrier(size)
+
+    async def held_submit(self, attempt, *args):
+        await ready.wait()
+        landing = await submit(self, attempt, *args)
+        if attempt.task.id != "TASK-01":
+            await asyncio.Event().wait()
+        return landing
+
+    async def watched_record(self, event, *args):
+        await record(self, event, *args)
+        if isinstance(event, events.TaskLanded):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    MergeQueue.submit, Work.record = held_submit, watched_record
 
 
 def around_forge_writes(seen):
