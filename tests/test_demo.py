@@ -15,9 +15,10 @@ def test_the_demo_builds_a_program_that_works_for_someone_with_no_git_identity(p
 
     assert "scripted" in outcome.stderr
     assert outcome.json["verified"] is True
-    assert outcome.attempts == {"TASK-01": 1, "TASK-02": 2, "TASK-03": 1, "TASK-04": 1}
+    assert outcome.attempts == {"TASK-01": 2, "TASK-02": 2, "TASK-03": 1, "TASK-04": 1}
     assert [decision["by"] for decision in outcome.json["decisions"]] == ["auto"]
     assert "999 != 1000" in (sample / ".depute/works/WORK-01/TASK-02_result.md").read_text()
+    assert "no assertion looks at" in (sample / ".depute/works/WORK-01/TASK-01_result.md").read_text()
 
     project.cwd = sample
 

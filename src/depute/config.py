@@ -124,6 +124,8 @@ class Limits(Table):
     """Threads that agents may start."""
     attempts: Positive = 3
     """Attempts at a task before it fails or a person is asked."""
+    proof_seconds: Annotated[float, Field(gt=0)] = 300
+    """Seconds for breaking one change. Breaks that can't alter the verdict get a tenth of them."""
     requests: Positive = 2000
     """Model requests until the budget gate. This also bounds a model with no known price."""
     cost_usd: Annotated[float, Field(gt=0)] = 25

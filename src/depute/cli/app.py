@@ -14,6 +14,7 @@ from depute.cli import (
     init,
     issues,
     mcp,
+    proving,
     reading,
     revising,
     stepping_in,
@@ -35,7 +36,7 @@ _PANELS = {
     "Answer a gate": (answering.approve, answering.reject, answering.answer),
     "Change your mind": (revising.revise, revising.overturn),
     "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
-    "Look": (reading.status, reading.log, reading.threads, verifying.verify),
+    "Look": (reading.status, reading.log, reading.threads, verifying.verify, proving.prove),
     "Serve": (ui.ui, mcp.mcp),
 }
 for panel, commands in _PANELS.items():

@@ -16,7 +16,6 @@ from depute.concurrency import stop
 from depute.errors import needing
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
-from depute.runtime.status import EXIT_CODES
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.workspace.location import Location
@@ -43,7 +42,7 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
     echo("\n".join(["", *report.lines(status, location)]), err=as_json)
     if as_json:
         report.show(target, as_json)
-    return EXIT_CODES[status.run.state]
+    return status.exit_code
 
 
 def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:

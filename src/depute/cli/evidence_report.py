@@ -12,12 +12,18 @@ from depute.config import FILE_NAME, Settings
 from depute.pipeline.check_result import CheckResult, State
 from depute.pipeline.evidence.reading import Claim, Evidence, Standing
 from depute.pipeline.evidence.trailers import Command
-from depute.text import count, inert, one_line, unmistakable
+from depute.text import count, inert, listed, one_line, unmistakable
 from depute.workspace import sandbox
 
 TAIL_LINES = 15
 
-_STANDINGS: dict[Standing, Style] = {"holds": "green", "fails": "red", "unproven": "yellow", "not run": "dim"}
+_STANDINGS: dict[Standing, Style] = {
+    "holds": "green",
+    "judged": "cyan",
+    "fails": "red",
+    "unproven": "yellow",
+    "not run": "dim",
+}
 _WORDS: dict[State, str] = {"passed": "passed", "failed": "failed", "empty": "no test", "unknown": "?"}
 
 
@@ -60,13 +66,19 @@ def table(evidence: Evidence) -> str:
 
 def _criterion(evidence: Evidence, claim: Claim) -> Iterator[str]:
     standing = evidence.standing(claim)
-    is_old = standing == "holds" and all(command.before.proves_nothing for command in claim.commands)
+    is_old = (
+        standing == "holds" and not claim.shares and all(command.before.proves_nothing for command in claim.commands)
+    )
     verdict = standing + ", but nothing newly shows it" * is_old
     heading = f"{claim.id} {verdict}"
     line = heading + f": {claim.text}" * bool(claim.text)
     if sys.stdout.isatty():
         line = textwrap.fill(line, max(shutil.get_terminal_size().columns, 60), subsequent_indent=" " * 5)
     yield styled(heading, "bold", "yellow" if is_old else _STANDINGS[standing]) + line.removeprefix(heading)
+    if claim.lack:
+        yield styled(f"  {claim.lack}", "red")
+    elif claim.tests:
+        yield dim(f"  Proven by {listed(claim.tests)}")
     for source in claim.sources:
         absence = "Its commands can't be read." if source.record.damage else "It has no command."
         rows = [_row(each, evidence.results[each.check.run]) for each in source.record.commands] or [dim(absence)]
@@ -76,7 +88,7 @@ def _criterion(evidence: Evidence, claim: Claim) -> Iterator[str]:
 
 def _row(command: Command, now: CheckResult) -> str:
     before = command.before
-    notes = ["project check"] * (not command.own) + ["nothing new"] * before.proves_nothing
+    notes = ["project check"] * (not command.own)
     notes += [count(before.more_tests, "more test")] * bool(before.more_tests)
     state = styled(f"{_WORDS[now.state] if now.ran else 'not run':9}", "green" if now.is_green else "red")
     remark = dim(f"  ({', '.join(notes)})") if notes else ""
@@ -104,6 +116,7 @@ def _totals(evidence: Evidence) -> str:
     parts = [
         f"{held:,} of {len(evidence.claims):,} {'criterion holds' if len(evidence.claims) == 1 else 'criteria hold'}"
     ]
+    parts += [f"{totals['judged']:,} judged"] if totals["judged"] else []
     parts += [f"{failed:,} {'fails' if failed == 1 else 'fail'}"] * bool(failed)
     parts += [f"{unproven:,} {'is' if unproven == 1 else 'are'} unproven"] * bool(unproven)
     return styled(", ".join(parts) + ".", "bold", "red" if failed else "yellow" if unproven else "green")

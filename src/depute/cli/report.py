@@ -28,6 +28,9 @@ _LOOKS: dict[str, tuple[str, Style]] = {
     "cancelled": ("✗", "red"),
     "removed": ("-", "dim"),
 }
+STANDINGS: dict[str, Style] = {"proven": "green", "judged": "cyan", "unproven": "yellow"}
+
+MOST_CRITERIA = 20
 
 
 def show(target: Target, as_json: bool) -> None:
@@ -53,6 +56,9 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for task in status.tasks:
         yield f"  {task_line(task)}"
         yield from (dim(f"      {inert(line)}") for line in _quoted(task.detail).splitlines())
+    if status.criteria:
+        yield ""
+        yield from (f"  {line}" for line in criteria_lines(status.criteria))
     yield from (f"  {line}" for line in issue_table(status.run.issues))
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
@@ -95,6 +101,18 @@ def task_line(task: TaskRecord) -> str:
     time_taken = elapsed(task.started, task.ended) if task.state in ("running", "done") else ""
     details = " · ".join(filter(None, [facts, attempts, unverified, why, time_taken]))
     return f"{mark(task.state)} {task.id} {one_line(task.title, 50)}  {dim(details)}"
+
+
+def criteria_lines(criteria: Sequence[Json]) -> Iterator[str]:
+    """The unproven ones come first if there are too many to show."""
+    shown = (
+        criteria if len(criteria) <= MOST_CRITERIA else sorted(criteria, key=lambda each: each["state"] != "unproven")
+    )
+    for each in shown[:MOST_CRITERIA]:
+        state = styled(f"{each['state']:8}", STANDINGS[each["state"]])
+        yield f"{each['id']} {state} {one_line(each['text'], 80)}"
+    if rest := len(criteria[MOST_CRITERIA:]):
+        yield dim(f"And {rest:,} more.")
 
 
 def issue_table(rows: Sequence[Json]) -> Iterator[str]:

@@ -54,9 +54,9 @@ def verify(
     echo(json.dumps(exporting.as_json(evidence)) if as_json else evidence_report.table(evidence))
     if junit:
         junit.write_bytes(exporting.as_junit(evidence))
-    if not evidence.checks:
+    if not any(claim.commands or claim.shares for claim in evidence.claims):
         raise UsageError("There is no evidence to run: no criterion has a command.")
-    raise typer.Exit(int(any(map(evidence.red, evidence.claims))))
+    raise typer.Exit(evidence.exit_code)
 
 
 def _is_agreed() -> bool:

@@ -89,7 +89,8 @@ def resume(
     target.require_idle(or_queued=True)
     if procedures.is_over(target):
         procedures.refresh(target)
-        return report.show(target, as_json)
+        report.show(target, as_json)
+        raise typer.Exit(target.status.exit_code)
     driver = procedures.driver(target, reload=reload)
     if budget is not None:
         with changing(target.journal, target.id) as change:

@@ -1,4 +1,4 @@
-"""What the demo's model says. Its first try at splitting a bill loses a cent, and the real tests notice."""
+"""What the demo's model says. It is careless twice: one try loses a cent, and one has a test that asserts nothing."""
 
 from pathlib import Path
 
@@ -79,6 +79,11 @@ def _builder(request: Request) -> Reply:
     done = Result(what=f"{title}, in {module}.py.", why="It keeps to whole cents, so nothing is lost to rounding.")
     if "has landed before" in request.text:
         return _redo(request, module)
+    if module == "reading" and request.attempt == 1:
+        hollow = _write("test_reading.py", "test_reading_hollow.py")
+        return turns(_write("reading.py"), hollow, done)(request)
+    if module == "reading":
+        return turns(ToolCall("Read", file_path="test_reading.py"), tests, done)(request)
     if module != "splitting":
         return turns(_write(f"{module}.py"), tests, done)(request)
     if request.attempt == 1:
@@ -127,5 +132,5 @@ def _criterion_of(task: str) -> str:
     return f"AC-{int(task[-2:])}"
 
 
-def _write(name: str) -> ToolCall:
-    return ToolCall("Write", file_path=name, content=(FILES / "written" / f"{name}.txt").read_text())
+def _write(name: str, source: str = "") -> ToolCall:
+    return ToolCall("Write", file_path=name, content=(FILES / "written" / f"{source or name}.txt").read_text())

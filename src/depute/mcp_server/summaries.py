@@ -7,7 +7,7 @@ from depute.journal.records import Gate, TaskRecord
 from depute.mcp_server.form import heading, numbered
 from depute.runtime.status import Status
 from depute.steering.target import Target
-from depute.text import clip, count, fenced, inert, one_line
+from depute.text import clip, count, fenced, inert, listed, one_line
 
 _MOST = 20
 _MOST_GATES = 5
@@ -87,6 +87,8 @@ def _written(status: Status) -> Iterator[str]:
     yield from map(_task, tasks[:_MOST])
     if len(tasks) > _MOST:
         yield f"And {len(tasks) - _MOST:,} more."
+    if status.criteria:
+        yield "Criteria: " + listed([f"{each['id']} {each['state']}" for each in status.criteria], _MOST)
     yield from (one_line(note, 300) for note in run.summary.get("notes", [])[:8])
     if (result := run.summary.get("result")) is not None:
         yield f"Result: {clip(str(result), 2000)}"

@@ -54,14 +54,21 @@ class Attempt:
 
     @property
     def must_commit(self) -> bool:
-        """Even if no file changes, because the evidence in git would otherwise be the last revision's."""
-        return bool(self.history.redo and self.history.redo.restates)
+        """Even if no file changes, because git would otherwise hold no evidence, or only the last revision's."""
+        if self.history.redo and self.history.redo.restates:
+            return True
+        return bool(self.task.criteria) and self.progress.is_verified and not self.history.commits
 
     @property
-    def follows_a_plan(self) -> bool:
-        """Whether a planner has said which files it is to touch."""
-        unplanned = self.work.request.quick and not self.work.progress.amended
-        return self.history.origin == "plan" and not unplanned and not self.history.submitted
+    def is_last(self) -> bool:
+        """Whether the task would have no attempt left if this one were refused."""
+        spent = sum(objection.kind != "conflict" for objection in self.history.objections)
+        return bool(self.history.submitted) or spent + 1 >= self.work.run.settings.limits.attempts
+
+    @property
+    def says_its_kind(self) -> bool:
+        """Whether its builder says what kind of change it is, because no planner has."""
+        return self.history.origin == "plan" and self.work.request.quick and not self.work.progress.amended
 
     def stage(self, stage: events.Stage) -> AbstractAsyncContextManager[None]:
         return self.work.stage(stage, self.task.id, self.number)

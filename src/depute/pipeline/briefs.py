@@ -47,15 +47,16 @@ def for_builder(attempt: Attempt) -> str:
 
 
 def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
-    """Nothing that the builder said is in it."""
+    """Of what the builder said, it has only the kind of the change and what was left undone."""
     unfinished = attempt.work.progress.in_state("pending", "running", "waiting", "blocked", "failed")
     shared = set(attempt.task.criteria)
     others = [each.task for each in unfinished if each.task != attempt.task and shared & set(each.task.criteria)]
-    return _for_attempt("verifier", attempt, change=change, diff=diff, others=others)
+    refusals = [each.objection for each in attempt.earlier if each.objection and each.objection.kind == "verifier"]
+    return _for_attempt("verifier", attempt, change=change, diff=diff, others=others, refusals=refusals[-1:])
 
 
-def for_ruling(attempt: Attempt, paths: list[str], objection: Objection, diff: str) -> str:
-    return _for_attempt("ruling", attempt, paths=paths, objection=objection, diff=diff)
+def for_ruling(attempt: Attempt, unlisted: list[str], names: list[str], objection: Objection, diff: str) -> str:
+    return _for_attempt("ruling", attempt, unlisted=unlisted, names=names, objection=objection, diff=diff)
 
 
 def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:

@@ -1,6 +1,6 @@
 """What depute itself found out about an attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -16,27 +16,25 @@ State = Literal["passed", "failed", "empty", "unknown"]
 
 @dataclass(frozen=True)
 class Before:
-    """How a command that is green with a change did without it."""
+    """How a command that is green with a change did in the control run: on the base, plus the change's tests."""
 
     state: State = "unknown"
     more_tests: int = 0
-    """How many more it runs with the change, if it passed before too."""
+    """How many more it runs with the change than on the bare base."""
 
     @property
     def shows_change(self) -> bool:
-        return self.state in ("failed", "empty") or bool(self.more_tests)
+        return self.state in ("failed", "empty")
 
     @property
     def proves_nothing(self) -> bool:
-        return self.state == "passed" and not self.more_tests
+        return self.state == "passed"
 
     def describe(self) -> str:
-        if self.more_tests:
-            return f"passed before too, and now runs {count(self.more_tests, 'more test')}"
         return {
-            "passed": "passed before too, so it proves nothing new",
-            "failed": "failed before",
-            "empty": "ran no test before",
+            "passed": "passes without the change too",
+            "failed": "fails without the change",
+            "empty": "runs no test without the change",
             "unknown": "",
         }[self.state]
 
@@ -102,6 +100,14 @@ class CheckResult:
         return f"{self.outcome[0].upper()}{self.outcome[1:]}{before}:\n" + fenced(f"$ {self.command}\n{shown}")
 
 
+def beside_control(results: Sequence[CheckResult], controls: Mapping[str, State]) -> list[CheckResult]:
+    """Results with how each command did in its control run."""
+    return [
+        replace(each, before=replace(each.before, state=controls[each.command])) if each.command in controls else each
+        for each in results
+    ]
+
+
 def carried_over(results: Sequence[CheckResult], earlier: Sequence[CheckResult]) -> list[CheckResult]:
     """Results beside other tasks' work, each with the "before" that was found for the change alone."""
     known = {result.command: result.before for result in earlier if result.before.state != "unknown"}
@@ -121,7 +127,17 @@ class Objection:
     """Why an attempt did not land."""
 
     kind: Literal[
-        "silent", "builder", "checks", "weakened", "verifier", "hook", "conflict", "stale", "replan", "unjudged"
+        "silent",
+        "builder",
+        "checks",
+        "weakened",
+        "unproven",
+        "verifier",
+        "hook",
+        "conflict",
+        "stale",
+        "replan",
+        "unjudged",
     ]
     summary: str
     detail: str = ""

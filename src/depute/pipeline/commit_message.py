@@ -6,10 +6,11 @@ import textwrap
 from depute.config import Check
 from depute.forges import markup
 from depute.journal.scope import digest
+from depute.pipeline import standing
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import CheckResult, is_evidence
 from depute.pipeline.evidence import trailers
-from depute.pipeline.evidence.trailers import Command, Record
+from depute.pipeline.evidence.trailers import Command, Record, Share
 from depute.text import one_line
 
 LONGEST_PARAGRAPH = 1500
@@ -48,7 +49,17 @@ def _record(attempt: Attempt) -> Record:
             for command, result in green.items()
         ],
         setup=work.run.settings.workspace.setup or "",
+        shares={
+            name: Share(each.standing, each.tests, _awaited(attempt, name))
+            for name, each in attempt.progress.standings.items()
+        },
+        required=list(texts),
     )
+
+
+def _awaited(attempt: Attempt, criterion: str) -> list[str]:
+    others = standing.serving(attempt.work.progress).get(criterion, [])
+    return [each.task.id for each in others if each.state != "done" and each.task.id != attempt.task.id]
 
 
 def _paragraph(text: str) -> str:

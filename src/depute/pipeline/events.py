@@ -6,6 +6,7 @@ from pydantic import Field
 
 from depute.journal.events import Event
 from depute.pipeline.check_result import CheckResult, Objection
+from depute.pipeline.proof.result import Proof
 from depute.pipeline.results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
 from depute.pipeline.review.findings import Filed
 from depute.pipeline.revising.revision import Ask, Revision
@@ -13,7 +14,7 @@ from depute.text import count, one_line
 from depute.workspace.branch import Snapshot
 
 Stage = Literal[
-    "investigator", "specifier", "planner", "builder", "checks", "verifier", "commit", "final", "review", "ci"
+    "investigator", "specifier", "planner", "builder", "checks", "proof", "verifier", "commit", "final", "review", "ci"
 ]
 Origin = Literal["plan", "final", "review", "ci", "base"]
 """What called for a task."""
@@ -178,6 +179,16 @@ class AttemptFlagged(AttemptEvent):
         return f"{self.task} attempt {self.attempt} is flagged for: {'; '.join(self.flags) or 'nothing any more'}"
 
 
+class AttemptProved(AttemptEvent):
+    """Proof has been tried on it, whatever that found."""
+
+    proof: Proof
+
+    def describe(self) -> str:
+        lacking = [f"{name} is unproven: {reason}" for name, reason in self.proof.unproven.items()]
+        return f"{self.task} attempt {self.attempt}: {next(iter(lacking), self.proof.change.describe())}"
+
+
 class AttemptJudged(AttemptEvent):
     detail = True
 
@@ -245,6 +256,10 @@ class FinalChecked(Event):
 
     commit: str
     checks: list[CheckResult]
+    gone: list[str] = Field(default=[])
+    """Tests that proved a criterion, and that have since been removed or hollowed out."""
+    edited: list[str] = Field(default=[])
+    """The user's own commands that pass only because their tests were edited."""
 
 
 class Reviewed(Event):

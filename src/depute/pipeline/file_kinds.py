@@ -1,7 +1,8 @@
-"""What a file's path says of it: whether a program wrote it, and whether it is only for people to read."""
+"""What a file's path says of it: whether it is a test, a setting, prose, or written by a program."""
 
 from wcmatch import glob
 
+from depute.workspace import manifests
 from depute.workspace.worktree import GLOB_FLAGS
 
 _GENERATED = """
@@ -23,6 +24,19 @@ _READ_BY_PROGRAMS = """
     *{requirements,constraints}*.txt {requirements,constraints}/**/*.txt {CMakeLists,CMakeCache,conanfile}.txt
     {meson_options,runtime,apt,robots,entry_points,compile_flags}.txt
 """
+_TESTS = """
+    {test,tests,__tests__,spec,e2e,test{,-,_}data,__snapshots__,__fixtures__}/** test*.py *_{test,tests,spec}.*
+    *.{test,spec}.* *{Test,Tests}.* test{,s}.* test[-_]*.* *-test.* *.{bats,feature,snap}
+"""
+_SETTINGS = """
+    depute.toml conftest.py {,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py .coveragerc {site,user}customize.py *.pth
+    {,.}mypy.ini pyrightconfig.json {,.}ruff.toml .flake8 {,.}pylintrc {test,tests}/**/__init__.py
+    {GNUm,M,m}akefile *.mk {j,J}ustfile Taskfile.y{,a}ml .pre-commit-config.yaml .husky/* .githooks/*
+    {jest,vitest,vite,playwright,cypress,ava,babel,eslint,karma}.{config,conf,setup,workspace}.* __mocks__/**
+    .{mocha,eslint,prettier,c8,nyc,babel,npm}rc{,.*} .{eslint,prettier}ignore tsconfig*.json biome.json{,c}
+    .{github,gitea,forgejo}/workflows/* .gitlab-ci.yml .circleci/* .woodpecker* Jenkinsfile
+    .cargo/config{,.toml} .config/nextest.toml {,.}{clippy,rustfmt}.toml .golangci.* .rspec phpunit.xml{,.dist}
+"""
 
 
 def _anywhere(patterns: str, flags: int) -> glob.WcMatcher[str]:
@@ -33,6 +47,10 @@ _IS_GENERATED = _anywhere(_GENERATED, glob.IGNORECASE)
 _IS_PROSE = _anywhere(_PROSE, glob.IGNORECASE)
 # Only in capitals, because `bin/history` is a program.
 _IS_NOTICE = _anywhere(_NOTICES, glob.EXTGLOB | glob.CASE)
+_IS_TEST = _anywhere(_TESTS, 0)
+_MAY_BE_TEST = glob.compile(["**/test[a-z]*.py", "!**/{test,tests}/**"], flags=GLOB_FLAGS | glob.NEGATE)
+_IS_SETTING = _anywhere(_SETTINGS, 0)
+_IS_MANIFEST = _anywhere(" ".join(manifests.PATTERNS), 0)
 _IS_READ_BY_PROGRAMS = _anywhere(_READ_BY_PROGRAMS, glob.IGNORECASE)
 
 
@@ -44,3 +62,23 @@ def is_generated(path: str) -> bool:
 def is_prose(path: str) -> bool:
     """Whether the path is that of a document or a picture. `requirements.txt` and `CMakeLists.txt` are neither."""
     return (_IS_PROSE.match(path) or _IS_NOTICE.match(path)) and not _IS_READ_BY_PROGRAMS.match(path)
+
+
+def is_test(path: str) -> bool:
+    """Whether the path is that of a test, or of a file that only tests use."""
+    return _IS_TEST.match(path)
+
+
+def may_be_test(path: str) -> bool:
+    """Whether only the file's text can tell. unittest would load `testing.py`, which may be part of the product."""
+    return _MAY_BE_TEST.match(path)
+
+
+def is_setting(path: str) -> bool:
+    """Whether the path is that of a file which says how checks are run."""
+    return _IS_SETTING.match(path)
+
+
+def is_tooling(path: str) -> bool:
+    """Whether the path is that of a setting, a manifest, a lock file, or git's list of files to ignore."""
+    return is_setting(path) or _IS_MANIFEST.match(path) or path.endswith(".gitignore")

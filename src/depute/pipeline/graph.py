@@ -28,6 +28,8 @@ def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], s
     for task in tasks:
         found += [f"{task.id} depends on the unknown task {name}" for name in task.depends_on if name not in ids]
         found += [f"{task.id} serves the unknown criterion {name}" for name in task.criteria if name not in criteria]
+        marked = [name for name in [*task.unchanged, *task.judged] if name not in task.criteria]
+        found += [f"{task.id} marks {name} as unchanged or judged, and does not serve it" for name in marked]
     served = {name for task in [*tasks, *skipped] for name in task.criteria}
     found += [f"no task serves {name}" for name in criteria if name not in served]
     try:

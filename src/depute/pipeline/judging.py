@@ -1,14 +1,12 @@
 """Judging a change: first the checks, and then the verifier, who is not paid to read red work."""
 
-import asyncio
-from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 
 from depute.concurrency import alongside
 from depute.errors import ThreadFailed
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection, carried_over, is_evidence, objection_in
-from depute.pipeline.checking.base_runs import PATIENCE
 from depute.pipeline.results import Verdict
 from depute.pipeline.weakening import guard
 from depute.runtime.results import Expected
@@ -16,25 +14,34 @@ from depute.text import one_line
 from depute.workspace.branch import Snapshot
 
 
-def trying_the_base(attempt: Attempt) -> AbstractAsyncContextManager[asyncio.Task[None]]:
-    """The task's commands run on its base meanwhile, unless this is a replay of an attempt that has been checked."""
-    commands = [] if attempt.progress.checks else attempt.task.verify
-    return alongside(attempt.work.checker.try_on_base(commands, attempt.progress.base))
-
-
-async def check(attempt: Attempt, change: Snapshot, on_base: asyncio.Task[None] | None = None) -> Objection | None:
-    checker = attempt.work.checker
+async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
+    if objection := _refused_before(attempt, change):
+        return objection
     async with attempt.stage("checks"):
-        results = await checker.examine(change, attempt.task.verify)
-        if on_base and not objection_in(results):
-            await asyncio.wait([on_base], timeout=PATIENCE)
-        results = carried_over(await checker.beside_base(results, attempt.progress.base), attempt.progress.checks)
+        results = carried_over(await attempt.work.checker.examine(change, attempt.task.verify), attempt.progress.checks)
         await attempt.record(events.AttemptChecked, checks=results)
         if objection := objection_in(results):
             return objection
         if not (change.patch or attempt.history.commits or is_evidence(results)):
             return Objection("builder", "nothing was changed, and no check shows that the task was already done")
         return await guard(attempt, change, results)
+
+
+def _refused_before(attempt: Attempt, change: Snapshot) -> Objection | None:
+    """A verifier's objection stands until the files change, or a person or a planner has said something new."""
+    history, progress = attempt.history, attempt.work.progress
+    has_news = history.hints or history.submitted or history.redo or progress.amended
+    for earlier in attempt.earlier:
+        objection, is_same = earlier.objection, earlier.snapshot and earlier.snapshot.patch == change.patch
+        if (
+            objection
+            and objection.kind == "verifier"
+            and is_same
+            and not (has_news and earlier.number <= history.forgiven)
+        ):
+            summary = f"it is the same change as in attempt {earlier.number}, where {objection.summary}"
+            return None if attempt.progress.has_reached_verifier else replace(objection, summary=summary)
+    return None
 
 
 async def verify(attempt: Attempt, change: Snapshot) -> Objection | None:

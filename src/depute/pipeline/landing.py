@@ -8,12 +8,16 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection, objection_in
 from depute.pipeline.judging import check, verify
 from depute.pipeline.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
+from depute.pipeline.proof.result import Proof
+from depute.pipeline.proving import prove
 from depute.pipeline.weakening import guard
 from depute.workspace.branch import Snapshot
 
 
 async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:
     work, offered, made_on = attempt.work, change, ""
+    if attempt.progress.proof is None:  # It was judged by a release that had no proof, or it needs none.
+        await prove(attempt, change)
     while True:
         async with attempt.stage("commit"):
             submit = partial(queue.submit, attempt, offered, made_on)
@@ -31,10 +35,18 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
                     return objection
             case Rewritten(offered, made_on):
                 objection = await _blamed(attempt, change, offered, await check(attempt, offered))
-                if objection := objection or await verify(attempt, offered):
+                if objection:
+                    return objection
+                if not _alike(await prove(attempt, change), await prove(attempt, offered)):
+                    made_on = ""  # Its commit must be made again, to say what is proven now.
+                if objection := await verify(attempt, offered):
                     return objection
             case Objection():
                 return landing
+
+
+def _alike(one: Proof | None, other: Proof | None) -> bool:
+    return (one and one.criteria) == (other and other.criteria)
 
 
 async def _blamed(

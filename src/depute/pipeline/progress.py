@@ -42,6 +42,10 @@ class Progress:
     baseline: list[CheckResult] = field(default_factory=list)
     final: list[CheckResult] = field(default_factory=list)
     final_commit: str = ""
+    tests_gone: list[str] = field(default_factory=list)
+    """Tests that proved a criterion, and are not in the final tree."""
+    edited_into_passing: list[str] = field(default_factory=list)
+    """The user's own commands that pass on the final tree only because their tests were edited."""
     rounds: Counter[events.Origin] = field(default_factory=Counter)
     review: ReviewRecord = field(default_factory=ReviewRecord)
     delivery: Delivery = field(default_factory=Delivery)
@@ -163,7 +167,7 @@ class Progress:
                 self.tasks |= {task.id: TaskProgress(task, event.origin, event.resolves) for task in event.tasks}
                 return self._propagate()
             case events.StageStarted(task=str(task)):
-                self.tasks[task].stage = event.stage
+                self.tasks[task].enter(event)
                 return [self.tasks[task]]
             case events.AttemptEvent():
                 self.tasks[event.task].apply(event, time)
@@ -187,6 +191,7 @@ class Progress:
                 self.baseline = event.checks
             case events.FinalChecked():
                 self.final, self.final_commit = event.checks, event.commit
+                self.tests_gone, self.edited_into_passing = event.gone, event.edited
             case events.FixesPlanned():
                 self.rounds[event.origin] += 1
             case events.FreshStart():
@@ -201,6 +206,8 @@ class Progress:
         match event:
             case events.TaskLanded():
                 task.land(event, time)
+                texts = self.requirement.texts if self.requirement else {}
+                task.served = {name: texts.get(name, "") for name in task.task.criteria}
                 self.landed |= {event.commit: event.task} if event.commit else {}
                 self.delivery.base = task.resolves.base if task.resolves else self.delivery.base
                 return [task]

@@ -1,5 +1,6 @@
 """What each role hands back. They are stored in the journal, so fields may be added but never renamed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
@@ -18,6 +19,10 @@ LONGEST_COMMAND = 10_000
 
 Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+Kind = Literal["behaviour", "refactor", "tests", "prose"]
+"""What a task changes, and so what can prove it."""
+
+_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|no|n/?a|nil|null|false)?(?: (?:is )?(?:left|left undone|undone))?\W*")
 
 
 def _filled(text: str) -> str:
@@ -33,9 +38,24 @@ def _as_text(value: Any) -> Any:
     return "\n".join(map(str, value)) if isinstance(value, list) else value
 
 
+def _as_kind(value: Any) -> Any:
+    return value.strip().lower().replace("behavior", "behaviour") or "behaviour" if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _unless_nothing(text: str) -> str:
+    """Models write "None" where they mean to leave a field empty."""
+    return "" if _NOTHING.fullmatch(text) else text
+
+
 Text = Annotated[str, AfterValidator(_filled)]
 Line = Annotated[Text, AfterValidator(one_line), AfterValidator(_filled)]
 Remark = Annotated[str, BeforeValidator(_as_text), AfterValidator(str.strip)]
+TaskKind = Annotated[Kind, BeforeValidator(_as_kind)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class Result(BaseModel):
@@ -75,6 +95,16 @@ class Task(Result):
     files: list[str] = []
     criteria: list[str]
     verify: list[Annotated[Text, Field(max_length=LONGEST_COMMAND)]]
+    kind: TaskKind = "behaviour"
+    unchanged: Names = Field(default=[], description="Its criteria that say that something must not change")
+    judged: Names = Field(default=[], description="Its criteria that no test can cover, such as wording")
+
+    @property
+    def marks(self) -> list[str]:
+        """Each way in which it is excused from a test that fails without it, for a person at a gate."""
+        excuses = {"must not change": self.unchanged, "only the verifier judges": self.judged}
+        kinds = [] if self.kind == "behaviour" else [f"kind: {self.kind}"]
+        return kinds + [f"{excuse}: {', '.join(names)}" for excuse, names in excuses.items() if names]
 
 
 class Plan(Result):
@@ -92,6 +122,12 @@ class NewPlan(Plan):
     checks: dict[str, Annotated[Check, BeforeValidator(check_table)]] = Field(default={}, description="By short name")
 
 
+class RulingPlan(Plan):
+    """The planner's ruling on an edit to tests: the one task, with the edited files listed if it may have them."""
+
+    outdated: Names = Field(default=[], description="Each failing test that the task makes wrong, by name")
+
+
 class Amendment(Result):
     """What a revision changes in a plan."""
 
@@ -105,7 +141,11 @@ class Handoff(Result):
     what: Text = Field(description="What you changed, and the names that later tasks will use")
     why: Remark = Field(description="Why this way")
     caution: Remark = Field(default="", description="What could trip up the next builder")
-    incomplete: Remark = Field(default="", description="What the task asks for that you left undone")
+    incomplete: Annotated[Remark, AfterValidator(_unless_nothing)] = Field(
+        default="", description="What the task asks for that you left undone. Leave it out if nothing"
+    )
+    tests: dict[str, Names] = Field(default={}, description="For each criterion's id, the names of its tests")
+    kind: TaskKind | None = Field(default=None, description="Only if your brief asks for it")
     replan: Remark = Field(default="", description="Only if the task can't be done as planned: why not")
     subject: str = Field(default="", description="A commit subject, if the project's rules forbid the task's title")
 

@@ -1,4 +1,4 @@
-"""The build loop: build, check, verify, land."""
+"""The build loop: build, check, prove, verify, land."""
 
 from functools import partial
 
@@ -7,9 +7,10 @@ from depute.pipeline.attempt import Attempt, next_attempt
 from depute.pipeline.building import build
 from depute.pipeline.check_result import Objection
 from depute.pipeline.escalation import escalate
-from depute.pipeline.judging import check, trying_the_base, verify
+from depute.pipeline.judging import check, verify
 from depute.pipeline.landing import land
 from depute.pipeline.merge_queue import MergeQueue
+from depute.pipeline.proving import require_proof
 from depute.pipeline.results import Task
 from depute.pipeline.work import Work
 from depute.workspace.branch import Snapshot
@@ -31,19 +32,18 @@ async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
     conflict = attempt.history.resolves
     await attempt.record(events.AttemptStarted, base=conflict.base if conflict else await attempt.work.branch.tip())
     await attempt.hand_out()
-    change = await prove(attempt)
+    change = await build_and_judge(attempt)
     return change if isinstance(change, Objection) else await land(attempt, change, queue)
 
 
-async def prove(attempt: Attempt) -> Snapshot | Objection:
+async def build_and_judge(attempt: Attempt) -> Snapshot | Objection:
     """All of an attempt but its landing, which only the run's own driver does."""
-    return await attempt.work.run.step("prove", Snapshot | Objection, partial(_prove, attempt))
+    return await attempt.work.run.step("prove", Snapshot | Objection, partial(_build_and_judge, attempt))
 
 
-async def _prove(attempt: Attempt) -> Snapshot | Objection:
-    async with trying_the_base(attempt) as on_base:
-        change = await build(attempt)
-        if isinstance(change, Objection):
-            return change
-        objection = await check(attempt, change, on_base)
-    return objection or await verify(attempt, change) or change
+async def _build_and_judge(attempt: Attempt) -> Snapshot | Objection:
+    change = await build(attempt)
+    if isinstance(change, Objection):
+        return change
+    objection = await check(attempt, change) or await require_proof(attempt, change) or await verify(attempt, change)
+    return objection or change

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from depute.journal.records import TaskRecord, TaskState
 from depute.pipeline import events
-from depute.pipeline.check_result import CheckResult, Objection, is_evidence
+from depute.pipeline.check_result import CheckResult, Objection, beside_control, is_evidence
+from depute.pipeline.proof.result import CriterionProof, Proof
 from depute.pipeline.results import Handoff, Task, Verdict
 from depute.pipeline.revising.revision import Effect
+from depute.text import one_line
 from depute.workspace.branch import Snapshot
 
 
@@ -20,9 +22,34 @@ class AttemptProgress:
     handoff: Handoff | None = None
     checks: list[CheckResult] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
+    proof: Proof | None = None
+    has_reached_verifier: bool = False
     verdict: Verdict | None = None
     cleared: Snapshot | None = None
     objection: Objection | None = None
+
+    @property
+    def undone(self) -> str:
+        """What its builder says is missing."""
+        return self.handoff.incomplete if self.handoff else ""
+
+    @property
+    def standings(self) -> dict[str, CriterionProof]:
+        """How each of the task's criteria stands. None is better than unproven while the builder says it is unfinished."""
+        proven = self.proof.criteria if self.proof else {}
+        if not self.undone:
+            return proven
+        unfinished = CriterionProof("unproven", reason=f"its builder left undone: {one_line(self.undone, 300)}")
+        return {name: each if each.standing == "unproven" else unfinished for name, each in proven.items()}
+
+    @property
+    def is_verified(self) -> bool:
+        """A task that serves no criterion, such as a fix, needs only a green check, and to keep to its kind."""
+        if self.undone or any(each.standing == "unproven" for each in self.standings.values()):
+            return False
+        if self.proof and self.proof.change.standing != "unproven":
+            return True
+        return is_evidence(self.checks) and not (self.proof and self.proof.kind != "behaviour")
 
 
 @dataclass
@@ -42,6 +69,8 @@ class TaskProgress:
     """Its latest."""
     commits: list[str] = field(default_factory=list)
     """All whose changes are still in force."""
+    served: dict[str, str] = field(default_factory=dict)
+    """The words that its criteria had when it last landed."""
     built_from: int = 0
     """How many of the attempts were made before it last landed."""
     redo: Effect | None = None
@@ -84,8 +113,27 @@ class TaskProgress:
         return next(made, self.attempts[-1]).checks
 
     @property
+    def proof(self) -> Proof | None:
+        return self.attempts[-1].proof if self.has_landed else None
+
+    @property
+    def proving_tests(self) -> list[str]:
+        return [name for each in self.proof.criteria.values() for name in each.tests] if self.proof else []
+
+    def standing_of(self, criterion: str) -> CriterionProof:
+        """How its share of a criterion stands, once it has landed. With no proof on record, its recorded result holds."""
+        if found := self.attempts[-1].standings.get(criterion):
+            return found
+        return CriterionProof("judged") if self.verified else CriterionProof("unproven", reason="no check ran green")
+
+    @property
     def flags(self) -> list[str]:
         return self.attempts[-1].flags if self.state == "done" else []
+
+    def enter(self, event: events.StageStarted) -> None:
+        self.stage = event.stage
+        if event.stage == "verifier" and event.attempt:
+            self.attempts[event.attempt - 1].has_reached_verifier = True
 
     def reopen(self) -> None:
         if self.attempts[self.built_from :] and not self.attempts[-1].objection:
@@ -112,7 +160,7 @@ class TaskProgress:
 
     def landing(self, proposal: Snapshot) -> events.TaskLanded:
         commit = proposal.commit if proposal.commit != proposal.base else ""
-        return events.TaskLanded(task=self.task.id, commit=commit, verified=is_evidence(self.attempts[-1].checks))
+        return events.TaskLanded(task=self.task.id, commit=commit, verified=self.attempts[-1].is_verified)
 
     def land(self, event: events.TaskLanded, time: float) -> None:
         self.end("removed" if self.retiring else "done", time, "its code is removed" * self.retiring)
@@ -143,6 +191,8 @@ class TaskProgress:
                 attempt.checks = event.checks
             case events.AttemptFlagged():
                 attempt.flags = event.flags
+            case events.AttemptProved():
+                attempt.proof, attempt.checks = event.proof, beside_control(attempt.checks, event.proof.controls)
             case events.AttemptCleared():
                 attempt.cleared, attempt.checks = event.snapshot, event.checks
             case events.AttemptJudged():

@@ -26,6 +26,7 @@ _TEMPLATES.filters |= {
     "cell": _cell,
     "clip": text.clip,
     "fenced": text.fenced,
+    "listed": text.listed,
     "mermaid_label": _mermaid_label,
     "one_line": text.one_line,
     "safe_block": markup.safe,

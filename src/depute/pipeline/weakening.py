@@ -1,17 +1,19 @@
-"""An edit to tests or checks that the plan did not list can't be what makes a task pass."""
+"""The guard on old tests. One that fails on the new code can't be edited away without a ruling that names it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from depute.errors import ThreadFailed
+from depute.errors import ThreadFailed, UsageError
 from depute.journal.records import Question
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import SHOWN_OUTPUT, CheckResult, Objection, objection_in
 from depute.pipeline.checking import guarded
-from depute.pipeline.checking.guarded import Edit
-from depute.pipeline.results import Plan
+from depute.pipeline.old_tests import OldTests
+from depute.pipeline.proof.prover import may_be_tests
+from depute.pipeline.results import RulingPlan
 from depute.runtime.results import Expected
 from depute.text import clip, listed, one_line
 from depute.workspace.branch import Snapshot
@@ -20,8 +22,11 @@ from depute.workspace.git import readable
 ALLOW = "Allow it: the task needs this change"
 REFUSE = "Refuse it, and send the builder back"
 
-_Suspicion = tuple[list[str], Objection]
-"""The unlisted files on which a pass depends, and how that shows."""
+MOST_NAMES = 100
+"""The failing tests that one ruling must name."""
+
+_KEY_FIELDS = {"id", "title", "description", "depends_on", "files", "criteria", "verify"}
+"""The fields of a task by which a stored ruling is found again. Adding one would have it asked for twice."""
 
 
 @dataclass(frozen=True)
@@ -32,105 +37,134 @@ class Ruling:
     """What the builder is told if it is refused."""
 
 
+@dataclass(frozen=True)
+class _Suspicion:
+    """The edited files on which a pass depends, and how that shows."""
+
+    paths: list[str]
+    objection: Objection
+    tests: Sequence[str] = ()
+    """The old tests that fail on the new code, if the runner names them."""
+
+
 async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) -> Objection | None:
-    """For a change that has passed its checks. What it may keep of such edits is flagged for the verifier."""
-    work, task = attempt.work, attempt.task
+    """For a change that has passed its checks. What it may keep of its edits to tests is flagged for the verifier."""
+    work = attempt.work
     if work.request.is_bare(change.base):
         return None
-    checks = [check.run for check in work.run.settings.checks.values()]
-    edits = await guarded.edits(work.branch, change, checks, task.verify)
-    flags = [edit.describe() for edit in edits if not edit.only_adds_tests]
+    old = await OldTests.of(work, change, [*attempt.task.verify, *work.verify])
+    for without in await old.edited_into_passing():
+        summary = f"the user's own `{without.name}` passes only with an edit of {_shown([e.path for e in old.edits])}"
+        return Objection("weakened", summary, f"Put that back, and mend the code. As it was: {without.report()}")
+    flags = [edit.describe() for edit in old.edits if not edit.only_adds_tests]
     flags += [f"tests were removed or skipped: {listed(each.lost, 10)}" for each in results if each.lost]
-    if attempt.follows_a_plan and (suspicion := await _suspicion(attempt, change, edits, results)):
-        paths, objection = suspicion
+    if suspicion := await _suspicion(attempt, old, results):
+        objection = suspicion.objection
         if objection.kind != "weakened":
             return objection
-        ruling = await _ruling(attempt, change, paths, objection)
+        ruling = await _ruling(attempt, change, suspicion)
         if not ruling.allowed:
             return Objection("weakened", objection.summary, f"{ruling.reason}\n\n{objection.detail}")
-        flags.append(f"the checks pass only with the change to {listed(paths)}, which {ruling.by} allowed")
+        outdated = f" It outdates {listed(suspicion.tests, 10)}" if suspicion.tests else ""
+        allowed = f"the checks pass only with the change to {_shown(suspicion.paths)}, which {ruling.by} allowed"
+        flags.append(f"{allowed}.{outdated}" if outdated else allowed)
     if flags or attempt.progress.flags:
         await attempt.record(events.AttemptFlagged, flags=flags)
     return None
 
 
-async def _suspicion(
-    attempt: Attempt, change: Snapshot, edits: list[Edit], results: list[CheckResult]
-) -> _Suspicion | None:
-    work, task = attempt.work, attempt.task
-    if unlisted := [edit for edit in edits if not guarded.lists(attempt.files, edit.path)]:
-        undone = await guarded.undone(work.branch, change, unlisted)
-        harmless = all(edit.only_adds_tests for edit in unlisted) and not any(result.lost for result in results)
-        for slow in [False] if harmless else [False, True]:
-            results = await work.checker.survey(undone, task.verify, slow=slow)
-            for result in results:
-                if await _is_worse(attempt, change, result, unlisted, slow):
-                    return await _accusation(attempt, change, [edit.path for edit in unlisted], result, slow)
-    lost = [name for result in results for name in result.lost]
-    if lost and len(unlisted) == len(edits):  # No guarded file accounts for them, so any file may.
-        changed = await work.branch.changed_paths(change.base, change.commit)
-        if paths := [path for path in changed if not guarded.lists(attempt.files, path)]:
-            return paths, Objection("weakened", f"tests no longer run: {listed(lost)}", "\n".join(lost[:100]))
+async def _suspicion(attempt: Attempt, old: OldTests, results: list[CheckResult]) -> _Suspicion | None:
+    work, change, redo = attempt.work, old.change, attempt.history.redo
+    has_lost = any(result.lost for result in results)
+    if old.edits or (has_lost and old.added):
+        restored = await old.restored(redo.files if redo else ())  # A revision is the ruling on a task's own tests.
+        is_harmless = all(edit.only_adds_tests for edit in old.edits) and not has_lost
+        for slow in [False] if is_harmless else [False, True]:
+            results = await work.checker.survey(restored, attempt.task.verify, slow=slow)
+            if worse := [result for result in results if await _is_worse(attempt, old, result, slow)]:
+                return await _accusation(attempt, old, worse, slow)
+    if (lost := [name for result in results for name in result.lost]) and not redo:
+        # No file of tests or settings accounts for them, so any file may.
+        paths = await work.branch.changed_paths(change.base, change.commit)
+        return _Suspicion(paths, Objection("weakened", f"tests no longer run: {listed(lost)}", "\n".join(lost[:100])))
     return None
 
 
-async def _accusation(
-    attempt: Attempt, change: Snapshot, paths: list[str], without: CheckResult, slow: bool
-) -> _Suspicion:
-    # The slow checks have yet to run with the edits. If they fail then too, there is nothing to rule on.
-    if slow and (red := objection_in(await attempt.work.checker.survey(change, [], slow=True))):
-        return paths, red
-    summary = f'the check "{without.name}" passes only with its edit of {_shown(paths)}, which the plan does not list'
-    return paths, Objection("weakened", summary, f"Without that edit: {without.report()}")
-
-
-async def _is_worse(attempt: Attempt, change: Snapshot, without: CheckResult, undone: list[Edit], slow: bool) -> bool:
+async def _is_worse(attempt: Attempt, old: OldTests, without: CheckResult, slow: bool) -> bool:
     """Whether a check does worse without the edits than with them."""
-    # Some runners count no test at all when the old ones can't be loaded, so that alone is no excuse.
-    if without.ok or (without.is_empty and (without.own or without.red_before)):
-        return False
     if without.own:
-        return not any(edit.adds_a_test_named_in(without.command) for edit in undone)
+        return old.fails_an_old_test(without)
+    # Some runners count no test at all when the old ones can't be loaded, so that alone is no excuse.
+    if without.ok or (without.is_empty and without.red_before):
+        return False
+    if not may_be_tests(without) and all(guarded.lists(attempt.files, edit.path) for edit in old.edits):
+        return False  # A linter's settings are the plan's to change.
     if without.objects:
         return True
     # It was red before the task too, so the edit may be how the task got rid of that.
-    with_them = next(
-        (r for r in await attempt.work.checker.survey(change, [], slow=slow) if r.name == without.name), without
-    )
+    survey = await attempt.work.checker.survey(old.change, [], slow=slow)
+    with_them = next((each for each in survey if each.name == without.name), without)
     return with_them.ok or bool(without.tests and with_them.tests and without.tests.failures_beyond(with_them.tests))
 
 
-async def _ruling(attempt: Attempt, change: Snapshot, paths: list[str], objection: Objection) -> Ruling:
+async def _accusation(attempt: Attempt, old: OldTests, worse: list[CheckResult], slow: bool) -> _Suspicion:
+    paths = [edit.path for edit in old.edits] or old.added
+    with_them = await attempt.work.checker.survey(old.change, [], slow=slow)
+    # The slow checks have yet to run with the edits. If they fail then too, there is nothing to rule on.
+    if red := objection_in(with_them):
+        return _Suspicion(paths, red)
+    anyway = {name for each in with_them if each.tests for name in each.tests.failures}
+    failures = [name for each in worse if each.tests for name in each.tests.failures if name not in anyway]
+    tests = list(dict.fromkeys(map(_own_name, failures)))[:MOST_NAMES]
+    summary = f'the check "{worse[0].name}" passes only with its edit of {_shown(paths)}'
+    summary += f": as it was, {listed(tests)} failed on the new code" if tests else ""
+    return _Suspicion(paths, Objection("weakened", summary, f"Without that edit: {worse[0].report()}"), tests)
+
+
+def _own_name(failure: str) -> str:
+    """A test's name without its file, its class or its parameters."""
+    return re.sub(r"^(\w+) \(.*", r"\1", re.sub(r"\[.*\]$", "", failure).rpartition("::")[2])
+
+
+async def _ruling(attempt: Attempt, change: Snapshot, suspicion: _Suspicion) -> Ruling:
     """Settled once for a task and a diff, however often a builder submits it."""
     work = attempt.work
-    diff = await work.branch.diff(change, paths)
-    judge = _ask_planner if work.run.auto else _ask_person
-    rule = partial(judge, attempt, change, paths, objection, diff)
-    return await work.run.cached("ruling", Ruling, rule, attempt.task, attempt.history.forgiven, diff)
+    diff = await work.branch.diff(change, suspicion.paths)
+    rule = partial(_ask_planner if work.run.auto else _ask_person, attempt, change, suspicion, diff)
+    task = attempt.task.model_dump(include=_KEY_FIELDS)
+    return await work.run.cached("ruling", Ruling, rule, task, attempt.history.forgiven, diff)
 
 
-async def _ask_person(attempt: Attempt, _: Snapshot, paths: list[str], objection: Objection, diff: str) -> Ruling:
-    summary = f"In {attempt.label}, {objection.summary}. Does the task need that?\n\n{clip(diff, SHOWN_OUTPUT)}"
-    subject = {"paths": list(map(readable, paths)), "detail": objection.gist, "takes_note": [REFUSE], "approval": ALLOW}
+async def _ask_person(attempt: Attempt, _: Snapshot, suspicion: _Suspicion, diff: str) -> Ruling:
+    objection = suspicion.objection
+    tests = "".join(f"\n- {one_line(name, 200)}" for name in suspicion.tests[3:] and suspicion.tests)
+    summary = f"In {attempt.label}, {objection.summary}. Does the task need that?{tests}\n\n{clip(diff, SHOWN_OUTPUT)}"
+    paths = list(map(readable, suspicion.paths))
+    subject = {"paths": paths, "detail": objection.gist, "takes_note": [REFUSE], "approval": ALLOW}
     question = Question("decision", summary, [ALLOW, REFUSE], task=attempt.task.id, subject=subject)
     answer = await attempt.work.run.ask(question)
     refusal = f"The user refused the edit. {answer.hint(question)}".strip()
     return Ruling(allowed=answer.option(question) == ALLOW, by="the user", reason=refusal)
 
 
-async def _ask_planner(attempt: Attempt, change: Snapshot, paths: list[str], objection: Objection, diff: str) -> Ruling:
-    brief = briefs.for_ruling(attempt, list(map(readable, paths)), objection, diff)
+async def _ask_planner(attempt: Attempt, change: Snapshot, suspicion: _Suspicion, diff: str) -> Ruling:
+    """A planner that only repeats the task has allowed nothing, whatever files the task lists."""
+    paths = list(map(readable, suspicion.paths))
+    unlisted = [path for path in paths if not guarded.lists(attempt.files, path)]
+    names = list(suspicion.tests) or ([] if unlisted else paths)
+    brief = briefs.for_ruling(attempt, unlisted, names, suspicion.objection, diff)
     try:
+        attempt.work.run.staff.probe(["planner"])  # Under --quick it has not been needed so far.
         plan = await attempt.work.consult(
-            "planner", brief, Expected(Plan), change.commit, attempt.task.id, attempt.label
+            "planner", brief, Expected(RulingPlan), change.commit, attempt.task.id, attempt.label
         )
-    except ThreadFailed as failure:
+    except (ThreadFailed, UsageError) as failure:
         return Ruling(allowed=False, by="nobody", reason=f"The planner gave no ruling on the edit: {failure}.")
     files = [name for task in plan.tasks if task.id == attempt.task.id for name in task.files]
-    allowed = all(guarded.lists(files, path) for path in paths)
-    return Ruling(
-        allowed=allowed, by="the planner", reason=f"The planner refused the edit: {one_line(plan.design, 2000)}"
-    )
+    said = "\n".join([*plan.outdated, plan.design if unlisted else ""])
+    is_named = all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", said) for name in names)
+    allowed = is_named and all(guarded.lists(files, path) for path in unlisted)
+    return Ruling(allowed, "the planner", f"The planner did not allow the edit: {one_line(plan.design, 2000)}")
 
 
 def _shown(paths: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ from depute.pipeline.review import domain
 from depute.pipeline.revising.asking import Asking, edit_in
 from depute.pipeline.router import carry_out
 from depute.pipeline.stepping_in import SteppingIn
-from depute.pipeline.task import prove
+from depute.pipeline.task import build_and_judge
 from depute.pipeline.work import Claim, Work
 from depute.runtime import payroll, pinned
 from depute.runtime.driver import Driver
@@ -167,7 +167,7 @@ def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
         work = Work(live, asked)
         attempt = Attempt(work, work.progress.tasks[part.task].task, part.number)
         with attempt.scope.entered():
-            await prove(attempt)
+            await build_and_judge(attempt)
 
     refresh = Documents(journal, run, asked.root).refresh
     return Driver(journal, run, staff, procedure, asked.auto, refresh, do_part=do_part)

@@ -10,6 +10,7 @@ from depute.journal.store import Journal
 from depute.text import timestamp
 
 EXIT_CODES: dict[RunState, int] = {"done": 0, "failed": 1, "cancelled": 1, "running": 3, "waiting": 3, "paused": 3}
+NOT_VERIFIED = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,16 @@ class Status:
         decisions = [gate for gate in gates if gate.decision and gate.answer]
         return cls(run, waiting, decisions, tasks, journal.usage(*run.family))
 
+    @property
+    def exit_code(self) -> int:
+        is_in_doubt = self.run.state == "done" and self.run.summary.get("in_doubt")
+        return NOT_VERIFIED if is_in_doubt else EXIT_CODES[self.run.state]
+
+    @property
+    def criteria(self) -> list[Json]:
+        """How each of a work's criteria stands, once the work has ended."""
+        return list(self.run.summary.get("criteria", [])) if self.run.state in ("done", "failed") else []
+
     def as_json(self) -> Json:
         run = self.run
         return {
@@ -48,6 +59,7 @@ class Status:
             "branch": run.summary.get("branch"),
             "revision": run.summary.get("revision", 1 if run.is_work else None),
             "verified": run.state == "done" and run.summary.get("verified", False),
+            "criteria": self.criteria,
             "result": run.summary.get("result"),
             "notes": run.summary.get("notes", []),
             "documents": run.summary.get("documents"),

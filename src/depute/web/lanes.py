@@ -10,7 +10,7 @@ from depute.runtime.status import Status
 
 _TYPES = ("thread_started", "thread_changed", "thread_ended", "run_changed")
 _TYPES_OF_PAIRS = ("gate_opened", "gate_answered", "stage_started", "stage_done")
-_OWN_STAGES = ("checks", "commit", "final", "ci")
+_OWN_STAGES = ("checks", "proof", "commit", "final", "ci")
 
 _NOTICED_WITHIN = 1
 """Seconds. A thread says that it queues only after it has waited a little."""

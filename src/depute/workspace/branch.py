@@ -1,11 +1,14 @@
 """A work's branch, and the refs under which everything that didn't reach it is saved."""
 
 import hashlib
+import io
+import os
 import re
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from depute.concurrency import to_its_end
@@ -97,6 +100,18 @@ class Branch:
         found = await self.git.attempt("cat-file", "blob", f"{commit}:{path}")
         return None if found.code else found.stdout
 
+    async def read_all(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
+        """The texts of those of these paths that are files in the commit."""
+        paths = [path for path in paths if "\n" not in path]
+        asked = "".join(f"{commit}:{path}\n" for path in paths)
+        answers = io.BytesIO(os.fsencode(await self.git("cat-file", "--batch", stdin=asked)) if paths else b"")
+        texts = {}
+        for path in paths:
+            if found := re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n?", answers.readline()):
+                content = answers.read(int(found[2]) + 1)[: int(found[2])]
+                texts |= {path: os.fsdecode(content)} if found[1] == b"blob" else {}
+        return texts
+
     async def advance(self, snapshot: Snapshot) -> bool:
         """Move the branch from the snapshot's base to its commit. False when it has moved elsewhere."""
         found = await self.git("for-each-ref", "--format=%(objectname) %(worktreepath)", self._ref)
@@ -172,18 +187,32 @@ class Branch:
         changed = re.sub(r"(?m)^(index |@@ ).*$", "", lines).encode(errors="surrogateescape")
         return Snapshot(base, commit, tree, hashlib.sha256(changed).hexdigest()[:32] if lines else "")
 
-    async def amended(self, snapshot: Snapshot, reverted: Sequence[str], written: Mapping[str, str]) -> Snapshot:
-        """The change with some paths as on its base, and others with new text. It is for checks, and is not saved."""
+    async def amended(self, snapshot: Snapshot, reverted: Sequence[str], written: Mapping[str, str | None]) -> Snapshot:
+        """The change with some paths as on its base, and others with new text or none. It is for checks, and not saved."""
+        texts = {path: text for path, text in written.items() if text is not None}
         with tempfile.TemporaryDirectory() as folder:
             git = Git(self.git.folder, {"GIT_INDEX_FILE": f"{folder}/index"})
             await git("-c", "core.sparseCheckout=false", "read-tree", snapshot.commit)
-            gone = [f"0 {'0' * len(snapshot.tree)}\t{path}" for path in reverted]
+            gone = [f"0 {'0' * len(snapshot.tree)}\t{path}" for path in [*reverted, *written]]
             old = await git.paths("ls-tree", "-r", snapshot.base, "--", *literally(reverted)) if reverted else []
-            new = [f"100644 {await git('hash-object', '-w', '--stdin', stdin=written[p])}\t{p}" for p in written]
+            new = await self._entries(snapshot.commit, texts, Path(folder)) if texts else []
             await git("update-index", "--replace", "-z", "--index-info", stdin="\0".join([*gone, *old, *new, ""]))
             tree = await git("write-tree")
         commit = await self.git("commit-tree", "--no-gpg-sign", "-p", snapshot.base, "-m", "For checks", tree)
         return replace(snapshot, commit=commit, tree=tree)
+
+    async def _entries(self, commit: str, texts: Mapping[str, str], scratch: Path) -> list[str]:
+        """Store these texts, and return their lines for an index. A file that is executable in `commit` stays so."""
+        files = [scratch / str(number) for number in range(len(texts))]
+        for file, text in zip(files, texts.values(), strict=True):
+            file.write_bytes(os.fsencode(text))
+        blobs = await self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin="\n".join(map(str, files)))
+        listed = await self.git.paths("ls-tree", "-r", commit, "--", *literally(texts))
+        programs = {entry.partition("\t")[2] for entry in listed if entry.startswith("100755")}
+        return [
+            f"{'100755' if path in programs else '100644'} {blob}\t{path}"
+            for path, blob in zip(texts, blobs.split(), strict=True)
+        ]
 
     async def diff(self, snapshot: Snapshot, paths: Sequence[str] = ()) -> str:
         return readable(

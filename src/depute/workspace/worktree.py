@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -119,11 +119,17 @@ class Worktree:
         else:
             self._state_file.unlink(missing_ok=True)
 
-    async def reset(self, commit: str) -> None:
-        """Leave exactly `commit`, plus what `setup` installed."""
+    async def reset(self, commit: str, *, keep_builds: bool = False) -> None:
+        """Leave exactly `commit`, plus what `setup` installed and, if asked, the folders in which cargo builds."""
         copying.discard(self._state.copied, self.folder)
         await self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
-        await self._clean(keeping=self._state.installed if self._state.manifests else [])
+        tags = (
+            [*self.folder.glob("target/CACHEDIR.TAG"), *self.folder.glob("*/target/CACHEDIR.TAG")]
+            if keep_builds
+            else []
+        )
+        builds = [str(tag.parent.relative_to(self.folder)) for tag in tags]
+        await self._clean(keeping=self._state.installed if self._state.manifests else [], builds=builds)
 
     async def detach(self) -> None:
         """Let go of any branch that an agent switched to: one that is checked out can't be moved. No file changes."""
@@ -200,11 +206,11 @@ class Worktree:
         if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
             raise Paused(f"The disk that holds {self.folder} is full. Free some space, with `depute gc` for one.")
 
-    async def _clean(self, keeping: list[str]) -> None:
+    async def _clean(self, keeping: list[str], builds: Sequence[str] = ()) -> None:
         if not keeping and (self._state.installed or self._state.manifests):
             self._state.installed, self._state.sources, self._state.manifests = [], [], None
             self._save()
-        await self.git("clean", "-ffdxq", *(f"--exclude={capturing.anchored(path)}" for path in keeping))
+        await self.git("clean", "-ffdxq", *(f"--exclude={capturing.anchored(path)}" for path in [*keeping, *builds]))
 
     async def _copy_files(self) -> None:
         listed = await copying.listed(self._checkout, self._settings)

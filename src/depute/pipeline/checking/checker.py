@@ -10,7 +10,6 @@ from wcmatch import glob
 from depute.config import Check
 from depute.journal.scope import Scope
 from depute.pipeline.check_result import CheckResult
-from depute.pipeline.checking.base_runs import BaseRuns
 from depute.pipeline.checking.runner import Runner
 from depute.pipeline.checking.tallies import Tally
 from depute.pipeline.progress import Progress
@@ -27,7 +26,6 @@ _Job = Callable[[], Awaitable[CheckResult]]
 class Checker:
     def __init__(self, run: Run, branch: Branch, request: Request, progress: Progress) -> None:
         self.runner = Runner(run, progress)
-        self._base_runs = BaseRuns(run, progress, self.runner)
         self._run = run
         self._branch = branch
         self._request = request
@@ -69,22 +67,6 @@ class Checker:
 
     async def verify_on(self, command: str, commit: str) -> CheckResult:
         return await self._as_own(command, commit, await self._branch.tree(commit))
-
-    async def try_on_base(self, verify: Iterable[str], base: str) -> None:
-        """Find out how a task's commands do without its change. It raises nothing, and may be cancelled."""
-        if not self._request.is_bare(base):
-            checks = [self.declared(command) or Check(run=command) for command in dict.fromkeys(verify)]
-            await self._base_runs.take(checks, base, self._branch)
-
-    async def beside_base(self, results: list[CheckResult], base: str) -> list[CheckResult]:
-        """Each `verify` command's result with what `try_on_base` has found so far."""
-        tree = await self._branch.tree(base)
-        return [
-            each.after(self.runner.known(self.declared(each.command) or Check(run=each.command), tree))
-            if each.own
-            else each
-            for each in results
-        ]
 
     def declared(self, command: str) -> Check | None:
         """The project's check that has this command."""

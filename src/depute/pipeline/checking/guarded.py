@@ -8,32 +8,16 @@ from pathlib import PurePosixPath
 
 from wcmatch import glob
 
+from depute.pipeline import file_kinds
 from depute.pipeline.checking import mixed
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import readable
-from depute.workspace.worktree import GLOB_FLAGS
-
-_TESTS = """
-    {test,tests,__tests__,spec,e2e,testdata,__snapshots__}/** test*.py *_{test,tests,spec}.* *.{test,spec}.*
-    *{Test,Tests}.* test.* test[-_]*.* *-test.* *.{bats,feature,snap}
-"""
-_SETTINGS = """
-    depute.toml conftest.py {,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py .coveragerc {site,user}customize.py *.pth
-    {,.}mypy.ini pyrightconfig.json {,.}ruff.toml .flake8 {,.}pylintrc {test,tests}/**/__init__.py
-    {GNUm,M,m}akefile *.mk {j,J}ustfile Taskfile.y{,a}ml .pre-commit-config.yaml .husky/* .githooks/*
-    {jest,vitest,vite,playwright,cypress,ava,babel,eslint,karma}.{config,conf,setup,workspace}.* __mocks__/**
-    .{mocha,eslint,prettier,c8,nyc,babel,npm}rc{,.*} .{eslint,prettier}ignore tsconfig*.json biome.json{,c}
-    .{github,gitea,forgejo}/workflows/* .gitlab-ci.yml .circleci/* .woodpecker* Jenkinsfile
-    .cargo/config{,.toml} .config/nextest.toml {,.}{clippy,rustfmt}.toml .golangci.* .rspec phpunit.xml{,.dist}
-"""
-_IS_TEST = glob.compile([f"**/{pattern}" for pattern in _TESTS.split()], flags=GLOB_FLAGS)
-_IS_SETTING = glob.compile([f"**/{pattern}" for pattern in _SETTINGS.split()], flags=GLOB_FLAGS)
 
 _EXECUTED = re.compile(
     r"(?:^|(?<=[;&|(])|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)\s)(?=\s*(?:-\w\s+)*(?:\./)?([\w./-]+))", re.M
 )
 _MODULE = re.compile(r"\s-m\s+(\w+)")
-_NAMED_LIKE_A_CHECK = re.compile(r"(?:^|[_.-])(?:run)?(?:tests?|checks?|lint|verify|ci)(?:[_.-]|$)")
+_NAMED_LIKE_A_CHECK = re.compile(r"(?:^|[_.-])(?:run)?(?:tests?|checks?|lint|verify|repro|ci)(?:[_.-]|$)")
 
 _IMPORT = re.compile(r"\s*(?:$|import\b|from \S+ import|use |.*\brequire\(|\"[\w./-]+\"$)")
 _ALIAS = re.compile(r"\bas (\w+)")
@@ -54,6 +38,8 @@ class Edit:
     after: str | None
     is_test: bool
     only_adds_tests: bool
+    restored: str | None = None
+    """The file's new text with its old tests or settings. None if the old file, as it was, will do."""
 
     def adds_a_test_named_in(self, command: str) -> bool:
         before, after = (
@@ -68,17 +54,18 @@ class Edit:
 
     def describe(self) -> str:
         done = "added" if self.before is None else "deleted" if self.after is None else "changed"
-        return f"{readable(self.path)} ({'a test' if self.is_test else 'it defines checks'}) was {done}"
+        what = "it defines checks" if not self.is_test else "it holds tests" if self.restored else "a test"
+        return f"{readable(self.path)} ({what}) was {done}"
 
 
 async def edits(branch: Branch, change: Snapshot, checks: Sequence[str], verify: Sequence[str]) -> list[Edit]:
     """What a change does to guarded files. New tests and dependency entries are not among it."""
     changed = await branch.changes(change.base, change.commit)
-    scripts = await _scripts(branch, change.base, changed, checks, verify)
+    executed = await scripts(branch, change.base, changed, checks, verify)
     found = []
     for path, status in changed.items():
-        is_setting = path in scripts or _IS_SETTING.match(path)
-        is_test = not is_setting and status != "A" and _IS_TEST.match(path)
+        is_setting = path in executed or file_kinds.is_setting(path)
+        is_test = not is_setting and status != "A" and file_kinds.is_test(path)
         if not (is_setting or is_test or mixed.is_mixed(path)):
             continue
         before, after = [await branch.read(commit, path) for commit in (change.base, change.commit)]
@@ -86,15 +73,8 @@ async def edits(branch: Branch, change: Snapshot, checks: Sequence[str], verify:
             adds = (
                 is_test and after is not None and only_adds_tests(before or "", after, await branch.hunks(change, path))
             )
-            found.append(Edit(path, before, after, is_test, adds))
+            found.append(Edit(path, before, after, is_test, adds, mixed.with_old_checks(path, before, after)))
     return found
-
-
-async def undone(branch: Branch, change: Snapshot, chosen: Iterable[Edit]) -> Snapshot:
-    """The change with these files as they were, but for their dependency entries."""
-    merged = {edit.path: mixed.with_old_checks(edit.path, edit.before, edit.after) for edit in chosen}
-    reverted = [path for path, content in merged.items() if content is None]
-    return await branch.amended(change, reverted, {path: text for path, text in merged.items() if text is not None})
 
 
 def lists(files: Iterable[str], path: str) -> bool:
@@ -104,7 +84,11 @@ def lists(files: Iterable[str], path: str) -> bool:
     return exact or glob.globmatch(path, list(map(str, names)), flags=glob.GLOBSTAR | glob.DOTGLOB)
 
 
-async def _scripts(
+def is_named_like_a_check(path: str) -> bool:
+    return bool(_NAMED_LIKE_A_CHECK.search(PurePosixPath(path).name))
+
+
+async def scripts(
     branch: Branch, base: str, changed: Iterable[str], checks: Sequence[str], verify: Sequence[str]
 ) -> set[str]:
     """Files that the checks execute, or that would take a test runner's place."""
@@ -112,12 +96,12 @@ async def _scripts(
     modules = [*_MODULE.findall(commands), "pytest", "unittest"]
     shadows = {f"{module}{end}" for module in modules for end in (".py", "/__init__.py", "/__main__.py")}
     found = {*_EXECUTED.findall(commands), *shadows}
-    named = (path for path in changed if _NAMED_LIKE_A_CHECK.search(PurePosixPath(path).name))
-    if suspects := [path for path in named if not _IS_TEST.match(path)]:
+    named = filter(is_named_like_a_check, changed)
+    if suspects := [path for path in named if not file_kinds.is_test(path)]:
         callers = [await branch.read(base, name) or "" for name in ("Makefile", "package.json", "tox.ini", "justfile")]
         mentions = "\n".join([*verify, *callers])
         found |= {path for path in suspects if path in mentions and await branch.read(base, path) is not None}
-    return {path for path in found if not _IS_TEST.match(path)}
+    return {path for path in found if not file_kinds.is_test(path)}
 
 
 def only_adds_tests(before: str, after: str, hunks: Iterable[list[str]]) -> bool:

@@ -50,7 +50,8 @@ def _criterion(evidence: Evidence, claim: Claim) -> dict[str, Any]:
         }
         for source in claim.sources
     ]
-    named = {"work": claim.work, "token": claim.token, "id": claim.id, "text": claim.text}
+    named: dict[str, Any] = {"work": claim.work, "token": claim.token, "id": claim.id, "text": claim.text}
+    named |= {"tests": claim.tests, "lack": claim.lack or None}
     return {**named, "state": evidence.standing(claim), "shows_change": claim.shows_change, "tasks": tasks}
 
 
@@ -75,8 +76,12 @@ def _case(evidence: Evidence, claim: Claim) -> ElementTree.Element:
     if red := evidence.red(claim):
         message = f"{one_line(unmistakable(red[0].command), 200)}: {red[0].outcome}"
         ElementTree.SubElement(case, "failure", message=message).text = "\n\n".join(each.report() for each in red)
+    elif claim.lack:
+        ElementTree.SubElement(case, "failure", message=claim.lack)
     elif evidence.standing(claim) == "unproven":
-        ElementTree.SubElement(case, "skipped", message="unproven: it has no command, or one that can't be read")
+        ElementTree.SubElement(case, "skipped", message="unproven: no test that can be run shows it")
+    elif evidence.standing(claim) == "judged":
+        ElementTree.SubElement(case, "skipped", message="judged: only the verifier's word covers it")
     told = (f"{unmistakable(each.check.run)}: {each.before.describe() or 'not run before'}" for each in claim.commands)
     ElementTree.SubElement(case, "system-out").text = "\n".join(told)
     return case

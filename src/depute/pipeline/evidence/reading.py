@@ -1,6 +1,6 @@
 """The evidence that a history holds, by criterion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from depute.config import Check
@@ -9,11 +9,15 @@ from depute.journal.records import number_of
 from depute.pipeline.check_result import CheckResult
 from depute.pipeline.evidence import trailers
 from depute.pipeline.evidence.span import Span, span_of, work_id
-from depute.pipeline.evidence.trailers import Command, Record
+from depute.pipeline.evidence.trailers import Command, Record, Share
+from depute.pipeline.proof.suite import missing_tests
+from depute.runtime.status import NOT_VERIFIED
+from depute.text import listed
+from depute.workspace.branch import Branch
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 
-Standing = Literal["holds", "fails", "unproven", "not run"]
+Standing = Literal["holds", "judged", "fails", "unproven", "not run"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,16 @@ class Claim:
     id: str
     text: str
     sources: list[Source] = field(default_factory=list)
+    lack: str = ""
+    """What it needs that the history does not have: a commit, or its tests."""
+
+    @property
+    def shares(self) -> list[Share]:
+        return [share for source in self.sources if (share := source.record.shares.get(self.id))]
+
+    @property
+    def tests(self) -> list[str]:
+        return list(dict.fromkeys(name for share in self.shares for name in share.tests))
 
     @property
     def commands(self) -> list[Command]:
@@ -60,11 +74,21 @@ class Evidence:
         return [result for result in results if result and not result.is_green]
 
     def standing(self, claim: Claim) -> Standing:
-        if self.red(claim):
+        if self.red(claim) or claim.lack:
             return "fails"
-        if any(source.record.damage or not source.record.commands for source in claim.sources):
+        recorded = {share.standing for share in claim.shares}
+        if "unproven" in recorded or any(source.record.damage for source in claim.sources):
+            return "unproven"
+        if "judged" in recorded:
+            return "judged"
+        if not all(source.record.commands for source in claim.sources):
             return "unproven"
         return "holds" if self.results else "not run"
+
+    @property
+    def exit_code(self) -> int:
+        standings = set(map(self.standing, self.claims))
+        return 1 if "fails" in standings else NOT_VERIFIED if "unproven" in standings else 0
 
     def label(self, claim: Claim) -> str:
         """Its work's id, with the token if another work here has that id too."""
@@ -93,7 +117,42 @@ async def read(location: Location, revision: str = "HEAD", work: str | None = No
         raise UsageError("\n".join([_why_none(span, work, bool(found)), *problems]))
     checks = {command.check.run: command.check for each in reversed(current) for command in each.record.commands}
     setup = next((each.record.setup for each in current if each.record.setup), "")
-    return Evidence(span, _claims(current), list(checks.values()), setup, problems)
+    claims = await _with_what_is_lacking(Git(location.root), span, _claims(current), found)
+    return Evidence(span, claims, list(checks.values()), setup, problems)
+
+
+async def _with_what_is_lacking(git: Git, span: Span, claims: list[Claim], found: list[Source]) -> list[Claim]:
+    """Mark the criteria whose tests are gone or that landed only in part, and add those that never landed."""
+    is_range = span.revisions != [span.commit]
+    history = (await _sources(git, replace(span, revisions=[span.commit])))[0] if is_range else found
+    landed = {(each.record.work, each.record.token, each.record.task) for each in history}
+    gone = await missing_tests(Branch(git, ""), span.commit, [name for claim in claims for name in claim.tests])
+    marked = []
+    for claim in claims:
+        newest = next(each.record for each in found if each in claim.sources).shares.get(claim.id, Share("judged"))
+        awaited = [task for task in newest.awaited if (claim.work, claim.token, task) not in landed]
+        lost = [name for share in claim.shares if set(share.tests) <= set(gone) for name in share.tests]
+        lack = f"Its tests are gone, skipped or hollow: {listed(lost)}." if lost else ""
+        marked.append(replace(claim, lack=f"{listed(awaited)} serves it too, and never landed." if awaited else lack))
+    return sorted([*marked, *_never_landed(found, history)], key=_place)
+
+
+def _never_landed(found: list[Source], history: list[Source]) -> list[Claim]:
+    """A work's criteria are those that the newest commit of its highest revision names."""
+    required: dict[tuple[str, str], list[str]] = {}
+    for each in sorted(found, key=lambda each: -each.record.revision):
+        required.setdefault((each.record.work, each.record.token), each.record.required)
+    served = {(claim.work, claim.token, claim.id) for claim in _claims(_current(history))}
+    return [
+        Claim(work, token, name, "", lack="No commit in this history serves it.")
+        for (work, token), names in required.items()
+        for name in names
+        if (work, token, name) not in served
+    ]
+
+
+def _place(claim: Claim) -> tuple[int, str, int]:
+    return number_of(claim.work), claim.token, number_of(claim.id)
 
 
 async def _sources(git: Git, span: Span) -> tuple[list[Source], list[str]]:
@@ -125,7 +184,7 @@ def _claims(sources: list[Source]) -> list[Claim]:
             claims.setdefault((work, token, name), Claim(work, token, name, text)).sources.append(source)
     for claim in claims.values():
         claim.sources.sort(key=lambda source: number_of(source.record.task))
-    return sorted(claims.values(), key=lambda claim: (number_of(claim.work), claim.token, number_of(claim.id)))
+    return sorted(claims.values(), key=_place)
 
 
 def _why_none(span: Span, work: str | None, has_commits: bool) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
@@ -10,16 +10,20 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.forges import markup
+from depute.journal.records import number_of
 from depute.pipeline.check_result import Before, State
+from depute.pipeline.proof.result import Standing
 from depute.text import one_line, unmistakable
 from depute.workspace.worktree import GLOB_FLAGS
 
 LONGEST_VALUE = 100_000
 """In bytes. A system refuses an argument that is much longer."""
+MOST_CRITERIA = 10_000
 
 _TRAILER = re.compile(r"([A-Za-z][\w-]*):(?: (.*))?")
 _FIELD = re.compile(r'([a-z-]+)=("(?:[^"\\]|\\.)*"|[^\s"]+)(?: +|$)')
 _STATES: dict[str, State] = {state: state for state in get_args(State)}
+_STANDINGS: dict[str, Standing] = {standing: standing for standing in get_args(Standing)}
 
 _Trailers = list[tuple[str, str]]
 
@@ -32,6 +36,16 @@ class Command:
     own: bool = True
     """It is the task's, and not one of the project's checks."""
     before: Before = field(default_factory=Before)
+
+
+@dataclass(frozen=True)
+class Share:
+    """How a task's share of one criterion stood when it landed."""
+
+    standing: Standing
+    tests: list[str] = field(default_factory=list)
+    awaited: list[str] = field(default_factory=list)
+    """The other tasks that serve the criterion, and had yet to land."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,10 @@ class Record:
     setup: str = ""
     damage: str = ""
     """Why its commands could not be read."""
+    shares: dict[str, Share] = field(default_factory=dict)
+    """By criterion. A commit that was made without proof has none."""
+    required: list[str] = field(default_factory=list)
+    """The ids of all the work's criteria."""
 
 
 def written(record: Record) -> str:
@@ -59,8 +77,16 @@ def written(record: Record) -> str:
         f"Depute-Criteria: {', '.join(record.criteria) or 'none'}",
         f"Depute-Token: {record.token}",
         *(f"Depute-Criterion: {name} {_encoded(text)}" for name, text in record.criteria.items() if text),
-        *[f"Depute-Setup: {_encoded(record.setup)}"] * bool(record.setup),
     ]
+    if record.required:
+        lines.append(f"Depute-Required: {_as_ranges(record.required)}")
+    for name, share in record.shares.items():
+        lines.append(
+            " ".join([f"Depute-Proof: {name} {share.standing}", *(f"awaits={each}" for each in share.awaited)])
+        )
+        lines += [f"Depute-Test: {name} {_encoded(test)}" for test in share.tests]
+    if record.setup:
+        lines.append(f"Depute-Setup: {_encoded(record.setup)}")
     for command in record.commands:
         lines += [f"Depute-Check: {_encoded(command.check.run)}", f"Depute-Result: {' '.join(_fields(command))}"]
     return "\n".join(lines)
@@ -81,6 +107,39 @@ def read(message: str) -> Iterator[Record | str]:
             yield _filled(record, trailers)
         except ValueError as error:
             yield replace(record, damage=str(error))
+
+
+def _as_ranges(names: Sequence[str]) -> str:
+    """`AC-1..AC-3, AC-5`, so that a large work's commits stay short."""
+    runs: list[list[str]] = []
+    for name in names:
+        if runs and (runs[-1][-1], name) == (f"AC-{number_of(name) - 1}", f"AC-{number_of(name)}"):
+            runs[-1][1:] = [name]
+        else:
+            runs.append([name])
+    return ", ".join("..".join(run) for run in runs)
+
+
+def _from_ranges(value: str) -> list[str]:
+    names: list[str] = []
+    for first, last in re.findall(r"(AC-[0-9]{1,6})(?:\.\.(AC-[0-9]{1,6}))?", value):
+        names += [f"AC-{number}" for number in range(number_of(first), number_of(last) + 1)] if last else [first]
+        if len(names) > MOST_CRITERIA:
+            raise ValueError(f"Depute-Required names more than {MOST_CRITERIA:,} criteria")
+    return names
+
+
+def _shares(trailers: _Trailers) -> dict[str, Share]:
+    """A standing that a later version may add is taken as unproven."""
+    shares: dict[str, Share] = {}
+    for key, value in trailers:
+        name, _, rest = value.partition(" ")
+        if key == "Depute-Proof":
+            standing = _STANDINGS.get(rest.partition(" ")[0], "unproven")
+            shares[name] = Share(standing, awaited=re.findall(r"\bawaits=(TASK-[0-9]{1,6})", rest))
+        elif key == "Depute-Test" and name in shares:
+            shares[name].tests.append(one_line(_decoded(key, rest)))
+    return shares
 
 
 def _encoded(text: str) -> str:
@@ -150,7 +209,8 @@ def _filled(record: Record, trailers: _Trailers) -> Record:
             commands.append(Command(Check(run=_decoded(key, value))))
         elif key == "Depute-Result" and commands:
             commands[-1] = _described(commands[-1].check.run, value)
-    return replace(record, criteria=texts, commands=commands, setup=setup)
+    required = _from_ranges(" ".join(value for key, value in trailers if key == "Depute-Required"))
+    return replace(record, criteria=texts, commands=commands, setup=setup, shares=_shares(trailers), required=required)
 
 
 def _decoded(key: str, value: str) -> str:

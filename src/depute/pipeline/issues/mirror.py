@@ -78,7 +78,11 @@ class Mirror:
                 await self._put((here, "gate", gate.id), posts.question(work, gate, self._complaints.get(gate.id, "")))
         if published and work.progress.review.latest:
             await self._put((published.pull, "review", ""), posts.review(work))
-        if published and not work.issue.is_pull and (description := posts.pull_request(work)) != self._description:
+        if (
+            published
+            and not work.issue.is_pull
+            and (description := await posts.pull_request(work)) != self._description
+        ):
             await self._describe(published.pull, description)
         for number in self._places():
             await self._label(number, self._wanted_labels(state))

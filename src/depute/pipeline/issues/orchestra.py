@@ -194,7 +194,9 @@ class Orchestra:
 
     async def _save(self) -> None:
         rows = [asdict(row) for row in self._rows.values()]
-        await self._run.write(lambda change: change.summarise(issues=rows))
+        works = [self._run.journal.run(row.work) for row in self._rows.values() if row.work and row.state == "done"]
+        is_in_doubt = any(work.summary.get("in_doubt") for work in works)
+        await self._run.write(lambda change: change.summarise(issues=rows, in_doubt=is_in_doubt))
 
     def _ending(self) -> Ending:
         left = [row for row in self._rows.values() if row.state != "done"]

@@ -1,7 +1,7 @@
 """Closing the issue, and with the last of its sub-issues the one that they were split from."""
 
 from depute.forges.forge import CloseReason
-from depute.pipeline import events
+from depute.pipeline import events, standing
 from depute.pipeline.outcome import Done, Outcome
 from depute.pipeline.work import Work
 
@@ -9,7 +9,7 @@ from depute.pipeline.work import Work
 async def close(work: Work) -> Outcome:
     remote, issue, found = work.remote, work.issue, work.progress.delivery.investigation
     work.turn_to_merge.give_up()
-    if issue.is_pull or work.progress.unmet:
+    if issue.is_pull or work.progress.unmet or await standing.reasons_to_wait(work):
         return Done()
     is_invalid = found is not None and found.verdict == "invalid" and work.progress.plan is None
     await _close(work, issue.number, "not_planned" if is_invalid else "completed")

@@ -3,8 +3,11 @@
 from depute.pipeline import events, fixes
 from depute.pipeline.check_result import CheckResult
 from depute.pipeline.escalation import AGAIN, END, hand_over
+from depute.pipeline.old_tests import OldTests
 from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.proof.suite import missing_tests
 from depute.pipeline.work import Work
+from depute.workspace.branch import Snapshot
 
 
 async def conclude(work: Work) -> Outcome:
@@ -31,9 +34,20 @@ async def _check_final_tree(work: Work) -> list[CheckResult]:
     async with work.stage("final"):
         tip = await work.branch.tip()
         commands = [*work.progress.commands, *work.verify]
-        results = await work.checker.survey(await work.whole(tip), commands, slow=True)
-        await work.record(events.FinalChecked(commit=tip, checks=results), f"{tip} {work.progress.fresh_starts}")
+        whole = await work.whole(tip)
+        results = await work.checker.survey(whole, commands, slow=True)
+        proving = [name for each in work.progress.in_state("done") for name in each.proving_tests]
+        gone, edited = await missing_tests(work.branch, tip, proving), await _edited_into_passing(work, whole)
+        checked = events.FinalChecked(commit=tip, checks=results, gone=gone, edited=edited)
+        await work.record(checked, f"{tip} {work.progress.fresh_starts}")
     return results
+
+
+async def _edited_into_passing(work: Work, whole: Snapshot) -> list[str]:
+    """One task may have edited the user's test while it still failed, and another have made it pass."""
+    if not work.verify or work.request.new:
+        return []
+    return [each.command for each in await (await OldTests.of(work, whole, work.verify)).edited_into_passing()]
 
 
 async def _ask(work: Work, red: list[CheckResult], faults: str) -> Outcome:

@@ -5,10 +5,14 @@ import asyncio
 from depute.errors import Paused
 from depute.forges import markup
 from depute.forges.forge import HeadMoved, Merged, MergeMethod, NotMergeable, Pull, Refused
-from depute.pipeline import events
+from depute.journal.records import Question
+from depute.pipeline import events, standing
 from depute.pipeline.issues import updating
-from depute.pipeline.outcome import Next, Outcome, PhaseName
+from depute.pipeline.outcome import Done, Next, Outcome, PhaseName
 from depute.pipeline.work import Work
+
+MERGE = "Merge it as it is, and leave the issue open"
+LEAVE = "Leave the pull request open"
 
 METHODS: tuple[MergeMethod, ...] = ("merge", "rebase", "squash")
 """Best first: a squash loses each task's evidence."""
@@ -21,6 +25,8 @@ PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
 
 
 async def merge(work: Work) -> Outcome:
+    if await _is_held_back(work):
+        return await updating.ended_elsewhere(work) or Done()
     await work.turn_to_merge.take()
     reason = ""
     for pause in PAUSES:
@@ -41,6 +47,18 @@ async def merge(work: Work) -> Outcome:
             case Refused(reason):
                 break
     raise Paused(f"The forge will not merge pull request #{work.pull}: {reason}. Resume when that is settled.")
+
+
+async def _is_held_back(work: Work) -> bool:
+    """Only a person merges a work that is not verified. They are asked again if the reasons change."""
+    if not (reasons := await standing.reasons_to_wait(work)):
+        return False
+    if (await work.remote.forge.pull(work.pull)).state != "open":
+        return True
+    work.turn_to_merge.give_up()
+    summary = "\n".join([f"Pull request #{work.pull} is green, and the work is not verified.", *reasons])
+    question = Question("decision", summary, [MERGE, LEAVE], 1, needs_person=True)
+    return (await work.run.ask(question, reasons)).option(question) != MERGE
 
 
 async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:

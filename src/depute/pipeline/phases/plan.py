@@ -70,6 +70,7 @@ def _question(work: Work, draft: Plan) -> Question:
     lines += [f"Amended because of {task}: {one_line(reason)}" for task, reason in work.progress.replans_wanted.items()]
     for task in tasks:
         lines.append(f"{task.id}: {task.title}" + f" (after {', '.join(task.depends_on)})" * bool(task.depends_on))
+        lines += [f"    {remark}" for remark in task.marks]
         lines += [f"    $ {unmistakable(command)}" for command in task.verify]
     return Question("plan", "\n".join(lines), subject=draft.model_dump(mode="json"))
 

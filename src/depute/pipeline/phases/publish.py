@@ -6,10 +6,10 @@ from depute.errors import Paused
 from depute.forges import markup
 from depute.forges.forge import Pull
 from depute.journal.records import Question
-from depute.pipeline import events
+from depute.pipeline import events, standing
 from depute.pipeline.issues import posts, updating
 from depute.pipeline.issues.remote import once
-from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.outcome import Blocked, Done, Next, Outcome
 from depute.pipeline.work import Work
 from depute.text import listed
 
@@ -33,7 +33,7 @@ async def publish(work: Work) -> Outcome:
     await work.run.fence()
     if theirs != tip and not await remote.push(tip, over=theirs):
         return Next("publish")
-    title, body = markup.safe_title(work.requirement.title), posts.pull_request(work)
+    title, body = markup.safe_title(work.requirement.title), await posts.pull_request(work)
     create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
     find = partial(_existing, work)
     pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
@@ -43,6 +43,8 @@ async def publish(work: Work) -> Outcome:
 
 async def _needed_no_change(work: Work) -> Outcome:
     question = Question("decision", "Every task passed with no change to the code.", [CLOSE, "Leave it open"], 1)
+    if await standing.reasons_to_wait(work):
+        return Done()
     if work.issue.is_pull or (await work.run.ask(question)).option(question) == CLOSE:
         return Next("close")
     return Blocked(f"No task needed a change, and #{work.issue.number} is left open.")

@@ -92,9 +92,7 @@ class Impact:
         }
         wanted = self.requirement.texts.keys()
         tasks = {
-            name: task.model_copy(update={"criteria": [each for each in task.criteria if each in wanted]})
-            for name, task in self._old.items()
-            if name not in self.amendment.remove
+            name: _serving(task, wanted) for name, task in self._old.items() if name not in self.amendment.remove
         } | self._given
         spent = {
             name
@@ -193,7 +191,7 @@ class Impact:
 
 def _differ(old: Task, new: Task) -> bool:
     def essence(task: Task) -> object:
-        return task.description.split(), set(task.verify), set(task.depends_on)
+        return task.description.split(), set(task.verify), set(task.depends_on), task.marks
 
     return essence(old) != essence(new)
 
@@ -209,6 +207,12 @@ def _removal(task: Task, reasons: list[str], users: list[str], files: list[str])
     title = one_line(f"Undo: {task.title}", 100)
     description = "\n\n".join(paragraphs)
     return Task(id=task.id, title=title, description=description, depends_on=users, files=files, criteria=[], verify=[])
+
+
+def _serving(task: Task, wanted: Collection[str]) -> Task:
+    """The task without the criteria that have been dropped."""
+    lists = {"criteria": task.criteria, "unchanged": task.unchanged, "judged": task.judged}
+    return task.model_copy(update={field: [name for name in names if name in wanted] for field, names in lists.items()})
 
 
 def _after(task: Task, others: list[str]) -> Task:

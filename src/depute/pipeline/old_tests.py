@@ -1,0 +1,88 @@
+"""The old tests and checks, run on a change's new code."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Self
+
+from depute.pipeline.check_result import CheckResult
+from depute.pipeline.checking import guarded
+from depute.pipeline.checking.guarded import Edit
+from depute.pipeline.proof import inline
+from depute.pipeline.proof.cases import cases_in
+from depute.pipeline.proof.change import Change
+from depute.pipeline.work import Work
+from depute.workspace.branch import Snapshot
+
+
+@dataclass(frozen=True)
+class OldTests:
+    """What a change does to the tests and checks that were there before it."""
+
+    work: Work
+    change: Snapshot
+    edits: list[Edit]
+    added: list[str]
+    """The new files of tests."""
+
+    @classmethod
+    async def of(cls, work: Work, change: Snapshot, commands: Sequence[str]) -> Self:
+        checks = [check.run for check in work.run.settings.checks.values()]
+        edits = await guarded.edits(work.branch, change, checks, commands)
+        files = await Change.of(work.branch, change, checks, commands)
+        known = {edit.path for edit in edits}
+        added = [path for path in files.tests if files.statuses[path] == "A" and path not in known]
+        return cls(work, change, edits + [each for each in _inline_edits(files) if each.path not in known], added)
+
+    async def restored(self, own_files: Collection[str] = ()) -> Snapshot:
+        """The new code with the old tests. `own_files` are put back further, to where the work began."""
+        branch, own = self.work.branch, [edit.path for edit in self.edits if edit.path in own_files]
+        others = [edit for edit in self.edits if edit.path not in own]
+        written: dict[str, str | None] = {edit.path: edit.restored for edit in others if edit.restored is not None}
+        for edit in self.edits:
+            if edit.path in own and edit.restored is None:
+                written[edit.path] = await branch.read(self.work.base, edit.path)
+        reverted = [edit.path for edit in others if edit.restored is None]
+        return await branch.amended(self.change, [*reverted, *self.added], written)
+
+    def fails_an_old_test(self, result: CheckResult) -> bool:
+        """For a task's or a user's command on the restored tree, where it may fail only because a new test is missing."""
+        if result.ok or result.is_empty:
+            return False
+        if result.tests and result.tests.failed > result.tests.unloaded:
+            return True
+        names_a_new_file = any(PurePosixPath(path).stem in result.command for path in self.added)
+        return not (names_a_new_file or any(edit.adds_a_test_named_in(result.command) for edit in self.edits))
+
+    async def edited_into_passing(self) -> list[CheckResult]:
+        """How the user's own commands fail with their tests as they were, if they pass with the change's edits."""
+        work, found = self.work, []
+        wanted = [each for each in work.progress.baseline if each.own and each.command in work.verify and not each.ok]
+        for on_base in wanted if self.edits else ():
+            if (await work.checker.verify_on(on_base.command, self.change.commit)).is_green:
+                without = await work.checker.verify_on(on_base.command, (await self.restored()).commit)
+                is_a_test = without.tests or any(edit.path in on_base.command for edit in self.edits)
+                if is_a_test and self.fails_an_old_test(without) and not _fails_only_newly(without, on_base):
+                    found.append(without)
+        return found
+
+
+def _fails_only_newly(result: CheckResult, on_base: CheckResult) -> bool:
+    """Whether what the user wanted mended is mended, and only other tests fail. Those can be ruled on."""
+    now, before = result.tests, on_base.tests
+    if not (now and before and now.failures and before.failures) or before.unloaded or now.unloaded:
+        return False
+    return set(now.failures).isdisjoint(before.failures)
+
+
+def _inline_edits(change: Change) -> list[Edit]:
+    """Changes to the tests that files of the product's own code hold."""
+    found = []
+    for path, before in change.before.items():
+        if path not in change.tests and (after := change.after.get(path)):
+            old, new = (
+                {(each.names, each.code) for each in cases_in(one, is_test_file=False)} for one in (before, after)
+            )
+            if old - new:
+                found.append(Edit(path, before.text, after.text, True, False, inline.with_tests_of(before, after)))
+    return found

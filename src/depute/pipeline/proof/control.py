@@ -1,0 +1,159 @@
+"""The control run: which tests fail on the base plus the change's tests, and really run and pass with the change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from depute.config import Check
+from depute.pipeline.check_result import CheckResult, State
+from depute.pipeline.proof.cases import Case, named_by
+from depute.pipeline.proof.lab import CONTROL, Lab, Variant, is_void, is_worse, new_failures
+from depute.pipeline.proof.suite import Suite
+
+MOST_RERUNS = 8
+"""Of a runner that stops at its first failure, to learn which other tests fail."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command, and how it does with the change."""
+
+    check: Check
+    result: CheckResult
+
+    @property
+    def patience(self) -> float:
+        """The seconds after which a run on a variant is taken to hang."""
+        return 15 + 6 * self.result.seconds
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A command that runs chosen tests. With no `cases`, the command as a whole is the test."""
+
+    command: Command
+    """Its result is the one with only these tests."""
+    variant: Variant
+    cases: list[Case] = field(default_factory=list)
+    is_named: bool = False
+    """Whether the runner has been seen to name these tests when they fail."""
+
+
+@dataclass(frozen=True)
+class Failing:
+    """What failed on a variant, and did not with the change."""
+
+    is_worse: bool
+    is_void: bool
+    has_names: bool
+    cases: list[Case]
+
+
+class Control:
+    """Finds what shows a change, and keeps track of the tests that turn out not to."""
+
+    def __init__(self, lab: Lab, suite: Suite, *, base_can_run: bool) -> None:
+        self._lab = lab
+        self._suite = suite
+        self._base_can_run = base_can_run
+        self.states: dict[str, State] = {}
+        """How each command did in its control run."""
+        self.hollow = [case for case in suite.touched if not suite.looks(case)]
+        self.seen_running: set[Case] = set()
+        self.tried: set[Case] = set()
+        """The tests that a command was asked to run."""
+
+    async def showing(self, command: Command, known: Sequence[Case]) -> Selection | None:
+        """What shows the change when this command runs. None if nothing does, or only tests that are `known` to."""
+        control = await self._lab.run(command.check, CONTROL, command.patience)
+        self.states[command.check.run] = control.state if control.ran else "unknown"
+        suspects = list(dict.fromkeys([*self._suite.touched, *self._failed_in(control, command)]))
+        self.hollow += [case for case in suspects if case not in self.hollow and not self._suite.looks(case)]
+        suspects = [case for case in suspects if case not in self.hollow]
+        if not self._is_red(control, command):
+            suspects = list(filter(self._suite.needs_the_change, suspects))
+            if not suspects:
+                return None
+        if suspects and set(known) & set(suspects) and set(suspects) <= self.tried:
+            return None
+        if suspects and (narrow := await self._select(command, self._suite.only(suspects), suspects)):
+            if narrow.cases and (shown := await self._red_without_the_change(narrow)):
+                return shown
+            return await self._in_the_whole_suite(command, [], suspects)
+        return await self._in_the_whole_suite(command, suspects, [])
+
+    async def running(self, command: Command, cases: list[Case]) -> Selection | None:
+        """Those of these tests that the command runs and passes. None if there is no such test."""
+        selection = await self._select(command, self._suite.only(cases), cases)
+        selection = selection or await self._select(command, Variant(), cases)
+        return selection if selection and selection.cases else None
+
+    async def failing(self, selection: Selection, variant: Variant, wanted: Sequence[Case]) -> Failing:
+        """Run a selection on a variant. A runner that stops early is run again, until all the `wanted` are judged."""
+        check, passing = selection.command.check, selection.command.result
+        result = await self._lab.run(check, selection.variant + variant, selection.command.patience)
+        names = new_failures(result, passing)
+        first = Failing(is_worse(result, passing), is_void(result, passing), bool(names), [])
+        found = latest = named_by(names, selection.cases)
+        for _ in range(MOST_RERUNS):
+            if not (latest and result.tests and result.tests.stopped_early and set(wanted) - set(found)):
+                break
+            rest = selection.variant + variant + self._suite.without(found)
+            result = await self._lab.run(check, rest, selection.command.patience)
+            latest = [case for case in named_by(new_failures(result, passing), selection.cases) if case not in found]
+            found = found + latest
+        return replace(first, cases=found)
+
+    def _failed_in(self, control: CheckResult, command: Command) -> list[Case]:
+        return named_by(new_failures(control, command.result)[:200], self._suite.cases)
+
+    def _is_red(self, control: CheckResult, command: Command) -> bool:
+        """A `setup` that fails says nothing, unless the project has only just begun."""
+        return is_worse(control, command.result) if control.ran else not self._base_can_run
+
+    async def _in_the_whole_suite(self, command: Command, suspects: list[Case], idle: list[Case]) -> Selection | None:
+        """For a command that can't run just some tests, or that is red because of test data, or runs no tests."""
+        whole = await self._select(command, self._suite.all_but([*self.hollow, *idle]), suspects)
+        if whole and suspects and not whole.cases:
+            return await self._in_the_whole_suite(command, [], suspects)
+        if whole is None or whole.command.result.is_empty:
+            return None
+        return await self._red_without_the_change(whole)
+
+    async def _select(self, command: Command, variant: Variant, cases: list[Case]) -> Selection | None:
+        """Those of `cases` that are seen to run on this variant. None if the command doesn't pass there."""
+        result = await self._lab.run(command.check, variant, command.patience)
+        if is_worse(result, command.result):
+            return None
+        self.tried.update(cases)
+        failing = named_by(result.tests.failures if result.tests else [], cases)
+        cases = [] if result.is_empty else [case for case in cases if case not in failing]
+        selection = await self._seen_running(Selection(Command(command.check, result), variant, cases))
+        self.seen_running.update(selection.cases)
+        return selection
+
+    async def _seen_running(self, selection: Selection) -> Selection:
+        """Make each test fail just before its assertion. One that then doesn't fail is skipped, or never collected."""
+        tripwires = self._suite.tripped(selection.cases)
+        runs_tests = selection.command.result.tests is not None
+        untripped = [case for case in selection.cases if case not in tripwires and runs_tests]
+        if not tripwires:
+            return replace(selection, cases=untripped)
+        failing = await self.failing(selection, sum(tripwires.values(), Variant()), list(tripwires))
+        if not failing.is_worse or (failing.is_void and not runs_tests):
+            return replace(selection, cases=untripped)
+        if failing.is_void or not failing.cases:
+            return selection
+        return replace(selection, cases=list(dict.fromkeys([*failing.cases, *untripped])), is_named=True)
+
+    async def _red_without_the_change(self, selection: Selection) -> Selection | None:
+        """Tests that can't even be loaded without the change all count. It is for the breaks to tell them apart."""
+        absent = list(filter(self._suite.needs_the_change, selection.cases))
+        control = await self._lab.run(selection.command.check, selection.variant + CONTROL, selection.command.patience)
+        if not self._is_red(control, selection.command):
+            return replace(selection, cases=absent) if absent else None
+        failing = await self.failing(selection, CONTROL, selection.cases)
+        if failing.is_void or not (failing.has_names and selection.is_named):
+            return selection
+        if cases := list(dict.fromkeys([*failing.cases, *absent])):
+            return replace(selection, cases=cases)
+        return None
