@@ -63,6 +63,10 @@ class CheckResult:
     lost: list[str] = field(default_factory=list)
     """Tests that ran without this change, and don't with it."""
     before: Before = Before()
+    unsure: str = ""
+    """With `red_before`: a clause that says why depute can't tell whether the failure is only the old one."""
+    rewritten: list[str] = field(default_factory=list)
+    """Tracked files that the command changed. Its result then does not hold for the files as they were."""
 
     @property
     def is_empty(self) -> bool:

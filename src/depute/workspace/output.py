@@ -64,6 +64,11 @@ class Pipe:
         os.close(self._outlet)
         os.close(self.inlet)
 
+    @property
+    def has_overflowed(self) -> bool:
+        """Whether more came than is kept."""
+        return self._size > KEPT_BYTES
+
     def take(self) -> str:
         """What has come so far. What comes later is dropped."""
         self._read()

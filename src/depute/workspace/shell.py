@@ -39,7 +39,12 @@ class Completed:
     code: int | None
     """None when it timed out."""
     output: str
+    """Masked, and short enough for a model."""
     seconds: float
+    whole_output: str = field(default="", repr=False, compare=False)
+    """Masked, and up to `KEPT_BYTES` long. It is for code to read, and too long to store."""
+    truncated: bool = False
+    """Even `whole_output` lacks its middle."""
 
     @property
     def ok(self) -> bool:
@@ -114,15 +119,19 @@ class Shell:
                     raise
                 code = None
             text = output.take()
+            truncated = output.has_overflowed
             if self.sandbox and code and "read-only file system" in text.lower():
                 text += _READ_ONLY
             if _signal(process.pid, 0):
                 self._held.enter_context(stack.pop_all())
-        return Completed(code, self.presentable(text), round(time.monotonic() - started, 3))
+        seconds, masked = round(time.monotonic() - started, 3), self.environment.mask(text)
+        return Completed(code, self._shortened(masked, SHOWN_CHARACTERS), seconds, masked, truncated)
 
     def presentable(self, output: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Masked, and short enough for a model."""
-        masked = self.environment.mask(output)
+        return self._shortened(self.environment.mask(output), limit)
+
+    def _shortened(self, masked: str, limit: int) -> str:
         return self.outputs.shorten(masked, limit) if self.outputs else clip(masked, limit)
 
     def _open(self) -> None:

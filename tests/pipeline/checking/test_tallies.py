@@ -1,55 +1,6 @@
 import pytest
 
-from depute.pipeline.checking.tallies import Tally, from_output, from_reports
-
-OUTPUTS = {
-    "unittest, none": ("\n---\nRan 0 tests in 0.000s\n\nOK\n", Tally()),
-    "unittest 3.12, none": ("Ran 0 tests in 0.000s\n\nNO TESTS RAN\n", Tally()),
-    "unittest, skipped": ("Ran 2 tests in 0.000s\n\nOK (skipped=1, expected failures=1)\n", Tally(0, 0, 2)),
-    "unittest, red": (
-        "FAIL: test_a (m.T.test_a)\nERROR: test_b (m.T.test_b)\nRan 5 tests in 1s\n\nFAILED (failures=1, errors=1)\n",
-        Tally(3, 2, 0, ["test_a (m.T.test_a)", "test_b (m.T.test_b)"]),
-    ),
-    "pytest, none": ("\nno tests ran in 0.01s\n", Tally()),
-    "pytest, deselected": ("=== 3 deselected in 0.01s ===\n", Tally()),
-    "pytest, in colour": ("\x1b[32m4 passed\x1b[0m, \x1b[33m1 warning\x1b[0m\x1b[32m in 61.20s (0:01:01)\n", Tally(4)),
-    "pytest, red": (
-        "FAILED t.py::test_a[x y] - assert 1\n== 1 failed, 2 passed, 1 skipped in 0.1s ==\n",
-        Tally(2, 1, 1, ["t.py::test_a[x y]"]),
-    ),
-    "cargo": (
-        "test a::b ... FAILED\ntest result: FAILED. 3 passed; 1 failed; 2 ignored; 0 measured; 0 filtered out\n"
-        "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured\n",
-        Tally(3, 1, 2, ["a::b"]),
-    ),
-    "go, none": ("?   \texample.test/a\t[no test files]\nok  \texample.test/b\t0.1s [no tests to run]\n", Tally()),
-    "go": ("--- FAIL: TestA (0.00s)\nFAIL\nok  \texample.test/b\t(cached)\n", Tally(1, 1, 0, ["TestA"])),
-    "go -v, skipped": ("=== RUN   TestA\n--- SKIP: TestA (0.00s)\nPASS\nok  \texample.test/a\t0.1s\n", Tally(0, 0, 1)),
-    "node": ("# tests 3\n# pass 2\n# fail 0\n# cancelled 0\n# skipped 1\n# todo 0\n", Tally(2, 0, 1)),
-    "jest": ("Test Suites: 1 passed, 1 total\nTests:       1 skipped, 2 passed, 3 total\n", Tally(2, 0, 1)),
-    "jest, none": ("No tests found, exiting with code 0\n", Tally()),
-    "vitest": (" Test Files  1 failed (1)\n      Tests  1 failed | 4 passed (5)\n", Tally(4, 1)),
-    "mocha": ("\n  0 passing (1ms)\n  2 pending\n", Tally(0, 0, 2)),
-    "a linter": ("All checks passed!\nFound 3 errors in 2 files\n", None),
-    "cut off": ("[… 9,000 bytes left out …]\ntest result: ok. 0 passed; 0 failed; 0 ignored\n", None),
-}
-
-
-@pytest.mark.parametrize(("output", "tally"), OUTPUTS.values(), ids=OUTPUTS)
-def test_runners_last_words_are_counted(output, tally):
-    assert from_output(output) == tally
-
-
-def test_report_is_read_at_any_depth_and_without_the_worktrees_path(tmp_path):
-    report = tmp_path / "report.xml"
-    report.write_text(
-        f'<testsuites><testcase name="{tmp_path}/a.js"><failure/></testcase><testsuite><testsuite>'
-        '<testcase classname="c" name="b"/><testcase name="d"><skipped/><failure/></testcase>'
-        "</testsuite></testsuite></testsuites>"
-    )
-    assert from_reports([report], tmp_path) == Tally(1, 1, 1, ["a.js"], ["c.b"])
-    report.write_text("<testsuites><testca")
-    assert from_reports([report], tmp_path) is None
+from depute.pipeline.checking.tallies import Tally
 
 
 def test_one_failure_does_not_stand_in_for_another():
@@ -57,3 +8,41 @@ def test_one_failure_does_not_stand_in_for_another():
 
     assert (now.failures_beyond(before), now.lost_since(before)) == (["new"], ["kept"])
     assert Tally(1, 3).failures_beyond(before) == ["2 more than before"]
+
+
+def test_old_failed_subtest_does_not_hide_a_new_one_of_the_same_test():
+    before, now = (Tally(0, 1, 0, ["TestT"], details=rows) for rows in (["TestT/a"], ["TestT/a", "TestT/b"]))
+
+    assert (now.failures_beyond(before), before.failures_beyond(now)) == (["TestT/b"], [])
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ("2031-01-31T23:59:59.123456", "2031-02-01T00:00:04.000021"),
+        ("Fri Jan 31 2031 23:59:59 GMT", "Sat Feb 01 2031 00:00:04 GMT"),
+        ("1927670399.25", "1927670404.5"),
+        ("<Box at 0x7f3a2c10>", "<Box at 0x7e00ab58>"),
+        ("0b9e6d1c-55aa-4c3e-9f10-aaaaaaaaaaaa", "c2f1e0aa-1b2c-4d5e-8f90-0123456789ab"),
+        ("user_9f86d081884c", "user_2c26b46b68ff"),
+    ],
+)
+def test_id_that_changes_from_run_to_run_is_neither_lost_nor_a_new_failure(then, now):
+    before, after = (Tally(1, 1, 0, [f"test_a[{each}]"], [f"test_b[{each}]"]) for each in (then, now))
+
+    assert (after.lost_since(before), after.failures_beyond(before)) == ([], [])
+    assert Tally(0, 1, 0, after.failures).lost_since(before) == before.passes
+
+
+def test_fixed_dates_and_small_numbers_still_tell_tests_apart():
+    first, second = "test_day[2020-01-01]", "test_day[2020-02-29]"
+
+    assert Tally(1, 1, 0, [second], [first]).failures_beyond(Tally(1, 1, 0, [first], [second])) == [second]
+    assert Tally(0, 2, 0, [first, second]).failures_beyond(Tally(1, 1, 0, [first])) == [second]
+    assert Tally(0, 1, 0, ["test_n[12]"]).failures_beyond(Tally(0, 1, 0, ["test_n[13]"])) == ["test_n[12]"]
+
+
+def test_file_that_now_loads_is_no_lost_test():
+    before = Tally(1, 1, 0, ["test_gpu"], ["a"], unloaded=1, load_failures=["test_gpu"])
+
+    assert (Tally(1, passes=["a"]).lost_since(before), Tally(1).lost_since(before)) == ([], [])

@@ -11,8 +11,8 @@ from depute.config import Check
 from depute.journal.scope import Scope
 from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.base_runs import BaseRuns
+from depute.pipeline.checking.comparing import compared
 from depute.pipeline.checking.runner import Runner
-from depute.pipeline.checking.tallies import Tally
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
 from depute.runtime.branches import parallel
@@ -133,39 +133,16 @@ class Checker:
         if self._request.is_bare(change.base) or not result.ran:
             return _named(name, await self.runner.twice_if_red(check, change.commit, change.tree))
         if result.ok:
-            return _named(name, _compared(result, await self._last_known(check, change.base)))
+            return _named(name, compared(result, await self._last_known(check, change.base)))
         before = await self.runner.twice_if_red(check, change.base, await self._branch.tree(change.base))
-        if not _compared(result, before).red_before:
+        if not compared(result, before).red_before:
             result = await self.runner.twice_if_red(check, change.commit, change.tree)
-        return _named(name, _compared(result, before))
+        return _named(name, compared(result, before))
 
     async def _last_known(self, check: Check, commit: str) -> CheckResult | None:
         """Its result on this commit, or on the nearest before it that it applied to."""
         known = (self.runner.known(check, tree) for tree in await self._branch.trees_up_to(commit))
         return next(filter(None, known), None)
-
-
-def _compared(now: CheckResult, before: CheckResult | None) -> CheckResult:
-    """Test by test, as far as the runner tells."""
-    if before is None or not before.ran:
-        return now
-    now = now.after(before)
-    tests, tests_before = now.tests or Tally(), before.tests or Tally()
-    if now.ok and tests_before.ran:
-        return replace(now, tests=tests, lost=tests.lost_since(tests_before))
-    if now.ok or before.ok:
-        return now
-    new_failures = tests.failures_beyond(tests_before)
-    crashed = bool(tests_before.ran) and not tests.ran
-    alike = _manner(now) == _manner(before) and not (new_failures or crashed)
-    return replace(now, red_before=alike, new_failures=new_failures, lost=tests.lost_since(tests_before))
-
-
-def _manner(result: CheckResult) -> str:
-    """How a red check ended. A suite's exit status tells a failed test from a crash, and a linter's tells little."""
-    if not result.ending.startswith("exit"):
-        return "timed out"
-    return result.ending.partition(",")[0] if result.tests else "failed"
 
 
 def _named(name: str, result: CheckResult) -> CheckResult:
