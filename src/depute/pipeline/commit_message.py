@@ -35,7 +35,7 @@ def _record(attempt: Attempt) -> Record:
         texts = dict.fromkeys(texts, work.issue.title)
     green: dict[str, CheckResult] = {}
     for result in attempt.progress.checks if is_evidence(attempt.progress.checks) else ():
-        if result.is_green:
+        if result.is_green and not work.checker.is_slow(result):  # The slow ones may not run on this very commit.
             green.setdefault(result.command, result)
     return Record(
         work=work.id,

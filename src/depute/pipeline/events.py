@@ -173,6 +173,8 @@ class AttemptChecked(AttemptEvent):
 class AttemptFlagged(AttemptEvent):
     flags: list[str]
     """What it does to tests and checks."""
+    lost: list[str] = []
+    """The tests that it is flagged for removing or skipping."""
 
     def describe(self) -> str:
         return f"{self.task} attempt {self.attempt} is flagged for: {'; '.join(self.flags) or 'nothing any more'}"

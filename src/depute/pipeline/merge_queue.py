@@ -1,10 +1,12 @@
 """The merge queue. The tree that becomes the branch's tip is a tree on which the checks passed.
 
-Tasks that are ready together are committed one on top of another, and share one run of the checks.
+Tasks that are ready together are committed one on top of another, and each commit has its quick checks on its own
+tree. They then share one run of all their commands and of the slow checks.
 """
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,7 +35,7 @@ class Red:
 
 @dataclass(frozen=True)
 class Thinned:
-    """It is green, but tests that ran below it no longer do, and nobody has been told of that."""
+    """It is green, but tests that ran below it no longer do, and its attempt is not flagged for losing those."""
 
     thinned: Snapshot
     checks: list[CheckResult]
@@ -41,10 +43,11 @@ class Thinned:
 
 @dataclass(frozen=True)
 class Rewritten:
-    """A hook or the rebase has altered the changed lines, so the verdict on them is void."""
+    """A hook or the rebase has altered the changed lines or a check's result, so the verdict on them is void."""
 
     rewritten: Snapshot
     parent: str
+    """The commit on which it can land as it is. Empty if it must be committed again."""
 
 
 Landing = Landed | Red | Thinned | Rewritten | Objection
@@ -57,6 +60,15 @@ class _Entry:
     made_on: str
     """Its parent, if `change` has been through the hooks. On that commit it can land as it is."""
     outcome: Landing | None = None
+
+
+@dataclass(frozen=True)
+class _Checked:
+    """A stacked commit that has passed its quick checks, with their results."""
+
+    entry: _Entry
+    proposal: Snapshot
+    checks: list[CheckResult]
 
 
 _Stack = Sequence[tuple[_Entry, Snapshot]]
@@ -88,16 +100,23 @@ class MergeQueue:
         await self._tasks.step_back()
 
     async def _land_a_batch(self) -> None:
+        """Land the commits below the first faulty one, and send that one back. Those above it stay queued.
+
+        The lowest commit either lands or is sent back, so every round shortens the queue.
+        """
         await self._wait_for_company()
         tip = await self._work.branch.tip()
         stack = await self._stacked_on(tip)
-        green, results = await self._bisect(stack)
-        if not green or await self._advance(tip, stack[:green], results[green]):
-            for entry, proposal in stack[:green]:
-                entry.outcome = Landed(proposal)
-            for entry, proposal in stack[green : green + 1]:
-                checks = results[green + 1]
-                entry.outcome = Red(proposal, checks) if objection_in(checks) else Thinned(proposal, checks)
+        checked, fault = await self._check_each(stack)
+        green, shared = await self._bisect(checked)
+        if green < len(checked):
+            fault = _shared_fault(checked[: green + 1], shared[green + 1])
+        if not green or await self._advance(tip, checked[:green], shared):
+            for each in checked[:green]:
+                each.entry.outcome = Landed(each.proposal)
+            if fault:
+                faulty, _ = stack[green]
+                faulty.outcome = fault
         self._entries = [entry for entry in self._entries if entry.outcome is None]
 
     async def _wait_for_company(self) -> None:
@@ -120,34 +139,70 @@ class MergeQueue:
                 entry.outcome = Rewritten(proposal, tip) if isinstance(proposal, Snapshot) else proposal
         return stack
 
-    async def _bisect(self, stack: _Stack) -> tuple[int, dict[int, list[CheckResult]]]:
+    async def _check_each(self, stack: _Stack) -> tuple[list[_Checked], Landing | None]:
+        """Run each commit's quick checks on its own tree, up to the first fault."""
+        checked: list[_Checked] = []
+        for entry, proposal in stack:
+            checks = await self._work.checker.survey(proposal, entry.attempt.task.verify, slow=False)
+            if fault := _own_fault(entry.attempt, proposal, checks):
+                return checked, fault
+            if self._claims_too_much(entry.attempt, checks):
+                return checked, Rewritten(proposal, parent="")
+            checked.append(_Checked(entry, proposal, checks))
+        return checked, None
+
+    def _claims_too_much(self, attempt: Attempt, checks: list[CheckResult]) -> bool:
+        """Whether the commit's trailers list a check that is not green on it, as when the branch has turned red."""
+        quick = [result for result in attempt.progress.checks if not self._work.checker.is_slow(result)]
+        green = {result.command for result in checks if result.is_green}
+        return any(result.is_green and result.command not in green for result in quick)
+
+    async def _bisect(self, stack: Sequence[_Checked]) -> tuple[int, dict[int, list[CheckResult]]]:
         """How many of the stack can land, and the results at each height that was tried. The whole goes first."""
         results: dict[int, list[CheckResult]] = {}
         green, height, red = 0, len(stack), len(stack) + 1
         while height > green:
-            commands = [command for entry, _ in stack[:height] for command in entry.attempt.task.verify]
-            results[height] = await self._work.checker.examine_landing(
-                _as_one(stack[0][1].base, stack[:height]), commands
-            )
-            green, red = (height, red) if _may_land(stack[:height], results[height]) else (green, height)
+            commands = [command for each in stack[:height] for command in each.entry.attempt.task.verify]
+            whole = _as_one(stack[0].proposal.base, stack[:height])
+            results[height] = await self._work.checker.examine_landing(whole, commands)
+            green, red = (height, red) if self._may_land(stack[:height], results[height]) else (green, height)
             height = (green + red) // 2
         return green, results
 
-    async def _advance(self, tip: str, stack: _Stack, results: list[CheckResult]) -> bool:
-        for entry, proposal in stack:
-            attempt = entry.attempt
-            own = await self._work.checker.bearing_on(proposal, attempt.task.verify, results)
-            own = carried_over(own, attempt.progress.checks)
-            with Scope.fixed("cleared", attempt.scope.key, proposal.commit, stack[-1][1].tree).entered():
+    def _may_land(self, stack: Sequence[_Checked], results: list[CheckResult]) -> bool:
+        """Only a commit that lands alone may lose slow tests: in a batch, nothing shows which commit lost them."""
+        lost_slow_tests = any(result.lost for result in results if self._work.checker.is_slow(result))
+        return not (_shared_fault(stack, results) or (lost_slow_tests and len(stack) > 1))
+
+    async def _advance(self, tip: str, stack: Sequence[_Checked], shared: dict[int, list[CheckResult]]) -> bool:
+        for height, each in enumerate(stack, start=1):
+            attempt, proposal = each.entry.attempt, each.proposal
+            slow = await self._work.checker.bearing_on(proposal, shared.get(height, []), is_alone=height == 1)
+            own = carried_over(each.checks + slow, attempt.progress.checks)
+            with Scope.fixed("cleared", attempt.scope.key, proposal.commit, stack[-1].proposal.tree).entered():
                 await attempt.record(events.AttemptCleared, snapshot=proposal, checks=own)
         return await self._work.branch.advance(_as_one(tip, stack))
 
 
-def _may_land(stack: _Stack, results: list[CheckResult]) -> bool:
-    is_flagged = any(entry.attempt.progress.flags for entry, _ in stack)
-    return not any(result.objects or (result.lost and not is_flagged) for result in results)
+def _own_fault(attempt: Attempt, proposal: Snapshot, checks: list[CheckResult]) -> Red | Thinned | None:
+    """What is wrong with a commit, going by results that compare it with its own parent."""
+    if objection_in(checks):
+        return Red(proposal, checks)
+    lost = Counter(name for result in checks for name in result.lost)
+    return Thinned(proposal, checks) if lost - Counter(attempt.progress.lost) else None
 
 
-def _as_one(base: str, stack: _Stack) -> Snapshot:
-    top = stack[-1][1]
+def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> Red | Thinned | None:
+    """What a shared run holds against the top commit, if those below it may land.
+
+    Lost tests are held only against a commit that ran alone. One above others stays queued, to be the lowest next.
+    """
+    top = stack[-1]
+    if len(stack) == 1:
+        return _own_fault(top.entry.attempt, top.proposal, results)
+    return Red(top.proposal, results) if objection_in(results) else None
+
+
+def _as_one(base: str, stack: Sequence[_Checked]) -> Snapshot:
+    top = stack[-1].proposal
     return Snapshot(base, top.commit, top.tree, patch="")

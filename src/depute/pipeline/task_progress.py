@@ -20,6 +20,7 @@ class AttemptProgress:
     handoff: Handoff | None = None
     checks: list[CheckResult] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
     verdict: Verdict | None = None
     cleared: Snapshot | None = None
     objection: Objection | None = None
@@ -142,7 +143,7 @@ class TaskProgress:
             case events.AttemptChecked():
                 attempt.checks = event.checks
             case events.AttemptFlagged():
-                attempt.flags = event.flags
+                attempt.flags, attempt.lost = event.flags, event.lost
             case events.AttemptCleared():
                 attempt.cleared, attempt.checks = event.snapshot, event.checks
             case events.AttemptJudged():

@@ -50,7 +50,7 @@ async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) 
             return Objection("weakened", objection.summary, f"{ruling.reason}\n\n{objection.detail}")
         flags.append(f"the checks pass only with the change to {listed(paths)}, which {ruling.by} allowed")
     if flags or attempt.progress.flags:
-        await attempt.record(events.AttemptFlagged, flags=flags)
+        await attempt.record(events.AttemptFlagged, flags=flags, lost=[name for each in results for name in each.lost])
     return None
 
 

@@ -9,7 +9,7 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.journal.scope import Scope
-from depute.pipeline.check_result import CheckResult
+from depute.pipeline.check_result import Before, CheckResult
 from depute.pipeline.checking.base_runs import BaseRuns
 from depute.pipeline.checking.runner import Runner
 from depute.pipeline.checking.tallies import Tally
@@ -55,10 +55,16 @@ class Checker:
         jobs = self._own(change, verify) + await self._projects(change, "attempt")
         return await self._together(change, jobs + (await self._projects(change, "land") if slow else []))
 
-    async def bearing_on(self, change: Snapshot, verify: list[str], batch: list[CheckResult]) -> list[CheckResult]:
-        """Those of a batch's results that one change in it would have had alone."""
-        names = {name for name, check in self._run.settings.checks.items() if await self._applies(check, change)}
-        return [result for result in batch if (result.command in verify if result.own else result.name in names)]
+    async def bearing_on(self, change: Snapshot, batch: list[CheckResult], *, is_alone: bool) -> list[CheckResult]:
+        """The slow results that apply to a batch's top commit. What a whole batch changed is not credited to it."""
+        checks = self._run.settings.checks
+        slow = [each for each in batch if self.is_slow(each) and await self._applies(checks[each.name], change)]
+        return slow if is_alone else [replace(each, before=Before()) for each in slow]
+
+    def is_slow(self, result: CheckResult) -> bool:
+        """Whether the result is that of a `when = "land"` check, which a batch of commits shares."""
+        check = self._run.settings.checks.get(result.name)
+        return not result.own and check is not None and check.when == "land"
 
     async def baseline(self, base: str) -> list[CheckResult]:
         """The project's checks on the commit that the work starts from."""
