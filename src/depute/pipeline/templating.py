@@ -4,6 +4,7 @@ import jinja2
 
 from depute import text
 from depute.forges import markup
+from depute.pipeline.excerpt import excerpt
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("depute.pipeline"),
@@ -25,6 +26,7 @@ def _mermaid_label(value: str) -> str:
 _TEMPLATES.filters |= {
     "cell": _cell,
     "clip": text.clip,
+    "excerpt": excerpt,
     "fenced": text.fenced,
     "mermaid_label": _mermaid_label,
     "one_line": text.one_line,

@@ -1,13 +1,17 @@
 import pytest
 
 from depute.errors import UsageError
+from depute.pipeline.file_diffs import FileDiff
 from depute.pipeline.review import domain
 
 LARGE = "+x = 1\n" * 100
 
 
-def names(root, paths, diff="+x = 1\n"):
-    return [each.name for each in domain.panel(domain.load(root), paths, diff)]
+def names(root, paths, diff="+x = 1\n", generated=()):
+    """The first path has all the changed lines. Each generated file is large, and full of telling words."""
+    files = [FileDiff(path, path, f"\n@@ -1 +1 @@\n{diff}" if path == paths[0] else "") for path in paths]
+    files += [FileDiff(path, path, f"\n@@ -1 +1 @@\n{LARGE}+oauth mutex\n", is_generated=True) for path in generated]
+    return {each.name for each in domain.panel(domain.load(root), files)}
 
 
 def own(root, name, text):
@@ -20,21 +24,38 @@ def own(root, name, text):
     [
         (["README.md"], "+Type your password.\n", []),
         (["calc.py"], "+x = 1\n", ["correctness"]),
-        (["db/migrations/2.py", "app.py"], "+x = 1\n", ["data"]),
+        (["db/migrations/2.py", "app.py"], "+x = 1\n", ["data", "correctness"]),
+        (["schema.py"], "+x = 1\n", ["data", "correctness"]),
+        (["requirements.txt"], "+left-pad\n", ["correctness"]),
+        (["CMakeLists.txt"], "+project(x)\n", ["correctness"]),
+        (["LICENSE", "logo.png"], "+Free.\n", []),
         (["web/App.tsx", "Dockerfile", "api/users.py"], LARGE, ["api", "frontend", "infrastructure", "correctness"]),
         (["app.py"], LARGE + "+await check_password(user)\n", ["auth", "concurrency", "correctness"]),
     ],
 )
 def test_security_always_sits_and_others_join_by_what_the_diff_touches(tmp_path, paths, diff, others):
-    assert names(tmp_path, paths, diff) == ["security", *others]
+    assert names(tmp_path, paths, diff) == {"security", *others}
+
+
+def test_generated_files_neither_call_a_domain_nor_make_a_change_large(tmp_path):
+    generated = ["web/package-lock.json", "static/app.min.css"]
+
+    assert names(tmp_path, ["calc.py"], generated=generated) == {"security", "correctness"}
+    assert len(names(tmp_path, ["schema.py", "Dockerfile"], generated=generated)) == 3
+
+
+def test_generated_code_is_still_read_for_correctness_and_by_a_domain_that_the_project_gave_it(tmp_path):
+    own(tmp_path, "vendoring.md", "---\npaths: vendor\n---\nLicences.")
+
+    assert names(tmp_path, [], generated=["vendor/x.go"]) == {"security", "correctness", "vendoring"}
 
 
 def test_projects_own_domain_sits_whenever_it_matches_however_its_file_was_saved(tmp_path):
     own(tmp_path, "Billing.md", "\ufeff---\r\nPaths: billing/, *.{csv,tsv}\r\n---\r\nRounding.\r\n")
     own(tmp_path, "style.md", "Our house rules.")
 
-    assert names(tmp_path, ["src/billing/tax.py"]) == ["security", "billing", "style", "correctness"]
-    assert names(tmp_path, ["README.md"]) == ["security", "style"]
+    assert names(tmp_path, ["src/billing/tax.py"]) == {"security", "billing", "style", "correctness"}
+    assert names(tmp_path, ["README.md"]) == {"security", "style"}
 
 
 @pytest.mark.parametrize(

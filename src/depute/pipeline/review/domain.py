@@ -12,14 +12,14 @@ from wcmatch import glob
 from depute import text
 from depute.agents import front_matter
 from depute.errors import UsageError
+from depute.pipeline.file_diffs import FileDiff
+from depute.pipeline.file_kinds import is_prose
 from depute.tools.tool import explain
 from depute.workspace.worktree import GLOB_FLAGS
 
 PIN = "domains"
 SMALL_CHANGE = 60
-"""Up to this many changed lines, only the best match joins those that always sit."""
-
-_PROSE = (".md", ".rst", ".txt", ".adoc")
+"""Up to this many changed lines, only the best match joins those that are sure to sit."""
 
 
 def _items(value: Any) -> Any:
@@ -52,16 +52,24 @@ def load(root: Path) -> dict[str, Domain]:
     return {domain.name: domain for domain in [*built_in, *own]}
 
 
-def panel(domains: Mapping[str, Domain], paths: Sequence[str], diff: str) -> list[Domain]:
-    changed = re.findall(r"(?m)^[-+](?!-- |\+\+ ).*", diff)
-    code = [path for path in paths if not path.endswith(_PROSE)]
-    scores = {name: domain.relevance(paths, "\n".join(changed) if code else "") for name, domain in domains.items()}
-    scores["correctness"] += bool(code)
-    sure = [
-        name for name, each in domains.items() if name == "security" or each.always or (each.is_own and scores[name])
-    ]
+def panel(domains: Mapping[str, Domain], files: Sequence[FileDiff]) -> list[Domain]:
+    """The domains that a change calls for. Generated files count only for correctness and the project's own paths."""
+    written = [each for each in files if not each.is_generated]
+    changed = [line for each in written for line in each.changed_lines]
+    lines = "\n".join(changed) if _has_code(written) else ""
+    scores = {name: each.relevance(_paths(files if each.is_own else written), lines) for name, each in domains.items()}
+    required = ("security", "correctness") if _has_code(files) else ("security",)
+    sure = [name for name, each in domains.items() if name in required or each.always or (each.is_own and scores[name])]
     others = sorted((name for name in domains if scores[name] and name not in sure), key=lambda name: -scores[name])
     return [domains[name] for name in sure + (others[:1] if len(changed) <= SMALL_CHANGE else others)]
+
+
+def _paths(files: Sequence[FileDiff]) -> list[str]:
+    return list({path for each in files for path in (each.old_path, each.path)})
+
+
+def _has_code(files: Sequence[FileDiff]) -> bool:
+    return not all(map(is_prose, _paths(files)))
 
 
 def _read(path: Path, *, is_own: bool) -> Domain:

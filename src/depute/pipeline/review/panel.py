@@ -3,9 +3,11 @@
 from functools import partial
 from pathlib import PurePosixPath
 
+from depute.concurrency import in_thread
 from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
-from depute.pipeline import briefs, events
+from depute.pipeline import briefs, events, file_diffs
+from depute.pipeline.file_diffs import FileDiff
 from depute.pipeline.results import Finding, Findings
 from depute.pipeline.review import domain, findings
 from depute.pipeline.review.domain import Domain
@@ -21,7 +23,7 @@ async def sit(work: Work, head: str) -> events.Reviewed:
     """Raises `ThreadFailed` if any of them gave no review, once the others have ended."""
     whole = await work.whole(head)
     diff = await work.branch.diff(whole)
-    seats = _seats(work, await work.branch.changed_paths(whole.base, head), diff)
+    seats = _seats(work, await in_thread(file_diffs.split, diff, work.branch.git, whole.base))
     given = await parallel(work.run, [(Scope.current(), partial(_hear, work, seat, whole, diff)) for seat in seats])
     if failures := [each for each in given if isinstance(each, str)]:
         raise ThreadFailed(" ".join(failures))
@@ -41,10 +43,10 @@ async def _voided(work: Work, head: str) -> list[str]:
     return [each.id for each in record.having("open", "todo", "waived") if each.finding.file in changed]
 
 
-def _seats(work: Work, paths: list[str], diff: str) -> list[Domain]:
+def _seats(work: Work, files: list[FileDiff]) -> list[Domain]:
     """Whoever asked for a fix sits again to see it."""
     record = work.progress.review
-    chosen = {each.name for each in domain.panel(work.domains, paths, diff)} | record.domains_of(["open", "fixed"])
+    chosen = {each.name for each in domain.panel(work.domains, files)} | record.domains_of(["open", "fixed"])
     audits = work.run.settings.review.cross_check and not record.audited
     return [each for name, each in work.domains.items() if name in chosen] + [_AUDITOR] * audits
 
