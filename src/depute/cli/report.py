@@ -56,9 +56,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for task in status.tasks:
         yield f"  {task_line(task)}"
         yield from (dim(f"      {inert(line)}") for line in _quoted(task.detail).splitlines())
-    if status.criteria:
-        yield ""
-        yield from (f"  {line}" for line in criteria_lines(status.criteria))
+    yield from criteria_lines(status.criteria)
     yield from (f"  {line}" for line in issue_table(status.run.issues))
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
@@ -108,11 +106,13 @@ def criteria_lines(criteria: Sequence[Json]) -> Iterator[str]:
     shown = (
         criteria if len(criteria) <= MOST_CRITERIA else sorted(criteria, key=lambda each: each["state"] != "unproven")
     )
+    if shown:
+        yield ""
     for each in shown[:MOST_CRITERIA]:
         state = styled(f"{each['state']:8}", STANDINGS[each["state"]])
-        yield f"{each['id']} {state} {one_line(each['text'], 80)}"
+        yield f"  {each['id']} {state} {one_line(each['text'], 80)}"
     if rest := len(criteria[MOST_CRITERIA:]):
-        yield dim(f"And {rest:,} more.")
+        yield dim(f"  And {rest:,} more.")
 
 
 def issue_table(rows: Sequence[Json]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from depute.concurrency import alongside
 from depute.errors import ThreadFailed
 from depute.pipeline import briefs, events
 from depute.pipeline.attempt import Attempt

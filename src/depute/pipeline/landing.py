@@ -35,14 +35,17 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
                     return objection
             case Rewritten(offered, made_on):
                 objection = await _blamed(attempt, change, offered, await check(attempt, offered))
-                if objection:
+                if objection := objection or await _judged_again(attempt, offered):
                     return objection
                 if not _alike(await prove(attempt, change), await prove(attempt, offered)):
                     made_on = ""  # Its commit must be made again, to say what is proven now.
-                if objection := await verify(attempt, offered):
-                    return objection
             case Objection():
                 return landing
+
+
+async def _judged_again(attempt: Attempt, change: Snapshot) -> Objection | None:
+    await prove(attempt, change)
+    return await verify(attempt, change)
 
 
 def _alike(one: Proof | None, other: Proof | None) -> bool:

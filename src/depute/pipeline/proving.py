@@ -123,4 +123,4 @@ async def _outdated(attempt: Attempt, without_the_task: str, base: str) -> dict[
         return {}
     landed = Snapshot(without_the_task, base, await work.branch.tree(base), "")
     suite = await Suite.of(work.branch, await _sorted(work, landed, Claim()))
-    return dict.fromkeys(reworded, [case.code for case in suite.touched])
+    return {name: [case.code for case in suite.touched] for name in reworded}

@@ -24,6 +24,7 @@ class AttemptProgress:
     flags: list[str] = field(default_factory=list)
     proof: Proof | None = None
     has_reached_verifier: bool = False
+    lost: list[str] = field(default_factory=list)
     verdict: Verdict | None = None
     cleared: Snapshot | None = None
     objection: Objection | None = None
@@ -35,7 +36,7 @@ class AttemptProgress:
 
     @property
     def standings(self) -> dict[str, CriterionProof]:
-        """How each of the task's criteria stands. None is better than unproven while the builder says it is unfinished."""
+        """How each of the task's criteria stands. All are unproven if the builder says that it is unfinished."""
         proven = self.proof.criteria if self.proof else {}
         if not self.undone:
             return proven
@@ -121,7 +122,7 @@ class TaskProgress:
         return [name for each in self.proof.criteria.values() for name in each.tests] if self.proof else []
 
     def standing_of(self, criterion: str) -> CriterionProof:
-        """How its share of a criterion stands, once it has landed. With no proof on record, its recorded result holds."""
+        """How its share of a criterion stands once it has landed. With no proof, its recorded result holds."""
         if found := self.attempts[-1].standings.get(criterion):
             return found
         return CriterionProof("judged") if self.verified else CriterionProof("unproven", reason="no check ran green")
@@ -190,7 +191,7 @@ class TaskProgress:
             case events.AttemptChecked():
                 attempt.checks = event.checks
             case events.AttemptFlagged():
-                attempt.flags = event.flags
+                attempt.flags, attempt.lost = event.flags, event.lost
             case events.AttemptProved():
                 attempt.proof, attempt.checks = event.proof, beside_control(attempt.checks, event.proof.controls)
             case events.AttemptCleared():

@@ -69,7 +69,7 @@ async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) 
         allowed = f"the checks pass only with the change to {_shown(suspicion.paths)}, which {ruling.by} allowed"
         flags.append(f"{allowed}.{outdated}" if outdated else allowed)
     if flags or attempt.progress.flags:
-        await attempt.record(events.AttemptFlagged, flags=flags)
+        await attempt.record(events.AttemptFlagged, flags=flags, lost=[name for each in results for name in each.lost])
     return None
 
 
