@@ -34,18 +34,19 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
                 if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
                     return objection
             case Rewritten(offered, made_on):
-                objection = await _blamed(attempt, change, offered, await check(attempt, offered))
-                if objection := objection or await _judged_again(attempt, offered):
+                if objection := await _judged_again(attempt, change, offered):
                     return objection
-                if not _alike(await prove(attempt, change), await prove(attempt, offered)):
-                    made_on = ""  # Its commit must be made again, to say what is proven now.
+                # If what is proven is no longer what its commit says, the commit is made again.
+                made_on = made_on if _alike(await prove(attempt, change), await prove(attempt, offered)) else ""
             case Objection():
                 return landing
 
 
-async def _judged_again(attempt: Attempt, change: Snapshot) -> Objection | None:
-    await prove(attempt, change)
-    return await verify(attempt, change)
+async def _judged_again(attempt: Attempt, change: Snapshot, rewritten: Snapshot) -> Objection | None:
+    if objection := await _blamed(attempt, change, rewritten, await check(attempt, rewritten)):
+        return objection
+    await prove(attempt, rewritten)
+    return await verify(attempt, rewritten)
 
 
 def _alike(one: Proof | None, other: Proof | None) -> bool:

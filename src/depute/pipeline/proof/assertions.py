@@ -138,7 +138,7 @@ def _is_assertion(statement: SgNode, body: SgNode, language: Language) -> bool:
     """An error that is raised in a callback is the test's input, and not its verdict."""
     if statement.kind() == "assert_statement":
         return not _is_constant(statement)
-    inner = (up for up in statement.ancestors() if start_of(up) > start_of(body))
+    inner = (up for up in statement.ancestors() if start_of(up) >= start_of(body) and up != body)
     return language is RUBY or not any(up.kind() in language.functions.split() for up in inner)
 
 

@@ -169,5 +169,6 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 def changed_lines(before: str, after: str) -> set[int]:
     """The lines of `after` that are new, and those that follow a removal."""
-    blocks = difflib.SequenceMatcher(None, before.split("\n"), after.split("\n")).get_opcodes()
+    old, new = ([line.rstrip() for line in text.split("\n")] for text in (before, after))
+    blocks = difflib.SequenceMatcher(None, old, new).get_opcodes()
     return {line for tag, _, _, first, last in blocks if tag != "equal" for line in range(first, max(last, first + 1))}
