@@ -201,7 +201,7 @@ def test_a_reworded_criterion_is_not_proven_by_the_test_of_its_old_words(project
     project.prepare(team(TASK, builder=writing(HONEST)), GREEN, calc.settings())
     project.auto()
     reworded = requirement(["AC-1"])
-    reworded.arguments["criteria"][0]["text"] = "Negative numbers are doubled too."
+    reworded.fields["criteria"][0]["text"] = "Negative numbers are doubled too."
     tests = {"test_new.py": suite(double=DOUBLE, negative="assert calc.double(-1) == -2")} if has_new_test else HONEST
     model.script |= {"specifier": turns(reworded), "planner": turns(plan(TASK)), "builder": writing(tests)}
 
