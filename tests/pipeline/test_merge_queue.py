@@ -120,7 +120,7 @@ def test_trailers_list_no_slow_check_when_a_cleared_commit_is_made_again(project
 
 CASES = {"cases/a": "", "cases/b": "", "cases/c": "", "test_old.py": "OLD = 1\n"}
 REPORT = """\
-{ echo '<testsuite>'; for name in $(ls cases); do echo "<testcase name='$name'/>"; done; echo '</testsuite>'; } > out.xml
+echo "<testsuite>$(ls cases | sed 's|.*|<testcase name="&"/>|')</testsuite>" > out.xml
 """
 
 

@@ -173,7 +173,7 @@ class AttemptChecked(AttemptEvent):
 class AttemptFlagged(AttemptEvent):
     flags: list[str]
     """What it does to tests and checks."""
-    lost: list[str] = []
+    lost: list[str] = Field(default=[])
     """The tests that it is flagged for removing or skipping."""
 
     def describe(self) -> str:
