@@ -28,6 +28,7 @@ _TEMPLATES.filters |= {
     "clip": text.clip,
     "excerpt": excerpt,
     "fenced": text.fenced,
+    "listed": text.listed,
     "mermaid_label": _mermaid_label,
     "one_line": text.one_line,
     "safe_block": markup.safe,
