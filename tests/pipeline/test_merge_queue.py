@@ -1,7 +1,8 @@
+import re
 from collections import Counter
 
 from depute.journal.store import Journal
-from depute.testing import turns
+from depute.testing import Result, turns
 from depute.workspace.location import locate
 
 from support.project import BRANCH, wait_for
@@ -129,7 +130,15 @@ def losing(project, tmp_path, when, **scripts):
     suite = f"cases = {{ run = 'sh report.sh', junit = 'out.xml', when = '{when}' }}"
     tasks = [task(number, files=[f"part-{number}.txt", "cases", "test_old.py"]) for number in (1, 2, 3)]
     settings = f"{slow_suite(tmp_path / 'runs')}\n{suite}"
-    project.prepare(in_order(project, *tasks, **scripts), {**CASES, "report.sh": REPORT}, settings)
+
+    def ruling(request):
+        """It allows whatever it is asked to rule on."""
+        return Result(design="As planned.", tasks=tasks, outdated=re.findall(r"(?m)^  - (.*)", request.text))
+
+    script = in_order(project, *tasks, **scripts)
+    first_plan = script["planner"]
+    script["planner"] = lambda request: (ruling if "A ruling is needed" in request.text else first_plan)(request)
+    project.prepare(script, {**CASES, "report.sh": REPORT}, settings)
     project.start("work", "Add the parts.", "--auto").wait()
     assert project.commits() == 3
     return {each["task"]: each["lost"] for each in recorded(project, "attempt_flagged")}
