@@ -124,26 +124,16 @@ def cancel(
 
 
 def merge(run: RunId, as_json: AsJson = False) -> None:
-    """Bring a work's branch into the current one, whole or not at all."""
-    import asyncio
-
+    """Bring a work's branch into the current one, whole or not at all, unless the merged files fail a check."""
     from depute.cli import report
-    from depute.config import Settings
+    from depute.cli.merging import merge_work
     from depute.steering import procedures
     from depute.steering.target import Target
-    from depute.workspace import merge as merging
-    from depute.workspace.branch import Branch
-    from depute.workspace.pool import Pool
 
     target = Target.named(run)
     target.require_work()
     target.require_idle()
     procedures.catch_up(target)
-    scratch = Pool(target.location, f"{target.id}-merge", Settings())
-    outcome = asyncio.run(merging.merge(Branch.of(target.location, target.id), scratch))
-    status = target.status
-    if status.run.state != "done":
-        outcome += f" {target.id} is {status.run.state}, so that is only the tasks that have landed."
-    echo(outcome, err=as_json)
+    echo(merge_work(target), err=as_json)
     if as_json:
         report.show(target, as_json)

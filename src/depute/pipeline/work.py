@@ -63,8 +63,7 @@ class Work:
     @property
     def verify(self) -> list[str]:
         """The user's commands that must pass in the end."""
-        retired = {command for _, revision in self.progress.revisions.approved for command in revision.retired}
-        return [command for command in self.request.verify if command not in retired]
+        return self.progress.revisions.in_force(self.request.verify)
 
     @property
     def comebacks(self) -> int:

@@ -14,6 +14,7 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.documents import Documents
 from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
 from depute.pipeline.issues.delivering import deliver
+from depute.pipeline.merge_checks import MergeChecks, commands_for, settings_for
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
 from depute.pipeline.review import domain
@@ -33,6 +34,7 @@ from depute.runtime.staff import Staff
 from depute.text import one_line
 from depute.workspace.git import Git
 from depute.workspace.location import Location
+from depute.workspace.pool import Pool
 
 
 async def start(
@@ -130,8 +132,17 @@ def requirement_path(journal: Journal, run: str, location: Location) -> Path:
 
 def stepping_in(journal: Journal, run: str, location: Location) -> SteppingIn:
     home = replace(location, root=_request(journal, run, location).root)
-    settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
-    return SteppingIn(journal, run, home, new_project.settled(settings, plan) if plan else settings)
+    return SteppingIn(journal, run, home, _pinned_settings(journal, run, home))
+
+
+def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
+    """For a merge into the checkout at `location`."""
+    asked = _request(journal, run, location)
+    home = replace(location, root=asked.root)
+    settings = _pinned_settings(journal, run, home)
+    if not asked.no_checks:
+        settings = settings_for(settings, config.load(location.root))
+    return MergeChecks(Pool(home, f"{run}-merge", settings), settings, commands_for(asked, Progress.of(journal, run)))
 
 
 def asking(journal: Journal, run: str, location: Location) -> Asking:
@@ -145,6 +156,11 @@ def documents(journal: Journal, run: str, location: Location) -> Documents:
 def _request(journal: Journal, run: str, location: Location) -> Request:
     asked = Request.of(journal, run)
     return asked.model_copy(update={"root": location.checkout(asked.root)})
+
+
+def _pinned_settings(journal: Journal, run: str, home: Location) -> config.Settings:
+    settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
+    return new_project.settled(settings, plan) if plan else settings
 
 
 def _setup(location: Location, wish: Wish) -> Setup:

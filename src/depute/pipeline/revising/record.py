@@ -28,6 +28,11 @@ class Revisions:
         latest = self.pending or (self.approved[-1][0] if self.approved else None)
         return latest.auto if latest else None
 
+    def in_force(self, commands: list[str]) -> list[str]:
+        """Those of the user's commands that no revision has retired."""
+        retired = {command for _, revision in self.approved for command in revision.retired}
+        return [command for command in commands if command not in retired]
+
     def apply(self, event: Event) -> None:
         match event:
             case events.RequirementApproved():

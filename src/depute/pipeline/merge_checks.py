@@ -1,0 +1,89 @@
+"""A work's checks on the files that `depute merge` would give, before the user's branch is touched."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from depute.config import Check, Settings
+from depute.pipeline.check_result import CheckResult
+from depute.pipeline.checking.comparing import compared
+from depute.pipeline.checking.executing import SetupFailed, execute
+from depute.pipeline.progress import Progress
+from depute.pipeline.request import Request
+from depute.text import one_line
+from depute.workspace.merge import Merge
+from depute.workspace.pool import Pool
+
+Announce = Callable[[str, str], None]
+"""Is given a check's name and the files that it is about to run on, as words."""
+
+
+def settings_for(pinned: Settings, today: Settings) -> Settings:
+    """The work's settings, but with the checks that the user's depute.toml has today: those define a green target."""
+    if not today.checks:
+        return pinned
+    # What was detected when the work began still applies where the file is silent.
+    workspace = pinned.workspace.model_copy(update=today.workspace.model_dump(exclude_unset=True))
+    return pinned.model_copy(update={"checks": today.checks, "workspace": workspace})
+
+
+def commands_for(request: Request, progress: Progress) -> list[str]:
+    """The landed tasks' commands, and the user's own, unless tasks that those may need have yet to land."""
+    is_whole = all(each.state in ("done", "removed") for each in progress.tasks.values() if each.origin == "plan")
+    users = progress.revisions.in_force(request.verify) if is_whole else []
+    return list(dict.fromkeys([*progress.commands, *users]))
+
+
+@dataclass(frozen=True)
+class MergeChecks:
+    pool: Pool
+    settings: Settings
+    commands: Sequence[str]
+    """They must pass, however they do on the target."""
+
+    async def run(self, merge: Merge, announce: Announce) -> list[CheckResult]:
+        """The results on the merged files, up to the first that objects. No worktree is left behind."""
+        results: list[CheckResult] = []
+        try:
+            for name, check in self._in_order():
+                results.append(replace(await self._judged(name, check, merge, announce), name=name))
+                if results[-1].objects:
+                    break
+        finally:
+            await self.pool.remove(even_owned=True)
+        return results
+
+    def _in_order(self) -> list[tuple[str, Check]]:
+        """Every check once, with the slow ones last."""
+        declared = {check.run for check in self.settings.checks.values()}
+        own = [(one_line(command, 80), Check(run=command)) for command in self.commands if command not in declared]
+        return own + sorted(self.settings.checks.items(), key=lambda named: named[1].when == "land")
+
+    async def _judged(self, name: str, check: Check, merge: Merge, announce: Announce) -> CheckResult:
+        """A check's result on the merged files. One of the project's that fails is compared with the target."""
+        announce(name, "the merged files")
+        now = replace(await self._once(check, merge.commit), own=check.run in self.commands)
+        if now.ok or not now.ran or check not in self.settings.checks.values():
+            return now
+        before = None
+        if not now.own:
+            announce(name, f"{merge.target}, for comparison")
+            before = await self._twice_if_red(check, merge.head)
+            if (alike := compared(now, before)).red_before:
+                return alike
+        announce(name, "the merged files again")
+        again = await self._once(check, merge.commit)
+        return compared(replace(again, own=now.own, flaky=again.ok), before)
+
+    async def _twice_if_red(self, check: Check, commit: str) -> CheckResult:
+        first = await self._once(check, commit)
+        return first if first.ok or not first.ran else await self._once(check, commit)
+
+    async def _once(self, check: Check, commit: str) -> CheckResult:
+        async with self.pool.borrow("check", commit) as worktree:
+            tree = await worktree.git("rev-parse", "HEAD^{tree}")
+            try:
+                result = await execute(check, worktree, tree)
+            except SetupFailed as failed:
+                result = failed.result(check, tree)
+        # The worktree will be gone when a person reads these paths.
+        return replace(result, output=result.output.replace(f"{worktree.folder}/", ""))
