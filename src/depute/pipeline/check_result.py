@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from depute.pipeline.checking.tallies import Tally
-from depute.text import clip, count, fenced, listed, one_line
+from depute.text import clip, fenced, listed, one_line
 
 SHOWN_OUTPUT = 8000
 GIST_LINES = 6
@@ -61,6 +61,8 @@ class CheckResult:
     lost: list[str] = field(default_factory=list)
     """Tests that ran without this change, and don't with it."""
     before: Before = Before()
+    exit_code: int | None = None
+    timed_out: bool = False
     unsure: str = ""
     """With `red_before`: a clause that says why depute can't tell whether the failure is only the old one."""
     rewritten: list[str] = field(default_factory=list)

@@ -46,7 +46,7 @@ class OldTests:
         return await branch.amended(self.change, [*reverted, *self.added], written)
 
     def fails_an_old_test(self, result: CheckResult) -> bool:
-        """For a task's or a user's command on the restored tree, where it may fail only because a new test is missing."""
+        """For a task's or a user's command on the restored tree, where it may fail just for lack of a new test."""
         if result.ok or result.is_empty:
             return False
         if result.tests and result.tests.failed > result.tests.unloaded:

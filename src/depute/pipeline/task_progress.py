@@ -22,9 +22,9 @@ class AttemptProgress:
     handoff: Handoff | None = None
     checks: list[CheckResult] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)
     proof: Proof | None = None
     has_reached_verifier: bool = False
+    lost: list[str] = field(default_factory=list)
     verdict: Verdict | None = None
     cleared: Snapshot | None = None
     objection: Objection | None = None
@@ -36,7 +36,7 @@ class AttemptProgress:
 
     @property
     def standings(self) -> dict[str, CriterionProof]:
-        """How each of the task's criteria stands. None is better than unproven while the builder says it is unfinished."""
+        """How each of the task's criteria stands. All are unproven if the builder says that it is unfinished."""
         proven = self.proof.criteria if self.proof else {}
         if not self.undone:
             return proven
@@ -122,7 +122,7 @@ class TaskProgress:
         return [name for each in self.proof.criteria.values() for name in each.tests] if self.proof else []
 
     def standing_of(self, criterion: str) -> CriterionProof:
-        """How its share of a criterion stands, once it has landed. With no proof on record, its recorded result holds."""
+        """How its share of a criterion stands once it has landed. With no proof, its recorded result holds."""
         if found := self.attempts[-1].standings.get(criterion):
             return found
         return CriterionProof("judged") if self.verified else CriterionProof("unproven", reason="no check ran green")

@@ -105,7 +105,7 @@ class Branch:
         paths = [path for path in paths if "\n" not in path]
         asked = "".join(f"{commit}:{path}\n" for path in paths)
         answers = io.BytesIO(os.fsencode(await self.git("cat-file", "--batch", stdin=asked)) if paths else b"")
-        texts = {}
+        texts: dict[str, str] = {}
         for path in paths:
             if found := re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n?", answers.readline()):
                 content = answers.read(int(found[2]) + 1)[: int(found[2])]
@@ -188,7 +188,7 @@ class Branch:
         return Snapshot(base, commit, tree, hashlib.sha256(changed).hexdigest()[:32] if lines else "")
 
     async def amended(self, snapshot: Snapshot, reverted: Sequence[str], written: Mapping[str, str | None]) -> Snapshot:
-        """The change with some paths as on its base, and others with new text or none. It is for checks, and not saved."""
+        """The change with some paths as on its base, and others with new text or none. It is only for checks."""
         texts = {path: text for path, text in written.items() if text is not None}
         with tempfile.TemporaryDirectory() as folder:
             git = Git(self.git.folder, {"GIT_INDEX_FILE": f"{folder}/index"})

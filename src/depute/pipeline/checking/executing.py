@@ -41,6 +41,7 @@ def _read(check: Check, done: Completed, folder: Path, tree: str) -> CheckResult
     if done.truncated and printed and not printed.ran:
         printed = None
     result = CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds, tests=printed)
+    result = replace(result, exit_code=done.code, timed_out=done.code is None)
     try:
         reported = junit.from_reports(_reports(check, folder), folder)
     except junit.UnreadableReport as unreadable:

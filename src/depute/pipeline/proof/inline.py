@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from ast_grep_py import SgNode
+
 from depute.pipeline.proof.languages import PYTHON, RUST
 from depute.pipeline.proof.syntax import (
     Edit,
@@ -95,7 +97,7 @@ def _docstrings(source: Source) -> Iterator[Documentation]:
 
 def _doc_comments(source: Source) -> Iterator[Documentation]:
     top = [each for each in source.root.children() if each.text().startswith("//!")]
-    places = [((PurePosixPath(source.path).name,), top, 0)]
+    places: list[tuple[tuple[str, ...], list[SgNode], int]] = [((PurePosixPath(source.path).name,), top, 0)]
     for node in find(source.root, _RUST_ITEMS):
         comments = [each for each in attributes_of(node) if each.text().startswith("///")]
         places.append((source.qualified_name(node), comments, extent(node)[0]))

@@ -97,11 +97,11 @@ def is_worse(result: CheckResult, than: CheckResult) -> bool:
     tests, before = result.tests, than.tests
     if tests and before and tests.ran and before.ran:
         return bool(tests.failures_beyond(before)) or tests.unloaded > before.unloaded or result.timed_out
-    if result.ran and result.exit_code == 0:
+    if result.ok or result.exit_code == 0:
         return False
     if tests and not (tests.ran or tests.unloaded) and not _COMPILER_ERROR.search(result.output):
         return False  # Some runners are red when they find no test.
-    return than.exit_code == 0 or bool(before and before.ran)
+    return than.ok or than.exit_code == 0 or bool(before and before.ran)
 
 
 def is_void(result: CheckResult, than: CheckResult) -> bool:

@@ -125,7 +125,7 @@ class Suite:
 
 
 async def missing_tests(branch: Branch, commit: str, ids: Collection[str]) -> list[str]:
-    """Those of these tests that a commit lacks, skips or has without an assertion. One may have moved to another file."""
+    """Those of these tests that a commit lacks, skips, or has without an assertion."""
     if not ids:
         return []
     paths = sorted({name.partition("::")[0] for name in ids})
