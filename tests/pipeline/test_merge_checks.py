@@ -6,7 +6,7 @@ from depute.testing import turns
 
 from support import calc
 from support.project import BRANCH, CHECKS, wait_for
-from support.roles import BUILT, builders, task, team, write, write_part
+from support.roles import BUILT, builders, task, team, write
 
 CLASH = "echo The two clash; ! test -f part-1.txt -a -f mine"
 
@@ -53,8 +53,9 @@ def test_own_command_must_pass_though_it_fails_on_the_target_too(project, whose)
 @pytest.mark.parametrize("adds_one", [False, True])
 def test_targets_old_failure_is_said_and_excuses_only_itself(project, adds_one):
     uses_add = write("test_part.py", calc.suite(part=calc.ADD))
-    builder = lambda request: turns([write_part(request), uses_add], BUILT)(request)  # noqa: E731
-    project.prepare(team(task(1), builder=builder), {**calc.GREEN, ".gitignore": "__pycache__\n"}, calc.settings())
+    script = team(task(1), builder=turns([write("part-1.txt"), uses_add], BUILT))
+    settings = calc.settings(f"{calc.UNITTEST} 2>log; status=$?; grep -v Traceback log; exit $status")
+    project.prepare(script, {**calc.GREEN, ".gitignore": "__pycache__\nlog\n"}, settings)
     project.auto()
     project.commit({"calc.py": calc.BROKEN} if adds_one else calc.HALF_RED)
 
@@ -64,6 +65,13 @@ def test_targets_old_failure_is_said_and_excuses_only_itself(project, adds_one):
         assert "newly in test_part" in outcome.stderr
     else:
         assert 'The check "test" fails, as it did on main before.' in outcome.stdout
+
+
+def test_failure_that_may_or_may_not_be_the_old_one_is_said_to_be_unknown(project):
+    finish(project, "[checks]\nsilent = 'test ! -f mine'")
+    project.commit({"mine": ""})
+
+    assert "Whether the merge adds a failure is not known" in merge(project).stdout
 
 
 def test_flaky_failure_gets_one_more_run(project, tmp_path):

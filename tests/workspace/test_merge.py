@@ -7,7 +7,7 @@ from support.roles import team
 @pytest.fixture(autouse=True)
 def finished(project):
     project.prepare(team())
-    project.auto("--quick")
+    project.auto("--quick", "--verify", "test -f part-1.txt")
 
 
 def refused(project):
@@ -44,7 +44,7 @@ def test_merge_into_a_branch_that_moved_on_makes_a_merge_commit_if_hooks_allow(p
     assert "Not today" in refused(project)
     project.hook("pre-merge-commit", "true")
 
-    assert "1 check passed on the merged files" in project.depute("merge", "WORK-01").stdout
+    assert "2 checks passed on the merged files" in project.depute("merge", "WORK-01").stdout
 
     assert project.git("rev-parse", "main^2") == project.git("rev-parse", BRANCH)
 
