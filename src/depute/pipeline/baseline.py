@@ -15,6 +15,8 @@ from depute.text import listed
 AGAIN = "Check again: I have mended it"
 GO_ON = "Go on: they are meant to fail for now"
 
+NOT_FOUND = 127
+
 DEAD_SUITE = 3
 """This many failures with no pass look like a missing service, even beside another check that is green."""
 
@@ -31,7 +33,7 @@ async def take(work: Work) -> list[CheckResult]:
     async with work.run.exclusive(scope.key):
         with scope.entered():
             await work.record(events.BaselineTaken(checks=results + proofs))
-            for remark in _remarks(work, results + proofs):
+            for remark in _remarks(results + proofs):
                 await work.record(Noted(text=remark))
     return results
 
@@ -53,7 +55,7 @@ def _is_dead(results: Sequence[CheckResult]) -> bool:
     tallies = [result.tests or Tally() for result in results]
     if any(tally.failed >= DEAD_SUITE and not tally.passed for tally in tallies):
         return True
-    is_alive = any(tally.passed for tally in tallies) or any(result.is_green for result in results)
+    is_alive = any(tally.passed for tally in tallies) or any(result.state == "passed" for result in results)
     return not is_alive and not all(result.ok or result.is_empty for result in results)
 
 
@@ -67,21 +69,30 @@ def _question(results: Sequence[CheckResult]) -> Question:
     return Question("decision", summary, [AGAIN, GO_ON, ABORT], 1, needs_person=True, subject=subject)
 
 
-def _remarks(work: Work, results: Sequence[CheckResult]) -> Iterator[str]:
+def _remarks(results: Sequence[CheckResult]) -> Iterator[str]:
     for result in results:
-        check = f'The check "{result.name}"'
-        if result.own and result.ending == "exit 127":
+        if not result.own:
+            yield from (f'The check "{result.name}" {remark}' for remark in _remarks_on_check(result))
+        elif result.exit_code == NOT_FOUND:
             yield f"`{result.name}` is not found. Unless the work adds it, stop now and mend --verify: it can't pass."
-        elif result.own:
-            yield from [f"`{result.name}` passes before any change, so it can't show one."] * result.is_green
-        elif result.is_empty:
-            yield f"{check} runs no test on the base, so it is no evidence until it does."
-        elif not result.ok and result.tests:
-            names = f": {listed(result.tests.failures)}" * bool(result.tests.failures)
-            yield f"{check} already fails on the base{names}. New failures will still be caught."
-        elif not result.ok:
-            yield f"{check} already fails on the base ({result.ending}), so it is no evidence."
-        elif result.flaky:
-            yield f"{check} is flaky: on the base it failed, and then passed."
-        elif work.run.settings.checks[result.name].junit and not result.tests:
-            yield f"{check} wrote no JUnit report at {work.run.settings.checks[result.name].junit}."
+        elif result.state == "passed":
+            yield f"`{result.name}` passes before any change, so it can't show one."
+
+
+def _remarks_on_check(result: CheckResult) -> Iterator[str]:
+    names = f": {listed(result.tests.failures)}" if result.tests and result.tests.failures else f" ({result.ending})"
+    if result.unsure:
+        yield (
+            f"already fails on the base{names}. Unless that is mended, the work will not be verified: "
+            f"a new failure could be hidden, because {result.unsure}."
+        )
+    elif result.is_empty:
+        yield "runs no test on the base, so it is no evidence until it does."
+    elif not result.ok:
+        yield f"already fails on the base{names}. New failures will still be caught."
+    elif result.flaky:
+        yield "is flaky: on the base it failed, and then passed."
+    if result.missing_report:
+        yield f"wrote no JUnit report at {result.missing_report}."
+    if result.rewritten:
+        yield f"rewrites {listed(result.rewritten)} on the base. A change to such a file must match what it writes."

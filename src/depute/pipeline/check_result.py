@@ -58,15 +58,30 @@ class CheckResult:
     flaky: bool = False
     """It failed, and then passed on the same tree."""
     red_before: bool = False
-    """It failed just so without this change. That is no fault of the builder's, and no evidence."""
+    """It failed without this change too, and nothing shows it to be worse. It is no objection, nor evidence."""
     new_failures: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     """Tests that ran without this change, and don't with it."""
     before: Before = Before()
     unsure: str = ""
-    """With `red_before`: a clause that says why depute can't tell whether the failure is only the old one."""
+    """It failed without this change too, and is not known to be worse. It does not block, and is no evidence."""
     rewritten: list[str] = field(default_factory=list)
     """Tracked files that the command changed. Its result then does not hold for the files as they were."""
+    made_flaky: bool = False
+    """It fails on some runs with this change, and on none without it."""
+    exit_code: int | None = None
+    """The command's status, or else that of its first step that failed."""
+    timed_out: bool = False
+    missing_report: str = ""
+    """The JUnit report that it should have written and did not."""
+    failed_steps: list[str] = field(default_factory=list)
+    """Of a red command that has several."""
+    unrun: list[str] = field(default_factory=list)
+    """The steps that a red command did not get to."""
+    diagnostics: dict[str, int] = field(default_factory=dict)
+    """What a red command with no failed test complains of, and how often."""
+    partial: str = ""
+    """A clause that says why a red command's output or report may not hold all of its failures."""
 
     @property
     def is_empty(self) -> bool:
@@ -74,30 +89,55 @@ class CheckResult:
 
     @property
     def is_green(self) -> bool:
-        return self.ok and not self.is_empty
+        return self.ok and not self.is_empty and not self.rewritten
 
     @property
     def state(self) -> State:
-        return "passed" if self.is_green else "empty" if self.is_empty else "failed"
+        """How the command itself ended, whatever files it rewrote."""
+        return "empty" if self.is_empty else "passed" if self.ok else "failed"
+
+    @property
+    def fails_anew(self) -> bool:
+        return not (self.ok or self.red_before)
 
     @property
     def objects(self) -> bool:
-        return not self.is_green if self.own else not (self.ok or self.red_before)
+        return not self.is_green if self.own else self.fails_anew or bool(self.rewritten)
 
     @property
     def outcome(self) -> str:
-        if self.is_empty and (self.ok or self.red_before):
+        clauses = [self._verdict]
+        if self.missing_report:
+            clauses.append(f"wrote no report at {self.missing_report}")
+        if self.rewritten:
+            clauses.append(
+                f"rewrote {listed(self.rewritten)}, so its result does not hold for the files as they were. Run it and "
+                "keep what it writes, or leave a file that it always rewrites out of the change"
+            )
+        return ", and ".join(clauses)
+
+    @property
+    def _verdict(self) -> str:
+        if self.is_empty and not self.fails_anew and not self.unsure:
             return "ran no test"
         if self.ok:
-            return "passed" + " on a second run, so it is flaky" * self.flaky
-        news = f", newly in {listed(self.new_failures)}" if self.new_failures else ""
-        return f"failed ({self.ending}){news}" + ", as it did before this change" * self.red_before
+            return "passed on a second run, so it is flaky" if self.flaky else "passed"
+        failed = f"failed ({self.ending})"
+        if self.new_failures:
+            failed += f", newly in {listed(self.new_failures)}"
+        if self.made_flaky:
+            return (
+                f"{failed}. It fails on some runs with this change and on none without it, so the change made it flaky"
+            )
+        if self.red_before and self.unsure:
+            return f"{failed}. It failed before this change too, but a new failure could be hidden: {self.unsure}"
+        return f"{failed}, as it did before this change" if self.red_before else failed
 
     def after(self, base: "CheckResult | None") -> Self:
         """With what is known of the same command on the base."""
         if base is None or not base.ran:
             return self
-        more = self.tests.ran - base.tests.ran if base.is_green and self.tests and base.tests else 0
+        more = self.tests.ran - base.tests.ran if base.state == "passed" and self.tests and base.tests else 0
         return replace(self, before=Before(base.state, max(more, 0)))
 
     def report(self) -> str:

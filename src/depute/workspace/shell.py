@@ -1,6 +1,7 @@
 """Commands that come from models and projects: sandboxed, with closed input, bounded output and no survivors."""
 
 import asyncio
+import fcntl
 import os
 import shutil
 import signal
@@ -27,6 +28,11 @@ from depute.workspace.sandbox import Sandbox
 MARK = "DEPUTE_SHELL"
 """A daemon leaves its process group, and is known by this variable."""
 
+NOTES = "DEPUTE_NOTES"
+"""With `notes`, this variable holds the number of a descriptor on which a command can tell depute things apart."""
+
+_LOWEST_NOTES_DESCRIPTOR = 100  # Scripts use the low numbers for their own ends.
+
 _READ_ONLY = "\n[This ran in depute's sandbox. Only the user can open more paths, with `writable` under [workspace].]\n"
 
 # The watcher reads a pipe that only depute holds open. However depute dies, the read ends and the group is killed.
@@ -45,6 +51,8 @@ class Completed:
     """Masked, and up to `KEPT_BYTES` long. It is for code to read, and too long to store."""
     truncated: bool = False
     """Even `whole_output` lacks its middle."""
+    notes: str = field(default="", repr=False, compare=False)
+    """What it wrote to the descriptor in `NOTES`."""
 
     @property
     def ok(self) -> bool:
@@ -94,13 +102,16 @@ class Shell:
         self._mark, self._entry = "", []
         self._held.close()
 
-    async def run(self, command: str, timeout: float) -> Completed:
+    async def run(self, command: str, timeout: float, *, notes: bool = False) -> Completed:
         """With the folder's own Python environment in front, or a bare `pytest` might test another checkout."""
         venv, path = self.folder / ".venv", self.environment.variables.get("PATH", os.defpath)
         activated = ["env", f"VIRTUAL_ENV={venv}", f"PATH={venv / 'bin'}{os.pathsep}{path}"]
-        return await self.execute([*activated * (venv / "pyvenv.cfg").is_file(), "bash", "-c", command], timeout)
+        argv = [*(activated if (venv / "pyvenv.cfg").is_file() else []), "bash", "-c", command]
+        return await self.execute(argv, timeout, notes=notes)
 
-    async def execute(self, argv: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Completed:
+    async def execute(
+        self, argv: Sequence[str], timeout: float, env: Mapping[str, str] | None = None, *, notes: bool = False
+    ) -> Completed:
         started = time.monotonic()
         self._open()
         if self.sandbox:
@@ -109,7 +120,12 @@ class Shell:
             output = stack.enter_context(Pipe())
             streams = {"stdin": asyncio.subprocess.DEVNULL, "stdout": output.inlet, "stderr": output.inlet}
             variables = {**self.environment.variables, MARK: self._mark, **(env or {})}
-            process = await start_watched(argv, self.folder, variables, stack, **streams)
+            noted, passed = stack.enter_context(Pipe()) if notes else None, []
+            if noted:
+                passed.append(fcntl.fcntl(noted.inlet, fcntl.F_DUPFD_CLOEXEC, _LOWEST_NOTES_DESCRIPTOR))
+                stack.callback(os.close, passed[0])
+                variables[NOTES] = str(passed[0])
+            process = await start_watched(argv, self.folder, variables, stack, passed, **streams)
             try:
                 code = await asyncio.wait_for(process.wait(), timeout)
             except (TimeoutError, asyncio.CancelledError) as stop:
@@ -119,13 +135,13 @@ class Shell:
                     raise
                 code = None
             text = output.take()
-            truncated = output.has_overflowed
+            truncated, told = output.has_overflowed, noted.take() if noted else ""
             if self.sandbox and code and "read-only file system" in text.lower():
                 text += _READ_ONLY
             if _signal(process.pid, 0):
                 self._held.enter_context(stack.pop_all())
         seconds, masked = round(time.monotonic() - started, 3), self.environment.mask(text)
-        return Completed(code, self._shortened(masked, SHOWN_CHARACTERS), seconds, masked, truncated)
+        return Completed(code, self._shortened(masked, SHOWN_CHARACTERS), seconds, masked, truncated, told)
 
     def presentable(self, output: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Masked, and short enough for a model."""
@@ -144,7 +160,12 @@ class Shell:
 
 
 async def start_watched(
-    argv: Sequence[str], folder: Path, env: Mapping[str, str], stack: ExitStack, **streams: Any
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    stack: ExitStack,
+    descriptors: Sequence[int] = (),
+    **streams: Any,
 ) -> asyncio.subprocess.Process:
     """Start a process whose whole group is killed when `stack` closes, or when depute dies."""
     watched, lifeline = os.pipe()
@@ -155,7 +176,7 @@ async def start_watched(
             *(shutil.which("bash") or "bash", "-pc", _WATCHED.format(fd=watched), "depute", *argv),
             cwd=folder,
             env=env,
-            pass_fds=[watched],
+            pass_fds=[watched, *descriptors],
             start_new_session=True,
             **streams,
         )

@@ -11,7 +11,8 @@ from depute.config import Check
 from depute.journal.scope import Scope
 from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.base_runs import BaseRuns
-from depute.pipeline.checking.comparing import compared
+from depute.pipeline.checking.comparing import compared, why_unsure, without_old_rewrites
+from depute.pipeline.checking.flakiness import failure_made_by
 from depute.pipeline.checking.runner import Runner
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
@@ -65,7 +66,8 @@ class Checker:
         checks = {} if self._request.is_bare(base) else self._run.settings.checks
         async with self._taking_baseline:
             tree = await self._branch.tree(base)
-            return [_named(name, await self.runner.twice_if_red(check, base, tree)) for name, check in checks.items()]
+            results = {name: await self.runner.twice_if_red(check, base, tree) for name, check in checks.items()}
+        return [_named(name, replace(result, unsure=why_unsure(result))) for name, result in results.items()]
 
     async def verify_on(self, command: str, commit: str) -> CheckResult:
         return await self._as_own(command, commit, await self._branch.tree(commit))
@@ -98,7 +100,7 @@ class Checker:
         return next((result.seconds for result in self._progress.baseline if result.name == name), 0)
 
     def _own(self, change: Snapshot, verify: Iterable[str]) -> list[_Job]:
-        return [partial(self._as_own, command, change.commit, change.tree) for command in dict.fromkeys(verify)]
+        return [partial(self._own_on, command, change) for command in dict.fromkeys(verify)]
 
     async def _projects(self, change: Snapshot, when: str) -> list[_Job]:
         checks = {name: check for name, check in self._run.settings.checks.items() if check.when == when}
@@ -112,7 +114,21 @@ class Checker:
         results = await parallel(self._run, [(Scope.current(), job) for job in jobs], max(self.runner.ready, 1))
         if not all(result.ran for result in results) and not self._request.is_bare(change.base):
             await self.runner.require_setup(change.base)
-        return results
+        return [await self._excusing_old_rewrites(result, change) for result in results]
+
+    async def _excusing_old_rewrites(self, result: CheckResult, change: Snapshot) -> CheckResult:
+        """Forgive the files, such as a lock file, that this command or a project's check rewrites on the base too."""
+        if not result.rewritten or self._request.is_bare(change.base):
+            return result
+        tree = await self._branch.tree(change.base)
+        changed = await self._branch.changed_paths(change.base, change.commit)
+        same = self.declared(result.command) or Check(run=result.command)
+        for check in [same, *self._run.settings.checks.values()]:
+            if set(result.rewritten) <= set(changed):
+                break
+            on_base = await self.runner.once(check, change.base, tree)
+            result = without_old_rewrites(result, on_base.rewritten, changed)
+        return result
 
     async def _applies(self, check: Check, change: Snapshot) -> bool:
         if not check.paths:
@@ -128,16 +144,35 @@ class Checker:
             result = await self.runner.once(Check(run=command), commit, tree)
         return replace(_named(one_line(command, 80), result), own=True)
 
+    async def _own_on(self, command: str, change: Snapshot) -> CheckResult:
+        result = await self._as_own(command, change.commit, change.tree)
+        if result.flaky and (check := self.declared(command)):
+            return replace(_named(result.name, await self._unless_made_flaky(result, check, change)), own=True)
+        return result
+
     async def _against_base(self, name: str, check: Check, change: Snapshot) -> CheckResult:
         result = await self.runner.once(check, change.commit, change.tree)
         if self._request.is_bare(change.base) or not result.ran:
-            return _named(name, await self.runner.twice_if_red(check, change.commit, change.tree))
-        if result.ok:
-            return _named(name, compared(result, await self._last_known(check, change.base)))
-        before = await self.runner.twice_if_red(check, change.base, await self._branch.tree(change.base))
-        if not compared(result, before).red_before:
             result = await self.runner.twice_if_red(check, change.commit, change.tree)
-        return _named(name, compared(result, before))
+        elif result.ok:
+            result = compared(result, await self._last_known(check, change.base))
+        else:
+            before = await self._on_base(check, change)
+            if (result := compared(result, before)).fails_anew:
+                result = compared(await self.runner.twice_if_red(check, change.commit, change.tree), before)
+                result = replace(result, flaky=not result.fails_anew)
+        return _named(name, await self._unless_made_flaky(result, check, change) if result.flaky else result)
+
+    async def _unless_made_flaky(self, flaky: CheckResult, check: Check, change: Snapshot) -> CheckResult:
+        """The result of a check that failed and then passed, or a failure if the change is why it varies."""
+        if any(result.flaky and result.command == check.run for result in self._progress.baseline):
+            return flaky
+        return await failure_made_by(change, check, self.runner, await self._on_base(check, change)) or flaky
+
+    async def _on_base(self, check: Check, change: Snapshot) -> CheckResult | None:
+        if self._request.is_bare(change.base):
+            return None
+        return await self.runner.twice_if_red(check, change.base, await self._branch.tree(change.base))
 
     async def _last_known(self, check: Check, commit: str) -> CheckResult | None:
         """Its result on this commit, or on the nearest before it that it applied to."""
@@ -146,5 +181,5 @@ class Checker:
 
 
 def _named(name: str, result: CheckResult) -> CheckResult:
-    """As it is told in events, which have no use for the name of every test that passed."""
-    return replace(result, name=name, tests=result.tests and replace(result.tests, passes=[]))
+    """A result as it is told in events, which have no use for every test that passed or every diagnostic."""
+    return replace(result, name=name, tests=result.tests and replace(result.tests, passes=[]), diagnostics={})

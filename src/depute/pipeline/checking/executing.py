@@ -8,11 +8,16 @@ from wcmatch import glob
 from depute.concurrency import in_thread
 from depute.config import Check
 from depute.pipeline.check_result import CheckResult
-from depute.pipeline.checking import junit, runner_output
+from depute.pipeline.checking import diagnostics, junit, nested_steps, rewrites, runner_output
 from depute.pipeline.checking.tallies import Tally
+from depute.pipeline.checking.tracing import Trace, Traced
 from depute.text import count
-from depute.workspace.shell import Completed
+from depute.workspace.shell import Completed, Shell
 from depute.workspace.worktree import GLOB_FLAGS, Worktree
+
+PARSING_SECONDS = 60
+MOST_DIAGNOSTICS = 10_000
+"""They are stored with the result."""
 
 
 class SetupFailed(Exception):
@@ -29,29 +34,72 @@ async def execute(check: Check, worktree: Worktree, tree: str) -> CheckResult:
         raise SetupFailed(failed)
     for stale in _reports(check, worktree.folder):
         stale.unlink()
+    edits = await rewrites.edits(worktree)
     with worktree.shell() as shell:
-        done = await shell.run(check.run, check.timeout)
-    return await in_thread(_read, check, done, worktree.folder, tree)
+        done, trace = await run_traced(check, shell)
+    rewritten = rewrites.between(edits, await rewrites.edits(worktree))
+    reports = glob.globfilter(rewritten, check.junit or [], flags=GLOB_FLAGS)
+    result = await in_thread(_read, check, done, trace, worktree.folder, tree)
+    return replace(result, rewritten=[path for path in rewritten if path not in reports])
 
 
-def _read(check: Check, done: Completed, folder: Path, tree: str) -> CheckResult:
-    """The result of a command that has ended, from its exit status, its output and its reports."""
-    text = done.whole_output.replace(f"{folder}/", "")  # Each worktree has another path.
-    printed = runner_output.from_output(text, check.run)
-    if done.truncated and printed and not printed.ran:
-        printed = None
-    result = CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds, tests=printed)
+async def run_traced(check: Check, shell: Shell) -> tuple[Completed, Trace]:
+    """Run a check's command, and find out how each of its steps ended."""
+    traced = Traced.of(check.run, check.timeout)
+    # The parser is not bash's own, so bash has the last word on what was made from its reading.
+    if traced.steps and not (await shell.execute(["bash", "-nc", traced.script], PARSING_SECONDS)).ok:
+        traced = Traced.roughly(check.run)
+    done = await shell.run(traced.script, check.timeout, notes=traced.script != check.run)
+    return done, traced.read(done.notes)
+
+
+def _read(check: Check, done: Completed, trace: Trace, folder: Path, tree: str) -> CheckResult:
+    """The result of a command that has ended, from its exit status, its steps, its output and its reports."""
+    # Each worktree has another path.
+    text = done.whole_output.replace(f"{folder.resolve()}/", "").replace(f"{folder}/", "")
+    result = CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds)
+    result = replace(result, exit_code=done.code, timed_out=done.code is None)
+    result = _with_tally(result, check, text, folder, done.truncated)
+    if done.ok and trace.failure:
+        step, status = trace.failure
+        ending = f"exit 0, though {step} failed with exit {status}" if result.ok else result.ending
+        result = replace(result, ok=False, ending=ending, exit_code=status)
+    if result.ok:
+        return result
+    if done.truncated:
+        result = replace(result, partial=result.partial or "its output is too long to read in full")
+    return _with_failures(result, trace, text, folder)
+
+
+def _with_tally(result: CheckResult, check: Check, text: str, folder: Path, is_truncated: bool) -> CheckResult:
+    tests = runner_output.from_output(text, check.run)
+    if is_truncated and tests and not tests.ran:
+        tests = None
     try:
         reported = junit.from_reports(_reports(check, folder), folder)
-    except junit.UnreadableReport as unreadable:
-        return replace(result, ok=False, ending=f"{done.ending}, and {unreadable}")
+    except junit.UnreadableReport as fault:
+        return replace(result, ok=False, ending=f"{result.ending}, and {fault}", tests=tests, partial=str(fault))
     if reported:
         stops = bool(reported.failed) and runner_output.stops_at_failure(check.run, text)
-        result = replace(result, tests=_combined(replace(reported, stopped_early=stops), printed or Tally()))
-    if done.ok and result.tests and result.tests.failed:
+        tests = _combined(replace(reported, stopped_early=stops), tests or Tally())
+    result = replace(result, tests=tests, missing_report="" if reported else check.junit or "")
+    if result.ok and tests and tests.failed:
         where = "report" if reported and reported.failed else "output"
-        return replace(result, ok=False, ending=f"exit 0, and {count(result.tests.failed, 'failure')} in its {where}")
+        return replace(result, ok=False, ending=f"exit 0, and {count(tests.failed, 'failure')} in its {where}")
     return result
+
+
+def _with_failures(result: CheckResult, trace: Trace, text: str, folder: Path) -> CheckResult:
+    """A red result with all that a comparison with the base's needs."""
+    tests_failed = bool(result.tests and result.tests.failed)
+    nested = nested_steps.unrun(result.command, text, folder, tests_failed=tests_failed)
+    result = replace(result, failed_steps=trace.failed, unrun=[nested, *trace.unrun] if nested else trace.unrun)
+    if tests_failed:
+        return result
+    found = diagnostics.diagnostics_in(text)
+    if len(found) > MOST_DIAGNOSTICS:
+        return replace(result, partial=f"it has more than {MOST_DIAGNOSTICS:,} different complaints")
+    return replace(result, diagnostics=found, partial=result.partial or diagnostics.why_partial(text))
 
 
 def _combined(reported: Tally, printed: Tally) -> Tally:

@@ -60,6 +60,10 @@ class Runner:
         first = await self.once(check, commit, tree)
         return first if first.ok or not first.ran else await self._result(check, commit, tree, again=True)
 
+    async def repeat(self, check: Check, commit: str, tree: str, number: int) -> CheckResult:
+        """A further run, numbered from 2. It is stored like the first two, and `known` leaves it out."""
+        return await self._result(check, commit, tree, again=number)
+
     def known(self, check: Check, tree: str) -> CheckResult | None:
         """A pass stands for good. A failure stands until a person says that things have changed."""
         tries = product(range(self._progress.fresh_starts + 1), (False, True))
@@ -74,11 +78,11 @@ class Runner:
             if failed := worktree.setup_failure:
                 raise paused_by_setup(failed)
 
-    def _inputs(self, check: Check, tree: str, start: int, again: bool) -> tuple[object, ...]:
+    def _inputs(self, check: Check, tree: str, start: int, again: bool | int) -> tuple[object, ...]:
         surroundings = (self._run.settings.workspace.model_dump(exclude_defaults=True), self._run.settings.sandbox)
         return (tree, check.run, check.junit, float(check.timeout), *surroundings, start, again)
 
-    async def _result(self, check: Check, commit: str, tree: str, again: bool) -> CheckResult:
+    async def _result(self, check: Check, commit: str, tree: str, again: bool | int) -> CheckResult:
         inputs = self._inputs(check, tree, self._progress.fresh_starts, again)
         try:
             return await self._run.cached(
@@ -87,7 +91,7 @@ class Runner:
         except SetupFailed as failed:  # It passes the cache by: a network that is down is no fact about the tree.
             return failed.result(check, tree)
 
-    async def _execute(self, check: Check, commit: str, tree: str, again: bool) -> CheckResult:
+    async def _execute(self, check: Check, commit: str, tree: str, again: bool | int) -> CheckResult:
         async with self.worktree(commit) as worktree:
             result = await execute(check, worktree, tree)
-        return replace(result, flaky=again and result.ok)
+        return replace(result, flaky=again is True and result.ok)

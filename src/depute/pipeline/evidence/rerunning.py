@@ -35,6 +35,8 @@ async def rerun(
             try:
                 async with pool.borrow("check", commit) as worktree:
                     result = await execute(check, worktree, tree)
+                # There is no base here to tell a lock file that the check always rewrites from a fault.
+                result = replace(result, rewritten=[])
                 # The worktree will be gone when a person reads these paths.
                 results[check.run] = replace(result, output=result.output.replace(f"{worktree.folder}/", ""))
             except SetupFailed as failed:
