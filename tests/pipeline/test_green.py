@@ -1,5 +1,7 @@
 """What the pipeline does with checks that hide failures, rewrite files, or fail now and then."""
 
+import pytest
+
 from depute.testing import turns
 
 from support import calc
@@ -24,6 +26,15 @@ def test_failure_in_a_pipe_is_refused_and_shown_with_the_users_own_command(proje
 
     told = model.seen("builder")[-1].messages[0]
     assert (f"exit 0, though `{check}` failed with exit 1" in told, "_depute" in told) == (True, False)
+
+
+@pytest.mark.sandbox
+def test_steps_report_from_inside_the_sandbox(project):
+    project.prepare(team(), settings=f'{ONE_ATTEMPT}[checks]\ntest = "test ! -f part-1.txt | cat"')
+
+    failed = project.auto("--quick", expect=1)
+
+    assert ("exit 0, though" in failed.json["reason"], "no sandbox" in failed.stderr) == (True, False)
 
 
 def test_check_that_mends_the_change_itself_is_not_green(project):

@@ -8,12 +8,16 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection, objection_in
 from depute.pipeline.judging import check, verify
 from depute.pipeline.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
+from depute.pipeline.proof.result import Proof
+from depute.pipeline.proving import prove
 from depute.pipeline.weakening import guard
 from depute.workspace.branch import Snapshot
 
 
 async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:
     work, offered, made_on = attempt.work, change, ""
+    if attempt.progress.proof is None:  # It was judged by a release that had no proof, or it needs none.
+        await prove(attempt, change)
     while True:
         async with attempt.stage("commit"):
             submit = partial(queue.submit, attempt, offered, made_on)
@@ -30,11 +34,23 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
                 if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
                     return objection
             case Rewritten(offered, made_on):
-                objection = await _blamed(attempt, change, offered, await check(attempt, offered))
-                if objection := objection or await verify(attempt, offered):
+                if objection := await _judged_again(attempt, change, offered):
                     return objection
+                # If what is proven is no longer what its commit says, the commit is made again.
+                made_on = made_on if _alike(await prove(attempt, change), await prove(attempt, offered)) else ""
             case Objection():
                 return landing
+
+
+async def _judged_again(attempt: Attempt, change: Snapshot, rewritten: Snapshot) -> Objection | None:
+    if objection := await _blamed(attempt, change, rewritten, await check(attempt, rewritten)):
+        return objection
+    await prove(attempt, rewritten)
+    return await verify(attempt, rewritten)
+
+
+def _alike(one: Proof | None, other: Proof | None) -> bool:
+    return (one and one.criteria) == (other and other.criteria)
 
 
 async def _blamed(

@@ -9,8 +9,7 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.journal.scope import Scope
-from depute.pipeline.check_result import CheckResult
-from depute.pipeline.checking.base_runs import BaseRuns
+from depute.pipeline.check_result import Before, CheckResult
 from depute.pipeline.checking.comparing import compared, why_unsure, without_old_rewrites
 from depute.pipeline.checking.flakiness import failure_made_by
 from depute.pipeline.checking.runner import Runner
@@ -28,7 +27,6 @@ _Job = Callable[[], Awaitable[CheckResult]]
 class Checker:
     def __init__(self, run: Run, branch: Branch, request: Request, progress: Progress) -> None:
         self.runner = Runner(run, progress)
-        self._base_runs = BaseRuns(run, progress, self.runner)
         self._run = run
         self._branch = branch
         self._request = request
@@ -56,10 +54,16 @@ class Checker:
         jobs = self._own(change, verify) + await self._projects(change, "attempt")
         return await self._together(change, jobs + (await self._projects(change, "land") if slow else []))
 
-    async def bearing_on(self, change: Snapshot, verify: list[str], batch: list[CheckResult]) -> list[CheckResult]:
-        """Those of a batch's results that one change in it would have had alone."""
-        names = {name for name, check in self._run.settings.checks.items() if await self._applies(check, change)}
-        return [result for result in batch if (result.command in verify if result.own else result.name in names)]
+    async def bearing_on(self, change: Snapshot, batch: list[CheckResult], *, is_alone: bool) -> list[CheckResult]:
+        """The slow results that apply to a batch's top commit. What a whole batch changed is not credited to it."""
+        checks = self._run.settings.checks
+        slow = [each for each in batch if self.is_slow(each) and await self._applies(checks[each.name], change)]
+        return slow if is_alone else [replace(each, before=Before()) for each in slow]
+
+    def is_slow(self, result: CheckResult) -> bool:
+        """Whether the result is that of a `when = "land"` check, which a batch of commits shares."""
+        check = self._run.settings.checks.get(result.name)
+        return not result.own and check is not None and check.when == "land"
 
     async def baseline(self, base: str) -> list[CheckResult]:
         """The project's checks on the commit that the work starts from."""
@@ -70,23 +74,8 @@ class Checker:
         return [_named(name, replace(result, unsure=why_unsure(result))) for name, result in results.items()]
 
     async def verify_on(self, command: str, commit: str) -> CheckResult:
-        return await self._as_own(command, commit, await self._branch.tree(commit))
-
-    async def try_on_base(self, verify: Iterable[str], base: str) -> None:
-        """Find out how a task's commands do without its change. It raises nothing, and may be cancelled."""
-        if not self._request.is_bare(base):
-            checks = [self.declared(command) or Check(run=command) for command in dict.fromkeys(verify)]
-            await self._base_runs.take(checks, base, self._branch)
-
-    async def beside_base(self, results: list[CheckResult], base: str) -> list[CheckResult]:
-        """Each `verify` command's result with what `try_on_base` has found so far."""
-        tree = await self._branch.tree(base)
-        return [
-            each.after(self.runner.known(self.declared(each.command) or Check(run=each.command), tree))
-            if each.own
-            else each
-            for each in results
-        ]
+        """How a command itself does on a commit. With no change to lay them to, its rewrites are left out."""
+        return replace(await self._as_own(command, commit, await self._branch.tree(commit)), rewritten=[])
 
     def declared(self, command: str) -> Check | None:
         """The project's check that has this command."""
