@@ -54,8 +54,7 @@ def test_own_command_must_pass_though_it_fails_on_the_target_too(project, whose)
 def test_targets_old_failure_is_said_and_excuses_only_itself(project, adds_one):
     uses_add = write("test_part.py", calc.suite(part=calc.ADD))
     script = team(task(1), builder=turns([write("part-1.txt"), uses_add], BUILT))
-    settings = calc.settings(f"{calc.UNITTEST} 2>log; status=$?; grep -v Traceback log; exit $status")
-    project.prepare(script, {**calc.GREEN, ".gitignore": "__pycache__\nlog\n"}, settings)
+    project.prepare(script, {**calc.GREEN, ".gitignore": "__pycache__\n"}, calc.settings())
     project.auto()
     project.commit({"calc.py": calc.BROKEN} if adds_one else calc.HALF_RED)
 
@@ -72,6 +71,14 @@ def test_failure_that_may_or_may_not_be_the_old_one_is_said_to_be_unknown(projec
     project.commit({"mine": ""})
 
     assert "Whether the merge adds a failure is not known" in merge(project).stdout
+
+
+@pytest.mark.parametrize(("when", "code"), [("test -f mine", 0), ("test -f mine -a -f part-1.txt", 1)])
+def test_check_may_rewrite_only_a_file_that_it_rewrites_on_the_target_too(project, when, code):
+    finish(project, f"[checks]\ntidy = 'if {when}; then echo hello >> greeting.txt; fi'")
+    project.commit({"mine": ""})
+
+    assert ("rewrote greeting.txt" in merge(project, expect=code).stderr) == bool(code)
 
 
 def test_flaky_failure_gets_one_more_run(project, tmp_path):

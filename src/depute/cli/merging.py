@@ -55,7 +55,9 @@ async def _prepare_and_check(work: Target, branch: Branch) -> tuple[Merge | None
 
 def _refusal(red: CheckResult, branch: str, target: str) -> str:
     fault = f'the check "{red.name}" {red.outcome}' if red.ran else f"no check could run ({red.ending})"
-    lines = [f"  {line[:LONGEST_LINE]}" for line in inert(red.output).strip().splitlines()[-SHOWN_LINES:]]
+    # On depute's own standard error, that heading would read as a crash of depute's.
+    output = inert(red.output).replace("Traceback (most recent call last):\n", "")
+    lines = [f"  {line[:LONGEST_LINE]}" for line in output.strip().splitlines()[-SHOWN_LINES:]]
     advice = (
         f"Commit a fix to {target} or to {branch}, and merge again. "
         f"To merge as it is and mend it afterwards, run `git merge {branch}`."

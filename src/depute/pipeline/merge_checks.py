@@ -1,11 +1,11 @@
 """A work's checks on the files that `depute merge` would give, before the user's branch is touched."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from depute.config import Check, Settings
 from depute.pipeline.check_result import CheckResult
-from depute.pipeline.checking.comparing import compared
+from depute.pipeline.checking.comparing import compared, without_old_rewrites
 from depute.pipeline.checking.executing import SetupFailed, execute
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
@@ -39,13 +39,15 @@ class MergeChecks:
     settings: Settings
     commands: Sequence[str]
     """They must pass, however they do on the target."""
+    _on_target: dict[str, CheckResult] = field(default_factory=dict)
 
     async def run(self, merge: Merge, announce: Announce) -> list[CheckResult]:
         """The results on the merged files, up to the first that objects. No worktree is left behind."""
         results: list[CheckResult] = []
         try:
             for name, check in self._in_order():
-                results.append(replace(await self._judged(name, check, merge, announce), name=name))
+                result = replace(await self._judged(name, check, merge, announce), name=name)
+                results.append(await self._excusing_old_rewrites(result, check, merge, announce))
                 if results[-1].objects:
                     break
         finally:
@@ -66,17 +68,31 @@ class MergeChecks:
             return now
         before = None
         if not now.own:
-            announce(name, f"{merge.target}, for comparison")
-            before = await self._twice_if_red(check, merge.head)
-            if (alike := compared(now, before)).red_before:
+            before = await self._before(name, check, merge, announce)
+            if not (alike := compared(now, before)).fails_anew:
                 return alike
         announce(name, "the merged files again")
-        again = await self._once(check, merge.commit)
-        return compared(replace(again, own=now.own, flaky=again.ok), before)
+        again = compared(replace(await self._once(check, merge.commit), own=now.own), before)
+        return replace(again, flaky=not again.fails_anew)
 
-    async def _twice_if_red(self, check: Check, commit: str) -> CheckResult:
-        first = await self._once(check, commit)
-        return first if first.ok or not first.ran else await self._once(check, commit)
+    async def _excusing_old_rewrites(
+        self, result: CheckResult, check: Check, merge: Merge, announce: Announce
+    ) -> CheckResult:
+        """Forgive the files, such as a lock file, that this command or a project's check rewrites on the target too."""
+        for name, each in [(result.name, check), *self.settings.checks.items()]:
+            if set(result.rewritten) <= merge.changes.keys():
+                break
+            before = await self._before(name, each, merge, announce)
+            result = without_old_rewrites(result, before.rewritten, merge.changes)
+        return result
+
+    async def _before(self, name: str, check: Check, merge: Merge, announce: Announce) -> CheckResult:
+        """A check's result on the target, with a second run if the first is red."""
+        if name not in self._on_target:
+            announce(name, f"{merge.target}, for comparison")
+            first = await self._once(check, merge.head)
+            self._on_target[name] = first if first.ok or not first.ran else await self._once(check, merge.head)
+        return self._on_target[name]
 
     async def _once(self, check: Check, commit: str) -> CheckResult:
         async with self.pool.borrow("check", commit) as worktree:

@@ -23,6 +23,8 @@ class Merge:
     commit: str
     """A commit that has the merged files. In a fast-forward it is `tip`."""
     tree: str
+    changes: dict[str, str]
+    """Git's letter for what the merge does to each path of the target."""
 
     @property
     def is_forward(self) -> bool:
@@ -43,7 +45,7 @@ async def prepare(branch: Branch, pool: Pool) -> Merge | None:
     if await git.is_ancestor(tip, head):
         return None
     commit = tip if await git.is_ancestor(head, tip) else await _rehearse(branch, target, head, tip, pool)
-    merge = Merge(target, head, tip, commit, await branch.tree(commit))
+    merge = Merge(target, head, tip, commit, await branch.tree(commit), await branch.changes(head, commit))
     await _require_clear_way(branch, merge)
     return merge
 
@@ -91,7 +93,7 @@ async def _require_clear_way(branch: Branch, merge: Merge) -> None:
     git = branch.git
     if await git.resolve("MERGE_HEAD"):
         raise DeputeError("Another merge is under way here. Finish it, or run `git merge --abort`.")
-    changes = await branch.changes(merge.head, merge.commit)
+    changes = merge.changes
     present = [path for path, status in changes.items() if status == "A" and os.path.lexists(git.folder / path)]
     if ignored := git.ignored(present):
         raise DeputeError(
