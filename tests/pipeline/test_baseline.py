@@ -28,7 +28,7 @@ def test_without_checks_a_work_is_refused_or_else_unverified(project, model):
 def test_suite_that_runs_no_test_is_no_evidence_even_beside_a_green_linter(project, check, tests):
     project.prepare(team(), {"calc.py": SOURCE, "test_calc.py": tests}, calc.settings(check) + 'lint = "true"')
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", expect=4)
 
     assert (done.json["verified"], 'The check "test" ran no test.' in done.json["notes"]) == (False, True)
     assert "Depute-Check: python" not in project.git("log", "-1", "--format=%B", BRANCH)
@@ -48,7 +48,7 @@ def test_red_suite_still_catches_a_new_failure_even_if_the_old_one_is_mended(pro
 
     project.prepare(team(builder=builder), HALF_RED, calc.settings(check, attempts=2, junit=junit))
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", expect=4)
 
     assert re.search(r"newly in \S*test_add", model.seen("builder")[-1].messages[0])
     assert (done.attempts, done.json["verified"]) == ({"TASK-01": 2}, False)
@@ -70,9 +70,9 @@ def test_failure_in_the_report_counts_though_the_command_hides_it(project):
 
 
 def test_linter_that_was_red_before_is_reported_apart(project):
-    project.prepare(team(), settings='[checks]\nlint = "false"\ntest = "true"')
+    project.prepare(team(), settings='[checks]\nlint = "echo a.py:1: unused; false"\ntest = "true"')
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", "--verify", "test -f part-1.txt")
 
     assert (done.attempts, done.json["verified"]) == ({"TASK-01": 1}, True)
     assert done.json["notes"] == ['The check "lint" fails, as it did before the work began.']
@@ -98,19 +98,19 @@ def test_a_suite_that_passes_does_not_hide_a_dead_one_beside_it(project, model):
 
 def test_told_to_go_on_a_check_that_was_red_is_no_fault_and_no_evidence(project):
     project.prepare(team(), settings='[checks]\nold = "false"')
-    project.auto("--quick", expect=3)
+    project.auto("--quick", "--verify", "test -f part-1.txt", expect=3)
 
-    done = project.depute("answer", "WORK-01", "go", "--json")
+    done = project.depute("answer", "WORK-01", "go", "--json", expect=4)
 
     assert (done.attempts, done.json["verified"]) == ({"TASK-01": 1}, False)
-    assert "Depute-Check" not in project.git("log", "-1", "--format=%B", BRANCH)
+    assert "Depute-Check: false" not in project.git("log", "-1", "--format=%B", BRANCH)
 
 
 def test_flaky_check_is_run_again_on_the_base_too_and_costs_no_attempt(project, model, tmp_path):
     every_other_time = f"echo >> {tmp_path}/runs; test $(( $(wc -l < {tmp_path}/runs) % 2 )) = 0"
     project.prepare(team(), settings=f'[checks]\ntest = "{every_other_time}"')
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", "--verify", "test -f part-1.txt")
 
     assert (done.attempts, (tmp_path / "runs").read_text()) == ({"TASK-01": 1}, "\n" * 4)
     assert "on a second run, so it is flaky" in model.seen("verifier")[0].messages[0]
@@ -132,9 +132,9 @@ def test_cheap_checks_run_first_and_the_plan_gate_shows_the_time_in_checks(proje
 def test_verify_command_that_was_green_already_is_said_to_show_nothing(project):
     project.prepare(team())
 
-    assert project.auto("--quick", "--verify", "true").json["notes"] == [
-        "`true` passed before the work began, so it shows nothing new."
-    ]
+    notes = project.auto("--quick", "--verify", "true", expect=4).json["notes"]
+
+    assert "`true` passed before the work began, so it shows nothing new." in notes
 
 
 def test_a_verify_command_that_is_not_found_is_pointed_out_before_any_request(project):

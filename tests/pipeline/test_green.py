@@ -75,7 +75,7 @@ def test_change_that_makes_a_steady_check_flaky_is_refused_however_often_it_is_s
 def test_one_failure_in_five_runs_is_flaky_and_costs_no_attempt(project, tmp_path):
     project.prepare(team(), settings=ONE_ATTEMPT + failing_on("1", tmp_path / "runs"))
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", "--verify", "test -f part-1.txt")
 
     assert (done.tasks, (tmp_path / "runs").read_text()) == ({"TASK-01": "done"}, "\n" * 5)
     assert any('"test" is flaky' in note for note in done.json["notes"])
@@ -86,7 +86,7 @@ def test_check_that_turns_out_to_vary_on_the_base_too_is_only_flaky(project, tmp
     check = f"echo >> {tmp_path}/runs; n=$(wc -l < {tmp_path}/runs); test $n -eq 1 -o $n -eq 3"
     project.prepare(team(), settings=f'{ONE_ATTEMPT}[checks]\ntest = "{check}"')
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", "--verify", "test -f part-1.txt")
 
     assert (done.tasks, (tmp_path / "runs").read_text()) == ({"TASK-01": "done"}, "\n" * 5)
 
@@ -95,7 +95,7 @@ def test_baseline_says_whether_an_old_failure_could_hide_a_new_one(project):
     checks = '[checks]\ntest = "true"\nsilent = "false"\nlint = "echo a.py:1: unused; false"'
     project.prepare(team(), settings=checks)
 
-    said = " ".join(project.auto("--quick").stderr.split())
+    said = " ".join(project.auto("--quick", "--verify", "test -f part-1.txt", expect=4).stderr.split())
 
     assert '"silent" already fails on the base (exit 1). Unless that is mended, the work will not be verified' in said
     assert '"lint" already fails on the base (exit 1). New failures will still be caught.' in said

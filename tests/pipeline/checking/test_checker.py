@@ -24,7 +24,7 @@ def test_paths_and_when_choose_the_checks_and_each_runs_once_for_a_tree(project,
     """
     project.prepare(team(builder=turns(write("api/new.py"), BUILT)), settings=settings)
 
-    project.auto("--quick")
+    project.auto("--quick", "--verify", "test -f api/new.py")
 
     assert (tmp_path / "ran").read_text().split() == ["api", "slow"]
     assert "echo slow" not in model.seen("verifier")[0].messages[0]
@@ -40,7 +40,7 @@ def test_check_that_hangs_is_ended_and_counts_as_red(project):
 def test_builder_that_changes_nothing_needs_a_check_to_show_that_the_task_was_done(project):
     project.prepare(team(builder=turns(BUILT)), settings=ONE_ATTEMPT)
 
-    done = project.auto("--quick", "--verify", "test -f greeting.txt")
+    done = project.auto("--quick", "--verify", "test -f greeting.txt", expect=4)
     failed = project.auto("--quick", "--no-checks", expect=1)
 
     assert (done.tasks, done.json["tasks"][0]["commit"], project.commits()) == ({"TASK-01": "done"}, "", 0)
@@ -58,8 +58,8 @@ def test_setup_that_fails_pauses_before_any_token_and_is_not_remembered(project,
     (tmp_path / "tries").touch()
     project.prepare(team(), settings=f"[checks]\nold = 'false'\nnew = 'true'\n[workspace]\nsetup = '''{setup}'''")
 
-    assert "No network" in project.auto("--quick", expect=3).json["reason"]
+    assert "No network" in project.auto("--quick", "--verify", "test -f part-1.txt", expect=3).json["reason"]
     assert model.requests == []
     (tmp_path / "online").touch()
 
-    assert project.depute("resume", "WORK-01", "--json").attempts == {"TASK-01": 1}
+    assert project.depute("resume", "WORK-01", "--json", expect=4).attempts == {"TASK-01": 1}

@@ -216,3 +216,9 @@ def test_bad_usage_is_named(project, arguments, words):
     project.commit({"a.txt": "b"})
 
     assert words in project.depute("prove", *arguments, expect=2).stderr
+
+
+def test_file_that_the_tests_rewrite_on_the_base_too_does_not_stop_the_proof(project):
+    base = {**GREEN, "badge.svg": "old", "test_badge.py": "import pathlib\npathlib.Path('badge.svg').write_text('new')"}
+
+    assert prove(project, base, {"calc.py": MENDED, "test_calc.py": suite(add=ADD, double=DOUBLE)}, expect=0)["proven"]

@@ -28,7 +28,7 @@ _POSITION = re.compile(r"\b(?:lines?|col|column) \d+|(?<=[a-z]):\d+(?::\d+)?\b")
 _ASIDE = re.compile(r"\s*(?:note|help)\b|\s*$")
 
 _CRASH = re.compile(
-    r"^Traceback \(most recent call last\):|^\s+at .*:\d+(?::\d+)?\)?$|^panic: |panicked at |INTERNAL ERROR",
+    r"^Traceback \(most recent call last\):|^[ \t]+at .*:\d+(?::\d+)?\)?$|^panic: |panicked at |INTERNAL ERROR",
     re.MULTILINE,
 )
 _GAVE_UP = re.compile(r"errors prevented further checking|^error\[E\d+\]|error TS1\d{3}:|too many errors", re.MULTILINE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from depute.config import Check, Settings
 from depute.errors import UsageError
 from depute.pipeline.check_result import CheckResult
-from depute.pipeline.checking.comparing import compared
+from depute.pipeline.checking.comparing import compared, without_old_rewrites
 from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.control import Command
 from depute.pipeline.proof.criteria import Claim, unproven
@@ -84,9 +84,10 @@ async def prove_range(
 
 async def _against_base(lab: Lab, change: Change, check: Check) -> CheckResult:
     result = await lab.run(check, Variant())
-    if result.ok or not (result.ran and may_be_tests(result)):
+    if not (result.objects and result.ran and may_be_tests(result)):
         return result
-    return compared(result, await lab.run(check, Variant(reverted=frozenset(change.statuses))))
+    before = await lab.run(check, Variant(reverted=frozenset(change.statuses)))
+    return without_old_rewrites(result if result.ok else compared(result, before), before.rewritten, change.statuses)
 
 
 async def _commit(git: Git, name: str) -> str:
