@@ -147,7 +147,11 @@ def test_work_that_its_builder_calls_incomplete_is_not_verified(project, model, 
 
 def test_refused_files_do_not_pass_by_being_sent_again_and_the_next_verifier_hears_why(project, model):
     def verifier(request):
-        return Result(verdict="fail", criteria=[], feedback="Zero is wrong.") if request.attempt == 1 else pass_all(request)
+        return (
+            Result(verdict="fail", criteria=[], feedback="Zero is wrong.")
+            if request.attempt == 1
+            else pass_all(request)
+        )
 
     builder = by_attempt(writing(HONEST), writing(HONEST), writing({"calc.py": MENDED.replace("2 * a", "a * 2")}))
     project.prepare(team(TASK, builder=builder, verifier=verifier), GREEN, calc.settings(attempts=3))
@@ -205,7 +209,9 @@ def test_a_reworded_criterion_is_not_proven_by_the_test_of_its_old_words(project
     tests = {"test_new.py": suite(double=DOUBLE, negative="assert calc.double(-1) == -2")} if has_new_test else HONEST
     model.script |= {"specifier": turns(reworded), "planner": turns(plan(TASK)), "builder": writing(tests)}
 
-    done = project.depute("revise", "WORK-01", "Negative ones too.", "--auto", "--json", expect=0 if has_new_test else 4)
+    done = project.depute(
+        "revise", "WORK-01", "Negative ones too.", "--auto", "--json", expect=0 if has_new_test else 4
+    )
 
     assert done.json["criteria"][0]["tests"] == (["test_new.py::Calc::test_negative"] if has_new_test else [])
 
