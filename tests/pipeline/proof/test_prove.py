@@ -76,7 +76,7 @@ def test_an_old_red_test_that_turns_green_proves_the_change_beside_one_that_stay
 def test_a_change_that_breaks_an_old_test_is_not_proven(project):
     change = {"calc.py": MENDED.replace("a + b", "a - b"), "test_new.py": suite(double=DOUBLE)}
 
-    assert "test_add" in prove(project, GREEN, change, expect=1)["reason"]
+    assert 'the check "test 1" failed' in prove(project, GREEN, change, expect=1)["reason"]
 
 
 def test_a_new_row_of_test_data_proves_the_change(project):
@@ -94,6 +94,20 @@ def test_a_test_may_assert_through_a_helper_and_expect_nothing(project):
     tests = "from test_base import is_absent\n" + suite(find="is_absent(calc.find([]))")
 
     prove(project, GREEN | {"test_base.py": helper}, {"calc.py": finds, "test_find.py": tests}, expect=0)
+
+
+@pytest.mark.parametrize(
+    ("old", "body", "code"),
+    [
+        ("items.clear()", "items = [1]; calc.show(items)\n        assert items == [1]", 0),
+        ("1 / 0", "calc.show([1])\n        assert callable(calc.show)", 1),
+    ],
+    ids=["its assertion fails on the old code", "it only crashes there"],
+)
+def test_a_test_that_something_no_longer_happens_is_satisfied_by_an_empty_function(project, old, body, code):
+    shows = SOURCE + "\n\ndef show(items):\n    print(items)\n"
+
+    prove(project, {"calc.py": f"{shows}    {old}\n"}, {"calc.py": shows, "test_it.py": suite(it=body)}, expect=code)
 
 
 def test_a_test_of_a_constant_stands_though_it_ignores_a_function_that_changed_too(project):

@@ -66,11 +66,20 @@ class Assertions:
             return Edit(start, start, "0/0; ")
         if case.body is None or "should_panic" in case.text:
             return None
-        if is_javascript(source.language) and case.body.kind() != "statement_block":
-            return replacing(case.body, f"{{ {source.language.failure} }}")
+        return self._before_assertion(case, case.body, first_line, source.language.failure)
+
+    def stop(self, case: Case, first_line: int = 0) -> Edit | None:
+        """An edit that ends the test just before its assertion. None if there is no place for one."""
+        if case.body is None or (function := case.body.parent()) is None:
+            return None
+        return self._before_assertion(case, case.body, first_line, case.source.language.early_returns(function)[0])
+
+    def _before_assertion(self, case: Case, body: SgNode, first_line: int, new: str) -> Edit | None:
+        if is_javascript(case.source.language) and body.kind() != "statement_block":
+            return replacing(body, f"{{ {new} }}")
         first = next(map(start_of, self._from(case, first_line)), 0)
-        statement = next((each for each in statements_of(case.body) if end_of(each) > first), None)
-        return source.before(statement, source.language.failure) if statement else None
+        statement = next((each for each in statements_of(body) if end_of(each) > first), None)
+        return case.source.before(statement, new) if statement else None
 
     def _from(self, case: Case, first_line: int) -> list[SgNode]:
         assert case.node

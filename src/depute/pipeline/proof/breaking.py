@@ -11,6 +11,7 @@ from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.control import Control, Selection
 from depute.pipeline.proof.lab import Variant
 from depute.pipeline.proof.result import Break, Outcome
+from depute.pipeline.proof.suite import Suite
 
 MOST_FAULTS = 6
 """Small faults to try in one change."""
@@ -29,8 +30,11 @@ def witnesses_of(selection: Selection) -> list[Witness]:
 class Breaking:
     """The breaks that are tried on one change, within a time limit."""
 
-    def __init__(self, control: Control, change: Change, selections: Sequence[Selection], seconds: float) -> None:
+    def __init__(
+        self, control: Control, change: Change, suite: Suite, selections: Sequence[Selection], seconds: float
+    ) -> None:
         self._control = control
+        self._suite = suite
         self._selections = selections
         self._seconds = seconds
         self._started = time.monotonic()
@@ -60,16 +64,35 @@ class Breaking:
     async def hollow(self) -> list[Witness]:
         """The witnesses that need the changed functions, and yet pass whatever those do."""
         judged = [function for function, tried in self.emptied.items() if tried.outcome != "void"]
-        if not (self.unmoved and judged):
-            return []
-        # One that passes with the functions as they were is about something else, such as a constant or a template.
-        undone = Variant(tuple((function.source, function.undoing) for function in judged))
-        hollow = dict.fromkeys(self.unmoved)
+        hollow = list(self.unmoved) if judged else []
         for selection in self._selections:
             if unmoved := [each for each in witnesses_of(selection) if each in hollow]:
-                needing = await self._failing(selection, undone, unmoved)
-                hollow = {each: None for each in hollow if each not in unmoved or needing is None or each in needing}
-        return list(hollow)
+                cleared = await self._about_something_else(selection, unmoved, judged)
+                cleared = cleared or await self._against_the_old_behaviour(selection, unmoved, judged)
+                hollow = [each for each in hollow if each not in cleared]
+        return hollow
+
+    async def _about_something_else(
+        self, selection: Selection, unmoved: list[Witness], functions: list[Function]
+    ) -> list[Witness]:
+        """Those that pass with the functions as they were. They show a constant, say, or a template."""
+        failing = await self._failing(selection, _undoing(functions), unmoved)
+        return [] if failing is None else [each for each in unmoved if each not in failing]
+
+    async def _against_the_old_behaviour(
+        self, selection: Selection, unmoved: list[Witness], functions: list[Function]
+    ) -> list[Witness]:
+        """Those whose assertion, and nothing before it, fails on the old functions.
+
+        Such a test says that something no longer happens, such as a warning, and an empty function satisfies that too.
+        """
+        old = _undoing([each for each in functions if not each.is_new])
+        failing = await self._failing(selection, old, unmoved) if old.edits else None
+        cases = [each for each in unmoved if isinstance(each, Case) and each in (failing or ())]
+        if not cases:
+            return []
+        crashing = await self._failing(selection, sum(map(self._suite.stopped, cases), old), [*cases])
+        return [] if crashing is None else [case for case in cases if case not in crashing]
 
     async def try_small_faults(self) -> None:
         """Not in a function whose emptying went unnoticed, for that says more already."""
@@ -119,3 +142,7 @@ class Breaking:
 
     def _has_time(self, *, is_decisive: bool) -> bool:
         return time.monotonic() - self._started < self._seconds * (1 if is_decisive else SHARE_FOR_HINTS)
+
+
+def _undoing(functions: list[Function]) -> Variant:
+    return Variant(tuple((function.source, function.undoing) for function in functions))

@@ -67,6 +67,7 @@ class Function:
     """The first returns nothing. A second returns something, for a test that expects nothing."""
     undoing: Edit
     """Puts it back as it was, or removes it if it is new."""
+    is_new: bool
 
     def holds(self, fault: Fault) -> bool:
         return fault.source is self.source and self.undoing.start <= fault.edit.start < self.undoing.end
@@ -82,7 +83,7 @@ def changed_functions(before: Source | None, after: Source) -> list[Function]:
             removal = "" if after.language.has_braces else after.language.no_statement
             is_literal = node.kind() in ("arrow_function", "function_expression")
             undoing = Edit(*extent(node), old_text.get(name, "undefined" if is_literal else removal))
-            found.append(Function(after, name, emptyings, undoing))
+            found.append(Function(after, name, emptyings, undoing, is_new=name not in old_text))
     return found
 
 

@@ -87,7 +87,7 @@ class Prover:
                 selections.append(selection)
         if not selections:
             return unproven(self._why_nothing_shows_it())
-        self._breaking = breaking = Breaking(self._control, self._change, selections, self._seconds)
+        self._breaking = breaking = Breaking(self._control, self._change, self._suite, selections, self._seconds)
         await breaking.empty_functions(each_counts=False)
         self._hollow = await breaking.hollow()
         for each in selections:
@@ -125,7 +125,7 @@ class Prover:
         for each in selections if self._change.tests or self._suite.touched else ():
             if (await self._control.failing(each, CONTROL, [])).is_worse:
                 return unproven("it is to be a refactor, and its tests fail without it, so it changes behaviour")
-        self._breaking = breaking = Breaking(self._control, self._change, selections, self._seconds)
+        self._breaking = breaking = Breaking(self._control, self._change, self._suite, selections, self._seconds)
         await breaking.empty_functions(each_counts=True)
         if missed := [function.name for function, tried in breaking.emptied.items() if tried.outcome == "missed"]:
             return unproven(f"the tests still pass with {listed(missed)} emptied, so they don't hold that code")

@@ -89,6 +89,11 @@ class Suite:
         edits = {case: self._assertions.tripwire(case, self._first_changed_line(case)) for case in cases}
         return {case: Variant(((case.source, edit),)) for case, edit in edits.items() if edit}
 
+    def stopped(self, case: Case) -> Variant:
+        """The edit that ends a test just before its assertion, if it has a place for one."""
+        edit = self._assertions.stop(case, self._first_changed_line(case))
+        return Variant(((case.source, edit),)) if edit else Variant()
+
     @cached_property
     def _old_cases(self) -> list[Case]:
         return [case for source in self._change.before.values() for case in self._cases_of(source)]
