@@ -25,7 +25,7 @@ test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test-slow`
 test-real: $(INSTALLED) programs forges temporal  ## The targets below in one session, which keeps every core busy.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster or slow) and not again"
 
-test-slow: $(INSTALLED)  ## Real terminals, detached drivers, a seeded sample of kills, and the manual's examples. Needs jq.
+test-slow: $(INSTALLED)  ## Real terminals, detached drivers, a seeded sample of kills, the manual's examples, and proof in each language. Needs jq, Node, Go, cargo, Ruby, a C compiler, and Java with JUnit 4.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m slow
 
 test-install: $(INSTALLED)  ## Install from a wheel and from a git URL, and run the demo. Needs a package index.

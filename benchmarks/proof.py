@@ -6,7 +6,8 @@ From each clone this takes the newest commits that
   - don't plainly add no behaviour: the subject doesn't say so (`NO_BEHAVIOUR`), and the source differs in more than
     comments, layout, and Python's docstrings and annotations,
   - and pass the checks.
-Whether a commit's tests fail on its parent plays no part in the choice.
+Whether a commit's tests fail on its parent plays no part in the choice. "Green on parent" counts the commits that are
+rightly unproven as written, because their tests pass without their code.
 
 A hollow variant is not applicable if it has no assertion to lose, or if it fails the checks. The clones are only read.
 """
@@ -63,6 +64,8 @@ class Result:
     """What `depute prove` was given. `--keep` leaves a clone that has these commits."""
     report: dict[str, Any] = field(default_factory=dict)
     """The JSON that `depute prove` printed, or only a `reason` if there is none."""
+    passes_on_parent: bool = False
+    """For a commit that is unproven as written: whether a plain run of its tests is green without its code."""
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -279,7 +282,10 @@ def replay(commit: Commit, variant: str, checks: Checks, *, dry_run: bool) -> Re
         return Result(*about, "ready", commits)
     check_out(clone, head)
     outcome, report = prove(clone, commits, checks)
-    return Result(*about, outcome, commits, report)
+    is_missed = variant == "written" and outcome == "unproven"
+    return Result(
+        *about, outcome, commits, report, is_missed and checks.run(clone, tests_only_variant(commit))["green"]
+    )
 
 
 def describe(result: Result) -> str:
@@ -300,11 +306,32 @@ def table_row(name: str, results: list[Result]) -> list[str]:
     seconds = [r.report["seconds"]["proof"] for r in results if r.variant == "written" and "seconds" in r.report]
     outcomes = Counter(result.outcome for result in results)
     median = f"{statistics.median(seconds):.1f} s" if seconds else "-"
-    return [name, *map(share, VARIANTS), median, str(outcomes["not applicable"]), str(outcomes["error"])]
+    untested = str(sum(result.passes_on_parent for result in results))
+    return [
+        name,
+        share("written"),
+        untested,
+        share("hollow"),
+        share("tests-only"),
+        median,
+        str(outcomes["not applicable"]),
+        str(outcomes["error"]),
+    ]
 
 
 def print_table(results: list[Result]) -> None:
-    rows = [["project", "proven as written", "hollow", "tests only", "median proof", "not applicable", "errors"]]
+    rows = [
+        [
+            "project",
+            "proven as written",
+            "green on parent",
+            "hollow",
+            "tests only",
+            "median proof",
+            "not applicable",
+            "errors",
+        ]
+    ]
     for project in dict.fromkeys(result.project for result in results):
         rows.append(table_row(project, [result for result in results if result.project == project]))
     rows.append(table_row("all", results))

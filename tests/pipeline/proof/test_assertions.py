@@ -7,7 +7,7 @@ from depute.pipeline.proof.cases import cases_in, named_by
 from depute.pipeline.proof.syntax import edited, parse
 
 FRAMES = {
-    "py": "def check(x):\n    assert x\ndef call(x):\n    f(x)\ndef test_it(self):\n    BODY\n",
+    "py": "def check(x):\n    assert x\ndef call(x):\n    if x: raise ValueError\ndef test_it(self):\n    BODY\n",
     "ts": "function check(x: number) { expect(x).toBe(1) }\nit('works', async (t) => { BODY })",
     "go": "package p\nfunc check(t *testing.T) { t.Fatal() }\nfunc call(t *testing.T) { f() }\n"
     "func TestIt(t *testing.T) { BODY }",

@@ -8,7 +8,7 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from depute.pipeline.proof.cases import Case
-from depute.pipeline.proof.languages import GO, JAVA, PYTHON, RUBY, RUST, Language, is_javascript
+from depute.pipeline.proof.languages import GO, JAVA, PYTHON, RUST, Language, is_javascript
 from depute.pipeline.proof.syntax import (
     Edit,
     Source,
@@ -144,11 +144,16 @@ def _callee(call: SgNode) -> str:
 
 
 def _is_assertion(statement: SgNode, body: SgNode, language: Language) -> bool:
-    """An error that is raised in a callback is the test's input, and not its verdict."""
+    """A callback's or a test double's error is the test's input. Only one that is raised on a condition is a verdict."""
     if statement.kind() == "assert_statement":
         return not _is_constant(statement)
-    inner = (up for up in statement.ancestors() if start_of(up) >= start_of(body) and up != body)
-    return language is RUBY or not any(up.kind() in language.functions.split() for up in inner)
+    inner = [up.kind() for up in statement.ancestors() if start_of(up) >= start_of(body) and up != body]
+    if set(inner) & set(language.functions.split()):
+        return False
+    if re.search(r"Assertion|[Ff]ail", statement.text()):
+        return True
+    is_helper = body.kind() in language.functions.split()
+    return bool({"if_statement", "try_statement"} & set(inner)) and not (is_helper and language is PYTHON)
 
 
 def _is_constant(assertion: SgNode) -> bool:

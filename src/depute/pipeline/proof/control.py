@@ -73,6 +73,8 @@ class Control:
             suspects = list(filter(self._suite.needs_the_change, suspects))
             if not suspects:
                 return None
+        if not suspects and self._only_hollow_tests_fail(control, command):
+            return None
         if suspects and set(known) & set(suspects) and set(suspects) <= self.tried:
             return None
         if suspects and (narrow := await self._select(command, self._suite.only(suspects), suspects)):
@@ -105,6 +107,10 @@ class Control:
 
     def _failed_in(self, control: CheckResult, command: Command) -> list[Case]:
         return named_by(new_failures(control, command.result)[:200], self._suite.cases)
+
+    def _only_hollow_tests_fail(self, control: CheckResult, command: Command) -> bool:
+        names = new_failures(control, command.result)
+        return bool(names) and not is_void(control, command.result) and all(named_by([n], self.hollow) for n in names)
 
     def _is_red(self, control: CheckResult, command: Command) -> bool:
         """A `setup` that fails says nothing, unless the project has only just begun."""
