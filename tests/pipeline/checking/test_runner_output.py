@@ -119,3 +119,9 @@ def test_runners_last_words_are_counted(output, tally):
 def test_flags_tell_that_a_runner_gave_up_where_its_output_does_not(command, echoed, stopped):
     assert from_output(f"{echoed}  1 failing\n", command).stopped_early == stopped
     assert not from_output(f"{echoed}  1 passing\n", command).stopped_early
+
+
+def test_tape_counts_its_failures_below_its_skips():
+    tally = from_output("# adds\nnot ok 1 is equal\n\n1..3\n# tests 3\n# pass  2\n# skip  1\n# fail  1\n")
+
+    assert (tally.passed, tally.failures) == (2, ["adds: is equal"])

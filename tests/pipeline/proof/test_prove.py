@@ -1,5 +1,7 @@
 """`depute prove`, and through it the prover, on small Python projects."""
 
+from pathlib import Path
+
 import pytest
 
 from support.calc import ADD, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, SOURCE, UNITTEST, suite
@@ -209,6 +211,9 @@ def test_the_default_range_starts_where_the_branch_left_its_base(project):
     project.commit({"calc.py": MENDED})
     project.git("switch", "--quiet", "feature")
     project.write({"notes.txt": "unsaved"})
+    Path(project.env["HOME"], ".gitconfig").write_text(
+        "[user]\nuseConfigOnly = true\n"
+    )  # As in CI, it has no identity.
 
     outcome = project.depute("prove", "--json", "--check", UNITTEST)
 

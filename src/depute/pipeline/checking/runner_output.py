@@ -368,7 +368,7 @@ RUNNERS = (
     ),
     Format(
         "tape",
-        summary=r"^# tests \d+\n# (pass  \d+)\n(?:# (fail  \d+))?",
+        summary=r"^# tests \d+\n# (pass  \d+)\n(?:# (?:skip|todo)  \d+\n)*(?:# (fail  \d+))?",
         labels_first=True,
         failures=_tape_failures,
     ),

@@ -144,7 +144,7 @@ def _callee(call: SgNode) -> str:
 
 
 def _is_assertion(statement: SgNode, body: SgNode, language: Language) -> bool:
-    """A callback's or a test double's error is the test's input. Only one that is raised on a condition is a verdict."""
+    """A callback's or a test double's error is the test's input. One that is raised on a condition is a verdict."""
     if statement.kind() == "assert_statement":
         return not _is_constant(statement)
     inner = [up.kind() for up in statement.ancestors() if start_of(up) >= start_of(body) and up != body]

@@ -96,7 +96,8 @@ def is_worse(result: CheckResult, than: CheckResult) -> bool:
     """Whether something fails that did not. A run that is red with no failed test, as for its coverage, is no worse."""
     tests, before = result.tests, than.tests
     if tests and before and tests.ran and before.ran:
-        return bool(tests.failures_beyond(before)) or tests.unloaded > before.unloaded or result.timed_out
+        has_crashed = not result.ok and not tests.failed and tests.passed < before.passed
+        return bool(tests.failures_beyond(before)) or tests.unloaded > before.unloaded or has_crashed
     if result.ok or result.exit_code == 0:
         return False
     if tests and not (tests.ran or tests.unloaded) and not _COMPILER_ERROR.search(result.output):
