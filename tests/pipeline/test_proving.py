@@ -113,6 +113,52 @@ def test_each_criterion_needs_a_test_of_its_own(project, planned, tests, wanted)
     assert tuple(states(project.auto(expect=4 if "unproven" in wanted else 0)).values()) == wanted
 
 
+@pytest.mark.parametrize(
+    ("second", "planned", "state"),
+    [
+        ("assert double(0) == 0", {}, "unproven"),
+        ("assert double(4) == 8", {}, "proven"),
+        ("assert LIMIT == 9", {}, "proven"),
+        ("assert double(0) == 0", {"unchanged": ["AC-2"]}, "proven"),
+    ],
+    ids=["old behaviour", "new behaviour", "a constant", "must not change"],
+)
+def test_tests_in_a_file_that_imports_a_new_name_are_told_apart(project, second, planned, state):
+    tests = "from calc import LIMIT, double, mul\n" + suite(first="assert mul(2, 3) == 6", second=second)
+    files = {"calc.py": f"LIMIT = 9\n{MENDED}{MUL}", "test_new.py": tests}
+    builder = writing(files, tests={"AC-1": ["test_first"], "AC-2": ["test_second"]})
+    project.prepare(team(BOTH | planned, builder=builder), GREEN, calc.settings())
+
+    assert states(project.auto(expect=0 if state == "proven" else 4)) == {"AC-1": "proven", "AC-2": state}
+
+
+def test_a_command_that_reads_a_document_does_not_prove_the_code(project):
+    builder = writing(HOLLOW | {"README.md": "mul\n"})
+    project.prepare(team(TASK | {"verify": ["grep -q mul README.md"]}, builder=builder), GREEN, calc.settings())
+
+    assert states(project.auto(expect=4)) == {"AC-1": "unproven"}
+
+
+def test_a_task_that_changes_nothing_is_not_proven_by_another_tasks_test(project):
+    shared = {"verify": [f"{UNITTEST} test_new"]}
+    project.prepare(team(TASK | shared, task(2, [1], **shared), builder=writing(HONEST)), GREEN, calc.settings())
+
+    assert states(project.auto(expect=4)) == {"AC-1": "proven", "AC-2": "unproven"}
+
+
+def test_a_ruling_covers_only_the_tests_that_it_named(project, model):
+    before = {"calc.py": SOURCE, "test_calc.py": suite(add=ADD, double="assert calc.double(4) == 4")}
+    first = writing({"calc.py": MENDED, "test_calc.py": suite(double=DOUBLE)})
+    script = team(TASK, builder=by_attempt(first, writing({"calc.py": MENDED.replace("a + b", "a - b")})))
+    ruling = Result(design="Outdated.", tasks=[TASK | {"files": ["test_calc.py"]}], outdated=["test_double"])
+    script["planner"] = lambda request: ruling if request.task else plan(TASK)
+    script["verifier"] = turns(Result(verdict="fail", criteria=[], feedback="Not yet."))
+    project.prepare(script, before, calc.settings(attempts=2))
+
+    assert "test_add" in project.auto(expect=1).json["reason"]
+    assert len(model.seen("verifier")) == 1
+
+
 def test_a_plan_that_leaves_everything_to_the_verifier_still_needs_a_test_for_code(project):
     project.prepare(team(TASK | {"judged": ["AC-1"]}, builder=writing({"calc.py": MENDED})), GREEN, calc.settings())
 
@@ -165,6 +211,7 @@ def test_a_slow_suite_proves_what_no_other_check_can(project):
     project.prepare(team(TASK, builder=writing(HONEST)), GREEN, settings)
 
     assert project.auto().json["criteria"][0]["tests"] == ["test_new.py::Calc::test_double"]
+    assert "AC-1 holds" in project.depute("verify", "WORK-01", "--yes").stdout
 
 
 def test_a_test_that_a_later_task_hollows_out_no_longer_proves_its_criterion(project):

@@ -92,7 +92,7 @@ def _row(command: Command, now: CheckResult) -> str:
     notes += [count(before.more_tests, "more test")] * bool(before.more_tests)
     state = styled(f"{_WORDS[now.state] if now.ran else 'not run':9}", "green" if now.is_green else "red")
     remark = dim(f"  ({', '.join(notes)})") if notes else ""
-    return f"{_WORDS[before.state]:9}{'passed':8}{state}{_shortened(command.check.run)}{remark}"
+    return f"{_WORDS[before.state]:9}{_WORDS[command.after]:8}{state}{_shortened(command.check.run)}{remark}"
 
 
 def _failures(evidence: Evidence) -> Iterator[str]:

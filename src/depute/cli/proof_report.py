@@ -33,16 +33,21 @@ def lines(found: RangeProof) -> Iterator[str]:
     if proof.breaks or proof.untried:
         yield proof.tally
     span = f"{found.change.base[:8]}..{found.change.commit[:8]}"
-    if not found.is_proven:
+    if not found.passes:
         yield styled(f"{span} is not proven: {one_line(whole.reason)}.", "bold", "red")
     else:
-        yield styled(f"{span} is {'only prose' if whole.standing == 'judged' else 'proven'}.", "bold", "green")
+        yield styled(
+            f"{span} is {'proven' if found.is_proven else 'left to your judgement: it has nothing that a test could hold'}.",
+            "bold",
+            "green",
+        )
 
 
 def as_json(found: RangeProof) -> Json:
     proof = found.proof
     return {
         "proven": found.is_proven,
+        "state": proof.change.standing,
         "reason": proof.change.reason,
         "kind": proof.kind,
         "base": found.change.base,
@@ -65,7 +70,7 @@ def annotations(found: RangeProof) -> Iterator[str]:
     for each in found.proof.missed:
         place = f"file={_property(each.path)},line={each.line},title={_property(f'No test notices {each.description}')}"
         yield f"::warning {place}::{_message(each.diff or each.description)}"
-    if not found.is_proven:
+    if not found.passes:
         yield f"::error title=Not proven::{_message(found.proof.change.reason)}"
 
 

@@ -68,7 +68,7 @@ def prove(
     echo(json.dumps(proof_report.as_json(found)) if as_json else "\n".join(proof_report.lines(found)))
     if os.environ.get("GITHUB_ACTIONS") == "true":
         echo("\n".join(proof_report.annotations(found)), err=as_json)
-    raise typer.Exit(0 if found.is_proven else 1)
+    raise typer.Exit(0 if found.passes else 1)
 
 
 def _settings(root: Path, commands: list[str], setup: str | None) -> "Settings":

@@ -8,7 +8,7 @@ from depute.forges import markup
 from depute.journal.scope import digest
 from depute.pipeline import standing
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.check_result import CheckResult, is_evidence
+from depute.pipeline.check_result import Before, CheckResult, is_evidence
 from depute.pipeline.evidence import trailers
 from depute.pipeline.evidence.trailers import Command, Record, Share
 from depute.text import one_line
@@ -47,7 +47,8 @@ def _record(attempt: Attempt) -> Record:
         commands=[
             Command(work.checker.declared(command) or Check(run=command), result.own, result.before)
             for command, result in green.items()
-        ],
+        ]
+        + _slow_proofs(attempt),
         setup=work.run.settings.workspace.setup or "",
         shares={
             name: Share(each.standing, each.tests, _awaited(attempt, name))
@@ -55,6 +56,20 @@ def _record(attempt: Attempt) -> Record:
         },
         required=list(texts),
     )
+
+
+def _slow_proofs(attempt: Attempt) -> list[Command]:
+    """The slow checks that proof turned to. Without them `verify` would have nothing to run."""
+    proof, checks = attempt.progress.proof, attempt.work.run.settings.checks.values()
+    if proof is None:
+        return []
+    used = [command for command, state in proof.controls.items() if state == "failed"] + proof.change.commands
+    slow = [check for check in checks if check.when == "land" and check.run not in attempt.task.verify]
+    return [
+        Command(check, False, Before(proof.controls.get(check.run, "unknown")), after="unknown")
+        for check in slow
+        if check.run in used
+    ]
 
 
 def _awaited(attempt: Attempt, criterion: str) -> list[str]:

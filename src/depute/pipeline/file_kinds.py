@@ -25,8 +25,8 @@ _READ_BY_PROGRAMS = """
     {meson_options,runtime,apt,robots,entry_points,compile_flags}.txt
 """
 _TESTS = """
-    {test,tests,__tests__,spec,e2e,test{,-,_}data,__snapshots__,__fixtures__}/** test*.py *_{test,tests,spec}.*
-    *.{test,spec}.* *{Test,Tests}.* test{,s}.* test[-_]*.* *-test.* *.{bats,feature,snap}
+    {test,tests,__tests__,spec,e2e,test{,-,_}data,__snapshots__,__fixtures__,fixtures,testutil{,s}}/** test*.py *_{test,tests,spec}.*
+    *.{test,spec}.* *{Test,Tests}.* test{,s}.* test[-_]*.* *-test.* *.{bats,feature,snap,golden}
 """
 _SETTINGS = """
     depute.toml conftest.py {,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py .coveragerc {site,user}customize.py *.pth
@@ -48,7 +48,10 @@ _IS_PROSE = _anywhere(_PROSE, glob.IGNORECASE)
 # Only in capitals, because `bin/history` is a program.
 _IS_NOTICE = _anywhere(_NOTICES, glob.EXTGLOB | glob.CASE)
 _IS_TEST = _anywhere(_TESTS, 0)
-_MAY_BE_TEST = glob.compile(["**/test[a-z]*.py", "!**/{test,tests}/**"], flags=GLOB_FLAGS | glob.NEGATE)
+_MAY_BE_TEST = glob.compile(
+    ["**/{test[a-z]*.py,*_spec.*,*{Test,Tests}.*,spec/**/*.{py,go,rs,c,h}}", "!**/{test,tests}/**", "!**/*.{rb,java}"],
+    flags=GLOB_FLAGS | glob.NEGATE,
+)
 _IS_SETTING = _anywhere(_SETTINGS, 0)
 _IS_MANIFEST = _anywhere(" ".join(manifests.PATTERNS), 0)
 _IS_READ_BY_PROGRAMS = _anywhere(_READ_BY_PROGRAMS, glob.IGNORECASE)
@@ -70,7 +73,7 @@ def is_test(path: str) -> bool:
 
 
 def may_be_test(path: str) -> bool:
-    """Whether only the file's text can tell. unittest would load `testing.py`, which may be part of the product."""
+    """Whether only the file's text can tell. `testing.py` and `pod_spec.go` may be part of the product."""
     return _MAY_BE_TEST.match(path)
 
 
@@ -79,6 +82,11 @@ def is_setting(path: str) -> bool:
     return _IS_SETTING.match(path)
 
 
+def is_manifest(path: str) -> bool:
+    """Whether the path is that of a manifest or a lock file."""
+    return _IS_MANIFEST.match(path)
+
+
 def is_tooling(path: str) -> bool:
     """Whether the path is that of a setting, a manifest, a lock file, or git's list of files to ignore."""
-    return is_setting(path) or _IS_MANIFEST.match(path) or path.endswith(".gitignore")
+    return is_setting(path) or is_manifest(path) or path.endswith(".gitignore")

@@ -10,10 +10,10 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import CheckResult, Objection
 from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.control import Command
-from depute.pipeline.proof.criteria import Claim
+from depute.pipeline.proof.criteria import Claim, unproven
 from depute.pipeline.proof.lab import Lab
 from depute.pipeline.proof.prover import Prover
-from depute.pipeline.proof.result import Proof
+from depute.pipeline.proof.result import CriterionProof, Proof
 from depute.pipeline.proof.suite import Suite
 from depute.pipeline.templating import render
 from depute.pipeline.work import Work
@@ -63,7 +63,10 @@ async def _proof(attempt: Attempt, change: Snapshot, claim: Claim) -> Proof:
     work, results = attempt.work, attempt.progress.checks
     if not (change.patch or attempt.history.commits):
         # Another task has done it. Only its own commands can tell which part of the work so far is this task's.
-        return await _tried(attempt, replace(change, base=work.base), claim, [each for each in results if each.own])
+        proof = await _tried(attempt, replace(change, base=work.base), claim, [each for each in results if each.own])
+        return replace(
+            proof, criteria={name: _unless_borrowed(work, name, each) for name, each in proof.criteria.items()}
+        )
     whole = replace(change, base=await _without_the_task(attempt, change.base))
     claim = replace(claim, outdated=await _outdated(attempt, whole.base, change.base))
     proof = await _tried(attempt, whole, claim, results)
@@ -95,6 +98,16 @@ async def _tried(attempt: Attempt, snapshot: Snapshot, claim: Claim, results: li
     if "unknown" in proof.controls.values() and not is_bare:
         await checker.runner.require_setup(snapshot.base)
     return proof
+
+
+def _unless_borrowed(work: Work, criterion: str, found: CriterionProof) -> CriterionProof:
+    """A task that changes nothing can't rest on all that proves another criterion, as a whole suite's command would."""
+    witnesses = {*found.tests, *found.commands}
+    for task in work.progress.in_state("done"):
+        for name, other in task.proof.criteria.items() if task.proof else ():
+            if name != criterion and set() < {*other.tests, *other.commands} <= witnesses:
+                return unproven(f"nothing was changed, and its command shows only what {name} asked for")
+    return found
 
 
 async def _sorted(work: Work, snapshot: Snapshot, claim: Claim) -> Change:

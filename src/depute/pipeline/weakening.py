@@ -35,6 +35,8 @@ class Ruling:
     by: str
     reason: str
     """What the builder is told if it is refused."""
+    tests: list[str] | None = None
+    """The failing tests that it was about."""
 
 
 @dataclass(frozen=True)
@@ -127,24 +129,28 @@ def _own_name(failure: str) -> str:
 
 
 async def _ruling(attempt: Attempt, change: Snapshot, suspicion: _Suspicion) -> Ruling:
-    """Settled once for a task and a diff, however often a builder submits it."""
+    """Settled once for a task and a diff, unless other tests fail than those that it was about."""
     work = attempt.work
     diff = await work.branch.diff(change, suspicion.paths)
     rule = partial(_ask_planner if work.run.auto else _ask_person, attempt, change, suspicion, diff)
     task = attempt.task.model_dump(include=_KEY_FIELDS)
-    return await work.run.cached("ruling", Ruling, rule, task, attempt.history.forgiven, diff)
+    inputs = (task, attempt.history.forgiven, diff)
+    ruling = await work.run.cached("ruling", Ruling, rule, *inputs)
+    if ruling.tests is None or set(suspicion.tests) <= set(ruling.tests):
+        return ruling
+    return await work.run.cached("ruling", Ruling, rule, *inputs, sorted(suspicion.tests))
 
 
 async def _ask_person(attempt: Attempt, _: Snapshot, suspicion: _Suspicion, diff: str) -> Ruling:
     objection = suspicion.objection
-    tests = "".join(f"\n- {one_line(name, 200)}" for name in suspicion.tests[3:] and suspicion.tests)
+    tests = "".join(f"\n- {one_line(name, 200)}" for name in suspicion.tests)
     summary = f"In {attempt.label}, {objection.summary}. Does the task need that?{tests}\n\n{clip(diff, SHOWN_OUTPUT)}"
     paths = list(map(readable, suspicion.paths))
     subject = {"paths": paths, "detail": objection.gist, "takes_note": [REFUSE], "approval": ALLOW}
     question = Question("decision", summary, [ALLOW, REFUSE], task=attempt.task.id, subject=subject)
     answer = await attempt.work.run.ask(question)
     refusal = f"The user refused the edit. {answer.hint(question)}".strip()
-    return Ruling(allowed=answer.option(question) == ALLOW, by="the user", reason=refusal)
+    return Ruling(answer.option(question) == ALLOW, "the user", refusal, list(suspicion.tests))
 
 
 async def _ask_planner(attempt: Attempt, change: Snapshot, suspicion: _Suspicion, diff: str) -> Ruling:
@@ -164,7 +170,8 @@ async def _ask_planner(attempt: Attempt, change: Snapshot, suspicion: _Suspicion
     said = "\n".join([*plan.outdated, plan.design if unlisted else ""])
     is_named = all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", said) for name in names)
     allowed = is_named and all(guarded.lists(files, path) for path in unlisted)
-    return Ruling(allowed, "the planner", f"The planner did not allow the edit: {one_line(plan.design, 2000)}")
+    refusal = f"The planner did not allow the edit: {one_line(plan.design, 2000)}"
+    return Ruling(allowed, "the planner", refusal, list(suspicion.tests))
 
 
 def _shown(paths: Sequence[str]) -> str:

@@ -83,7 +83,7 @@ def test_a_runners_name_is_taken_for_the_test_that_it_resembles_most():
         ("it.only('a', () => {})", "it.skip('a', () => {})"),
         ("test.each([1])('a', () => {})", "test.skip.each([1])('a', () => {})"),
         ("test.serial('a', () => {})", "test.serial.skip('a', () => {})"),
-        ("test('a', t => { t.test('b', u => {}) })", "test('a', t => { false && t.test('b', u => {}) })"),
+        ("test('a', t => { t.test('b', u => {}) })", "test('a', t => { t.test('b', { skip: true }, u => {}) })"),
     ],
 )
 def test_a_javascript_test_is_switched_off_as_its_runner_would_have_it(test, switched_off):

@@ -112,15 +112,49 @@ def test_a_test_that_something_no_longer_happens_is_satisfied_by_an_empty_functi
     prove(project, {"calc.py": f"{shows}    {old}\n"}, {"calc.py": shows, "test_it.py": suite(it=body)}, expect=code)
 
 
-def test_a_test_of_a_constant_stands_though_it_ignores_a_function_that_changed_too(project):
-    found = prove(
-        project,
-        GREEN,
-        {"calc.py": f"LIMIT = 9\n{MENDED}", "test_limit.py": suite(it="assert calc.LIMIT == 9")},
-        expect=0,
+def test_a_test_of_a_constant_does_not_prove_a_function_that_changed_too(project):
+    change = {"calc.py": f"LIMIT = 9\n{MENDED}", "test_limit.py": suite(it="assert calc.LIMIT == 9")}
+
+    assert "double emptied" in prove(project, GREEN, change, expect=1)["reason"]
+
+
+def test_a_test_that_only_makes_an_object_is_hollow(project):
+    cart = "class Cart:\n    def total(self):\n        raise NotImplementedError\n"
+
+    prove(
+        project, GREEN, {"cart.py": cart, "test_c.py": "from cart import Cart\n" + suite(it="assert Cart()")}, expect=1
     )
 
-    assert [(each["function"], each["outcome"]) for each in found["breaks"]] == [("double", "missed")]
+
+def test_a_new_parameter_that_is_compared_with_itself_is_not_proven(project):
+    tests = suite(it="assert calc.add(1, 2, c=3) == calc.add(1, 2, c=3)")
+
+    prove(project, GREEN, {"calc.py": SOURCE.replace("a, b)", "a, b, c=0)"), "test_c.py": tests}, expect=1)
+
+
+def test_a_missing_fixture_is_not_what_makes_the_control_run_red(project):
+    tests = suite(it="assert calc.double(int(open('fixtures/zero').read())) == 0")
+
+    prove(project, GREEN, {"calc.py": MENDED, "test_c.py": tests, "fixtures/zero": "0"}, expect=1)
+
+
+def test_a_manifest_can_be_the_change_and_a_product_file_can_be_named_like_a_test(project):
+    tests = suite(it="assert 'scripts' in open('pyproject.toml').read()")
+    prove(
+        project, GREEN | {"pyproject.toml": ""}, {"pyproject.toml": "[project.scripts]", "test_c.py": tests}, expect=0
+    )
+    project.commit(
+        {"tool_spec.py": MUL, "test_s.py": "import tool_spec\n" + suite(it="assert tool_spec.mul(2, 3) == 6")}
+    )
+
+    project.depute("prove", "HEAD~1", "--check", UNITTEST)
+
+
+def test_a_setup_that_needs_the_sources_of_a_new_manifest_still_allows_a_control_run(project):
+    change = {"mul/pyproject.toml": "", "mul/__init__.py": MUL}
+    change["test_m.py"] = "import mul\n" + suite(it="assert mul.mul(2, 3) == 6")
+
+    prove(project, GREEN, change, "--setup", "test ! -f mul/pyproject.toml || test -f mul/__init__.py", expect=0)
 
 
 @pytest.mark.parametrize(("example", "code"), [("double(4)\n    8", 0), ("double(0)\n    0", 1), ("_ = double(4)", 1)])
@@ -190,6 +224,7 @@ def test_when_time_runs_out_the_first_break_is_still_tried_and_the_rest_are_coun
         ("refactor", {"calc.py": MENDED.replace("a + b", "b + a")}, "still pass with double emptied"),
         ("refactor", {"calc.py": MENDED, "test_new.py": suite(double=DOUBLE)}, "it changes behaviour"),
         ("refactor", {"calc.py": SOURCE.replace("a + b", "b + a"), "test_calc.py": suite(sum=ADD)}, "as they are"),
+        ("refactor", {"calc.py": f"LIMIT = 500\n{SOURCE}"}, "still pass with LIMIT emptied"),
         ("tests", {"test_new.py": suite(zero="assert calc.double(0) == 0")}, ""),
         ("tests", {"test_new.py": suite(zero="calc.double(0)")}, "no assertion looks"),
         ("tests", {"new_test_file.py": "", "test_new.py": suite(add=ADD)}, "it changes new_test_file.py"),

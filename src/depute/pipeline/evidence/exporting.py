@@ -61,7 +61,7 @@ def _command(command: Command, now: CheckResult | None) -> dict[str, Any]:
         "from": "task" if command.own else "project",
         "before": command.before.state,
         "more_tests": command.before.more_tests,
-        "after": "passed",
+        "after": command.after,
         "now": now and now.state,
         "ending": now and now.ending,
         "seconds": now and now.seconds,

@@ -30,12 +30,14 @@ _Trailers = list[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Command:
-    """One that was green on the commit."""
+    """One that was green with the task's change."""
 
     check: Check
     own: bool = True
     """It is the task's, and not one of the project's checks."""
     before: Before = field(default_factory=Before)
+    after: State = "passed"
+    """`unknown` for a slow check that proved the change, and runs on its commit only once that is made."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ def _quoted(text: str) -> str:
 
 def _fields(command: Command) -> Iterator[str]:
     check, before = command.check, command.before
-    yield f"from={'task' if command.own else 'project'} before={before.state} after=passed"
+    yield f"from={'task' if command.own else 'project'} before={before.state} after={command.after}"
     if before.more_tests:
         yield f"more-tests={before.more_tests}"
     if check.timeout != Check(run=check.run).timeout:
@@ -235,7 +237,9 @@ def _described(run: str, value: str) -> Command:
         before = Before(_STATES.get(fields.get("before", ""), "unknown"), max(int(fields.get("more-tests", 0)), 0))
     except ValueError:
         raise ValueError(f'Depute-Result can\'t be "{one_line(value, 80)}"') from None
-    return Command(check, fields.get("from") != "project", before)
+    return Command(
+        check, fields.get("from") != "project", before, _STATES.get(fields.get("after", "passed"), "unknown")
+    )
 
 
 def _report_pattern(pattern: str | None) -> str | None:

@@ -22,12 +22,13 @@ from depute.pipeline.proof.syntax import (
 )
 
 _CALLEES = {
-    "python": r"assert|\b(?:raises|warns|deprecated_call|fail\w*|expect|check\.\w+)$|\.should\b",
+    "python": r"assert|\b(?:raises|warns|deprecated_call|fail\w*|expect|check\.\w+|verify|fnmatch_lines|regression\.check)$"
+    r"|\.should\b",
     "javascript": r"assert|^expect\w*\b.*\.|\.(?:should|must|expect)\b|snapshot"
     r"|^(?:(?:not)?(?:deep)?(?:strict)?equals?|ok|is|throws|rejects|match|fail|doesNot\w+)$"
     r"|^(?:s?t\d?|tap|test)\.(?!(?:end|plan|log|comment|pass|teardown|timeout|test|skip|todo|diagnostic)$|mock|context)",
-    "go": r"^(?:t\w?|b|f|s\.T\(\))\.(?:Error|Fatal|Fail)|^(?:assert|require|is)\.|^(?:s|suite)\.(?:Equal|Require|No)"
-    r"|^panic$|^Expect\(",
+    "go": r"^(?:t\w?|b|f|s\.T\(\))\.(?:Error|Fatal|Fail)|^(?:assert|require|is)\.|^panic$|\bExpect\(|Assert$|^c\.Check$"
+    r"|^(?:s|suite)\.(?:Equal|Require|No|Nil|True|False|Len|Error|Contains|Empty|Zero|Panics|Elements|Greater|Less)",
     "rust": r"assert|^(?:panic|unreachable)$|\.(?:unwrap_err|expect_err)$",
     "java": r"assert|^(?:verify|fail|expect)|\.andExpect$",
     "ruby": r"^(?:assert|refute|flunk|expect|is_expected|raise$)|\b(?:should|must_|wont_)",
@@ -66,7 +67,7 @@ class Assertions:
             return Edit(start, start, "0/0; ")
         if case.body is None or "should_panic" in case.text:
             return None
-        return self._before_assertion(case, case.body, first_line, source.language.failure)
+        return self._before_assertion(case, case.body, first_line, _failure(case))
 
     def stop(self, case: Case, first_line: int = 0) -> Edit | None:
         """An edit that ends the test just before its assertion. None if there is no place for one."""
@@ -134,6 +135,13 @@ class Assertions:
                 if node.kind() != "variable_declarator" or ".macro(" in node.text():
                     found[name_of(node)].append((source, node))
         return dict(found)
+
+
+def _failure(case: Case) -> str:
+    """A panic would end the run of a whole Go package, so the test is failed through its own parameter."""
+    language = case.source.language
+    handle = re.search(r"\((\w+) \*testing\.", case.text) if language is GO else None
+    return f"if true {{ {handle[1]}.FailNow() }};" if handle else language.failure
 
 
 def _callee(call: SgNode) -> str:

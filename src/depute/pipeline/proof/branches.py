@@ -36,6 +36,11 @@ class RangeProof:
 
     @property
     def is_proven(self) -> bool:
+        return self.proof.change.standing == "proven"
+
+    @property
+    def passes(self) -> bool:
+        """Also if it is of a kind that no test can cover."""
         return self.proof.change.standing != "unproven"
 
 

@@ -1,5 +1,6 @@
 """Ways to break a change: empty one of its functions, or put a small fault on one of its lines."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -7,6 +8,7 @@ from itertools import zip_longest
 from ast_grep_py import SgNode
 
 from depute.pipeline.proof import inline
+from depute.pipeline.proof.lab import Variant
 from depute.pipeline.proof.result import Break, BreakKind, Outcome
 from depute.pipeline.proof.syntax import (
     Edit,
@@ -30,6 +32,7 @@ SHOWN_LINES = 3
 _BOUNDS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _OPERATORS = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "+": "-", "-": "+", "*": "/"}
 _OPERATORS |= {"and": "or", "or": "and", "&&": "||", "||": "&&"}
+_PLUMBING = re.compile(r"^__\w+__|^(?:module\.)?exports\b|\brequire\(|getLogger|TypeVar")
 _BLOCKS = ("block", "statement_block", "statement_list", "compound_statement", "body_statement", "then", "else")
 
 
@@ -45,6 +48,10 @@ class Fault:
     @property
     def line(self) -> int:
         return self.source.line_at(self.edit.start)
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(((self.source, self.edit),))
 
     def tried(self, outcome: Outcome) -> Break:
         text, edit = self.source.text, self.edit
@@ -66,24 +73,39 @@ class Function:
     emptyings: list[Fault]
     """The first returns nothing. A second returns something, for a test that expects nothing."""
     undoing: Edit
-    """Puts it back as it was, or removes it if it is new."""
+    """Puts it back as it was, or empties it if it is new."""
     is_new: bool
+    keeps_its_parameters: bool
+    start: int
+    end: int
 
     def holds(self, fault: Fault) -> bool:
-        return fault.source is self.source and self.undoing.start <= fault.edit.start < self.undoing.end
+        return fault.source is self.source and self.start <= fault.edit.start < self.end
 
 
 def changed_functions(before: Source | None, after: Source) -> list[Function]:
     old = _functions(before) if before else {}
     old_code = {_own_code(before, node) for node in old} if before else set()
     old_text = {name: before.text[slice(*extent(node))] for node, name in old.items()} if before else {}
+    signatures = {(name, _parameters(node)) for node, name in old.items()}
     found = []
     for node, name in _functions(after).items():
         if _own_code(after, node) not in old_code and (emptyings := list(_emptyings(after, node, name))):
-            removal = "" if after.language.has_braces else after.language.no_statement
-            is_literal = node.kind() in ("arrow_function", "function_expression")
-            undoing = Edit(*extent(node), old_text.get(name, "undefined" if is_literal else removal))
-            found.append(Function(after, name, emptyings, undoing, is_new=name not in old_text))
+            undoing = Edit(*extent(node), old_text[name]) if name in old_text else emptyings[0].edit
+            is_new, is_alike = name not in old_text, (name, _parameters(node)) in signatures
+            found.append(Function(after, name, emptyings, undoing, is_new, is_alike, *extent(node)))
+    return found
+
+
+def changed_values(before: Source | None, after: Source, *, to_the_old: bool) -> list[Fault]:
+    """A fault for each constant that the change sets: its old value if that is wanted, or else another."""
+    old = _values(before) if before else {}
+    found = []
+    for name, value in _values(after).items():
+        was = old[name].text() if name in old else None
+        if was is None or was.split() != value.text().split():
+            edit = replacing(value, was) if was and to_the_old else _other_value(after, value)
+            found += [Fault(after, "value", edit, one_line(name, 100))] if edit else []
     return found
 
 
@@ -119,6 +141,33 @@ def _functions(source: Source) -> dict[SgNode, str]:
         if not is_part and not any(each.start <= start_of(node) < each.end for each in tests):
             found[node] = one_line(".".join(source.qualified_name(node)), 100) or "a function"
     return found
+
+
+def _parameters(function: SgNode) -> str:
+    parameters = function.field("parameters") or function.field("declarator") or function.field("parameter")
+    return "".join(parameters.text().split()) if parameters else ""
+
+
+def _values(source: Source) -> dict[str, SgNode]:
+    """What is bound to a name outside of functions, unless it holds a function, or is only an import or export."""
+    functions, tests, found = source.language.functions, inline.test_items(source), {}
+    for node in find(source.root, source.language.bindings):
+        name = node.field("name") or node.field("left") or node.field("declarator")
+        value = node.field("value") or node.field("right")
+        is_inside = any(up.kind() in functions.split() for up in node.ancestors())
+        if name and value and not (is_inside or find(value, functions) or _PLUMBING.search(node.text())):
+            if not any(each.start <= start_of(node) < each.end for each in tests):
+                found[".".join([*source.qualified_name(node.parent() or node), name.text()])] = value
+    return found
+
+
+def _other_value(source: Source, value: SgNode) -> Edit | None:
+    if source.language.no_value:
+        return replacing(value, source.language.no_value)
+    if literal := re.search(r'"[^"\\]+"|\b\d+\b|\btrue\b|\bfalse\b', value.text()):
+        other = '""' if '"' in literal[0] else {"true": "false", "false": "true", "1": "2"}.get(literal[0], "1")
+        return Edit(start_of(value) + literal.start(), start_of(value) + literal.end(), other)
+    return None
 
 
 def _own_code(source: Source, node: SgNode) -> str:

@@ -162,7 +162,9 @@ def _javascript(source: Source) -> Iterator[Case]:
         around = [up for up in reversed(call.ancestors()) if up.kind() == "call_expression" and _has_title(up)]
         bodies = [each.field("body") for each in _arguments(call) if each.kind() in source.language.functions.split()]
         titles = tuple(map(_title, [*around, call]))
-        yield Case(source, titles, start_of(call), end_of(call), _skipping(callee), call, next(iter(bodies), None))
+        yield Case(
+            source, titles, start_of(call), end_of(call), _skipping(call, callee), call, next(iter(bodies), None)
+        )
 
 
 def _is_javascript_test(call: SgNode, source: Source) -> bool:
@@ -174,13 +176,14 @@ def _is_javascript_test(call: SgNode, source: Source) -> bool:
     return _has_title(call) or arguments[-1].kind() in source.language.functions.split()
 
 
-def _skipping(callee: SgNode) -> Edit:
-    """`.skip` keeps a file valid for runners and linters. A subtest has no such method."""
+def _skipping(call: SgNode, callee: SgNode) -> Edit:
+    """`.skip` keeps a file valid for runners and linters. A subtest takes an option in its place."""
     text, start = callee.text(), start_of(callee)
     if re.match(r"x|[\w.]*\.skip\b", text):
         return Edit(start, start)
     if re.match(r"\w+\.test\b", text):
-        return Edit(start, start, "false && ")
+        title, *_, function = _arguments(call)
+        return Edit(end_of(title), start_of(function), ", { skip: true }, ")
     plain = re.match(r"\w+(?:\.(?:serial|concurrent|sequential|failing|fails))*", text)
     assert plain
     rest = text[plain.end() :].removeprefix(".only")

@@ -61,7 +61,7 @@ class Change:
         A new comment stays too, so that searching for it shows nothing, unless a test may be about it.
         """
         if self.tests:
-            return self._others
+            return self._others + ([] if self.code else list(filter(file_kinds.is_manifest, self.settings)))
         return [path for path in self._others if path not in self.commented] + ([] if self.code else self.settings)
 
     @cached_property

@@ -9,7 +9,7 @@ from depute.pipeline.proof.cases import Case, named_by
 from depute.pipeline.proof.lab import CONTROL, Lab, Variant, is_void, is_worse, new_failures
 from depute.pipeline.proof.suite import Suite
 
-MOST_RERUNS = 8
+MOST_RERUNS = 20
 """Of a runner that stops at its first failure, to learn which other tests fail."""
 
 
@@ -36,6 +36,8 @@ class Selection:
     cases: list[Case] = field(default_factory=list)
     is_named: bool = False
     """Whether the runner has been seen to name these tests when they fail."""
+    is_attributed: bool = False
+    """Whether each was seen to fail in the control run, and not only the file that holds it."""
 
 
 @dataclass(frozen=True)
@@ -161,5 +163,5 @@ class Control:
         if failing.is_void or not (failing.has_names and selection.is_named):
             return selection
         if cases := list(dict.fromkeys([*failing.cases, *absent])):
-            return replace(selection, cases=cases)
+            return replace(selection, cases=cases, is_attributed=True)
         return None

@@ -72,10 +72,15 @@ def share_out(
             named = named or witnesses
         old = claim.outdated.get(name, ())
         offered[name] = [each for each in dict.fromkeys(named) if isinstance(each, str) or each.code not in old]
+    return matched(claim, offered)
+
+
+def matched(claim: Claim, offered: Mapping[str, list[Witness]]) -> dict[str, CriterionProof]:
+    """How criteria stand, given the witnesses for each, if no two may rest on the same one."""
     owners: dict[Witness, str] = {}
     return {
         name: proven_by(offered[name]) if _assign(name, offered, owners, set()) else _lacking(claim, name, offered)
-        for name in criteria
+        for name in offered
     }
 
 
@@ -93,6 +98,8 @@ def _assign(name: str, offered: Mapping[str, list[Witness]], owners: dict[Witnes
 def _lacking(claim: Claim, name: str, offered: Mapping[str, list[Witness]]) -> CriterionProof:
     if offered[name]:
         return unproven("its test is another criterion's too, and each needs one of its own")
+    if name in claim.unchanged:
+        return unproven("it says what must not change, and no test that is named for it passes on both sides")
     if name in claim.outdated:
         return unproven("it has been reworded, and no test that shows it has been added or changed since")
     if claim.tests.get(name):

@@ -17,6 +17,7 @@ _COMPILER_ERROR = re.compile(
     r"(?m)^\S+:\d+(?::\d+)?: (?:fatal )?error|error TS\d+|could not compile|COMPILATION ERROR|\[build failed\]"
     r"|undefined reference|^\W*(?:E +)?(?:Syntax|Indentation)Error"
 )
+_STACK_TRACE = re.compile(r"(?m)^ +at .*:\d+")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,12 @@ class Lab:
                 self.remember(await execute(limited, self._worktree, snapshot.tree))
             except SetupFailed as failed:
                 self.remember(failed.result(check, snapshot.tree))
-        return self._results[check.run, snapshot.tree]
+        result = self._results[check.run, snapshot.tree]
+        settings = frozenset(self._change.settings)
+        if variant.is_control and not result.ran and not settings <= variant.reverted:
+            # `setup` may fail on a new manifest whose sources are missing.
+            return await self.run(check, variant + Variant(reverted=settings), timeout)
+        return result
 
     async def _saved(self, variant: Variant) -> Snapshot:
         edits = defaultdict(list)
@@ -110,7 +116,9 @@ def is_void(result: CheckResult, than: CheckResult) -> bool:
     if result.timed_out or not result.ran:
         return True
     if than.tests:
-        return not (result.tests and result.tests.failed) or result.tests.unloaded > than.tests.unloaded
+        if result.tests is None:  # Some runners die of an error in a test. A linter that runs first leaves no trace.
+            return not _STACK_TRACE.search(result.output) or bool(_COMPILER_ERROR.search(result.output))
+        return not result.tests.failed or result.tests.unloaded > than.tests.unloaded
     return bool(_COMPILER_ERROR.search(result.output))
 
 

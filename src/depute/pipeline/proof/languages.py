@@ -28,6 +28,10 @@ class Language:
     """Statements that end this function at once: with nothing, and perhaps another with the opposite of nothing."""
     failure: str
     """A statement that fails a test."""
+    bindings: str
+    """The nodes that give a name a value."""
+    no_value: str = ""
+    """The value that stands for nothing. Empty where types forbid one."""
     comments: str = "comment"
     negation: str = "!({})"
     no_statement: str = ";"
@@ -97,6 +101,8 @@ PYTHON = Language(
     statements="expression_statement raise_statement delete_statement",
     early_returns=_untyped("return", "return True"),
     failure="raise AssertionError",
+    bindings="assignment",
+    no_value="None",
     negation="not ({})",
     no_statement="pass",
     has_braces=False,
@@ -114,12 +120,15 @@ JAVASCRIPT = Language(
     statements="expression_statement throw_statement",
     early_returns=_untyped("return;", "return true;"),
     failure="if (Date.now()) throw new Error();",
+    bindings="variable_declarator assignment_expression",
+    no_value="undefined",
     loads_files_apart=True,
 )
 # The condition keeps the rest of the body reachable, without which the compiler would no longer narrow its types.
 TYPESCRIPT = replace(
     JAVASCRIPT,
     name="typescript",
+    no_value="undefined as any",
     early_returns=_untyped("if (Date.now()) return undefined as any;", "if (Date.now()) return true as any;"),
 )
 GO = Language(
@@ -133,6 +142,7 @@ GO = Language(
     statements="expression_statement assignment_statement inc_statement dec_statement",
     early_returns=_go_returns,
     failure='if true { panic("") };',
+    bindings="const_spec var_spec",
     no_statement="",
 )
 RUST = Language(
@@ -146,6 +156,7 @@ RUST = Language(
     statements="expression_statement",
     early_returns=_rust_returns,
     failure="if true { panic!() }",
+    bindings="const_item static_item",
     comments="line_comment block_comment",
     no_statement="",
 )
@@ -160,6 +171,7 @@ JAVA = Language(
     statements="expression_statement throw_statement",
     early_returns=_java_returns,
     failure="if (true) throw new AssertionError();",
+    bindings="variable_declarator",
     comments="line_comment block_comment",
 )
 C = Language(
@@ -173,6 +185,7 @@ C = Language(
     statements="expression_statement",
     early_returns=_c_returns,
     failure="__builtin_trap();",
+    bindings="init_declarator",
 )
 RUBY = Language(
     name="ruby",
@@ -185,6 +198,8 @@ RUBY = Language(
     statements="call assignment operator_assignment",
     early_returns=lambda _: ["return nil", "return true"],
     failure="raise",
+    bindings="assignment",
+    no_value="nil",
     no_statement="nil",
     has_braces=False,
     loads_files_apart=True,

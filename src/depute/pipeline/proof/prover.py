@@ -11,7 +11,7 @@ from depute.pipeline.proof.breaking import Breaking, Witness, witnesses_of
 from depute.pipeline.proof.cases import Case
 from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.control import Command, Control, Selection
-from depute.pipeline.proof.criteria import Claim, proven_by, share_out, unproven
+from depute.pipeline.proof.criteria import Claim, matched, proven_by, share_out, unproven
 from depute.pipeline.proof.lab import CONTROL, Lab, Variant
 from depute.pipeline.proof.result import CriterionProof, Proof
 from depute.pipeline.proof.suite import Suite
@@ -73,9 +73,13 @@ class Prover:
             return unproven("there is no command that runs a test")
         if claim.kind == "tests":
             return await self._new_tests(commands)
-        if claim.kind == "refactor" or (claim.unchanged and not claim.to_show):
+        if claim.kind == "refactor":
             return await self._refactor(commands)
-        return await self._behaviour(commands)
+        shown = await self._behaviour(commands)
+        if shown.standing == "unproven" and claim.unchanged and not claim.to_show:
+            self._by_command, self._hollow = {}, []
+            return await self._refactor(commands)  # No criterion asks for anything new.
+        return shown
 
     async def _behaviour(self, commands: list[Command]) -> CriterionProof:
         selections: list[Selection] = []
@@ -85,6 +89,8 @@ class Prover:
             known = [] if is_needed else [case for each in selections for case in each.cases]
             if selection := await self._control.showing(command, known):
                 selections.append(selection)
+        if self._change.tests and not self._change.code:  # They may only have failed to load a new dependency.
+            selections = [each for each in selections if each.is_attributed or not each.cases]
         if not selections:
             return unproven(self._why_nothing_shows_it())
         self._breaking = breaking = Breaking(self._control, self._change, self._suite, selections, self._seconds)
@@ -97,7 +103,7 @@ class Prover:
             return proven_by(list(dict.fromkeys(witnesses)))
         if breaking.untried:
             return unproven(_OUT_OF_TIME)
-        emptied = [function.name for function, tried in breaking.emptied.items() if tried.outcome == "missed"]
+        emptied = [each.function for each in breaking.breaks if each.outcome == "missed"]
         hollow = listed([_name(each) for each in self._hollow])
         return unproven(f"{hollow} still passed with {listed(emptied)} emptied, so nothing checks what that code does")
 
@@ -127,12 +133,14 @@ class Prover:
                 return unproven("it is to be a refactor, and its tests fail without it, so it changes behaviour")
         self._breaking = breaking = Breaking(self._control, self._change, self._suite, selections, self._seconds)
         await breaking.empty_functions(each_counts=True)
-        if missed := [function.name for function, tried in breaking.emptied.items() if tried.outcome == "missed"]:
+        await breaking.replace_values()
+        if missed := [each.function for each in breaking.breaks if each.outcome == "missed"]:
             return unproven(f"the tests still pass with {listed(missed)} emptied, so they don't hold that code")
         if breaking.untried:
             return unproven(_OUT_OF_TIME)
         await breaking.try_small_faults()
-        return proven_by([each.check.run for each in commands])
+        is_held = any(each.outcome == "noticed" for each in breaking.breaks)
+        return proven_by([each.check.run for each in commands]) if is_held else JUDGED
 
     async def _new_tests(self, commands: list[Command]) -> CriterionProof:
         """Each new test asserts something, and is seen to run and pass."""
@@ -158,12 +166,11 @@ class Prover:
         if not self._by_command:  # It is a refactor, and the old tests speak for all that it is to keep.
             return {name: found.get(name, whole) for name in claim.criteria}
         found |= share_out(claim, claim.to_show, self._by_command, self._suite.touched)
-        for name in claim.unchanged:
-            found[name] = await self._unchanged(name, commands)
+        found |= matched(claim, {name: await self._on_both_sides(name, commands) for name in claim.unchanged})
         return {name: found[name] for name in claim.criteria}
 
-    async def _unchanged(self, criterion: str, commands: list[Command]) -> CriterionProof:
-        """A criterion that says that something must not change needs a test that passes on both sides."""
+    async def _on_both_sides(self, criterion: str, commands: list[Command]) -> list[Witness]:
+        """The witnesses for a criterion that says that something must not change. They pass without the change too."""
         claim, suite = self._claim, self._suite
         cases = [case for case in claim.cases_for(criterion, suite.cases, suite.touched) if suite.looks(case)]
         own = [*claim.tests.get(criterion, ()), claim.command_for(criterion)]
@@ -172,11 +179,14 @@ class Prover:
                 selection = await self._control.running(command, cases)
             else:
                 selection = Selection(command, Variant()) if command.check.run in own else None
-            if selection and not (await self._control.failing(selection, CONTROL, [])).is_worse:
-                return proven_by(witnesses_of(selection))
-        return unproven(
-            "it says what must not change, and no test that is named for it passes with and without the change"
-        )
+            if selection is None:
+                continue
+            failing = await self._control.failing(selection, CONTROL, [])
+            if failing.is_worse and failing.is_void and self._breaking:  # Its file needs a name that the change adds.
+                failing = await self._control.failing(selection, self._breaking.old_functions, [])
+            if not failing.is_worse:
+                return witnesses_of(selection)
+        return []
 
 
 _OUT_OF_TIME = "`limits.proof_seconds` ran out before its functions could all be emptied"

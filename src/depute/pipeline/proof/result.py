@@ -8,7 +8,7 @@ from depute.pipeline.check_result import State
 from depute.pipeline.results import Kind
 from depute.text import count, listed
 
-BreakKind = Literal["emptied", "negated", "bound", "operator", "dropped"]
+BreakKind = Literal["emptied", "value", "negated", "bound", "operator", "dropped"]
 Outcome = Literal["noticed", "missed", "void"]
 """A break is `void` if no test could judge it: the code did not compile or load, or the run did not end."""
 Standing = Literal["proven", "judged", "unproven"]
@@ -16,6 +16,7 @@ Standing = Literal["proven", "judged", "unproven"]
 
 _WEAKEST_FIRST: tuple[Standing, ...] = ("unproven", "judged", "proven")
 _BREAKS: dict[BreakKind, str] = {
+    "value": "another value",
     "negated": "a negated condition",
     "bound": "a moved bound",
     "operator": "another operator",

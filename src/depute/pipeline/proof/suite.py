@@ -143,11 +143,16 @@ async def missing_tests(branch: Branch, commit: str, ids: Collection[str]) -> li
 
 
 def _missing_from(sources: Collection[Source], ids: Collection[str]) -> list[str]:
-    assertions, wanted = Assertions(sources), {name.partition("::")[2] for name in ids}
-    cases = (case for source in sources for case in cases_in(source, is_test_file=True))
-    named = ((case.id.partition("::")[2], case) for case in cases)
-    present = {name for name, case in named if name in wanted and not case.is_skipped and assertions.looks(case)}
-    return [name for name in dict.fromkeys(ids) if name.partition("::")[2] not in present]
+    assertions, wanted = Assertions(sources), {key for name in ids for key in _keys(name)}
+    cases = (case for source in sources for case in cases_in(source, is_test_file=True) if _keys(case.id) & wanted)
+    present = {key for case in cases if not case.is_skipped and assertions.looks(case) for key in _keys(case.id)}
+    return [name for name in dict.fromkeys(ids) if not _keys(name) & present]
+
+
+def _keys(test: str) -> set[tuple[str, str]]:
+    """What is left of a test's id when it moves to another file, and when its class or suite is renamed."""
+    path, _, names = test.partition("::")
+    return {("", names), (path, names.rpartition("::")[2])}
 
 
 def _without_imports(source: Source) -> list[str]:
