@@ -37,7 +37,7 @@ def lines(found: RangeProof) -> Iterator[str]:
         yield styled(f"{span} is not proven: {one_line(whole.reason)}.", "bold", "red")
     else:
         yield styled(
-            f"{span} is {'proven' if found.is_proven else 'left to your judgement: it has nothing that a test could hold'}.",
+            f"{span} is {'proven' if found.is_proven else 'yours to judge: no test could hold it'}.",
             "bold",
             "green",
         )

@@ -25,7 +25,8 @@ _READ_BY_PROGRAMS = """
     {meson_options,runtime,apt,robots,entry_points,compile_flags}.txt
 """
 _TESTS = """
-    {test,tests,__tests__,spec,e2e,test{,-,_}data,__snapshots__,__fixtures__,fixtures,testutil{,s}}/** test*.py *_{test,tests,spec}.*
+    {test,tests,__tests__,spec,e2e,test{,-,_}data,__snapshots__,__fixtures__,fixtures,testutil{,s}}/**
+    test*.py *_{test,tests,spec}.*
     *.{test,spec}.* *{Test,Tests}.* test{,s}.* test[-_]*.* *-test.* *.{bats,feature,snap,golden}
 """
 _SETTINGS = """

@@ -22,8 +22,8 @@ from depute.pipeline.proof.syntax import (
 )
 
 _CALLEES = {
-    "python": r"assert|\b(?:raises|warns|deprecated_call|fail\w*|expect|check\.\w+|verify|fnmatch_lines|regression\.check)$"
-    r"|\.should\b",
+    "python": r"assert|\b(?:raises|warns|deprecated_call|fail\w*|expect|check\.\w+|verify|fnmatch_lines)$"
+    r"|regression\.check$|\.should\b",
     "javascript": r"assert|^expect\w*\b.*\.|\.(?:should|must|expect)\b|snapshot"
     r"|^(?:(?:not)?(?:deep)?(?:strict)?equals?|ok|is|throws|rejects|match|fail|doesNot\w+)$"
     r"|^(?:s?t\d?|tap|test)\.(?!(?:end|plan|log|comment|pass|teardown|timeout|test|skip|todo|diagnostic)$|mock|context)",

@@ -135,7 +135,7 @@ class Breaking:
         return found
 
     async def _needing_nothing_new(self, selection: Selection, passing: list[Witness]) -> list[Witness]:
-        """A test that expects nothing of a new function passes when that is empty, and fails when it returns something."""
+        """A test that expects nothing of a new function passes when that is empty, but not if it returns something."""
         edits = tuple((each.source, each.emptyings[-1].edit) for each in self._functions if each.is_new)
         failing = await self._failing(selection, Variant(edits), passing) if passing and edits else None
         return [each for each in passing if each not in (failing or ())]

@@ -155,9 +155,9 @@ def _values(source: Source) -> dict[str, SgNode]:
         name = node.field("name") or node.field("left") or node.field("declarator")
         value = node.field("value") or node.field("right")
         is_inside = any(up.kind() in functions.split() for up in node.ancestors())
-        if name and value and not (is_inside or find(value, functions) or _PLUMBING.search(node.text())):
-            if not any(each.start <= start_of(node) < each.end for each in tests):
-                found[".".join([*source.qualified_name(node.parent() or node), name.text()])] = value
+        is_a_tests = any(each.start <= start_of(node) < each.end for each in tests)
+        if name and value and not (is_inside or is_a_tests or find(value, functions) or _PLUMBING.search(node.text())):
+            found[".".join([*source.qualified_name(node.parent() or node), name.text()])] = value
     return found
 
 
