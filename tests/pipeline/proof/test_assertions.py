@@ -88,3 +88,18 @@ def test_a_runners_name_is_taken_for_the_test_that_it_resembles_most():
 )
 def test_a_javascript_test_is_switched_off_as_its_runner_would_have_it(test, switched_off):
     assert edited(test, [case.switch_off for case in cases("js", test)]) == switched_off
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "looks"),
+    [
+        ("js", "test('a', function (t) { t.test('b', function (inner) { inner['throws'](f) }) })", True),
+        ("js", "test('a', function (t) { t.test('b', function (inner) { f(); inner.end() }) })", False),
+        ("js", "it.each(rows)('a', (row) => { row.run() })", False),
+        ("go", 'package p\nfunc TestA(check *testing.T) { if f() { check.Errorf("x") } }', True),
+    ],
+)
+def test_the_runners_handle_may_have_any_name(suffix, text, looks):
+    (case,) = cases(suffix, text)
+
+    assert Assertions([case.source]).looks(case) == looks

@@ -26,7 +26,7 @@ _CALLEES = {
     r"|regression\.check$|\.should\b",
     "javascript": r"assert|^expect\w*\b.*\.|\.(?:should|must|expect)\b|snapshot"
     r"|^(?:(?:not)?(?:deep)?(?:strict)?equals?|ok|is|throws|rejects|match|fail|doesNot\w+)$"
-    r"|^(?:s?t\d?|tap|test)\.(?!(?:end|plan|log|comment|pass|teardown|timeout|test|skip|todo|diagnostic)$|mock|context)",
+    r"|^(?:t|tap|test)\.(?!(?:end|plan|log|comment|pass|teardown|timeout|test|skip|todo|diagnostic)$|mock|context)",
     "go": r"^(?:t\w?|b|f|s\.T\(\))\.(?:Error|Fatal|Fail)|^(?:assert|require|is)\.|^panic$|\bExpect\(|Assert$|^c\.Check$"
     r"|^(?:s|suite)\.(?:Equal|Require|No|Nil|True|False|Len|Error|Contains|Empty|Zero|Panics|Elements|Greater|Less)",
     "rust": r"assert|^(?:panic|unreachable)$|\.(?:unwrap_err|expect_err)$",
@@ -38,6 +38,7 @@ _CALLEES = {
 _STATEMENTS = {PYTHON: "assert_statement raise_statement", JAVA: "assert_statement throw_statement"}
 _DECLARED = re.compile(r"should_panic|expected\s*=\s*\w+\.class|// (?:Unordered o|O)utput:|filter\w*\(\s*['\"]error")
 """An expectation that a test declares, where others call a function."""
+_DECLARES_A_TEST = re.compile(r"(?:\w+\.)?(?:test|it)(?:\.(?:only|serial))?")
 _EXAMPLE_LOOKS = re.compile(
     r"(?m)^[ \t]*(?:>>>|\.\.\.) .*\n[ \t]*(?!>>>|\.\.\.|\"\"\"|''')\S|assert|should_panic|compile_fail"
 )
@@ -108,7 +109,7 @@ class Assertions:
         if is_own and name in self._helpers:
             return self._helper_asserts(name, source)
         pattern = _CALLEES.get("javascript" if is_javascript(language) else language.name, "assert")
-        if re.search(pattern, callee, re.IGNORECASE | re.DOTALL):
+        if re.search(pattern, _with_handle_as_t(callee, call, language), re.IGNORECASE | re.DOTALL):
             return not (re.search("assert|expect", callee) and _is_constant(call))
         # In Go, whatever is handed the test may fail it.
         return language is GO and bool(re.match(r"\(\s*t\s*,", call.text().removeprefix(callee)))
@@ -149,6 +150,19 @@ def _callee(call: SgNode) -> str:
         return callee.text()
     parts = (call.field(field) for field in ("object", "receiver", "name", "method"))
     return ".".join(each.text() for each in parts if each)
+
+
+def _with_handle_as_t(callee: str, call: SgNode, language: Language) -> str:
+    """The callee, with the object that a runner hands to a test or subtest under its usual name."""
+    receiver, _, method = re.sub(r"\[['\"](\w+)['\"]\]", r".\1", callee).partition(".")
+    for function in [up for up in call.ancestors() if up.kind() in language.functions.split()]:
+        parameters = function.field("parameters") or function.field("parameter")
+        if parameters and method and re.match(rf"\(?\s*{re.escape(receiver)}\b", parameters.text()):
+            around = next((up for up in function.ancestors() if up.kind() == "call_expression"), None)
+            is_given_to_a_test = around and is_javascript(language) and _DECLARES_A_TEST.fullmatch(_callee(around))
+            if is_given_to_a_test or "testing." in parameters.text():
+                return f"t.{method}"
+    return callee
 
 
 def _is_assertion(statement: SgNode, body: SgNode, language: Language) -> bool:
