@@ -160,8 +160,9 @@ class Control:
         if not self._is_red(control, selection.command):
             return replace(selection, cases=absent) if absent else None
         failing = await self.failing(selection, CONTROL, selection.cases)
-        if failing.is_void or not (failing.has_names and selection.is_named):
+        is_named = selection.is_named or bool(failing.cases)
+        if failing.is_void or not (failing.has_names and is_named):
             return selection
         if cases := list(dict.fromkeys([*failing.cases, *absent])):
-            return replace(selection, cases=cases, is_attributed=True)
+            return replace(selection, cases=cases, is_named=True, is_attributed=True)
         return None
