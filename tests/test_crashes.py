@@ -136,7 +136,7 @@ def test_a_gated_work_that_is_killed_again_and_again_asks_and_lands_everything_o
         point = 3 + idle if every else lives.randint(10, 40)
         process = project.start("resume", "WORK-01", before=partial(crash.after, "write", point))
         code = process.wait()
-        assert code in (0, 3, -signal.SIGKILL), process.stderr
+        assert code in (3, 4, -signal.SIGKILL), process.stderr  # A task is skipped, so it ends not verified.
         kills += code == -signal.SIGKILL
         idle = idle + 1 if headway() == before else 0
         assert idle < 20, process.stderr

@@ -12,7 +12,7 @@ from depute.testing import turns
 
 from support.faults import file_size_limit, short_lock_wait
 from support.project import BRANCH
-from support.roles import BUILT, ask, build_part, task, team, write
+from support.roles import BUILT, ask, build_part, quick, task, team, write
 
 
 def journal_of(project):
@@ -43,7 +43,7 @@ def test_work_that_fills_the_disk_stops_with_advice_and_resumes(project, model, 
 def test_checkout_that_fills_the_disk_pauses_with_advice_and_resumes(project):
     project.prepare(team(), {"greeting.txt": "hello\n", "big": "\0" * 6_000_000})
 
-    paused = project.depute("work", "Add it.", "--quick", "--json", expect=3, before=file_size_limit(5_000_000))
+    paused = project.depute("work", "Add it.", *quick(), "--json", expect=3, before=file_size_limit(5_000_000))
 
     assert "Free some disk space" in paused.json["reason"]
     assert project.depute("resume", "WORK-01", "--json").attempts == {"TASK-01": 1}
@@ -60,7 +60,7 @@ def test_journal_that_another_program_locks_stops_the_work_until_it_lets_go(proj
 
     project.prepare(team(builder=builder))
 
-    stopped = project.depute("work", "Add it.", "--quick", expect=1, before=short_lock_wait)
+    stopped = project.depute("work", "Add it.", *quick(), expect=1, before=short_lock_wait)
 
     assert "has been locked by another program" in stopped.stderr
     assert project.status().json["state"] == "paused"
@@ -70,7 +70,7 @@ def test_journal_that_another_program_locks_stops_the_work_until_it_lets_go(proj
 
 def test_damaged_journal_is_named_and_left_alone_and_the_work_in_git_survives_it(project):
     project.prepare(team())
-    project.auto("--quick")
+    project.auto(*quick())
     journal, refs = journal_of(project), project.git("for-each-ref")
     with closing(sqlite3.connect(journal)) as connection:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -92,7 +92,7 @@ def test_damaged_journal_is_named_and_left_alone_and_the_work_in_git_survives_it
     project.depute("gc")
     assert project.git("for-each-ref") == refs
     journal.parent.rename(project.scratch / "aside")
-    assert project.auto("--quick").json["id"] == "WORK-02"
+    assert project.auto(*quick()).json["id"] == "WORK-02"
 
 
 @pytest.mark.parametrize("then", [[], [write("late.txt")]], ids=["and stays gone", "and a tool makes it again"])

@@ -75,7 +75,7 @@ class Story:
         begin = ["work", "Add the parts.", *["--auto"] * self.auto]
         process = self.project.start(*(["resume", "WORK-01"] if self.journal.runs() else begin), before=before)
         code = process.wait()
-        assert code in (0, 1, 3, -signal.SIGKILL) and "Traceback" not in process.stderr, process.stderr
+        assert code in (0, 1, 3, 4, -signal.SIGKILL) and "Traceback" not in process.stderr, process.stderr
         return code
 
     def step_in(self):
@@ -123,14 +123,14 @@ def test_nothing_starts_early_passes_a_gate_lands_red_or_is_lost(project, seed):
             assert_every_tip_passed_its_checks(story)
             assert_no_gate_was_skipped(story)
             assert_no_task_started_early(story)
-            if code == 0:
+            if code in (0, 4):
                 break
             story.step_in()
 
     assert_every_attempt_is_reachable(story)
     done = project.status()
     landed = project.git("log", "--format=%(trailers:key=Depute-Task,valueonly)", f"main..{BRANCH}").split()
-    assert (done.json["state"], done.json["verified"]) == ("done", not story.skipped)
+    assert (done.json["state"], done.json["verified"], code) == ("done", not story.skipped, 4 if story.skipped else 0)
     assert sorted(landed) == sorted(done.tasks.keys() - story.skipped)
     print(f"{kills} kills, {len(landed)} commits in {len(landed_tips(project))} moves, attempts {done.attempts}")
 

@@ -11,7 +11,7 @@ from depute.testing import turns
 
 from support.project import wait_for
 from support.races import approve_as_the_driver_parks
-from support.roles import BUILT, task, team, write
+from support.roles import BUILT, quick, task, team, write
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def held(project, model):
         return turns(write("part-1.txt"), BUILT)(request)
 
     project.prepare(team(builder=builder))
-    driver = project.start("work", "Add it.", "--quick")
+    driver = project.start("work", "Add it.", *quick())
     driver.release = release
     wait_for(lambda: len(model.seen("builder")) == 2)
     yield driver
@@ -103,7 +103,7 @@ def test_two_resumes_at_once_do_the_work_once(project, model):
 def test_status_and_log_read_a_finished_work(project):
     project.prepare(team())
     assert project.depute("status", "--json").json == {"runs": []}
-    done = project.auto("--quick")
+    done = project.auto(*quick())
 
     assert project.status().json == done.json
     assert project.depute("status").stdout.startswith("WORK-01 done  Add the parts.")
@@ -127,13 +127,13 @@ def test_driver_that_is_answered_as_it_parks_keeps_the_run_so_that_no_cancel_is_
 
 def test_cancel_of_a_finished_work_says_that_it_did_nothing(project):
     project.prepare(team())
-    project.auto("--quick")
+    project.auto(*quick())
     assert "already done" in project.depute("cancel", "WORK-01").stderr
 
 
 def test_times_in_json_are_all_of_one_form(project):
     project.prepare(team())
-    (task,) = project.auto("--quick").json["tasks"]
+    (task,) = project.auto(*quick()).json["tasks"]
     thread = project.depute("threads", "WORK-01", "--json").json["threads"][0]
 
     times = [project.events()[0]["time"], task["started"], thread["started"], thread["ended"], task["ended"]]

@@ -2,7 +2,7 @@ import pytest
 
 from depute import config, detection
 
-from support.roles import team
+from support.roles import quick, team
 
 FILES = {"package.json": '{"scripts": {"test": "node --test", "lint": "eslint ."}}', ".gitignore": ".env\n", ".env": ""}
 
@@ -49,7 +49,7 @@ def test_work_with_no_checks_set_uses_the_detected_ones_and_says_so(project):
         team(), {"Makefile": "test:\n\t! grep -v hello greeting.txt\n", "greeting.txt": "hello\n"}, "[checks]"
     )
 
-    done = project.auto("--quick")
+    done = project.auto(*quick())
 
     assert "these were detected: test `make test`" in done.stderr
     assert "Depute-Check: make test" in project.git("log", "-1", "depute/WORK-01")

@@ -187,7 +187,8 @@ def test_no_text_from_a_model_a_repository_or_a_user_steers_the_terminal(project
     live = terminal("work", evil, "--auto")
     live.expect(pexpect.EOF)
     looks = ["status", "status WORK-01", "log WORK-01", "log WORK-01 --thread T-3", "threads WORK-01", "agents show a"]
-    done = [project.depute(*look.split()) for look in [*looks, "verify WORK-01 --yes"]]
+    done = [project.depute(*look.split()) for look in looks]
+    done.append(project.depute("verify", "WORK-01", "--yes", expect=4))  # Its builder left something undone.
     done.append(project.depute("overturn", "WORK-01", "D-01", f"Not {evil}", expect=3))
 
     assert "verified" in live.before and "31337X" in live.before

@@ -10,7 +10,7 @@ from depute.testing import turns
 
 from support.agents import agent
 from support.engines import install, staff
-from support.roles import BUILT, bash, team
+from support.roles import BUILT, bash, quick, team
 from support.sandbox import REQUIRED
 
 pytestmark = [pytest.mark.programs, pytest.mark.sandbox]
@@ -38,7 +38,7 @@ def test_a_program_keeps_to_the_worktree_and_its_own_state(project, engine):
     script = team(builder=turns(bash("sh roam.sh"), BUILT))
     staff(project, script, {"builder": engine}, {"roam.sh": command}, REQUIRED, {engine: {"state": ["~/own"]}})
 
-    project.auto("--quick")
+    project.auto(*quick())
 
     assert project.show("part-1.txt") == LOGINS.get(engine, "")
     assert [(folder / "made").exists() for folder in (home, project.root, home / "own")] == [False, False, True]

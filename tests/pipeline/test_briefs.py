@@ -58,13 +58,13 @@ def test_handoff_fades_with_distance_and_never_reaches_a_verifier(project, model
 
     project.prepare(team(task(1), task(2, [1]), task(3, [2]), task(4, [3]), builder=builder), settings="")
 
-    done = project.auto()
+    done = project.auto(expect=4)
 
     brief = model.seen("builder", "TASK-04")[0].messages[0]
     told = [f"{field} {n}" for n in (1, 2, 3) for field in ("what", "why", "caution", "incomplete")]
     assert [each for each in told if each in brief] == ["what 2", "what 3", "why 3", "caution 3", "incomplete 3"]
     assert [request.task for request in model.seen("verifier") if "<what" in request.text] == []
-    assert "TASK-04's builder left undone: <incomplete 4>" in done.json["notes"]
+    assert "AC-4 is unproven: its builder left undone: <incomplete 4>." in done.json["notes"]
 
 
 def test_roles_get_their_own_sections_and_agents_md_in_place_of_claude_md(project, model):

@@ -1,6 +1,6 @@
 from depute.testing import Result, turns
 
-from support.roles import BUILT, build_part, builders, pass_all, plan, task, team, write
+from support.roles import BUILT, build_part, builders, pass_all, plan, quick, task, team, write
 
 ONE_ATTEMPT = "[limits]\nattempts = 1"
 WRONG = turns(write("wrong.txt"), BUILT)
@@ -40,7 +40,7 @@ def test_retry_is_a_fresh_thread_on_the_last_files_told_why(project, model):
 def test_verifier_whose_pass_leaves_out_a_criterion_lands_nothing(project):
     project.prepare({"builder": build_part, "verifier": turns(Result(verdict="pass", criteria=[]))})
 
-    failed = project.auto("--quick", expect=1)
+    failed = project.auto(*quick(), expect=1)
 
     assert "a pass must address AC-1" in failed.json["reason"]
     assert (failed.attempts, project.commits()) == ({"TASK-01": 1}, 0)
@@ -87,7 +87,7 @@ def test_skip_goes_on_unverified_and_a_later_replan_need_not_bring_the_task_back
     project.depute("answer", "WORK-01", "3", expect=3)
     assert "It was skipped" in model.seen("builder", "TASK-02")[0].messages[0]
     assert project.depute("answer", "WORK-01", "2", "--note", "Do it in part 4", "--json", expect=3).gates == ["plan"]
-    done = project.depute("approve", "WORK-01", "--json")
+    done = project.depute("approve", "WORK-01", "--json", expect=4)
 
     assert done.tasks == {"TASK-01": "removed", "TASK-02": "done", "TASK-03": "removed", "TASK-04": "done"}
     assert (done.json["verified"], done.json["notes"]) == (False, ["Left unmet by skipped tasks: AC-1."])

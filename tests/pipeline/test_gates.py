@@ -4,6 +4,8 @@ from depute.testing import turns
 
 from support.roles import plan, requirement, task, team
 
+SERVES_TWO = task(1, criteria=["AC-1", "AC-2"], verify=["test -f part-1.txt", "grep 1 part-1.txt"])
+
 
 def test_plan_that_is_invalid_goes_back_to_the_planner_before_any_gate(project, model):
     planner = turns(plan(task(1, [2]), task(2, [1])), plan(task(1)), plan(task(1), task(2)))
@@ -54,7 +56,7 @@ def test_rejection_redrafts_with_every_note_so_far(project, model):
         return requirement(["AC-1", "AC-2"] if "Two parts" in request.text else ["AC-1"])
 
     def planner(request):
-        return plan(task(1, criteria=["AC-1", "AC-2"])) if "One task" in request.text else plan(task(1), task(2))
+        return plan(SERVES_TWO) if "One task" in request.text else plan(task(1), task(2))
 
     project.prepare(team(specifier=specifier, planner=planner))
     project.depute("work", "Add the parts.", expect=3)
@@ -76,7 +78,7 @@ def test_rejection_redrafts_with_every_note_so_far(project, model):
 
 
 def test_edit_at_the_requirement_gate_survives_a_resume_and_reaches_every_role(project, model):
-    project.prepare(team(task(1), planner=turns(plan(task(1, criteria=["AC-1", "AC-2"])))))
+    project.prepare(team(task(1), planner=turns(plan(SERVES_TWO))))
     project.depute("work", "Add the parts.", expect=3)
     path = project.document("Requirement.md")
     edited = path.read_text().replace("Part 1 exists.", "Part 1 is there.") + "* AC-2: It says één.\n"

@@ -5,7 +5,7 @@ import pytest
 from depute.testing import turns
 
 from support.project import BRANCH, CHECKS
-from support.roles import BUILT, ask, bash, build_part, builders, task, team, write, write_part
+from support.roles import BUILT, ask, bash, build_part, builders, quick, task, team, write, write_part
 
 pytestmark = pytest.mark.confined
 
@@ -15,11 +15,11 @@ def asks_first(request):
 
 
 def test_work_whose_landed_commit_was_taken_off_the_branch_is_not_verified(project):
-    project.prepare(team(task(1, verify=[]), task(2, [1]), builder=builders(TASK_02=asks_first)))
+    project.prepare(team(task(1, verify=["ls part-*"]), task(2, [1]), builder=builders(TASK_02=asks_first)))
     project.auto(expect=3)
     project.git("branch", "--force", BRANCH, "main")
 
-    done = project.depute("answer", "WORK-01", "1", "--json")
+    done = project.depute("answer", "WORK-01", "1", "--json", expect=4)
 
     assert done.json["verified"] is False
     assert "TASK-01" in done.json["notes"][0]
@@ -31,7 +31,7 @@ def test_work_whose_builder_committed_on_the_branch_itself_is_not_verified(proje
         team(task(1), builder=turns(unjudged, write("part-1.txt"), BUILT)), settings=f'sandbox = "off"\n{CHECKS}'
     )
 
-    done = project.auto()
+    done = project.auto(expect=4)
 
     assert done.json["verified"] is False
     assert "1 commit that depute did not land" in done.json["notes"][0]
@@ -104,9 +104,10 @@ def test_change_that_adds_a_file_which_setup_left_in_another_worktree_lands(proj
         [checks]
         test = { run = "true", when = "land" }
     """
-    project.prepare(team(task(1, verify=[]), builder=turns(write("made.txt", "mine\n"), BUILT)), settings=settings)
+    builder = turns(write("made.txt", "mine\n"), BUILT)
+    project.prepare(team(task(1, verify=[]), builder=builder), settings=settings)
 
-    project.auto()
+    project.auto(expect=4)  # With no command to run before it, landing is the first to use that worktree.
 
     assert project.show("made.txt") == "mine"
 
@@ -115,4 +116,4 @@ def test_change_that_adds_a_file_which_setup_left_in_another_worktree_lands(proj
 def test_quick_request_whose_first_line_has_no_words_is_titled_by_the_rest(project, text):
     project.prepare(team(builder=build_part))
 
-    assert "Add part 1." in project.depute("work", text, "--quick", "--json").json["title"]
+    assert "Add part 1." in project.depute("work", text, *quick(), "--json").json["title"]

@@ -8,7 +8,7 @@ import pytest
 from depute.pipeline import roles
 
 from support.project import BRANCH
-from support.roles import task, team
+from support.roles import quick, task, team
 
 
 def refusal(project, *args):
@@ -76,7 +76,7 @@ def test_work_from_a_subfolder_of_an_odd_path_leaves_a_dirty_detached_checkout_a
     project.cwd = project.root / "sub"
     before = project.git("status", "--porcelain=2", "--branch")
 
-    done = project.auto("--quick")
+    done = project.auto(*quick())
 
     assert "does not see your 2 uncommitted changes" in done.stderr
     assert project.git("diff", "--name-only", "main", BRANCH) == "part-1.txt"

@@ -33,7 +33,7 @@ def test_task_starts_when_its_own_dependencies_have_landed(project, model):
         wait_for(lambda: model.seen("builder", "TASK-03"))
         return build_part(request)
 
-    tasks = task(1), task(2), task(3, [2], verify=["test -f part-2.txt"])
+    tasks = task(1), task(2), task(3, [2], verify=["test -f part-2.txt -a -f part-3.txt"])
     project.prepare(team(*tasks, builder=builders(TASK_01=slow)), settings="")
 
     assert project.auto().attempts == {"TASK-01": 1, "TASK-02": 1, "TASK-03": 1}

@@ -6,7 +6,7 @@ from support import postgres
 from support.project import wait_for
 from support.roles import build_part, task, team
 
-TASKS = [task(number, verify=[]) for number in range(1, 5)]
+TASKS = [task(number) for number in range(1, 5)]
 
 # A task's run keeps its database until four exist at once, so two that shared a name could not both pass.
 DATABASE_TESTS = """

@@ -5,7 +5,7 @@ import pytest
 from depute.testing import turns
 
 from support.project import BRANCH
-from support.roles import BUILT, build_part, builders, plan, task, team, write
+from support.roles import BUILT, build_part, builders, plan, quick, task, team, write
 
 SETTINGS = """
 [limits]
@@ -81,7 +81,7 @@ def test_fix_may_come_from_the_users_own_checkout_and_from_no_other_folder(morni
 
 
 def test_skip_goes_on_and_says_what_stays_unmet_until_the_task_is_tried_again(morning, project):
-    skipped = project.depute("skip", "work1", "task-1", "--json")
+    skipped = project.depute("skip", "work1", "task-1", "--json", expect=4)
 
     assert [each["id"] for each in skipped.json["tasks"] if each["skipped"]] == ["TASK-01"]
     assert "AC-1: Part 1 exists." in skipped.stderr
@@ -93,19 +93,19 @@ def test_skip_goes_on_and_says_what_stays_unmet_until_the_task_is_tried_again(mo
 
 
 @pytest.mark.parametrize(
-    ("command", "state"), [(["retry", "--note", "Be polite."], "done"), (["skip", "TASK-01"], "removed")]
+    ("command", "state", "code"), [(["retry", "--note", "Be polite."], "done", 0), (["skip", "TASK-01"], "removed", 4)]
 )
-def test_commands_also_answer_the_question_of_a_gated_work(night, project, command, state):
+def test_commands_also_answer_the_question_of_a_gated_work(night, project, command, state, code):
     assert project.gated(expect=3).gates == ["decision"]
 
     noted = project.depute(command[0], "WORK-01", *command[1:], "--no-run", "--json")
 
     assert (noted.gates, noted.json["state"]) == ([], "paused")
-    assert project.depute("resume", "WORK-01", "--json").tasks["TASK-01"] == state
+    assert project.depute("resume", "WORK-01", "--json", expect=code).tasks["TASK-01"] == state
 
 
 def test_work_that_was_aborted_at_a_task_can_be_retried(night, project):
-    project.depute("work", "Add it.", "--quick", expect=3)
+    project.depute("work", "Add it.", *quick(), expect=3)
     project.depute("answer", "WORK-01", "abort", expect=1)
 
     assert project.depute("retry", "WORK-01", "--note", "Be polite.", "--json").tasks == {"TASK-01": "done"}
@@ -114,7 +114,7 @@ def test_work_that_was_aborted_at_a_task_can_be_retried(night, project):
 def test_retry_runs_a_failed_check_again_on_the_same_tree(project, tmp_path):
     needs_service = f'[limits]\nattempts = 1\n[checks]\ntest = "test ! -f part-1.txt -o -f {tmp_path}/up"'
     project.prepare(team(builder=build_part), settings=needs_service)
-    project.auto("--quick", expect=1)
+    project.auto(*quick(), expect=1)
     (tmp_path / "up").touch()
 
     assert project.depute("retry", "WORK-01", "--json").json["verified"] is True

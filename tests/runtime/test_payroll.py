@@ -5,7 +5,7 @@ from depute.testing import turns
 from support.agents import agent, delegate, then_relay
 from support.engines import KEY, staff
 from support.project import STARTER
-from support.roles import task, team
+from support.roles import quick, task, team
 
 
 def notes_before_the_first_thread(project, run):
@@ -22,7 +22,7 @@ def test_roles_on_the_same_terms_share_a_line_that_names_the_keys_variable(proje
     project.commit(STARTER | {"depute.toml": 'model = "anthropic:any"\nreview.enabled = false\nchecks.test = "true"'})
     project.env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": project.model.url}
 
-    shown = project.auto("--quick").stderr
+    shown = project.auto(*quick()).stderr
 
     [line] = [note for note in notes_before_the_first_thread(project, "WORK-01") if "billed" in note]
     assert "builder, verifier: api with anthropic:any, billed to the key in ANTHROPIC_API_KEY at 127.0.0.1:" in line

@@ -8,7 +8,7 @@ from depute.testing import Failure, ToolCall, turns
 from support.agents import agent, delegate, then_relay
 from support.engines import is_gone
 from support.project import CHECKS, wait_for
-from support.roles import BUILT, bash, task, team, write
+from support.roles import BUILT, bash, quick, task, team, write
 
 pytestmark = pytest.mark.confined
 
@@ -48,7 +48,7 @@ def test_a_thread_that_goes_in_circles_is_stopped_and_its_files_are_saved(projec
 def test_a_daemon_that_leaves_its_process_group_ends_with_its_thread(project):
     daemon = "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)"
     project.prepare(team(builder=turns(bash(f'{sys.executable} -c "{daemon}" > part-1.txt'), BUILT)))
-    project.auto("--quick")
+    project.auto(*quick())
     wait_for(lambda: is_gone(int(project.show("part-1.txt"))))
 
 

@@ -11,6 +11,9 @@ from support.roles import BUILT, bash, findings, pass_all, plan, task
 
 CONFIRMED = Result(verdict="confirmed", evidence="The file is missing.")
 
+SHOWS_THE_FILE = '[checks.made]\nrun = "ls [ab].txt"'
+"""Proves a work under `--quick`, which has no command of its own."""
+
 
 def first_on(kind):
     """Runs a case on both forges, and in CI on this one. Gitea is the real one, and the stand-in the quick one."""

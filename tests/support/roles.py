@@ -32,6 +32,11 @@ def task(number, after=(), **fields):
     }
 
 
+def quick(path="part-1.txt"):
+    """The options for a work of one task, which is proven by making this file."""
+    return "--quick", "--verify", f"test -e {path}"
+
+
 def number_of(request):
     return int(request.task.removeprefix("TASK-"))
 

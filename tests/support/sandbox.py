@@ -3,7 +3,7 @@
 from depute.testing import turns
 
 from support.project import CHECKS, STARTER
-from support.roles import BUILT, bash, team, write
+from support.roles import BUILT, bash, quick, team, write
 
 REQUIRED = f'sandbox = "required"\n{CHECKS}'
 
@@ -15,7 +15,7 @@ def prepare(project, *commands, settings=REQUIRED, files=STARTER):
 
 def outputs(project):
     """Run the work, and return what each command gave."""
-    project.auto("--quick")
+    project.auto(*quick())
     return [output.strip() for output in project.model.seen("builder")[-1].outputs[:-1]]
 
 

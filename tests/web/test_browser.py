@@ -214,7 +214,7 @@ def test_hostile_text_stays_text_on_every_page_and_fits_a_phone(project, dashboa
     for _ in ("plan", "question"):
         project.depute("approve", "WORK-01", expect=3)
         assert_inert("runs/WORK-01")
-    project.depute("answer", "WORK-01", HOSTILE, "--note", HOSTILE)
+    project.depute("answer", "WORK-01", HOSTILE, "--note", HOSTILE, expect=4)  # Its builder left something undone.
     for view in ("", "/tasks", "/tasks/TASK-01", "/criteria", "/findings", "/log", "/threads/T-3"):
         assert_inert(f"runs/WORK-01{view}")
 

@@ -10,7 +10,7 @@ from depute.testing import turns
 
 from support import sandbox
 from support.project import BRANCH
-from support.roles import BUILT, ask, bash, pass_all, team
+from support.roles import BUILT, ask, bash, pass_all, quick, team
 from support.sandbox import REQUIRED
 
 pytestmark = pytest.mark.sandbox
@@ -51,7 +51,7 @@ def test_a_builder_that_commits_detaches_or_switches_has_its_files_captured(proj
 def test_what_a_builder_stashed_is_still_there_after_a_gate(project):
     builder = turns(bash("touch a && git stash -u"), ask(irreversible=True), bash("git stash pop"), BUILT)
     project.prepare(team(builder=builder), settings=REQUIRED)
-    project.auto("--quick", expect=3)
+    project.auto(*quick("a"), expect=3)
     assert project.git("stash", "list") == ""
 
     project.depute("answer", "WORK-01", "1")
@@ -66,7 +66,7 @@ def test_what_a_verifier_edits_through_its_shell_never_lands(project):
 
     project.prepare(team(verifier=verifier), settings=REQUIRED)
 
-    assert project.auto("--quick").json["verified"] is True
+    assert project.auto(*quick()).json["verified"] is True
     assert (project.show("part-1.txt"), project.commits()) == ("1", 1)
 
 
@@ -75,7 +75,7 @@ def test_a_hook_that_rewrites_files_and_fails_is_run_again_and_its_tree_is_check
     project.prepare(team(), settings=f'sandbox = "required"\n[checks]\ntest = "cat part-1.txt >> {seen}; true"')
     project.hook("pre-commit", "grep -q tidy part-1.txt || { echo tidy > part-1.txt; exit 1; }")
 
-    project.auto("--quick")
+    project.auto(*quick())
 
     assert project.show("part-1.txt", "refs/depute/WORK-01/TASK-01/attempt-1") == "1"
     assert (project.show("part-1.txt"), seen.read_text().split()) == ("tidy", ["1", "tidy"])
@@ -87,7 +87,7 @@ def test_hooks_may_stash_stage_and_edit_the_message(project):
     project.hook("pre-commit", f"set -e; {backed_up}")
     project.hook("commit-msg", 'echo "Change-Id: 1" >> "$1"')
 
-    project.auto("--quick")
+    project.auto(*quick())
 
     assert project.show("part-1.txt") == "tidy"
     assert project.git("log", "-1", "--format=%B", BRANCH).endswith("Change-Id: 1")
@@ -96,7 +96,7 @@ def test_hooks_may_stash_stage_and_edit_the_message(project):
 def test_an_identity_from_a_relative_include_holds(project):
     project.prepare(team(), {"greeting.txt": "hello\n", "identity": "[user]\nname = Included\n"}, REQUIRED)
     project.git("config", "include.path", "../identity")
-    project.auto("--quick")
+    project.auto(*quick())
     assert project.git("log", "-1", "--format=%an", BRANCH) == "Included"
 
 
@@ -129,7 +129,7 @@ def test_the_commit_is_signed_though_hooks_cannot_see_the_key(project, request, 
     project.git("config", "commit.gpgSign", "true")
     project.hook("pre-commit", f"ls -A {keys} >> {project.scratch}/seen; echo ran >> {project.scratch}/seen")
 
-    project.auto("--quick")
+    project.auto(*quick())
 
     assert project.git("log", "--format=%G? %s", f"main..{BRANCH}") == "G Add the parts."
     assert (project.scratch / "seen").read_text() == "ran\n"
@@ -140,7 +140,7 @@ def test_a_failure_to_sign_pauses_with_the_work_saved_and_spends_no_attempt(proj
     project.git("config", "commit.gpgSign", "true")
     away = ssh_key.rename(project.scratch / "away")
 
-    assert "could not sign" in project.auto("--quick", expect=3).json["reason"]
+    assert "could not sign" in project.auto(*quick(), expect=3).json["reason"]
     assert (project.commits(), project.show("part-1.txt", "refs/depute/WORK-01/TASK-01/attempt-1")) == (0, "1")
     away.rename(ssh_key)
 

@@ -13,7 +13,7 @@ from depute.testing import turns
 from support import sandbox
 from support.agents import agent
 from support.project import STARTER
-from support.roles import bash, team
+from support.roles import bash, quick, team
 from support.sandbox import REQUIRED
 
 pytestmark = pytest.mark.sandbox
@@ -148,4 +148,4 @@ def test_it_starts_with_programs_that_are_in_a_temporary_folder_in_memory(projec
             Path(folder, name).symlink_to(Path(shutil.which(name)).resolve())
         project.env |= {"TMPDIR": folder, "PATH": f"{Path(sys.executable).parent}:{folder}"}
 
-        assert project.auto("--quick").json["verified"]
+        assert project.auto(*quick()).json["verified"]

@@ -13,7 +13,7 @@ from depute.workspace.sweeping import sweep
 
 from support.pools import add_submodule, pool_of, visit
 from support.project import BRANCH, wait_for
-from support.roles import BUILT, ask, task, team, write
+from support.roles import BUILT, ask, quick, task, team, write
 
 
 def swept(project):
@@ -119,7 +119,7 @@ def test_worktree_that_a_command_is_using_is_kept(project):
 
 def test_parked_work_goes_on_after_gc(project):
     project.prepare(team(builder=turns(write("early.txt"), ask(), write("late.txt"), BUILT)))
-    project.depute("work", "Add it.", "--quick", expect=3)
+    project.depute("work", "Add it.", *quick("late.txt"), expect=3)
 
     assert "0 kept" in project.depute("gc").stdout
     assert worktrees(project) == 0
@@ -137,7 +137,7 @@ def test_gc_spares_a_driven_run_and_then_the_unsaved_files_of_its_killed_driver(
         return turns(write("unsaved.txt"), BUILT)(request)
 
     project.prepare(team(builder=builder))
-    driver = project.start("work", "Add it.", "--quick")
+    driver = project.start("work", "Add it.", *quick("unsaved.txt"))
     wait_for(lambda: len(model.seen("builder")) == 2)
     driven = project.depute("gc", "--json").json
     driver.kill()

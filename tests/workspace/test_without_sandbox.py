@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.project import CHECKS
-from support.roles import team
+from support.roles import quick, team
 
 pytestmark = pytest.mark.confined
 
@@ -21,7 +21,7 @@ def forbidden(project):
 
 def test_auto_says_that_there_is_none_and_goes_on(project):
     project.prepare(team())
-    done = project.auto("--quick")
+    done = project.auto(*quick())
     assert (done.json["verified"], done.stderr.count("There is no sandbox")) == (True, 1)
 
 

@@ -8,7 +8,7 @@ import pytest
 from depute.testing import turns
 
 from support.project import BRANCH, CHECKS, STARTER
-from support.roles import BUILT, ask, bash, pass_all, team, write
+from support.roles import BUILT, ask, bash, pass_all, quick, team, write
 
 pytestmark = pytest.mark.confined
 
@@ -29,7 +29,7 @@ def changes(project):
 def test_builder_files_land_as_one_commit(project, command):
     project.prepare(team(builder=turns(bash(command), BUILT)), STARTER | {".gitignore": "*.log\n"})
 
-    project.auto("--quick")
+    project.auto(*quick("a"))
 
     assert (changes(project), project.commits()) == (["A a", "A b"], 1)
 
@@ -44,7 +44,7 @@ def test_every_kind_of_change_is_captured(project):
     files = dict.fromkeys(["gone", "script", "file", "folder/inside", "linked/inside"], "text\n")
     project.prepare(team(builder=turns(bash(command), BUILT)), STARTER | files)
 
-    project.auto("--quick")
+    project.auto(*quick("file/inside"))
 
     assert changes(project) == [
         "A -dash",
@@ -68,7 +68,7 @@ def test_nothing_that_a_verifier_does_lands_or_holds_the_branch(project):
 
     project.prepare(team(verifier=verifier))
 
-    project.auto("--quick")
+    project.auto(*quick())
 
     assert (changes(project), project.show("part-1.txt")) == (["A part-1.txt"], "1")
 
@@ -96,7 +96,7 @@ def test_setup_copy_and_env_serve_builders_and_checks_and_never_land(project, mo
 @pytest.mark.parametrize("lost", ["agent-?", "worktrees"], ids=["its folder", "all worktrees"])
 def test_parked_builder_whose_worktree_was_deleted_gets_its_files_back(project, model, lost):
     project.prepare(team(builder=turns(write("early.txt"), ask(), write("late.txt"), BUILT)))
-    project.depute("work", "Add it.", "--quick", expect=3)
+    project.depute("work", "Add it.", *quick("late.txt"), expect=3)
     for folder in list(Path(project.env["HOME"]).rglob(lost)):
         shutil.rmtree(folder)
 
@@ -123,7 +123,7 @@ def test_copied_file_that_a_builder_forces_into_git_reaches_no_ref(project):
     project.prepare(team(builder=turns(forcing, BUILT)), files, f'{CHECKS}[workspace]\ncopy = [".env"]')
     project.write({".env": "TOKEN=1\n", "api/.env": "TOKEN=2\n"})
 
-    project.auto("--quick", "--verify", "test -f .env -a -f api/.env")
+    project.auto("--quick", "--verify", "test -f .env -a -f api/.env -a -f a")
 
     assert ".env" not in project.git("log", "--glob=refs/*", "--name-only", "--format=")
 
@@ -134,7 +134,7 @@ def test_caches_and_reports_that_checks_leave_are_not_committed(project):
     settings = f'[checks]\ntest = {{ run = "{check}", junit = "report.xml" }}'
     project.prepare(team(builder=turns(bash(f"touch a && {littering}"), BUILT)), settings=settings)
 
-    project.auto("--quick")
+    project.auto(*quick("a"))
 
     assert changes(project) == ["A a"]
 
@@ -145,7 +145,7 @@ def test_work_in_a_shallow_clone_lands_and_merges(project):
     project.git("clone", "--quiet", "--depth=1", project.root.as_uri(), "../shallow")
     project.root = project.cwd = project.scratch / "shallow"
 
-    project.auto("--quick")
+    project.auto(*quick())
     project.commit({"third": ""})
     project.depute("merge", "WORK-01")
 
@@ -162,7 +162,7 @@ def test_unpushed_commits_and_stashes_are_left_alone(project):
     own = ("for-each-ref", "refs/heads/main", "refs/remotes", "refs/stash")
     before = project.git(*own)
 
-    project.auto("--quick", "--verify", "test -f unpushed")
+    project.auto("--quick", "--verify", "test -f unpushed -a -f part-1.txt")
 
     assert project.git(*own) == before
 

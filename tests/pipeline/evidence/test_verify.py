@@ -154,7 +154,7 @@ def test_damage_and_a_shallow_clone_are_reported(project):
     project.git("clone", "--quiet", "--depth=3", project.root.as_uri(), "../clone")
     project.cwd = project.scratch / "clone"
 
-    found = verify(project)
+    found = verify(project, expect=4)
 
     assert [(each["id"], each["state"]) for each in found["criteria"]] == [("AC-2", "unproven")]
     words = ["Depute-Revision can't be", "not a valid JSON string", "git fetch --unshallow"]

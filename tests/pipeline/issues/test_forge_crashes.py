@@ -6,7 +6,7 @@ from functools import partial
 from depute.testing import Result, turns
 
 from support import crash
-from support.issues import CONFIRMED, first_on
+from support.issues import CONFIRMED, SHOWS_THE_FILE, first_on
 
 
 def survive(project, seen, *args):
@@ -21,7 +21,7 @@ def survive(project, seen, *args):
 
 @first_on("github")
 def test_no_second_pull_request_or_comment(host, project, tmp_path):
-    hosted = host("require_ci = false")
+    hosted = host(f"require_ci = false\n{SHOWS_THE_FILE}")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
 
     kills = survive(project, tmp_path / "kills", "work-on", "1", "--auto", "--quick", "--merge")

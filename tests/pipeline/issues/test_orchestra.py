@@ -2,7 +2,7 @@ import signal
 
 from depute.testing import turns
 
-from support.issues import builder, first_on, read
+from support.issues import SHOWS_THE_FILE, builder, first_on, read
 from support.manual import example, follow
 from support.project import wait_for
 from support.roles import BUILT, ask, write
@@ -59,7 +59,7 @@ def test_stuck_issue_holds_up_only_its_dependents_and_a_cycle_is_named(host, pro
 
 @first_on("github")
 def test_one_budget_holds_for_all_the_issues(host, project, model):
-    hosted = host("require_ci = false\n[limits]\nrequests = 7")
+    hosted = host(f"require_ci = false\n[limits]\nrequests = 7\n{SHOWS_THE_FILE}")
     for name in "ab":
         hosted.maintainer.open_issue("Part", f"Write {name}.txt.")
 

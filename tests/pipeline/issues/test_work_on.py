@@ -2,7 +2,7 @@ import pytest
 
 from depute.testing import Result, turns
 
-from support.issues import CONFIRMED, first_on, fixing, read
+from support.issues import CONFIRMED, SHOWS_THE_FILE, first_on, fixing, read
 from support.project import wait_for
 from support.roles import BUILT, bash, finding, findings, write
 
@@ -35,6 +35,37 @@ def test_issue_becomes_a_merged_pull_request_and_is_closed(host, project, model)
     assert [f"Reviewed {pull.head}" in comment.body for comment in hosted.comments(2)] == [True]
     assert ["merged as" in comment.body for comment in hosted.comments(1)] == [True]
     assert project.git("status", "--porcelain=v2", "--branch") == before
+
+
+@pytest.fixture
+def held_back(host, project):
+    """A green pull request whose builder left something undone, and whose work waits at the merge."""
+    unfinished = Result(**BUILT.fields, incomplete="The second line.")
+    hosted = host("require_ci = false", builder=turns(write("a.txt", "One\n"), unfinished))
+    hosted.maintainer.open_issue("Add a", "Write a.txt.")
+    (gate,) = work_on(project, expect=3).json["gates"]
+    assert "AC-1 is unproven: its builder left undone: The second line." in gate["summary"]
+    return hosted
+
+
+@first_on("gitea")
+def test_unverified_work_is_merged_only_on_a_persons_word_and_closes_no_issue(held_back, project):
+    pull = held_back.pull(2)
+    assert (pull.state, "Part of #1. **Not verified.**" in pull.body, "Closes" in pull.body) == ("open", True, False)
+    assert (work_on(project, expect=3).gates, held_back.pull(2).state) == (["decision"], "open")
+
+    done = project.depute("approve", "WORK-01", "--json", expect=4)
+
+    assert (done.json["verified"], held_back.pull(2).state, read(held_back, "a.txt")) == (False, "merged", "One\n")
+    assert held_back.issue(1).state == "open"
+
+
+@first_on("github")
+def test_unverified_work_that_a_person_leaves_is_not_merged(held_back, project):
+    done = project.depute("answer", "WORK-01", "2", "--json", expect=4)
+
+    assert (done.json["state"], done.gates) == ("done", [])
+    assert (held_back.pull(2).state, held_back.issue(1).state) == ("open", "open")
 
 
 @first_on("gitea")
@@ -86,7 +117,7 @@ def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
 
 @first_on("github")
 def test_ci_that_says_nothing_is_no_pass(host, project):
-    hosted = host("ci_wait = 0.5")
+    hosted = host(f"ci_wait = 0.5\n{SHOWS_THE_FILE}")
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
 
     assert "CI has reported nothing" in work_on(project, "1", "--merge", "--quick", expect=3).json["reason"]
@@ -101,13 +132,22 @@ def test_ci_that_says_nothing_is_no_pass(host, project):
 def test_issue_whose_tasks_need_no_change_is_closed_only_on_a_persons_word(host, project):
     hosted = host(builder=turns(BUILT))
     hosted.maintainer.open_issue("Greet", "Write greeting.txt.")
-    project.depute("work-on", "1", expect=3)
+    project.depute("work-on", "1", "--no-checks", expect=3)
     project.depute("approve", "WORK-01", expect=3)
 
     assert project.depute("approve", "WORK-01", "--json", expect=3).gates == ["decision"]
     assert hosted.issue(1).state == "open"
     project.depute("approve", "WORK-01")
     assert (hosted.issue(1).state, hosted.pulls()) == ("closed", [])
+
+
+@first_on("github")
+def test_issue_stays_open_if_nothing_changed_and_so_nothing_is_proven(host, project):
+    hosted = host(builder=turns(BUILT))
+    hosted.maintainer.open_issue("Greet", "Write greeting.txt.")
+
+    assert work_on(project, expect=4).json["notes"] == ["AC-1 is unproven: nothing was changed."]
+    assert (hosted.issue(1).state, hosted.pulls()) == ("open", [])
 
 
 @first_on("gitea")
@@ -154,7 +194,8 @@ def test_head_that_moves_after_review_is_kept_checked_and_reviewed_again(host, p
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
 
     with hosted.ci("true"):
-        done = work_on(project)
+        assert "1 commit that depute did not land" in work_on(project, expect=3).json["gates"][0]["summary"]
+        done = project.depute("approve", "WORK-01", "--json", expect=4)
 
     assert ["+by hand" in request.text for request in model.seen("reviewer")] == [False, True]
     assert (read(hosted, "theirs.txt"), done.json["verified"]) == ("by hand\n", False)

@@ -63,7 +63,8 @@ def test_fix_that_does_not_land_leaves_its_finding_open(project, model):
     project.commit({"part-1.txt": "mended\n"})
     project.git("switch", "--quiet", "main")
     model.script["reviewer"] = turns(findings())
-    assert project.depute("answer", "WORK-01", "check", "--json").tasks["TASK-02"] == "removed"
+    done = project.depute("answer", "WORK-01", "check", "--json", expect=4)
+    assert (done.tasks["TASK-02"], "1 commit that depute did not land" in done.json["notes"][0]) == ("removed", True)
     assert "Now fixed by hand." in project.document("REVIEW.md").read_text()
 
 

@@ -9,7 +9,7 @@ from depute.testing import Failure, Result, ScriptedModel, turns
 
 from support.project import BRANCH
 from support.revising import builds_as_told, fates, revise, revising, reword
-from support.roles import BUILT, ask, bash, builders, finding, findings, plan, requirement, task, team, write
+from support.roles import BUILT, ask, bash, builders, finding, findings, plan, quick, requirement, task, team, write
 
 
 @pytest.fixture(scope="module")
@@ -244,7 +244,7 @@ def test_a_work_that_has_no_plan_yet_is_planned_from_the_revised_requirement(pro
 
 def test_a_quick_work_can_be_revised(project, model):
     project.prepare(team(task(1)))
-    project.auto("--quick")
+    project.auto(*quick())
     project.document("Requirement.md").write_text("# Parts\n\n- AC-1: Add the parts.\n- AC-2: Part 2 exists.\n")
     revising(model, task(2))
 
@@ -313,7 +313,7 @@ def test_a_removal_that_is_skipped_leaves_the_work_unverified(finished, model):
     model.script |= {"verifier": turns(Result(verdict="fail", criteria=[])), "builder": turns(BUILT)}
     finished.depute("revise", "WORK-01", "--auto", expect=1)
 
-    done = finished.depute("skip", "WORK-01", "TASK-03", "--json").json
+    done = finished.depute("skip", "WORK-01", "TASK-03", "--json", expect=4).json
 
     assert done["verified"] is False and "still on the branch" in done["notes"][0]
 
