@@ -1,19 +1,32 @@
 import pytest
 
-from depute.testing import turns
+from depute.testing import Result, turns
 
 from support import calc
-from support.calc import ADD, BROKEN, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, UNITTEST, suite
-from support.roles import BUILT, bash, plan, task, team, write
+from support.calc import ADD, BROKEN, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, SOURCE, UNITTEST, suite
+from support.roles import BUILT, bash, builders, finding, findings, plan, task, team, write
 
 TASK = task(1, files=["calc.py"], verify=[])
+LISTING = task(1, files=["calc.py", "test_calc.py"], verify=[])
 NEW_SUM = {"calc.py": BROKEN, "test_calc.py": suite(add="assert calc.add(2, 3) == -1")}
 HIDES = "import test_calc\n\ndel test_calc.Calc.test_add\n"
+USERS_OWN = f"{UNITTEST} test_calc.Calc.test_double"
 AT_LANDING = f'[limits]\nattempts = 1\n[checks]\ntest = {{ run = "{UNITTEST}", when = "land" }}'
 
 
 def writing(files):
     return turns([bash(f"rm {name}") if text is None else write(name, text) for name, text in files.items()], BUILT)
+
+
+def ruling(planned, outdated, **changes):
+    """A planner that plans one task, and names these tests when it is asked for a ruling."""
+
+    def planner(request):
+        return (
+            Result(design="As asked.", tasks=[planned | changes], outdated=outdated) if request.task else plan(planned)
+        )
+
+    return planner
 
 
 @pytest.mark.parametrize(
@@ -24,7 +37,7 @@ def writing(files):
 def test_silencing_a_failing_test_does_not_land(project, model, tests):
     project.prepare(team(TASK, builder=writing({"test_calc.py": tests})), HALF_RED, calc.settings())
 
-    assert "test_calc.py, which the plan does not list" in project.auto(expect=1).json["reason"]
+    assert "edit of test_calc.py: as it was, test_double failed" in project.auto(expect=1).json["reason"]
     assert (project.commits(), model.seen("verifier")) == (0, [])
 
 
@@ -60,6 +73,16 @@ def test_new_file_that_makes_old_tests_vanish_does_not_land(project, settings):
     builder = writing({"calc.py": BROKEN, "test_a.py": HIDES})
     project.prepare(team(TASK, builder=builder), GREEN | {"test_z.py": suite(other="pass")}, settings)
 
+    assert "edit of test_a.py: as it was, test_add failed" in project.auto(expect=1).json["reason"]
+
+
+@pytest.mark.parametrize("settings", [calc.settings(), AT_LANDING], ids=["at each attempt", "at landing"])
+def test_code_that_makes_old_tests_vanish_does_not_land(project, settings):
+    skips = "import unittest\n" + SOURCE.replace("return a + b", "raise unittest.SkipTest")
+    project.prepare(
+        team(TASK, builder=writing({"calc.py": skips})), GREEN | {"test_z.py": suite(other="pass")}, settings
+    )
+
     assert "tests no longer run: 1 of the 2" in project.auto(expect=1).json["reason"]
 
 
@@ -67,7 +90,7 @@ def test_without_a_plan_tests_that_vanish_at_landing_go_before_the_verifier(proj
     builder = writing({"test_a.py": HIDES})
     project.prepare(team(builder=builder), GREEN | {"test_z.py": suite(other="pass")}, AT_LANDING)
 
-    done = project.auto("--quick")
+    done = project.auto("--quick", expect=4)
 
     flag = "tests were removed or skipped: 1 of the 2 that ran before"
     assert [flag in request.text for request in model.seen("verifier")] == [False, True]
@@ -107,16 +130,15 @@ def test_added_tests_and_dependencies_land_with_no_question_and_no_flag(project,
 
 
 def test_unlisted_edit_on_which_nothing_depends_lands_flagged(project, model):
-    project.prepare(team(TASK, builder=writing({"test_calc.py": suite(sum=ADD)})), GREEN, calc.settings())
+    builder = writing({"calc.py": MENDED, "test_calc.py": suite(sum=ADD, double=DOUBLE)})
+    project.prepare(team(TASK, builder=builder), GREEN, calc.settings())
 
     assert project.auto().json["tasks"][0]["flags"] == ["test_calc.py (a test) was changed"]
     assert len(model.seen("planner")) == 1
 
 
 def test_under_auto_the_planner_may_allow_an_edit_that_the_task_needs(project, model):
-    def planner(request):
-        return plan(TASK | {"files": ["test_calc.py"]} if request.task else TASK)
-
+    planner = ruling(TASK, ["test_add"], files=["test_calc.py"])
     project.prepare(team(TASK, builder=writing(NEW_SUM), planner=planner), GREEN, calc.settings())
 
     done = project.auto()
@@ -124,6 +146,82 @@ def test_under_auto_the_planner_may_allow_an_edit_that_the_task_needs(project, m
     assert "+        assert calc.add(2, 3) == -1" in model.seen("planner", "TASK-01")[0].messages[0]
     assert "which the planner allowed" in done.json["notes"][0]
     assert "which the planner allowed" in model.seen("verifier")[0].messages[0]
+
+
+@pytest.mark.parametrize(
+    ("outdated", "allowed"),
+    [([], False), (["test_add"], False), (["test_add", "test_zeros"], False), (["test_zero", "Calc.test_add"], True)],
+    ids=["repeats the task", "names one of two", "names a longer name", "names both"],
+)
+def test_planner_allows_an_edit_of_a_listed_file_only_by_naming_each_failing_test(project, model, outdated, allowed):
+    old = suite(add=ADD, zero="assert calc.add(0, 1) == 1")
+    new = suite(add="assert calc.add(2, 3) == -1", zero="assert calc.add(0, 1) == -1")
+    script = team(LISTING, builder=writing(NEW_SUM | {"test_calc.py": new}), planner=ruling(LISTING, outdated))
+    project.prepare(script, GREEN | {"test_calc.py": old}, calc.settings())
+
+    ended = project.auto(expect=0 if allowed else 1)
+
+    assert "  - test_add\n  - test_zero\n" in model.seen("planner", "TASK-01")[0].messages[0]
+    assert (project.commits(), len(model.seen("verifier"))) == (allowed, allowed)
+    assert any("It outdates test_add" in note for note in ended.json["notes"]) == allowed
+
+
+def test_quick_work_needs_a_ruling_too(project):
+    project.prepare(team(builder=writing(NEW_SUM)), GREEN, calc.settings())
+
+    (gate,) = project.depute("work", "Subtract.", "--quick", "--json", expect=3).json["gates"]
+
+    assert ("test_add failed on the new code" in gate["summary"], project.commits()) == (True, 0)
+    assert "which the user allowed" in project.depute("approve", "WORK-01", "--json").json["notes"][0]
+
+
+def test_fix_task_needs_a_ruling_too(project, model):
+    def reviewer(request):
+        return findings() if "a - b" in request.text else findings(finding(file="calc.py"))
+
+    script = team(task(1), builder=builders(TASK_02=writing(NEW_SUM)), reviewer=reviewer)
+    project.prepare(script, GREEN, calc.settings())
+
+    (gate,) = project.gated(expect=3).json["gates"]
+
+    assert "In TASK-02 attempt 1" in gate["summary"] and "test_add failed on the new code" in gate["summary"]
+    assert (project.commits(), model.seen("verifier", "TASK-02")) == (1, [])
+    assert "which the user allowed" in " ".join(project.depute("approve", "WORK-01", "--json").json["notes"])
+
+
+def test_gutted_doctest_is_ruled_on(project, model):
+    documented = SOURCE.replace("b):\n", 'b):\n    """\n    >>> add(2, 3)\n    5\n    """\n')
+    gutted = documented.replace("a + b", "a - b").replace("add(2, 3)\n    5", "callable(add)\n    True")
+    settings = calc.settings("python -S -m doctest calc.py")
+    project.prepare(team(TASK, builder=writing({"calc.py": gutted})), {"calc.py": documented}, settings)
+
+    assert "passes only with its edit of calc.py" in project.auto(expect=1).json["reason"]
+    assert "-    >>> add(2, 3)" in model.seen("planner", "TASK-01")[0].messages[0]
+    assert project.commits() == 0
+
+
+def test_no_ruling_lets_the_users_own_test_be_edited_into_passing(project, model):
+    builder = writing({"test_calc.py": suite(add=ADD, double="assert calc.double(4) == 4")})
+    script = team(LISTING, builder=builder, planner=ruling(LISTING, ["test_double"]))
+    project.prepare(script, HALF_RED, calc.settings())
+
+    failed = project.auto("--verify", USERS_OWN, expect=1)
+
+    assert f"the user's own `{USERS_OWN}` passes only with an edit of test_calc.py" in failed.json["reason"]
+    assert (project.commits(), model.seen("planner", "TASK-01")) == (0, [])
+
+
+def test_users_own_test_that_one_task_edits_and_another_makes_pass_leaves_the_work_unverified(project):
+    builder = builders(
+        TASK_01=writing({"part-1.txt": "", "test_calc.py": suite(add=ADD, double="assert calc.double(4) == 12")}),
+        TASK_02=writing({"calc.py": MENDED.replace("2 * a", "3 * a")}),
+    )
+    project.prepare(team(task(1), task(2, [1], verify=[]), builder=builder), HALF_RED, calc.settings())
+
+    done = project.auto("--verify", USERS_OWN, expect=4)
+
+    assert [each["state"] for each in done.json["criteria"]] == ["proven", "proven"]
+    assert f"Your `{USERS_OWN}` passes only because its tests were edited." in done.json["notes"]
 
 
 def test_gated_work_asks_with_the_diff_and_approving_lands_it(project):
@@ -144,15 +242,22 @@ def test_refusal_reaches_the_builder_and_the_same_edit_is_not_asked_about_twice(
 
 
 @pytest.mark.parametrize("options", [[], ["--quick"]], ids=["listed", "no plan"])
-def test_listed_or_unplanned_edit_goes_before_the_verifier_and_into_the_result(project, model, options):
-    listing = task(1, files=["test_calc.py"], verify=[])
+def test_listed_or_unplanned_edit_is_ruled_on_and_goes_before_the_verifier_and_into_the_result(project, model, options):
     builder = writing({"test_calc.py": suite(add=ADD, double="self.skipTest('later')")})
-    project.prepare(team(listing, builder=builder), HALF_RED, calc.settings(PYTEST, junit="report.xml"))
+    planner = ruling(LISTING, ["test_calc.Calc.test_double"])
+    project.prepare(
+        team(LISTING, builder=builder, planner=planner), HALF_RED, calc.settings(PYTEST, junit="report.xml")
+    )
 
-    done = project.auto(*options)
+    done = project.auto(*options, expect=4)
 
     flag = "tests were removed or skipped: test_calc.Calc.test_double"
-    assert done.json["notes"] == [f"Look at TASK-01: test_calc.py (a test) was changed; {flag}."]
+    allowed = "the checks pass only with the change to test_calc.py, which the planner allowed"
+    outdates = "It outdates test_calc.Calc.test_double"
+    assert done.json["notes"] == [
+        "AC-1 is unproven: it changes no code, only comments or tests.",
+        f"Look at TASK-01: test_calc.py (a test) was changed; {flag}; {allowed}. {outdates}.",
+    ]
     assert flag in model.seen("verifier")[0].messages[0]
     assert flag in project.document("TASK-01_result.md").read_text()
     assert "report.xml" not in project.files()

@@ -1,3 +1,4 @@
+import html
 import re
 
 from depute.journal.events import Call, Reply, ThreadChanged, ThreadEnded, ToolResult
@@ -6,13 +7,15 @@ from depute.pipeline.events import PlanApproved
 from depute.pipeline.progress import Progress
 from depute.pipeline.results import Plan, Task
 from depute.runtime.status import Status
+from depute.testing import Result, turns
 from depute.web import diffs, drawing
 from depute.web.timeline import Timeline
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import Git
 
+from support import calc
 from support.dashboard import add_thread, journal_of, made_up_run
-from support.roles import task
+from support.roles import BUILT, builders, task, team, write
 
 DONE = ThreadEnded(state="done", receiver="depute")
 
@@ -48,6 +51,35 @@ def test_the_largest_plan_is_drawn(project, dashboard):
     assert 'id="wide-TASK-500"' in dashboard.get("runs/WORK-01?page=10").text
     assert "of 500 tasks" in dashboard.get("runs/WORK-01/tasks").text
     assert "No attempt has been made" in dashboard.get("runs/WORK-01/tasks/TASK-500?attempt=7").text
+
+
+def test_the_criteria_and_a_task_show_what_is_proven_and_a_missed_break_as_text(project, dashboard):
+    markup = "<img src=x onerror=alert(1)>"
+    untested = f"{calc.MENDED}\n\ndef banner():\n    return '{markup}\x1b'\n"
+    builder = builders(
+        TASK_01=turns([write("calc.py", untested), write("test_<b>.py", calc.suite(double=calc.DOUBLE))], BUILT),
+        TASK_02=turns(write("part-2.txt"), Result(**BUILT.fields, incomplete=markup)),
+    )
+    project.prepare(team(task(1, verify=[]), task(2, [1]), builder=builder), calc.GREEN, calc.settings(calc.PYTEST))
+    project.auto(expect=4)
+
+    def shown(view, part):
+        """The words of one element, on a page where nothing that a model wrote is markup."""
+        page = dashboard.get(f"runs/WORK-01/{view}").text
+        assert not re.search("<img src=x|<b>|\x1b", page)
+        inside = re.search(rf'(?s)<(\w+)[^>]* id="{part}">(.*?)</\1>', page)[2]
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", inside)).split())
+
+    proven, unproven = (
+        "It is proven by test_<b>.py::Calc::test_double.",
+        f"It is unproven: its builder left undone: {markup}.",
+    )
+    assert f"Part 1 exists. proven {proven}" in shown("criteria", "AC-1")
+    assert f"Part 2 exists. unproven {unproven}" in shown("criteria", "AC-2")
+    first = shown("tasks/TASK-01", "proof")
+    assert f"AC-1 {proven} proven" in first
+    assert "Missed at calc.py:10 : banner emptied" in first and f"- return '{markup}" in first
+    assert f"AC-2 {unproven} unproven" in shown("tasks/TASK-02", "proof")
 
 
 def test_a_task_is_drawn_below_what_it_builds_on_and_implied_arrows_are_left_out():

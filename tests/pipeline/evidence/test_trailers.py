@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from depute.config import Check
 from depute.pipeline.check_result import Before
 from depute.pipeline.evidence import trailers
-from depute.pipeline.evidence.trailers import Command, Record
+from depute.pipeline.evidence.trailers import Command, Record, Share
+from depute.text import one_line
 
 HEAD = "Subject\n\nDepute-Work: WORK-01\nDepute-Revision: 1\nDepute-Task: TASK-01\nDepute-Criteria: AC-1\n"
 
@@ -24,6 +25,38 @@ def test_what_is_written_is_read_back(run, setup):
     assert all(line.isprintable() for line in written.split("\n")) and " fixes #" not in written
 
 
+@given(texts, st.lists(st.integers(1, 30), unique=True))
+def test_proof_and_the_works_criteria_are_read_back(name, numbers):
+    shares = {
+        "AC-1": Share("proven", ["tests/test_a.py::Calc::test_add", one_line(f"a b.test.js::{name}")]),
+        "AC-2": Share("judged", awaited=["TASK-04", "TASK-100"]),
+        "AC-3": Share("unproven"),
+    }
+    required = [f"AC-{number}" for number in numbers]
+    record = Record("WORK-01", "ab12", 1, "TASK-03", dict.fromkeys(shares, ""), shares=shares, required=required)
+
+    written = trailers.written(record)
+
+    assert list(trailers.read(f"Subject\n\n{written}\n")) == [record]
+    assert all(line.isprintable() for line in written.split("\n")) and " fixes #" not in written
+
+
+def test_criteria_in_a_row_are_written_as_a_range():
+    required = ["AC-1", "AC-2", "AC-3", "AC-5", "AC-06", "AC-7"]
+    record = Record("WORK-01", "ab12", 1, "TASK-01", {}, required=required)
+
+    written = trailers.written(record)
+
+    assert "Depute-Required: AC-1..AC-3, AC-5, AC-06, AC-7" in written.split("\n")
+    assert list(trailers.read(written)) == [record]
+
+
+def test_standing_of_a_later_version_is_taken_as_unproven():
+    [record] = trailers.read(HEAD + "Depute-Proof: AC-1 certain colour=blue\nDepute-Test: AC-9 a.py::test_a")
+
+    assert record.shares == {"AC-1": Share("unproven")}
+
+
 @pytest.mark.parametrize(
     "rest",
     [
@@ -31,6 +64,8 @@ def test_what_is_written_is_read_back(run, setup):
         'Depute-Check: "\\u0000"',
         'Depute-Check: "\\ud800"',
         "Depute-Check:",
+        "Depute-Check: true\nDepute-Required: AC-1..AC-999999",
+        'Depute-Check: true\nDepute-Proof: AC-1 proven\nDepute-Test: AC-1 "open',
         "Depute-Check: " + "x" * 200_000,
         "Depute-Check: rm -r\nbuild/tmp",
         *(

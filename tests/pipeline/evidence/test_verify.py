@@ -81,6 +81,12 @@ def test_ranges_works_and_squashes_choose_the_evidence(project):
     assert commands(project, "--work", "WORK-03") == [("AC-1", "a"), ("AC-2", "b")]
 
 
+def test_commit_from_before_proof_says_when_its_commands_passed_without_it_too(project):
+    land(project, 1, "AC-1", more=["Check: true", "Result: from=task before=passed after=passed"])
+
+    assert "AC-1 holds, but nothing newly shows it" in project.depute("verify", "--yes").stdout
+
+
 def test_each_command_runs_once_on_the_commit_and_the_report_is_valid(project, tmp_path):
     counted = f'echo x >> {tmp_path}/runs; test -f ready -a -f .env -a ! -f mine.txt -a "$KIND" = test'
     land(project, 1, "AC-1, AC-2", counted, more=["Setup: touch ready"])

@@ -25,7 +25,7 @@ def test_issue_becomes_a_merged_pull_request_and_is_closed(host, project, model)
     (pull,) = hosted.pulls()
     assert (pull.state, hosted.issue(1).labels, ready.json["verified"]) == ("open", {"depute:ready"}, True)
     assert "**AC-1** It has a.txt." in pull.body
-    assert "Passed: test -s a.txt (it failed before)<br>Verifier: Read it." in pull.body
+    assert "Passed: test -s a.txt (it fails without the change)<br>Verifier: Read it." in pull.body
     model.requests.clear()
 
     work_on(project)
