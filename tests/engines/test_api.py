@@ -136,7 +136,7 @@ def test_keys_reach_neither_commands_nor_the_model_nor_the_journal(project):
     leak = project.scratch / "leak"
     leak.write_text("key=dummy-secret-key\n")
     builder = turns([bash('echo "[$OPENAI_API_KEY]"'), bash(f"cat {leak}"), write("part-1.txt")], BUILT)
-    project.prepare(team(task(1, verify=[f"cat {leak}"]), builder=builder), settings=CHECKS)
+    project.prepare(team(task(1, verify=[f"cat {leak} part-1.txt"]), builder=builder), settings=CHECKS)
     project.auto()
 
     assert project.model.seen("builder")[-1].outputs[:2] == ["[]\n", "key=[masked]\n"]

@@ -4,7 +4,7 @@ from depute.testing import Failure, turns
 
 from support.project import CHECKS, wait_for
 from support.receiver import receiver
-from support.roles import BUILT, ask, bash, build_part, builders, task, team, write
+from support.roles import BUILT, ask, bash, build_part, builders, quick, task, team, write
 
 HOSTILE = "Which? $(touch pwned) `touch pwned` <!channel> @all \x1b[2J"
 
@@ -50,7 +50,7 @@ def test_a_pause_is_told_and_a_notification_that_fails_stops_nothing(project, mo
         team(task(1), builder=turns(Failure(401))), settings=f"notify = 'echo $DEPUTE_TEXT; exit 7'\n{CHECKS}"
     )
 
-    assert "is paused" in project.auto("--quick", expect=3).stderr.partition("not delivered")[2].splitlines()[0]
+    assert "is paused" in project.auto(*quick(), expect=3).stderr.partition("not delivered")[2].splitlines()[0]
     model.script["builder"] = build_part
     done = project.depute("resume", "WORK-01", "--json")
 

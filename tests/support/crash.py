@@ -51,8 +51,8 @@ def _watch_effects(point):
             point()
         return output
 
-    async def watched_command(self, *args):
-        done = await execute(self, *args)
+    async def watched_command(self, *args, **options):
+        done = await execute(self, *args, **options)
         point()
         return done
 

@@ -12,6 +12,7 @@ from depute.journal.records import Question
 from depute.testing import Result, turns
 
 from support.dashboard import add_thread, journal_of, made_up_run
+from support.project import CHECKS
 from support.roles import BUILT, ask, bash, finding, findings, task, team, write
 
 pytestmark = pytest.mark.web
@@ -180,8 +181,9 @@ def test_a_page_on_another_port_is_not_sent_the_cookie(dashboard, page):
 
 def hostile_team():
     handoff = Result(**dict.fromkeys(("what", "why", "caution", "incomplete"), HOSTILE), subject="Add it")
-    steps = (ask(HOSTILE, [HOSTILE, f"Or {HOSTILE}"]), bash(f"false # {HOSTILE}"), write("<img src=x>.txt", HOSTILE))
-    command = "cat ./*.txt # <img src=x>"
+    writes = [write("<img src=x>.txt", HOSTILE), write("untested.py", f"def text():\n    return {HOSTILE!r}\n")]
+    steps = (ask(HOSTILE, [HOSTILE, f"Or {HOSTILE}"]), bash(f"false # {HOSTILE}"), writes)
+    command = "cat ./?img*.txt # <img src=x>"
     criteria = [{"id": "AC-1", "text": HOSTILE}]
     judged = [{"id": name, "met": True, "evidence": HOSTILE} for name in ("AC-1", HOSTILE)]
     planned = task(1, title=HOSTILE, description=HOSTILE, files=[HOSTILE], verify=[command])
@@ -207,7 +209,7 @@ def test_hostile_text_stays_text_on_every_page_and_fits_a_phone(project, dashboa
         assert page.locator("body script, main img, [onerror], a[href^='javascript']").count() == 0, path
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
 
-    project.prepare(hostile_team())
+    project.prepare(hostile_team(), settings=f"{CHECKS}[limits]\nattempts = 1")
     project.depute("work", HOSTILE, expect=3)
     expect(page.locator(".gate")).to_be_visible()
     assert_inert()
@@ -217,6 +219,8 @@ def test_hostile_text_stays_text_on_every_page_and_fits_a_phone(project, dashboa
     project.depute("answer", "WORK-01", HOSTILE, "--note", HOSTILE, expect=4)  # Its builder left something undone.
     for view in ("", "/tasks", "/tasks/TASK-01", "/criteria", "/findings", "/log", "/threads/T-3"):
         assert_inert(f"runs/WORK-01{view}")
+    page.goto(f"{dashboard.home}runs/WORK-01/tasks/TASK-01")
+    expect(page.locator("#proof")).to_contain_text("Missed at untested.py:2")
 
     row = {"issue": 1, "title": HOSTILE, "work": None, "pull": "javascript:alert(1)", "state": "done", "outcome": ""}
     facts = {"result": {HOSTILE: HOSTILE}, "pull": "javascript:alert(1)", "issue": f"https://x/{MARKUP}"}

@@ -72,7 +72,7 @@ def test_what_a_verifier_edits_through_its_shell_never_lands(project):
 
 def test_a_hook_that_rewrites_files_and_fails_is_run_again_and_its_tree_is_checked(project):
     seen = project.scratch / "seen"
-    project.prepare(team(), settings=f'sandbox = "required"\n[checks]\ntest = "cat part-1.txt >> {seen}; true"')
+    project.prepare(team(), settings=f'sandbox = "required"\n[checks]\ntest = "cat part-1.txt >> {seen} || true"')
     project.hook("pre-commit", "grep -q tidy part-1.txt || { echo tidy > part-1.txt; exit 1; }")
 
     project.auto(*quick())
