@@ -181,7 +181,7 @@ def test_a_page_on_another_port_is_not_sent_the_cookie(dashboard, page):
 
 def hostile_team():
     handoff = Result(**dict.fromkeys(("what", "why", "caution", "incomplete"), HOSTILE), subject="Add it")
-    writes = [write("<img src=x>.txt", HOSTILE), write("untested.py", f"def text():\n    return {HOSTILE!r}\n")]
+    writes = [write("<img src=x>.txt", HOSTILE), write("untested.py", f"def text(): return {HOSTILE!r}\n")]
     steps = (ask(HOSTILE, [HOSTILE, f"Or {HOSTILE}"]), bash(f"false # {HOSTILE}"), writes)
     command = "cat ./?img*.txt # <img src=x>"
     criteria = [{"id": "AC-1", "text": HOSTILE}]
@@ -220,7 +220,7 @@ def test_hostile_text_stays_text_on_every_page_and_fits_a_phone(project, dashboa
     for view in ("", "/tasks", "/tasks/TASK-01", "/criteria", "/findings", "/log", "/threads/T-3"):
         assert_inert(f"runs/WORK-01{view}")
     page.goto(f"{dashboard.home}runs/WORK-01/tasks/TASK-01")
-    expect(page.locator("#proof")).to_contain_text("Missed at untested.py:2")
+    expect(page.locator("#proof")).to_contain_text("Missed at untested.py:1")
 
     row = {"issue": 1, "title": HOSTILE, "work": None, "pull": "javascript:alert(1)", "state": "done", "outcome": ""}
     facts = {"result": {HOSTILE: HOSTILE}, "pull": "javascript:alert(1)", "issue": f"https://x/{MARKUP}"}

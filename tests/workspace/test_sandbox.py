@@ -52,7 +52,7 @@ def test_bash_checks_setup_and_hooks_write_to_the_worktree_the_temporary_folder_
     allowed = [project.scratch, home / ".cache"]
 
     def touch(name):
-        return f"touch {' '.join(f'{folder}/by-{name}' for folder in refused + allowed)}; true"
+        return f"touch {' '.join(f'{folder}/by-{name}' for folder in refused + allowed)} || true"
 
     settings = f'sandbox = "required"\n[checks]\ntest = "{touch("check")}"\n[workspace]\nsetup = "{touch("setup")}"'
     sandbox.prepare(project, touch("bash"), settings=settings)

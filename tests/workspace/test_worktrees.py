@@ -130,7 +130,7 @@ def test_copied_file_that_a_builder_forces_into_git_reaches_no_ref(project):
 
 def test_caches_and_reports_that_checks_leave_are_not_committed(project):
     littering = "mkdir -p __pycache__ a.egg-info && touch __pycache__/a.pyc a.egg-info/PKG-INFO .coverage report.xml"
-    check = f"{littering} && touch stray.log"
+    check = f"{littering} && touch stray.log && echo '<testsuite><testcase/></testsuite>' > report.xml"
     settings = f'[checks]\ntest = {{ run = "{check}", junit = "report.xml" }}'
     project.prepare(team(builder=turns(bash(f"touch a && {littering}"), BUILT)), settings=settings)
 

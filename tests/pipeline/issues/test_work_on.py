@@ -107,7 +107,7 @@ def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     work_on(project, "1")
     kept = hosted.tip(BRANCH)
     hosted.maintainer.push(BRANCH, {"regret.txt": ""})
-    work_on(project, "1")
+    work_on(project, "1", expect=4)
     project.git("push", "--force", hosted.maintainer.git_url(), f"{kept}:refs/heads/{BRANCH}")
 
     work_on(project)
@@ -297,7 +297,9 @@ def test_persons_pull_request_is_remediated_and_keeps_its_description(host, proj
     assert "Give --remediate" in work_on(project, expect=2).stderr
 
     with hosted.ci("test -f CHANGES"):
-        work_on(project, "--remediate", "1", "--merge")
+        held = work_on(project, "--remediate", "1", "--merge", expect=3)
+        assert "1 commit that depute did not land" in held.json["gates"][0]["summary"]
+        project.depute("approve", "WORK-01", expect=4)
 
     assert (hosted.pull(1).state, hosted.pull(1).body, read(hosted, "a.txt")) == ("merged", "My words.", "mine\n")
 
