@@ -8,7 +8,7 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from depute.pipeline.proof.cases import Case
-from depute.pipeline.proof.languages import GO, JAVA, PYTHON, RUBY, RUST, Language, is_javascript
+from depute.pipeline.proof.languages import GO, JAVA, PYTHON, RUST, Language, is_javascript
 from depute.pipeline.proof.syntax import (
     Edit,
     Source,
@@ -22,12 +22,13 @@ from depute.pipeline.proof.syntax import (
 )
 
 _CALLEES = {
-    "python": r"assert|\b(?:raises|warns|deprecated_call|fail\w*|expect|check\.\w+)$|\.should\b",
+    "python": r"assert|\b(?:raises|warns|deprecated_call|fail\w*|expect|check\.\w+|verify|fnmatch_lines)$"
+    r"|regression\.check$|\.should\b",
     "javascript": r"assert|^expect\w*\b.*\.|\.(?:should|must|expect)\b|snapshot"
     r"|^(?:(?:not)?(?:deep)?(?:strict)?equals?|ok|is|throws|rejects|match|fail|doesNot\w+)$"
     r"|^(?:s?t\d?|tap|test)\.(?!(?:end|plan|log|comment|pass|teardown|timeout|test|skip|todo|diagnostic)$|mock|context)",
-    "go": r"^(?:t\w?|b|f|s\.T\(\))\.(?:Error|Fatal|Fail)|^(?:assert|require|is)\.|^(?:s|suite)\.(?:Equal|Require|No)"
-    r"|^panic$|^Expect\(",
+    "go": r"^(?:t\w?|b|f|s\.T\(\))\.(?:Error|Fatal|Fail)|^(?:assert|require|is)\.|^panic$|\bExpect\(|Assert$|^c\.Check$"
+    r"|^(?:s|suite)\.(?:Equal|Require|No|Nil|True|False|Len|Error|Contains|Empty|Zero|Panics|Elements|Greater|Less)",
     "rust": r"assert|^(?:panic|unreachable)$|\.(?:unwrap_err|expect_err)$",
     "java": r"assert|^(?:verify|fail|expect)|\.andExpect$",
     "ruby": r"^(?:assert|refute|flunk|expect|is_expected|raise$)|\b(?:should|must_|wont_)",
@@ -66,7 +67,7 @@ class Assertions:
             return Edit(start, start, "0/0; ")
         if case.body is None or "should_panic" in case.text:
             return None
-        return self._before_assertion(case, case.body, first_line, source.language.failure)
+        return self._before_assertion(case, case.body, first_line, _failure(case))
 
     def stop(self, case: Case, first_line: int = 0) -> Edit | None:
         """An edit that ends the test just before its assertion. None if there is no place for one."""
@@ -136,6 +137,13 @@ class Assertions:
         return dict(found)
 
 
+def _failure(case: Case) -> str:
+    """A panic would end the run of a whole Go package, so the test is failed through its own parameter."""
+    language = case.source.language
+    handle = re.search(r"\((\w+) \*testing\.", case.text) if language is GO else None
+    return f"if true {{ {handle[1]}.FailNow() }};" if handle else language.failure
+
+
 def _callee(call: SgNode) -> str:
     if callee := call.field("function") or call.field("macro"):
         return callee.text()
@@ -144,11 +152,16 @@ def _callee(call: SgNode) -> str:
 
 
 def _is_assertion(statement: SgNode, body: SgNode, language: Language) -> bool:
-    """An error that is raised in a callback is the test's input, and not its verdict."""
+    """A callback's or a test double's error is the test's input. One that is raised on a condition is a verdict."""
     if statement.kind() == "assert_statement":
         return not _is_constant(statement)
-    inner = (up for up in statement.ancestors() if start_of(up) >= start_of(body) and up != body)
-    return language is RUBY or not any(up.kind() in language.functions.split() for up in inner)
+    inner = [up.kind() for up in statement.ancestors() if start_of(up) >= start_of(body) and up != body]
+    if set(inner) & set(language.functions.split()):
+        return False
+    if re.search(r"Assertion|[Ff]ail", statement.text()):
+        return True
+    is_helper = body.kind() in language.functions.split()
+    return bool({"if_statement", "try_statement"} & set(inner)) and not (is_helper and language is PYTHON)
 
 
 def _is_constant(assertion: SgNode) -> bool:

@@ -9,7 +9,7 @@ from depute.pipeline.proof.cases import Case, named_by
 from depute.pipeline.proof.lab import CONTROL, Lab, Variant, is_void, is_worse, new_failures
 from depute.pipeline.proof.suite import Suite
 
-MOST_RERUNS = 8
+MOST_RERUNS = 20
 """Of a runner that stops at its first failure, to learn which other tests fail."""
 
 
@@ -36,6 +36,8 @@ class Selection:
     cases: list[Case] = field(default_factory=list)
     is_named: bool = False
     """Whether the runner has been seen to name these tests when they fail."""
+    is_attributed: bool = False
+    """Whether each was seen to fail in the control run, and not only the file that holds it."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Control:
             suspects = list(filter(self._suite.needs_the_change, suspects))
             if not suspects:
                 return None
+        if not suspects and self._only_hollow_tests_fail(control, command):
+            return None
         if suspects and set(known) & set(suspects) and set(suspects) <= self.tried:
             return None
         if suspects and (narrow := await self._select(command, self._suite.only(suspects), suspects)):
@@ -105,6 +109,10 @@ class Control:
 
     def _failed_in(self, control: CheckResult, command: Command) -> list[Case]:
         return named_by(new_failures(control, command.result)[:200], self._suite.cases)
+
+    def _only_hollow_tests_fail(self, control: CheckResult, command: Command) -> bool:
+        names = new_failures(control, command.result)
+        return bool(names) and not is_void(control, command.result) and all(named_by([n], self.hollow) for n in names)
 
     def _is_red(self, control: CheckResult, command: Command) -> bool:
         """A `setup` that fails says nothing, unless the project has only just begun."""
@@ -155,5 +163,5 @@ class Control:
         if failing.is_void or not (failing.has_names and selection.is_named):
             return selection
         if cases := list(dict.fromkeys([*failing.cases, *absent])):
-            return replace(selection, cases=cases)
+            return replace(selection, cases=cases, is_attributed=True)
         return None
