@@ -55,7 +55,7 @@ def test_the_largest_plan_is_drawn(project, dashboard):
 
 def test_the_criteria_and_a_task_show_what_is_proven_and_a_missed_break_as_text(project, dashboard):
     markup = "<img src=x onerror=alert(1)>"
-    untested = calc.MENDED.replace("2 * a", f"2 * a if a < 100 else '{markup}\x1b'")
+    untested = f"{calc.MENDED}\n\ndef banner(): return '{markup}\x1b'\n"
     builder = builders(
         TASK_01=turns([write("calc.py", untested), write("test_<b>.py", calc.suite(double=calc.DOUBLE))], BUILT),
         TASK_02=turns(write("part-2.txt"), Result(**BUILT.fields, incomplete=markup)),
@@ -78,7 +78,7 @@ def test_the_criteria_and_a_task_show_what_is_proven_and_a_missed_break_as_text(
     assert f"Part 2 exists. unproven {unproven}" in shown("criteria", "AC-2")
     first = shown("tasks/TASK-01", "proof")
     assert f"AC-1 {proven} proven" in first
-    assert "Missed at calc.py:6 : a moved bound" in first and f"+ return 2 * a if a <= 100 else '{markup}" in first
+    assert f"Missed at calc.py:9 : banner emptied - def banner(): return '{markup}" in first
     assert f"AC-2 {unproven} unproven" in shown("tasks/TASK-02", "proof")
 
 
