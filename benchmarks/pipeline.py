@@ -50,7 +50,7 @@ class Checks:
         return f'[checks]\ntests = "{self.project}"\n[limits]\nparallel = {WIDTH}\n'
 
 
-INSTANT = Checks("checks that take no time", "test -f test_start.py", "test -f test_part_{number}.py")
+INSTANT = Checks("checks that take no time", "test -f test_start.py", "test -f part_{number}.py")
 UNITTEST = Checks("unittest as the checks", "python -m unittest", "python -m unittest test_part_{number}")
 
 Needs = Callable[[int], list[int]]

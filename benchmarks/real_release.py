@@ -29,15 +29,22 @@ class Task:
     title: str
     files: tuple[str, ...]
     after: tuple[str, ...] = ()
+    kind: str = "behaviour"
+    verify: tuple[str, ...] = ()
 
 
-# No task has commands of its own, so all the evidence comes from the package's suite.
+# No task that changes code has commands of its own, so their proof comes from the package's suite.
 TASKS = {
     "TASK-01": Task("Add keys.typedmethodkey", ("tests/test_cachedmethod.py", "src/cachetools/keys.py")),
     "TASK-02": Task("Deprecate MRUCache", ("tests/test_mru.py", "src/cachetools/__init__.py")),
     "TASK-03": Task("Deprecate mru_cache", ("tests/test_func.py", "src/cachetools/func.py"), ("TASK-02",)),
-    "TASK-04": Task("Document the changes", ("docs/index.rst",), ("TASK-01", "TASK-03")),
-    "TASK-05": Task(f"Release {NEWER}", ("CHANGELOG.rst", "tox.ini", METADATA, METADATA_COPY), ("TASK-04",)),
+    "TASK-04": Task("Document the changes", ("docs/index.rst",), ("TASK-01", "TASK-03"), kind="prose"),
+    "TASK-05": Task(
+        f"Release {NEWER}",
+        ("CHANGELOG.rst", "tox.ini", METADATA, METADATA_COPY),
+        ("TASK-04",),
+        verify=(f"grep -x 'Version: {NEWER}' {METADATA}",),
+    ),
 }
 HASTY = "TASK-01"
 """The task whose first attempt has only its tests."""
@@ -93,7 +100,7 @@ def script(older: Files, newer: Files) -> Script:
     criteria = [{"id": criterion_of(name), "text": task.title} for name, task in TASKS.items()]
     plan = [
         {"id": name, "title": task.title, "description": task.title, "depends_on": task.after, "files": task.files}
-        | {"criteria": [criterion_of(name)], "verify": []}
+        | {"criteria": [criterion_of(name)], "kind": task.kind, "verify": task.verify}
         for name, task in TASKS.items()
     ]
     return {
