@@ -4,6 +4,7 @@ from depute.testing import Result, turns
 
 from support import calc
 from support.calc import ADD, BROKEN, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, SOURCE, UNITTEST, suite
+from support.revising import revise, revising, reword
 from support.roles import BUILT, bash, builders, finding, findings, plan, task, team, write
 
 TASK = task(1, files=["calc.py"], verify=[])
@@ -187,6 +188,25 @@ def test_fix_task_needs_a_ruling_too(project, model):
     assert "In TASK-02 attempt 1" in gate["summary"] and "test_add failed on the new code" in gate["summary"]
     assert (project.commits(), model.seen("verifier", "TASK-02")) == (1, [])
     assert "which the user allowed" in " ".join(project.depute("approve", "WORK-01", "--json").json["notes"])
+
+
+@pytest.mark.parametrize(
+    ("path", "named"),
+    [("test_new.py", "test_new"), ("test_calc.py", "test_calc.Calc.test_double")],
+    ids=["its own file", "its test in an old file"],
+)
+def test_revision_needs_no_ruling_on_the_tasks_own_test_that_its_command_names(project, model, path, named):
+    builder = writing({"calc.py": MENDED, path: suite(add=ADD, double=DOUBLE)})
+    project.prepare(team(TASK | {"verify": [f"{UNITTEST} {named}"]}, builder=builder), GREEN, calc.settings())
+    project.auto()
+    reword(project, "Part 1 exists.", "It triples.")
+    revising(model)
+    tripled = suite(add=ADD, double="assert calc.double(4) == 12")
+    model.script["builder"] = writing({"calc.py": MENDED.replace("2 * a", "3 * a"), path: tripled})
+
+    done = revise(project)
+
+    assert (done.attempts, done.json["verified"], model.seen("planner", "TASK-01")) == ({"TASK-01": 2}, True, [])
 
 
 def test_gutted_doctest_is_ruled_on(project, model):
