@@ -10,6 +10,7 @@ from typing import Literal
 
 from depute.config import Check, Settings
 from depute.text import clip, count
+from depute.workspace import withheld
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool
@@ -43,14 +44,16 @@ async def prove(location: Location, settings: Settings, commit: str) -> AsyncIte
     pool = Pool(location, f"doctor-{os.getpid()}", settings)
     try:
         yield (setup := await _prove_setup(pool, commit, settings))
-        if setup.state == "failed":
-            return
         green = {}
-        for name, check in settings.checks.items():
-            done, trial = await _prove_check(pool, commit, name, check)
-            yield trial
-            if done.ok:
-                green[name] = check
+        if setup.state != "failed":
+            for name, check in settings.checks.items():
+                done, trial = await _prove_check(pool, commit, name, check)
+                yield trial
+                if done.ok:
+                    green[name] = check
+        is_red = setup.state == "failed" or len(green) < len(settings.checks)
+        if is_red and (advice := await withheld.advice(Git(location.root), commit, settings)):
+            yield Trial("variables", "warning", advice)
         if green:
             sources = _sources(await Git(location.root).paths("ls-tree", "-r", "--full-tree", "--name-only", commit))
             for trial in await _prove_noticing(pool, commit, green, sources):

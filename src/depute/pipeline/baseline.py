@@ -11,6 +11,7 @@ from depute.pipeline.checking.tallies import Tally
 from depute.pipeline.escalation import ABORT
 from depute.pipeline.work import Work
 from depute.text import listed
+from depute.workspace import withheld
 
 AGAIN = "Check again: I have mended it"
 GO_ON = "Go on: they are meant to fail for now"
@@ -35,6 +36,8 @@ async def take(work: Work) -> list[CheckResult]:
             await work.record(events.BaselineTaken(checks=results + proofs))
             for remark in _remarks(results + proofs):
                 await work.record(Noted(text=remark))
+            if not all(result.ok or result.is_empty for result in results) and (advice := await _on_variables(work)):
+                await work.record(Noted(text=advice))
     return results
 
 
@@ -42,13 +45,17 @@ async def require_signs_of_life(work: Work) -> None:
     """When nothing passes, a database may be down, and no builder could succeed. So this asks under --auto too."""
     with Scope.fixed("signs of life").entered():
         while _is_dead(results := [result for result in await take(work) if result.command not in work.request.verify]):
-            question = _question(results)
+            question = _question(results, await _on_variables(work))
             chosen = (await work.run.ask(question)).option(question)
             if chosen == GO_ON:
                 return
             if chosen == ABORT:
                 await work.run.stop_once("aborted, because nothing passed on the base")
             await work.record(events.FreshStart())
+
+
+async def _on_variables(work: Work) -> str:
+    return await withheld.advice(work.branch.git, work.base, work.run.settings)
 
 
 def _is_dead(results: Sequence[CheckResult]) -> bool:
@@ -59,12 +66,12 @@ def _is_dead(results: Sequence[CheckResult]) -> bool:
     return not is_alive and not all(result.ok or result.is_empty for result in results)
 
 
-def _question(results: Sequence[CheckResult]) -> Question:
+def _question(results: Sequence[CheckResult], advice: str) -> Question:
     red = [result for result in results if not (result.ok or (result.tests and result.tests.passed))]
     summary = (
         f"Before any change, {listed([result.name for result in red])} failed, and no test of it passed. "
-        "Is a service down, or a file missing from `copy`? No builder has been paid yet."
-    )
+        f"Is a service down, or a file missing from `copy`? No builder has been paid yet. {advice}"
+    ).strip()
     subject = {"detail": red[0].report()}
     return Question("decision", summary, [AGAIN, GO_ON, ABORT], 1, needs_person=True, subject=subject)
 

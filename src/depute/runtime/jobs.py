@@ -11,7 +11,7 @@ from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json
 from depute.journal.scope import Scope
-from depute.runtime import calls, equipment, scripts, spawning
+from depute.runtime import calls, equipment, scripts, spawning, run_home
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
 from depute.runtime.containing import contained
@@ -38,6 +38,7 @@ async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     except ThreadFailed as failure:
         ending = Ending("failed", str(failure))
     await run.pool.remove(even_owned=True)  # Every thread has ended, and what it changed is under refs/depute/.
+    await run_home.clear(run)
     return ending
 
 
@@ -48,7 +49,7 @@ async def do_part(run: Run, part: Part, order: Order) -> None:
 
 def _shell(run: Run, order: Order) -> Shell:
     run.base = order.base
-    return Shell.within(order.folder, run.staff.location, run.settings, slot=0)
+    return Shell.within(order.folder, run_home.folder_of(run), run.staff.location, run.settings, slot=0)
 
 
 async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> Ending:

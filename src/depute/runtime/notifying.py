@@ -88,7 +88,7 @@ class Notifier:
     async def _execute(self, command: str, message: Json) -> None:
         """Outside the sandbox, which hides the desktop. What a model wrote reaches it only in variables."""
         told = {"DEPUTE_EVENT": message["event"], "DEPUTE_RUN": message["id"], "DEPUTE_TEXT": message["text"]}
-        with Shell(self._location.root, Environment.of(self._settings)) as shell:
+        with Shell(self._location.root, Environment.of_the_user(self._settings)) as shell:
             done = await shell.execute(
                 ["bash", "-c", command], PATIENCE + 1, told | {"DEPUTE_JSON": json.dumps(message)}
             )

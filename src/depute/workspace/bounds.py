@@ -1,10 +1,8 @@
 """What may be written, only read, or not seen from one folder. The sandbox and the file tools both keep to it."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -20,52 +18,85 @@ Access = Literal["write", "read", "none"]
 # In the user's own checkout an agent may commit and tag. These would run outside the sandbox, or are depute's.
 _KEPT_IN_GIT = ("config", "config.worktree", "hooks", "refs/depute", "refs/heads/depute")
 
+_MOST_LINKS = 40
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A folder or file of depute's that a command finds in place of the real one. Only a folder can be written."""
+
+    source: Path
+    content: bytes | None = field(default=None, repr=False)
+    """What a file holds. None for a folder."""
+
+
+Rule = Access | StandIn
+
 
 @dataclass(frozen=True)
 class Bounds:
-    rules: Mapping[Path, Access] = field(default_factory=dict)
-    """By real path. The rule nearest to a path holds for it, and with none it can be read."""
+    """Rules by real path. The rule nearest to a path holds for it, and with none it can be read."""
+
+    rules: Mapping[Path, Rule] = field(default_factory=dict)
+    links: Mapping[Path, str] = field(default_factory=dict)
+    """The symbolic links that lead to what is granted. Where one is hidden, the sandbox makes it again."""
 
     @classmethod
     def of(cls, folder: Path, location: Location, settings: WorkspaceSettings, env: Mapping[str, str]) -> Self:
-        folder = folder.resolve()
-        secrets = " ".join([places.CREDENTIALS, places.SOCKETS, *places.LOGINS.values(), "~/.claude.json"])
-        state = platformdirs.user_state_path("depute")
-        # Any of these may lie in the temporary folder.
-        guarded = [Path.home(), Path(sys.prefix), Path(__file__).parent.parent, *_checkouts(location)]
-        outside = [path for path in map(_real, guarded) if not path.is_relative_to(folder)]
+        """What holds with or without a sandbox."""
+        secrets = " ".join([places.CREDENTIALS, places.SOCKETS, places.PROGRAM_STATE])
         return (
             cls()
-            .granting("read", (path for path in outside if not path.is_relative_to(_real(state))))
-            .granting("write", [*places.paths_of(places.TEMPORARY, env), *places.caches(env)])
             .granting("none", [*places.paths_of(secrets, env), *_terminal_sockets(env)])
-            .granting("none", [state, places.private_folder()])
-            .granting("read", [*filter(None, [location.git_dir]), *places.paths_of(places.SKILLS, env)])
-            .granting("read", [location.root, *named(settings.readable, location.root, env)])
+            .granting("none", [platformdirs.user_state_path("depute"), places.private_folder()])
+            .granting("read", [*filter(None, [location.git_dir]), *named(settings.readable, location.root, env)])
             .granting("write", [folder, *named(settings.writable, location.root, env)])
             .granting("none", [location.journal_folder])
         )
 
     def granting(self, access: Access, paths: Iterable[Path]) -> Self:
-        return type(self)({**self.rules, **dict.fromkeys(map(_real, paths), access)})
+        given = list(paths)
+        return self._with(dict.fromkeys(map(real, given), access), given if access != "none" else ())
+
+    def showing(self, paths: Iterable[Path]) -> Self:
+        """Let these be read where they are hidden with all around them. What has a rule of its own keeps it."""
+        present = [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
+        hidden = [path for path in map(real, present) if path not in self.rules and self.access(path) == "none"]
+        return self._with(dict.fromkeys(hidden, "read"), present)
+
+    def replacing(self, stand_ins: Mapping[Path, StandIn]) -> Self:
+        return self._with({real(path): stand_in for path, stand_in in stand_ins.items()}, stand_ins)
 
     def committing_in(self, git_dir: Path) -> Self:
         """For a thread that works in the user's own checkout."""
         return self.granting("write", [git_dir]).granting("read", (git_dir / name for name in _KEPT_IN_GIT))
 
+    def is_opened(self, path: Path) -> bool:
+        """Whether the real thing is wanted here: the settings name it, or it lies in what may be written."""
+        return self.rules.get(real(path)) == "read" or self.access(real(path)) == "write"
+
     def access(self, path: Path) -> Access:
-        """For a real path."""
+        """To what is really at a real path."""
+        rule = self.nearest(path)[1]
+        return "none" if isinstance(rule, StandIn) else rule
+
+    def nearest(self, path: Path) -> tuple[str, Rule]:
+        """The rule that holds for a real path, and the path that has it."""
         name, by_name = str(path), self._by_name
         while name not in by_name and name not in ("/", ""):
             name = os.path.dirname(name)  # noqa: PTH120
-        return by_name.get(name, "read")
-
-    @cached_property
-    def _by_name(self) -> dict[str, Access]:
-        return {str(path): access for path, access in self.rules.items()}
+        return name, by_name.get(name, "read")
 
     def hidden_in(self, folder: Path) -> list[Path]:
-        return [path for path, access in self.rules.items() if access == "none" and folder in path.parents]
+        return [path for path in self.rules if folder in path.parents and self.access(path) == "none"]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Rule]:
+        return {str(path): rule for path, rule in self.rules.items()}
+
+    def _with(self, rules: Mapping[Path, Rule], reached_by: Iterable[Path]) -> Self:
+        links = dict(link for path in reached_by for link in _links_to(path))
+        return replace(self, rules={**self.rules, **rules}, links={**self.links, **links})
 
 
 def named(templates: Iterable[str], root: Path, env: Mapping[str, str]) -> list[Path]:
@@ -73,21 +104,21 @@ def named(templates: Iterable[str], root: Path, env: Mapping[str, str]) -> list[
     return [root / path for template in templates if (path := places.path_of(template, env))]
 
 
-def _checkouts(location: Location) -> Iterator[Path]:
-    if location.git_dir is None:
-        return
-    if location.git_dir.name == ".git":
-        yield location.git_dir.parent
-    for record in location.git_dir.glob("worktrees/*/gitdir"):
-        with suppress(OSError):  # It is being added or removed.
-            if pointer := os.fsdecode(record.read_bytes()):
-                yield (record.parent / pointer).parent
+def real(path: Path) -> Path:
+    return places.as_path(os.path.realpath(path))
+
+
+def _links_to(path: Path) -> Iterator[tuple[Path, str]]:
+    """Each symbolic link that is met on the way to a path, and what it says."""
+    for _ in range(_MOST_LINKS):
+        link = None if real(path) == path else next(filter(Path.is_symlink, [*reversed(path.parents), path]), None)
+        if link is None:
+            return
+        target = link.readlink()
+        yield real(link.parent) / link.name, str(target)
+        path = real(link.parent) / target / path.relative_to(link)
 
 
 def _terminal_sockets(env: Mapping[str, str]) -> list[Path]:
     """Whoever reaches the user's tmux can type into their shell."""
     return [Path(env["TMUX"].partition(",")[0])] if env.get("TMUX") else []
-
-
-def _real(path: Path) -> Path:
-    return places.as_path(os.path.realpath(path))

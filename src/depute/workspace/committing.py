@@ -9,7 +9,7 @@ from pathlib import Path
 from depute.workspace import git
 from depute.workspace.git import Git, GitError
 from depute.workspace.git_view import GitView, quoted
-from depute.workspace.shell import MARK, Completed, Shell
+from depute.workspace.shell import MARK, Completed
 from depute.workspace.worktree import Worktree
 
 HOOK_SECONDS = 1800
@@ -31,16 +31,16 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     command = git.command(*arguments, hooks=True)
     await worktree.prepare()
     with worktree.shell() as shell:
-        if not (view := shell.sandbox and shell.sandbox.view):
-            return await shell.execute(command, HOOK_SECONDS, _SIGNING)
         done = await shell.execute([*command, "--no-gpg-sign"], HOOK_SECONDS, _IN_ENGLISH)
         if not done.ok:
             return done
-        head = await shell.execute(git.command("rev-parse", "--verify", "HEAD"), HOOK_SECONDS)
-    await _take_over(worktree.git, view, head.output.split()[-1])
+        if view := shell.sandbox and shell.sandbox.view:
+            head = await shell.execute(git.command("rev-parse", "--verify", "HEAD"), HOOK_SECONDS)
+    if view:
+        await _take_over(worktree.git, view, head.output.split()[-1])
     if (await worktree.git.attempt("config", "--type=bool", "commit.gpgSign")).stdout.strip() != "true":
         return done
-    with Shell(worktree.folder, shell.environment) as outside:
+    with worktree.users_shell() as outside:
         amend = git.command("commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
         return await outside.execute(amend, HOOK_SECONDS, {**_SIGNING, **worktree.git.env})
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from depute.workspace import credentials
 from depute.workspace.location import Location
 
 _BORROWED = ("hooks", "info", "modules")
@@ -79,7 +80,7 @@ class GitView:
     def _settings(self) -> bytes:
         """A copy, because husky and others install themselves with `git config`."""
         real = self.common / "config"
-        settings = real.read_bytes()
+        settings = os.fsencode(credentials.removed_from_file(credentials.read(real)))
         # A relative include leads somewhere only from the real file.
         return b"[include]\n\tpath = %s\n" % quoted(real) * (b"[include" in settings) + settings
 

@@ -1,13 +1,15 @@
-"""Where tools keep their caches, and where credentials and logins usually are."""
+"""Where credentials, logins and sockets usually are, as paths with `~` and `$NAME` in them."""
 
 import os
-import shutil
+import re
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
+
+import bracex
 
 from depute.errors import Paused
 
@@ -21,31 +23,17 @@ _DEFAULTS = {
     "CODEX_HOME": "$HOME/.codex",
     "GOPATH": "$HOME/go",
     "GRADLE_USER_HOME": "$HOME/.gradle",
-    "PNPM_HOME": "$XDG_DATA_HOME/pnpm",
+    "ASDF_DATA_DIR": "$HOME/.asdf",
+    "MISE_DATA_DIR": "$XDG_DATA_HOME/mise",
+    "PYENV_ROOT": "$HOME/.pyenv",
+    "RUSTUP_HOME": "$HOME/.rustup",
+    "UV_PYTHON_INSTALL_DIR": "$XDG_DATA_HOME/uv/python",
+    "VOLTA_HOME": "$HOME/.volta",
 }
 
 TEMPORARY = "/tmp /var/tmp $TMPDIR $XDG_RUNTIME_DIR"
 
-# By the command that needs them. None holds a folder that is usually on PATH.
-_CACHES = {
-    "bash": "$XDG_CACHE_HOME",
-    "pip": "$PIP_CACHE_DIR",
-    "uv": "$UV_CACHE_DIR $UV_PYTHON_INSTALL_DIR $XDG_DATA_HOME/uv/python",
-    "poetry": "$POETRY_CACHE_DIR $POETRY_VIRTUALENVS_PATH",
-    "pipenv": "$XDG_DATA_HOME/virtualenvs",
-    "hatch": "$XDG_DATA_HOME/hatch/env",
-    "pre-commit": "$PRE_COMMIT_HOME",
-    "npm": "~/.npm $npm_config_cache $NPM_CONFIG_CACHE",
-    "pnpm": "$PNPM_HOME/store $XDG_STATE_HOME/pnpm $npm_config_store_dir",
-    "yarn": "~/.yarn/berry $YARN_CACHE_FOLDER",
-    "bun": "~/.bun/install/cache",
-    "cargo": "$CARGO_HOME/registry $CARGO_HOME/git $CARGO_TARGET_DIR",
-    "go": "$GOPATH/pkg $GOMODCACHE $GOCACHE",
-    "mvn": "~/.m2/repository ~/.m2/wrapper",
-    "gradle": "$GRADLE_USER_HOME",
-    "ccache": "$CCACHE_DIR",
-}
-
+# The sandbox hides the whole home. These stay hidden where it is open, as when an agent works in it.
 CREDENTIALS = """
     ~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd
     ~/.netrc ~/.git-credentials $XDG_CONFIG_HOME/git/credentials $XDG_CACHE_HOME/git/credential ~/.git-credential-cache
@@ -65,27 +53,12 @@ SOCKETS = """
     $XDG_RUNTIME_DIR/docker.sock $XDG_RUNTIME_DIR/podman ~/.docker/desktop
 """
 
-LOGINS = {
-    "claude": "$CLAUDE_CONFIG_DIR",
-    "codex": "$CODEX_HOME",
-    "gemini": "~/.gemini",
-    "opencode": "$XDG_DATA_HOME/opencode $XDG_STATE_HOME/opencode $XDG_CONFIG_HOME/opencode",
-}
-"""The state folders of agent programs. Each is hidden from all but its own program."""
+PROGRAM_STATE = """
+    $CLAUDE_CONFIG_DIR ~/.claude.json $CODEX_HOME ~/.gemini
+    $XDG_DATA_HOME/opencode $XDG_STATE_HOME/opencode $XDG_CONFIG_HOME/opencode
+"""
 
-PROGRAM_SETTINGS = {
-    "claude": """
-        ~/.claude.json $CLAUDE_CONFIG_DIR/.claude.json $CLAUDE_CONFIG_DIR/settings.json $CLAUDE_CONFIG_DIR/CLAUDE.md
-        $CLAUDE_CONFIG_DIR/agents $CLAUDE_CONFIG_DIR/commands $CLAUDE_CONFIG_DIR/hooks $CLAUDE_CONFIG_DIR/plugins
-        $CLAUDE_CONFIG_DIR/skills $CLAUDE_CONFIG_DIR/local
-    """,
-    "codex": "$CODEX_HOME/config.toml $CODEX_HOME/hooks.json $CODEX_HOME/AGENTS.md $CODEX_HOME/rules",
-    "gemini": "~/.gemini/settings.json ~/.gemini/GEMINI.md ~/.gemini/extensions",
-    "opencode": "$XDG_CONFIG_HOME/opencode/opencode.json $XDG_CONFIG_HOME/opencode/opencode.jsonc",
-}
-"""What a program would obey when the user next runs it, outside the sandbox. It may only read these."""
-
-SKILLS = "~/.claude/skills"
+_DATABASE_SOCKET = re.compile(r"\.s\.PGSQL\.\d+|(mysql|mariadb|mongodb|redis|valkey|memcached)[\w.-]*\.sock(et)?")
 
 
 as_path = lru_cache(maxsize=4096)(Path)
@@ -99,8 +72,13 @@ def path_of(template: str, env: Mapping[str, str]) -> Path | None:
 
 
 def paths_of(templates: str, env: Mapping[str, str]) -> list[Path]:
-    filled = (_filled(template, env) for template in templates.split())
+    filled = (_filled(template, env) for template in _each(templates))
     return [as_path(text) for text in filled if text and text.startswith("/")]
+
+
+@cache
+def _each(templates: str) -> list[str]:
+    return [template for word in templates.split() for template in bracex.expand(word)]
 
 
 def _filled(template: str, env: Mapping[str, str]) -> str | None:
@@ -113,28 +91,17 @@ def _usual(variable: str, env: Mapping[str, str]) -> str | None:
     return str(Path.home()) if variable == "HOME" else _filled(_DEFAULTS.get(variable, ""), env)
 
 
-def caches(env: Mapping[str, str]) -> list[Path]:
-    return paths_of(" ".join(_CACHES.values()), env)
+def with_home(text: str, env: Mapping[str, str]) -> str:
+    """A command's text with `~/` and `$HOME/` spelt out."""
+    return re.sub(r"(?:(?<![\w/])~|\$HOME|\$\{HOME\})/", lambda _: f"{path_of('~', env)}/", text)
 
 
-def missing_caches(env: Mapping[str, str]) -> Iterator[Path]:
-    """Those of the installed tools. In a sandbox a tool could not make its own, because HOME is read-only."""
-    for command, templates in _CACHES.items():
-        missing = [path for path in paths_of(templates, env) if not os.path.lexists(path)]
-        if missing and shutil.which(command, path=env.get("PATH")):
-            yield from missing
-
-
-def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Variables for the tools whose usual folder doesn't work in a sandbox."""
-    added = {}
-    if shutil.which("uv", path=env.get("PATH")):  # uvx writes beside the user's installed tools, which are read-only.
-        added["UV_TOOL_DIR"] = "$XDG_CACHE_HOME/depute/uv-tools"
-    # pnpm can't link across mounts, and would start a store in the worktree. npm warns of its variable.
-    if shutil.which("pnpm", path=env.get("PATH")) and not (folder / "package-lock.json").exists():
-        store = env.get("npm_config_store_dir") or "$PNPM_HOME/store"
-        added |= dict.fromkeys(["npm_config_store_dir", "pnpm_config_store_dir"], store)
-    return {name: str(path_of(template, env)) for name, template in added.items()}
+def database_sockets() -> list[Path]:
+    """Those on which a local database listens now. Many lie in the temporary folder, which the sandbox hides."""
+    listed = os.fsdecode(Path("/proc/net/unix").read_bytes())
+    paths = {*re.findall(r"(?m) (/.+)$", listed), *(f"/tmp/{name}" for name in os.listdir("/tmp"))}  # noqa: PTH208
+    named = (Path(path) for path in paths if _DATABASE_SOCKET.fullmatch(path.rpartition("/")[2]))
+    return [path for path in named if os.access(path, os.W_OK) and path.is_socket()]
 
 
 def private_folder() -> Path:

@@ -1,22 +1,24 @@
 """bubblewrap around a command, so that it keeps to its folder's bounds.
 
-Each command gets mounts of its own and shares the machine's process ids, so the next one can see and end its servers.
+Each command gets mounts of its own. The commands of one shell share their processes, so the next can use a server.
 """
 
+import json
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
+from depute.saving import save
 from depute.workspace import places
-from depute.workspace.bounds import Bounds
+from depute.workspace.bounds import Bounds, StandIn
 from depute.workspace.git_view import GitView
 
 # Root keeps its capabilities unless both are given.
@@ -28,6 +30,11 @@ _SYSTEM = """
     --ro-bind /proc/sys /proc/sys --ro-bind-try /proc/sysrq-trigger /proc/sysrq-trigger
 """
 
+# The first process of the namespaces. It ends when its input closes, however depute ends, and the kernel then ends
+# all the others. Until then bash reaps their orphans, and no signal from inside can stop it.
+_HOLDER = "--unshare-user --unshare-pid --unshare-ipc --as-pid-1 --dev-bind / / --proc /proc --info-fd 1"
+_HOLD = "trap '' HUP INT QUIT TERM; echo >&2; read -r"
+
 
 @dataclass(frozen=True)
 class Sandbox:
@@ -35,33 +42,33 @@ class Sandbox:
     network: bool
     view: GitView | None = None
 
-    def prepare(self, env: Mapping[str, str]) -> None:
-        """Make what the mounts need."""
-        for path in places.missing_caches(env):
-            with suppress(OSError):  # The tool would not have been able to either.
-                path.mkdir(parents=True)
-
     def around(self, argv: Sequence[str], folder: Path, bounds: Bounds) -> list[str]:
-        """`argv` in the sandbox, with the network that it is started in."""
+        """`argv` with its mounts. Start it behind the words that `namespaces` gives."""
         git = []
         if self.view:
             self.view.bring_up_to_date()
             bounds = bounds.granting("write", [self.view.folder])
             git = ["--ro-bind", str(self.view.pointer), str(folder.resolve() / ".git")]
+        bounds = bounds.showing(places.database_sockets())
+        _make_stand_ins(bounds)
         mounts = [*_SYSTEM.split(), *_mounts(bounds), *git]
         return [self.bwrap, *_UNPRIVILEGED, *mounts, "--chdir", str(folder.resolve()), "--", *argv]
 
     @contextmanager
-    def own_network(self) -> Iterator[list[str]]:
-        """A network with only a loopback. Yields the words that start a command in it, so that several can share it."""
-        holder = [self.bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "sh", "-c", "echo $$; read _"]
+    def namespaces(self) -> Iterator[list[str]]:
+        """Process ids of their own, and with the network off a loopback. Yields the words that start a command there."""
+        own_network = [] if self.network else ["--unshare-net"]
+        holder = [self.bwrap, *_HOLDER.split(), *own_network, shutil.which("bash") or "bash", "-c", _HOLD]
         pipe = subprocess.PIPE
-        # It ends when its input closes, however depute ends.
-        with subprocess.Popen(holder, stdin=pipe, stdout=pipe, stderr=pipe, text=True, start_new_session=True) as held:
+        with subprocess.Popen(
+            holder, stdin=pipe, stdout=pipe, stderr=pipe, text=True, cwd="/", env={}, start_new_session=True
+        ) as held:
             assert held.stdout and held.stderr
-            if not (pid := held.stdout.readline().strip()):
-                raise OSError(held.stderr.read().strip())
-            yield [shutil.which("nsenter") or "nsenter", f"--target={pid}", "--user", "--net", "--preserve-credentials"]
+            if complaint := held.stderr.readline().strip():
+                raise OSError(complaint)
+            pid = json.loads("".join(iter(held.stdout.readline, "}\n")) + "}")["child-pid"]
+            kinds = ["--user", "--mount", "--pid", "--ipc", *([] if self.network else ["--net"])]
+            yield [shutil.which("nsenter") or "nsenter", f"--target={pid}", *kinds, "--preserve-credentials"]
 
 
 def find(settings: Settings, view: GitView | None = None) -> Sandbox | None:
@@ -83,7 +90,7 @@ def why_none(settings: Settings) -> str | None:
         return "it needs Linux. Run depute in a container or a virtual machine"
     if not _bwrap():
         return "bwrap is not on PATH. Install the package bubblewrap"
-    if not settings.workspace.network and not shutil.which("nsenter"):
+    if not shutil.which("nsenter"):
         return "nsenter is not on PATH. Install the package util-linux"
     return _fault(Sandbox(_bwrap(), settings.workspace.network))
 
@@ -97,8 +104,7 @@ def _bwrap() -> str:
 def _fault(sandbox: Sandbox) -> str | None:
     """Being installed is not enough: containers and security modules often forbid what it needs."""
     try:
-        with ExitStack() as stack:
-            entry = [] if sandbox.network else stack.enter_context(sandbox.own_network())
+        with sandbox.namespaces() as entry:
             argv = [*entry, *sandbox.around(["/bin/sh", "-c", "true"], Path("/"), Bounds())]
             tried = subprocess.run(argv, input="", capture_output=True, text=True, timeout=60)
         said = (tried.stderr.strip() or f"exit {tried.returncode}") if tried.returncode else None
@@ -107,20 +113,54 @@ def _fault(sandbox: Sandbox) -> str | None:
     return said and f"bubblewrap does not start ({said}). Allow it unprivileged user namespaces"
 
 
+def _make_stand_ins(bounds: Bounds) -> None:
+    """Before every command, because the last one may have deleted them."""
+    for rule in bounds.rules.values():
+        if isinstance(rule, StandIn) and not rule.source.exists():
+            folder = rule.source if rule.content is None else rule.source.parent
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if rule.content is not None:
+                save(rule.source, rule.content, shared=True)
+    for link, target in bounds.links.items():
+        top, rule = bounds.nearest(link.parent)
+        if isinstance(rule, StandIn):
+            _link(rule.source, link.relative_to(top), target)
+
+
+def _link(folder: Path, name: Path, target: str) -> None:
+    """Commands write in `folder`, so a link that one has left there must not lead this out of it."""
+    link = folder / name
+    if (link.is_symlink() and str(link.readlink()) == target) or not link.parent.resolve().is_relative_to(
+        folder.resolve()
+    ):
+        return
+    with suppress(OSError):  # Another command has just made it, or has put a folder there.
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+
+
 def _mounts(bounds: Bounds) -> Iterator[str]:
     """From the top down, so that the nearest rule covers the others."""
     emptied = []
-    for path, access in sorted(rule for rule in bounds.rules.items() if os.path.lexists(rule[0])):
-        name, is_device = str(path), path.is_relative_to("/dev")
-        if access == bounds.access(path.parent) and path != path.parent:
+    for path, rule in sorted(bounds.rules.items(), key=lambda each: each[0]):
+        name, above = str(path), bounds.access(path.parent)
+        if isinstance(rule, StandIn):
+            if above == "none" or os.path.lexists(path):
+                yield from ("--bind" if rule.content is None else "--ro-bind", str(rule.source), name)
+        elif (rule == above and path != path.parent) or not os.path.lexists(path):
             continue
-        if access == "write":
-            yield from ("--dev-bind-try" if is_device else "--bind-try", name, name)
-        elif access == "read":
+        elif rule == "write":
+            yield from ("--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", name, name)
+        elif rule == "read":
             yield from ("--ro-bind-try", name, name)
         elif path.is_dir():
             yield from ("--tmpfs", name)
             emptied += ["--remount-ro", name]
         else:
             yield from ("--dev-bind", "/dev/null", name)
+    for link, target in bounds.links.items():
+        if bounds.nearest(link.parent)[1] == "none":
+            yield from ("--symlink", target, str(link))
     yield from emptied

@@ -3,11 +3,12 @@
 import asyncio
 import fcntl
 import os
+import re
 import shutil
 import signal
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,16 +18,18 @@ import psutil
 
 from depute.config import Settings
 from depute.text import clip
+from depute.workspace import caches
 from depute.workspace import sandbox as sandboxes
-from depute.workspace.bounds import Bounds
+from depute.workspace.bounds import Bounds, real
 from depute.workspace.environment import Environment
 from depute.workspace.git_view import GitView
 from depute.workspace.location import Location
 from depute.workspace.output import SHOWN_CHARACTERS, Outputs, Pipe
+from depute.workspace.private_home import PrivateHome
 from depute.workspace.sandbox import Sandbox
 
 MARK = "DEPUTE_SHELL"
-"""A daemon leaves its process group, and is known by this variable."""
+"""A daemon leaves its process group. Where there is no sandbox, it is known by this variable."""
 
 NOTES = "DEPUTE_NOTES"
 """With `notes`, this variable holds the number of a descriptor on which a command can tell depute things apart."""
@@ -34,6 +37,8 @@ NOTES = "DEPUTE_NOTES"
 _LOWEST_NOTES_DESCRIPTOR = 100  # Scripts use the low numbers for their own ends.
 
 _READ_ONLY = "\n[This ran in depute's sandbox. Only the user can open more paths, with `writable` under [workspace].]\n"
+_HIDDEN = "\n[depute's sandbox hides {path}. Only the user can show it, with `readable` under [workspace].]\n"
+_MISSING_PATH = re.compile(r"(?im)^(?=.*(?:no such file|not found|ENOENT|not exist)).*?(?<![\w.])(/[\w@+./-]*\w)")
 
 # The watcher reads a pipe that only depute holds open. However depute dies, the read ends and the group is killed.
 # `set -m` gives the watcher a group of its own, so that the command's group is empty once the command is over.
@@ -72,6 +77,8 @@ class Shell:
     bounds: Bounds = field(default_factory=Bounds)
     sandbox: Sandbox | None = None
     outputs: Outputs | None = None
+    programs_folder: Path | None = None
+    """Where agent programs keep their conversations, if they run in the sandbox."""
 
     def __post_init__(self) -> None:
         self._held = ExitStack()
@@ -79,17 +86,26 @@ class Shell:
         self._entry: list[str] = []
 
     @classmethod
-    def within(cls, folder: Path, location: Location, settings: Settings, slot: int) -> Self:
-        """A shell for one of the project's folders."""
-        environment = Environment.of(settings).in_slot(slot, settings.workspace.env)
+    def within(
+        cls, folder: Path, home: Path, location: Location, settings: Settings, slot: int, *, for_setup: bool = False
+    ) -> Self:
+        """A shell for one of the project's folders. In the sandbox, its own home and temporary folder are in `home`."""
+        environment = Environment.of(settings).for_setup(settings) if for_setup else Environment.of(settings)
+        environment = environment.in_slot(slot, settings.workspace.env)
         outputs, view = Outputs(location.output_folder), GitView.of(folder, location)
         bounds = Bounds.of(folder, location, settings.workspace, environment.variables)
         if location.git_dir and not view and folder.resolve().is_relative_to(location.root.resolve()):
             bounds = bounds.committing_in(location.git_dir)
         if sandbox := sandboxes.find(settings, view):
-            environment = environment.in_sandbox(folder)
-            sandbox.prepare(environment.variables)
-        return cls(folder, environment, bounds.granting("read", [outputs.folder]), sandbox, outputs)
+            private = PrivateHome(home, location, settings, environment.variables)
+            bounds = private.around(bounds, folder, for_setup=for_setup)
+            environment = environment.with_defaults(caches.redirections(folder, environment.variables))
+        bounds = bounds.granting("read", [outputs.folder])
+        return cls(folder, environment, bounds, sandbox, outputs, location.state_folder("programs"))
+
+    def show(self, folders: Iterable[Path]) -> None:
+        """Let commands read these, wherever they are."""
+        self.bounds = self.bounds.showing(folders)
 
     def another(self) -> Self:
         """The same folder and bounds, with processes of its own."""
@@ -136,8 +152,8 @@ class Shell:
                 code = None
             text = output.take()
             truncated, told = output.has_overflowed, noted.take() if noted else ""
-            if self.sandbox and code and "read-only file system" in text.lower():
-                text += _READ_ONLY
+            if self.sandbox and code:
+                text += self._advice(text)
             if _signal(process.pid, 0):
                 self._held.enter_context(stack.pop_all())
         seconds, masked = round(time.monotonic() - started, 3), self.environment.mask(text)
@@ -150,13 +166,23 @@ class Shell:
     def _shortened(self, masked: str, limit: int) -> str:
         return self.outputs.shorten(masked, limit) if self.outputs else clip(masked, limit)
 
+    def _advice(self, failure: str) -> str:
+        """What the output of a failed command can't say: that the sandbox is the cause."""
+        if "read-only file system" in failure.lower():
+            return _READ_ONLY
+        missing = map(Path, _MISSING_PATH.findall(failure[-SHOWN_CHARACTERS:]))
+        hidden = (path for path in missing if self.bounds.access(real(path)) == "none" and os.path.exists(path))  # noqa: PTH110
+        return next((_HIDDEN.format(path=path) for path in hidden), "")
+
     def _open(self) -> None:
         if self._mark:
             return
-        if self.sandbox and not self.sandbox.network:
-            self._entry = self._held.enter_context(self.sandbox.own_network())
-        self._mark = uuid.uuid4().hex
-        self._held.callback(_end_marked, self._mark, set(psutil.pids()))
+        mark = uuid.uuid4().hex
+        if self.sandbox:
+            self._entry = self._held.enter_context(self.sandbox.namespaces())
+        else:
+            self._held.callback(_end_marked, mark, set(psutil.pids()))
+        self._mark = mark
 
 
 async def start_watched(

@@ -11,6 +11,7 @@ from depute.config import Settings
 from depute.errors import Paused
 from depute.workspace import capturing, copying, installs, locks
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
+from depute.workspace.environment import Environment
 from depute.workspace.git import Git, GitError, literally
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
@@ -35,6 +36,7 @@ class Worktree:
         self._slot = slot_of(folder)
         self._state_file = folder.with_suffix(".json")
         self._index = folder.with_suffix(".index")
+        self._home = folder.with_suffix(".home")
         self._state = WorktreeState.load(self._state_file)
         self._descriptor: int | None = None
         self._shell: Shell | None = None
@@ -68,8 +70,12 @@ class Worktree:
         return Git(self.folder, {"GIT_DIR": self._state.git_dir, "GIT_WORK_TREE": str(self.folder)})
 
     def shell(self) -> Shell:
-        self._shell = self._shell or Shell.within(self.folder, self._location, self._settings, self._slot)
+        self._shell = self._shell or self._new_shell(for_setup=False)
         return self._shell.another()
+
+    def users_shell(self) -> Shell:
+        """Outside the sandbox and with the user's variables, for their signing program."""
+        return Shell(self.folder, Environment.of_the_user(self._settings))
 
     def assign(self, owner: str | None) -> None:
         self._state.owner = owner
@@ -113,6 +119,7 @@ class Worktree:
             (record / "gitdir").unlink()
             shutil.rmtree(record, ignore_errors=True)
         await in_thread(copying.delete_folder, self.folder)
+        await in_thread(copying.delete_folder, self._home)
         self._index.unlink(missing_ok=True)
         if keep_slot:
             self._save()
@@ -178,6 +185,9 @@ class Worktree:
         private = Git(self.folder, {**self.git.env, "GIT_INDEX_FILE": str(self._index)})
         return await private("write-tree") if self._index.exists() else None
 
+    def _new_shell(self, *, for_setup: bool) -> Shell:
+        return Shell.within(self.folder, self._home, self._location, self._settings, self._slot, for_setup=for_setup)
+
     async def _register(self, folder: Path, commit: str) -> str:
         await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(folder), commit)
         git_dir, self._shell = await Git(folder)("rev-parse", "--absolute-git-dir"), None
@@ -239,7 +249,7 @@ class Worktree:
 
     async def _set_up(self) -> Completed | None:
         assert self._settings.workspace.setup
-        with self.shell() as shell:
+        with self._new_shell(for_setup=True) as shell:
             done = await shell.run(self._settings.workspace.setup, SETUP_SECONDS)
         # Only tracked files are evidence, so what `setup` rewrote (a lock file, say) is put back.
         await self.git("checkout-index", "--all", "--force", "--index")

@@ -20,6 +20,11 @@ from depute.workspace.program import LONGEST_LINE
 
 NAME = "depute"
 
+_RELAY = Path(__file__).with_name("relay.py")
+
+FILES = (Path(sys.executable), _RELAY)
+"""What a program needs in order to connect."""
+
 Caller = Callable[[str, Json], Awaitable[str]]
 
 
@@ -38,7 +43,7 @@ async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIte
 
     listener = await asyncio.start_unix_server(accept, folder / "bridge", limit=LONGEST_LINE)
     try:
-        yield [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), str(folder / "bridge")]
+        yield [sys.executable, "-I", "-S", str(_RELAY), str(folder / "bridge")]
     finally:
         listener.close()
         await stop(*sessions)

@@ -17,7 +17,7 @@ from depute.config import FILE_NAME, EngineSettings, Provider, Settings
 from depute.engines import payers
 from depute.engines.engine import DEFAULT_MODEL, RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
 from depute.engines.payers import Payer
-from depute.engines.programs import bridge, environment
+from depute.engines.programs import bridge, state
 from depute.engines.programs.ledger import Ledger
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
@@ -25,7 +25,7 @@ from depute.journal.events import TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
 from depute.variables import expand
-from depute.workspace import bounds, places
+from depute.workspace import bounds, environment, places, toolchains
 from depute.workspace.bounds import Bounds
 
 _MAKERS = {
@@ -157,9 +157,8 @@ class ProgramEngine(ABC):
         return Endpoint(None if model == DEFAULT_MODEL else model)
 
     def environment(self, endpoint: Endpoint, thread: Conversation | None = None) -> dict[str, str]:
-        project = thread.shell.environment.variables if thread else os.environ
-        inherited = environment.allowed(project, self.settings.workspace.env)
-        login = environment.allowed(os.environ, self.own_variables)
+        inherited = dict(thread.shell.environment.variables) if thread else environment.allowed(os.environ)
+        login = environment.matching(self.own_variables)
         added = {
             name: expand(value, "an engine's `env`", _placeholders(endpoint))
             for name, value in self.options.env.items()
@@ -187,24 +186,21 @@ class ProgramEngine(ABC):
             return model != DEFAULT_MODEL and (not is_claude or self.protocol == "anthropic")
         return self.protocol is None or (provider is not None and provider.api == self.protocol)
 
-    def _bounds(self, thread: Conversation) -> Bounds:
-        """The thread's own, and the program's state and login."""
+    def _bounds(self, thread: Conversation, scratch: Path) -> Bounds:
+        """The thread's own, and the program with its state and login."""
         shell, env = thread.shell, {**os.environ, **self.environment(Endpoint(), thread)}
+        if not (shell.sandbox and shell.programs_folder):
+            return shell.bounds
+        named = [Path(word) for word in self.argv(Endpoint()) if word.startswith("/")]
+        needed = [each for path in [*named, *bridge.FILES] for each in toolchains.of_program(path)]
         words = " ".join([self.name, *(Path(word).name for word in self.command)])
-        known = [name for name in places.LOGINS if name in words]
-        state = places.paths_of(" ".join(places.LOGINS[name] for name in known), env)
-        for folder in state if shell.sandbox else ():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return (
-            shell.bounds.granting("write", state)
-            .granting("read", places.paths_of(" ".join(places.PROGRAM_SETTINGS[name] for name in known), env))
-            .granting("write", bounds.named([*self.own_paths, *self.options.state], shell.folder, env))
-        )
+        with_state = state.with_state(shell.bounds.showing(needed), words, shell.programs_folder, scratch, env)
+        return with_state.granting("write", bounds.named([*self.own_paths, *self.options.state], shell.folder, env))
 
     async def _take_turn(self, thread: Conversation, ledger: Ledger) -> str | None:
         async with AsyncExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=places.private_folder())))
-            turn = Turn(thread, ledger, scratch, self._bounds(thread), self.options.silence)
+            turn = Turn(thread, ledger, scratch, self._bounds(thread, scratch), self.options.silence)
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
                 turn.bridged = [tool.name for tool in tools]
                 serving = bridge.serving(

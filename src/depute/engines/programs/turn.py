@@ -7,7 +7,8 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -56,11 +57,15 @@ class Turn:
         (self.scratch / name).write_text(content, encoding="utf-8")
         return self.scratch / name
 
-    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> AbstractAsyncContextManager[Program]:
+    @asynccontextmanager
+    async def start(self, argv: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Program]:
         shell = self.thread.shell
-        if shell.sandbox:
-            argv = shell.sandbox.around(argv, shell.folder, self._bounds)
-        return program.running(argv, shell.folder, env, self.thread.process_records)
+        with ExitStack() as stack:
+            if shell.sandbox:
+                entry = stack.enter_context(replace(shell.sandbox, network=True).namespaces())  # For its model.
+                argv = [*entry, *shell.sandbox.around(argv, shell.folder, self._bounds)]
+            async with program.running(argv, shell.folder, env, self.thread.process_records) as running:
+                yield running
 
     def is_alive(self) -> None:
         self._last_sign = time.monotonic()

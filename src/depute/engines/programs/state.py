@@ -1,0 +1,70 @@
+"""An agent program's state in the sandbox: folders of depute's, in which the user's login and settings show.
+
+The user's own folders also hold their other conversations, and settings that the program would obey outside.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.workspace import places
+from depute.workspace.bounds import Bounds, StandIn
+
+
+@dataclass(frozen=True)
+class _Layout:
+    folders: str
+    logins: str
+    """They can be written, because a program renews its token, and the old one then stops working."""
+    settings: str
+
+
+_LAYOUTS = {
+    "claude": _Layout(
+        folders="$CLAUDE_CONFIG_DIR",
+        logins="$CLAUDE_CONFIG_DIR/.credentials.json",
+        settings="$CLAUDE_CONFIG_DIR/{settings.json,CLAUDE.md,agents,commands,hooks,plugins,skills,local}",
+    ),
+    "codex": _Layout(
+        folders="$CODEX_HOME",
+        logins="$CODEX_HOME/auth.json",
+        settings="$CODEX_HOME/{config.toml,hooks.json,AGENTS.md,rules}",
+    ),
+    "gemini": _Layout(
+        folders="~/.gemini",
+        logins="~/.gemini/{oauth_creds.json,google_accounts.json}",
+        settings="~/.gemini/{settings.json,.env,GEMINI.md,extensions}",
+    ),
+    "opencode": _Layout(
+        folders="$XDG_DATA_HOME/opencode $XDG_STATE_HOME/opencode $XDG_CONFIG_HOME/opencode",
+        logins="$XDG_DATA_HOME/opencode/auth.json",
+        settings="$XDG_CONFIG_HOME/opencode/{opencode.json,opencode.jsonc}",
+    ),
+}
+
+# Claude Code keeps its account in one file with every project's history and MCP servers.
+_CLAUDE_ACCOUNT_FILES = "~/.claude.json $CLAUDE_CONFIG_DIR/.claude.json"
+_CLAUDE_ACCOUNT_KEYS = ("oauthAccount", "primaryApiKey", "customApiKeyResponses", "hasCompletedOnboarding", "userID")
+
+
+def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: Mapping[str, str]) -> Bounds:
+    """For each known program that `command` names. Its conversations are `kept_in` a folder that outlasts the turn."""
+    for name, layout in _LAYOUTS.items():
+        if name in command:
+            folders = enumerate(places.paths_of(layout.folders, env), 1)
+            bounds = bounds.replacing({path: StandIn(kept_in / f"{name}-{number}") for number, path in folders})
+            bounds = bounds.granting("read", places.paths_of(layout.settings, env))
+            bounds = bounds.granting("write", places.paths_of(layout.logins, env))
+    return bounds.replacing(_claude_accounts(scratch, env)) if "claude" in command else bounds
+
+
+def _claude_accounts(scratch: Path, env: Mapping[str, str]) -> dict[Path, StandIn]:
+    found = {}
+    for number, path in enumerate(places.paths_of(_CLAUDE_ACCOUNT_FILES, env)):
+        with suppress(OSError, ValueError, TypeError):
+            whole = dict(json.loads(path.read_bytes()))
+            account = {key: whole[key] for key in _CLAUDE_ACCOUNT_KEYS if key in whole}
+            found[path] = StandIn(scratch / f"account-{number}.json", json.dumps(account).encode())
+    return found

@@ -1,0 +1,37 @@
+"""The sandbox's home and temporary folder for the agents that work in the user's own checkout."""
+
+import os
+import re
+from pathlib import Path
+
+from depute.concurrency import in_thread
+from depute.journal.events import Noted
+from depute.runtime.run import Run
+from depute.text import listed
+from depute.workspace.copying import delete_folder
+
+# What tools leave there by themselves.
+_LITTER = re.compile(r"\..*|claude-.*|opencode|pytest-of-.*|node-compile-cache|v8-compile-cache.*|hsperfdata_.*|go")
+
+
+def folder_of(run: Run) -> Path:
+    return run.staff.location.state_folder("homes") / run.place
+
+
+async def clear(run: Run) -> None:
+    """Delete it, unless an agent has saved something there. It took that for the user's real home or /tmp."""
+    folder = folder_of(run)
+    if saved := [name for top in ("home", "tmp") for name in _files_in(folder / top)]:
+        where = f"The sandbox has its own home and /tmp. What agents wrote there is kept in {folder}"
+        await run.record(Noted(text=f"{where}: {listed([str(path.relative_to(folder)) for path in saved])}."))
+    else:
+        await in_thread(delete_folder, folder)
+
+
+def _files_in(top: Path) -> list[Path]:
+    found = []
+    for parent, folders, names in os.walk(top):
+        folders[:] = [name for name in folders if not _LITTER.fullmatch(name)]
+        files = (Path(parent, name) for name in sorted(names) if not _LITTER.fullmatch(name))
+        found += [path for path in files if not path.is_symlink() and path.lstat().st_size]
+    return found

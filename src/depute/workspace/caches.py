@@ -1,0 +1,52 @@
+"""depute's own package caches. In the sandbox each stands where its tool looks for the user's."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from depute.workspace import places
+
+# By the command that needs them. Whatever else a tool keeps goes to the worktree's own home.
+_CACHES = {
+    "bash": "$XDG_CACHE_HOME",
+    "pip": "$PIP_CACHE_DIR",
+    "uv": "$UV_CACHE_DIR $UV_PYTHON_INSTALL_DIR",
+    "poetry": "$POETRY_CACHE_DIR $POETRY_VIRTUALENVS_PATH",
+    "pre-commit": "$PRE_COMMIT_HOME",
+    "npm": "~/.npm $npm_config_cache $NPM_CONFIG_CACHE",
+    "pnpm": "$npm_config_store_dir",
+    "yarn": "~/.yarn/berry $YARN_CACHE_FOLDER",
+    "bun": "~/.bun/install/cache",
+    "cargo": "$CARGO_HOME $CARGO_TARGET_DIR",
+    "go": "$GOPATH/pkg $GOMODCACHE $GOCACHE",
+    "mvn": "~/.m2/repository ~/.m2/wrapper",
+    "java": "$GRADLE_USER_HOME",
+    "dotnet": "~/.nuget/packages",
+    "ccache": "$CCACHE_DIR",
+}
+
+VARIABLES = frozenset(word[1:] for words in _CACHES.values() for word in words.split() if word[1:].isidentifier())
+"""Those that name a cache as a whole."""
+
+
+def of_installed_tools(env: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
+    """Where each cache is looked for, and a name for depute's own."""
+    for command, templates in _CACHES.items():
+        found = [(path, template) for template in templates.split() for path in places.paths_of(template, env)]
+        if found and shutil.which(command, path=env.get("PATH")):
+            yield from ((path, template.strip("$~/.").replace("/", "-").lower()) for path, template in found)
+
+
+def installed_in_them(env: Mapping[str, str]) -> Iterator[Path]:
+    """The user's programs that lie in a cache's folder, and must show through it."""
+    yield from places.paths_of("$CARGO_HOME/bin", env)
+    for folder in places.paths_of("$UV_PYTHON_INSTALL_DIR", env):
+        yield from folder.glob("*-*")
+
+
+def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """pnpm can't link across mounts, and would start a store in the worktree. npm warns of pnpm's variable."""
+    if not shutil.which("pnpm", path=env.get("PATH")) or (folder / "package-lock.json").exists():
+        return {}
+    store = env.get("npm_config_store_dir") or str(places.path_of("$XDG_CACHE_HOME/pnpm-store", env))
+    return dict.fromkeys(["npm_config_store_dir", "pnpm_config_store_dir"], store)

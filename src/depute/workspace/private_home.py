@@ -1,0 +1,139 @@
+"""What the sandbox puts in place of the user's home, temporary folder, caches and checkouts."""
+
+import hashlib
+import os
+import pwd
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.config import Settings
+from depute.workspace import caches, credentials, places, toolchains
+from depute.workspace.bounds import Bounds, StandIn, named, real
+from depute.workspace.git import Git
+from depute.workspace.location import Location
+
+_TOOLS_IN_A_CHECKOUT = (".venv/bin", "venv/bin", "node_modules/.bin")
+_GIT_PATH_SETTINGS = ("core.excludesfile", "core.attributesfile", "commit.template", "http.sslcainfo")
+_GIT_FILES = "$XDG_CONFIG_HOME/git/ignore $XDG_CONFIG_HOME/git/attributes"
+_CERTIFICATE = re.compile(r"(?im)^\s*(?:cert|ca-?file\w*|cainfo|ssl_verify)\W+?([~/][^\s\"']+)")
+
+
+@dataclass(frozen=True)
+class PrivateHome:
+    """The home and temporary folder of one worktree, or of one run in the user's own checkout."""
+
+    folder: Path
+    """Where they really are."""
+    location: Location
+    settings: Settings
+    env: Mapping[str, str]
+
+    def around(self, bounds: Bounds, working_folder: Path, *, for_setup: bool) -> Bounds:
+        """`bounds`, with all that is the user's hidden, and then their toolchains and settings shown again."""
+        git = _GitSettings.of(self.location, self.env)
+        checkouts = [path for path in _checkouts(self.location) if not real(working_folder).is_relative_to(path)]
+        bounds = bounds.granting("none", [path for path in checkouts if not bounds.is_opened(path)])
+        bounds = bounds.granting("write", self._caches_in_settings())
+        bounds = bounds.replacing({path: each for path, each in self._folders() if not bounds.is_opened(path)})
+        if not bounds.is_opened(self.location.root) and real(self.location.root) not in bounds.rules:
+            bounds = bounds.granting("read", [self.location.root])
+        bounds = bounds.showing([*self._toolchains(checkouts), *git.needed])
+        return self._with_settings(bounds, [*credentials.settings_files(self.env), *git.files], for_setup)
+
+    def stand_in(self, text: str) -> StandIn:
+        content = os.fsencode(text)
+        return StandIn(self.folder / "settings" / hashlib.sha256(content).hexdigest()[:16], content)
+
+    def _folders(self) -> Iterator[tuple[Path, StandIn]]:
+        for path in places.paths_of(places.TEMPORARY, self.env):
+            yield path, StandIn(self.folder / "tmp")
+        for path in _homes(self.env):
+            yield path, StandIn(self.folder / "home")
+        for path, name in caches.of_installed_tools(self.env):
+            if not any(path.is_relative_to(each) for each in self._caches_in_settings()):
+                yield path, StandIn(self.location.caches_folder / name)
+
+    def _caches_in_settings(self) -> list[Path]:
+        """A cache that `[workspace] env` names is the user's choice, and is the real one."""
+        names = caches.VARIABLES & self.settings.workspace.env.keys()
+        found = [Path(self.env[name]) for name in names if self.env[name].startswith("/")]
+        for path in found:
+            with suppress(OSError):  # The tool would not have been able to either.
+                path.mkdir(parents=True, exist_ok=True)
+        return found
+
+    def _toolchains(self, checkouts: list[Path]) -> Iterator[Path]:
+        workspace = self.settings.workspace
+        commands = [workspace.setup or "", *(check.run for check in self.settings.checks.values())]
+        yield from toolchains.needed(self.env, commands)
+        yield from caches.installed_in_them(self.env)
+        yield from (Path(self.env[name]) for name in workspace.env if self.env[name].startswith("/"))
+        for checkout in checkouts:
+            for name in _TOOLS_IN_A_CHECKOUT:
+                yield from toolchains.of_folder(checkout / name)
+
+    def _with_settings(self, bounds: Bounds, files: list[Path], for_setup: bool) -> Bounds:
+        """Tools' settings as they are for `setup`, and without their credentials for all else."""
+        texts = {path: credentials.read(path) for path in files}
+        certificates = named(_CERTIFICATE.findall("\n".join(texts.values())), self.location.root, self.env)
+        opened = named([*self.settings.workspace.readable, *self.settings.workspace.writable], self.location.root, {})
+        git_dir, cleaned = self.location.git_dir, {}
+        for path, text in texts.items():
+            is_the_repositorys = git_dir is not None and path.is_relative_to(git_dir)
+            is_wanted_whole = path in opened or (for_setup and not is_the_repositorys)
+            if not is_wanted_whole and (without := credentials.removed_from_file(text)) != text:
+                cleaned[path] = self.stand_in(without)
+        bounds = bounds.showing([*files, *certificates]).replacing(cleaned)
+        if not for_setup:
+            return bounds.granting("none", (each for each in credentials.login_files(self.env) if each not in opened))
+        bounds = bounds.granting("read", credentials.login_files(self.env))
+        logins = credentials.netrc_for([*texts.values(), *self.env.values()])
+        netrc = Path.home() / ".netrc"
+        return bounds.replacing({netrc: self.stand_in(logins)}) if logins and netrc not in opened else bounds
+
+
+@dataclass(frozen=True)
+class _GitSettings:
+    files: list[Path]
+    needed: list[Path]
+    """What else git and its hooks read."""
+
+    @classmethod
+    def of(cls, location: Location, env: Mapping[str, str]) -> "_GitSettings":
+        listed = Git(location.root).now("config", "--list", "--show-origin", "-z").stdout.split("\0")
+        files = [location.root / origin.removeprefix("file:") for origin in listed[::2] if origin.startswith("file:")]
+        values = dict(entry.partition("\n")[::2] for entry in listed[1::2])
+        paths = [values[name] for name in _GIT_PATH_SETTINGS if values.get(name)]
+        needed = [*places.paths_of(_GIT_FILES, env), *named(paths, location.root, env)]
+        if location.git_dir:
+            hooks = places.path_of(values.get("core.hookspath", ""), env)
+            hooks = hooks if hooks and hooks.is_absolute() else location.git_dir / "hooks"
+            # A hook that is a link may use the files beside its target.
+            needed += [*toolchains.of_folder(hooks), *(real(hook).parent for hook in hooks.glob("*"))]
+            borrowed = credentials.read(location.git_dir / "objects/info/alternates").splitlines()
+            needed += [location.git_dir / "objects" / line for line in borrowed]
+        return cls(list(dict.fromkeys(files)), needed)
+
+
+def _homes(env: Mapping[str, str]) -> set[Path]:
+    """Some programs, such as Java and ssh, ask the system for the home and ignore HOME."""
+    homes = {Path.home(), *places.paths_of("~", env)}
+    with suppress(KeyError):
+        homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    # A service account's may be / or /usr/sbin.
+    return {home for home in homes if not Path("/usr").is_relative_to(home) and not home.is_relative_to("/usr")}
+
+
+def _checkouts(location: Location) -> list[Path]:
+    """The user's own. They hold ignored files, such as `.env`."""
+    if location.git_dir is None:
+        return []
+    found = [location.root, *([location.git_dir.parent] if location.git_dir.name == ".git" else [])]
+    for record in location.git_dir.glob("worktrees/*/gitdir"):
+        if pointer := credentials.read(record).strip():
+            found.append((record.parent / pointer).parent)
+    ours = real(location.worktrees_folder)
+    return [path for path in dict.fromkeys(map(real, found)) if not path.is_relative_to(ours)]
