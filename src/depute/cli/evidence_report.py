@@ -13,7 +13,7 @@ from depute.pipeline.check_result import CheckResult, State
 from depute.pipeline.evidence.reading import Claim, Evidence, Standing
 from depute.pipeline.evidence.trailers import Command
 from depute.text import count, inert, listed, one_line, unmistakable
-from depute.workspace import sandbox
+from depute.workspace import sandbox_choice
 
 TAIL_LINES = 15
 
@@ -37,8 +37,8 @@ def commands(evidence: Evidence, settings: Settings) -> str:
     for check in evidence.checks:
         report = dim(f"  (report: {unmistakable(check.junit)})") if check.junit else ""
         lines.append(f"  {dim('$')} {unmistakable(check.run)}{report}")
-    if not sandbox.find(settings):
-        warning = f"There is no sandbox, so they can do all that you can: {sandbox.why_none(settings)}."
+    if not sandbox_choice.find(settings):
+        warning = f"There is no sandbox, so they can do all that you can: {sandbox_choice.why_none(settings)}."
         return "\n".join([*lines, styled(inert(warning), "yellow"), ""])
     lines.append(
         f"They run in a scratch worktree, in the sandbox, with the network {'on' if workspace.network else 'off'}."

@@ -13,7 +13,7 @@ from depute.runtime.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
-from depute.workspace import sandbox
+from depute.workspace import sandbox_choice
 from depute.workspace.environment import Environment
 from depute.workspace.location import Location
 
@@ -78,7 +78,7 @@ class Staff:
         if self.is_remote:
             return
         settings = self.setup.settings
-        sandbox.find(settings)
+        sandbox_choice.find(settings)
         Environment.of(settings).in_slot(0, settings.workspace.env)
         for entry in entries:
             self._probe(entry, None)
@@ -87,9 +87,9 @@ class Staff:
     def confinement(self) -> str:
         """The sandbox, in words. Raises `UsageError` if the settings need one and none starts."""
         settings = self.setup.settings
-        if found := sandbox.find(settings):
+        if found := sandbox_choice.find(settings):
             return f"bubblewrap, with the network {'on' if found.network else 'off'}"
-        return f"none: {sandbox.why_none(settings)}"
+        return f"none: {sandbox_choice.why_none(settings)}"
 
     async def probe_servers(self) -> None:
         try:

@@ -6,15 +6,12 @@ Each command gets mounts of its own and shares the machine's process ids, so the
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from depute.config import FILE_NAME, Settings
-from depute.errors import UsageError
 from depute.workspace import places
 from depute.workspace.bounds import Bounds
 from depute.workspace.git_view import GitView
@@ -64,38 +61,9 @@ class Sandbox:
             yield [shutil.which("nsenter") or "nsenter", f"--target={pid}", "--user", "--net", "--preserve-credentials"]
 
 
-def find(settings: Settings, view: GitView | None = None) -> Sandbox | None:
-    """None if commands run without one. Raises `UsageError` if the settings forbid that."""
-    network, reason = settings.workspace.network, why_none(settings)
-    if reason is None:
-        return Sandbox(_bwrap(), network, view)
-    if settings.sandbox == "required":
-        raise UsageError(f'{FILE_NAME} says sandbox = "required", and there is no sandbox: {reason}.')
-    if not network:
-        raise UsageError(f"{FILE_NAME} says network = false, and there is no sandbox to enforce it: {reason}.")
-    return None
-
-
-def why_none(settings: Settings) -> str | None:
-    if settings.sandbox == "off":
-        return f'{FILE_NAME} says sandbox = "off"'
-    if sys.platform != "linux":
-        return "it needs Linux. Run depute in a container or a virtual machine"
-    if not _bwrap():
-        return "bwrap is not on PATH. Install the package bubblewrap"
-    if not settings.workspace.network and not shutil.which("nsenter"):
-        return "nsenter is not on PATH. Install the package util-linux"
-    return _fault(Sandbox(_bwrap(), settings.workspace.network))
-
-
-def _bwrap() -> str:
-    found = shutil.which("bwrap")
-    return str(Path(found).absolute()) if found else ""
-
-
 @cache
-def _fault(sandbox: Sandbox) -> str | None:
-    """Being installed is not enough: containers and security modules often forbid what it needs."""
+def fault(sandbox: Sandbox) -> str | None:
+    """What bubblewrap says if it does not start. Containers and security modules often forbid what it needs."""
     try:
         with ExitStack() as stack:
             entry = [] if sandbox.network else stack.enter_context(sandbox.own_network())
@@ -104,7 +72,7 @@ def _fault(sandbox: Sandbox) -> str | None:
         said = (tried.stderr.strip() or f"exit {tried.returncode}") if tried.returncode else None
     except (OSError, subprocess.TimeoutExpired) as error:
         said = str(error)
-    return said and f"bubblewrap does not start ({said}). Allow it unprivileged user namespaces"
+    return said
 
 
 def _mounts(bounds: Bounds) -> Iterator[str]:

@@ -17,7 +17,7 @@ import psutil
 
 from depute.config import Settings
 from depute.text import clip
-from depute.workspace import sandbox as sandboxes
+from depute.workspace import sandbox_choice
 from depute.workspace.bounds import Bounds
 from depute.workspace.environment import Environment
 from depute.workspace.git_view import GitView
@@ -86,7 +86,7 @@ class Shell:
         bounds = Bounds.of(folder, location, settings.workspace, environment.variables)
         if location.git_dir and not view and folder.resolve().is_relative_to(location.root.resolve()):
             bounds = bounds.committing_in(location.git_dir)
-        if sandbox := sandboxes.find(settings, view):
+        if sandbox := sandbox_choice.find(settings, view):
             environment = environment.in_sandbox(folder)
             sandbox.prepare(environment.variables)
         return cls(folder, environment, bounds.granting("read", [outputs.folder]), sandbox, outputs)

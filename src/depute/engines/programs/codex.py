@@ -17,7 +17,7 @@ from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.workspace import sandbox
+from depute.workspace import sandbox_choice
 
 _KEY = "DEPUTE_PROVIDER_KEY"
 _A_WEEK = 7 * 86400
@@ -68,7 +68,7 @@ class Codex(ProgramEngine):
             raise UsageError(f"Codex is not logged in. {LOGIN}")
         if (endpoint.payer or self.login).billed and not self._model(endpoint):
             self.warnings.append("Codex does not say which model it chose, so cost_usd can't count it. Set a model.")
-        if self.settings.sandbox == "auto" and sandbox.why_none(self.settings) and not self._sandbox_works:
+        if self.settings.sandbox == "auto" and sandbox_choice.why_none(self.settings) and not self._sandbox_works:
             self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
 
     def native_tools(self, thread: Conversation) -> list[str]:
