@@ -36,7 +36,7 @@ async def take(work: Work) -> list[CheckResult]:
             await work.record(events.BaselineTaken(checks=results + proofs))
             for remark in _remarks(results + proofs):
                 await work.record(Noted(text=remark))
-            if not all(result.ok or result.is_empty for result in results) and (advice := await _on_variables(work)):
+            if advice := await advice_on_variables(work):
                 await work.record(Noted(text=advice))
     return results
 
@@ -45,7 +45,7 @@ async def require_signs_of_life(work: Work) -> None:
     """When nothing passes, a database may be down, and no builder could succeed. So this asks under --auto too."""
     with Scope.fixed("signs of life").entered():
         while _is_dead(results := [result for result in await take(work) if result.command not in work.request.verify]):
-            question = _question(results, await _on_variables(work))
+            question = _question(results, await advice_on_variables(work))
             chosen = (await work.run.ask(question)).option(question)
             if chosen == GO_ON:
                 return
@@ -54,8 +54,10 @@ async def require_signs_of_life(work: Work) -> None:
             await work.record(events.FreshStart())
 
 
-async def _on_variables(work: Work) -> str:
-    return await withheld.advice(work.branch.git, work.base, work.run.settings)
+async def advice_on_variables(work: Work) -> str:
+    """If a check is red on the base, the withheld variables that may be why. Otherwise nothing."""
+    is_red = any(not (result.ok or result.is_empty or result.own) for result in work.progress.baseline)
+    return await withheld.advice(work.branch.git, work.base, work.run.settings) if is_red else ""
 
 
 def _is_dead(results: Sequence[CheckResult]) -> bool:

@@ -11,7 +11,7 @@ from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json
 from depute.journal.scope import Scope
-from depute.runtime import calls, equipment, scripts, spawning, run_home
+from depute.runtime import calls, equipment, run_home, scripts, spawning
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
 from depute.runtime.containing import contained

@@ -43,12 +43,12 @@ class Location:
     @property
     def worktrees_folder(self) -> Path:
         """Outside the user's tree, with a folder for each run."""
-        return self._state_folder("worktrees")
+        return self.state_folder("worktrees")
 
     @property
     def output_folder(self) -> Path:
         """For commands' output that is too long for a model."""
-        return self._state_folder("output").resolve()
+        return self.state_folder("output").resolve()
 
     def checkout(self, known: Path) -> Path:
         """One that a run has recorded. This one, if that has been moved or removed, or may be another host's."""
@@ -61,7 +61,7 @@ class Location:
         if self.git_dir is None:
             raise UsageError(f"{self.root} is not in a git repository. Run `git init` and commit your files.")
 
-    def _state_folder(self, kind: str) -> Path:
+    def state_folder(self, kind: str) -> Path:
         import platformdirs
 
         project = hashlib.sha256(os.fsencode(self.journal_folder)).hexdigest()[:12]

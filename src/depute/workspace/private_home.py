@@ -54,7 +54,7 @@ class PrivateHome:
             yield path, StandIn(self.folder / "home")
         for path, name in caches.of_installed_tools(self.env):
             if not any(path.is_relative_to(each) for each in self._caches_in_settings()):
-                yield path, StandIn(self.location.caches_folder / name)
+                yield path, StandIn(self.location.state_folder("caches") / name)
 
     def _caches_in_settings(self) -> list[Path]:
         """A cache that `[workspace] env` names is the user's choice, and is the real one."""

@@ -3,22 +3,19 @@
 Each command gets mounts of its own. The commands of one shell share their processes, so the next can use a server.
 """
 
-import json
 import os
+import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from depute.config import FILE_NAME, Settings
-from depute.errors import UsageError
 from depute.saving import save
 from depute.workspace import places
-from depute.workspace.bounds import Bounds, StandIn
+from depute.workspace.bounds import Bounds, StandIn, real
 from depute.workspace.git_view import GitView
 
 # Root keeps its capabilities unless both are given.
@@ -64,45 +61,16 @@ class Sandbox:
             holder, stdin=pipe, stdout=pipe, stderr=pipe, text=True, cwd="/", env={}, start_new_session=True
         ) as held:
             assert held.stdout and held.stderr
-            if complaint := held.stderr.readline().strip():
-                raise OSError(complaint)
-            pid = json.loads("".join(iter(held.stdout.readline, "}\n")) + "}")["child-pid"]
+            if (said := held.stderr.readline()) != "\n":
+                raise OSError(said.strip() or "bubblewrap ended without a word")
+            pid = next(filter(None, (re.search(r'"child-pid": *(\d+)', line) for line in held.stdout)))[1]
             kinds = ["--user", "--mount", "--pid", "--ipc", *([] if self.network else ["--net"])]
             yield [shutil.which("nsenter") or "nsenter", f"--target={pid}", *kinds, "--preserve-credentials"]
 
 
-def find(settings: Settings, view: GitView | None = None) -> Sandbox | None:
-    """None if commands run without one. Raises `UsageError` if the settings forbid that."""
-    network, reason = settings.workspace.network, why_none(settings)
-    if reason is None:
-        return Sandbox(_bwrap(), network, view)
-    if settings.sandbox == "required":
-        raise UsageError(f'{FILE_NAME} says sandbox = "required", and there is no sandbox: {reason}.')
-    if not network:
-        raise UsageError(f"{FILE_NAME} says network = false, and there is no sandbox to enforce it: {reason}.")
-    return None
-
-
-def why_none(settings: Settings) -> str | None:
-    if settings.sandbox == "off":
-        return f'{FILE_NAME} says sandbox = "off"'
-    if sys.platform != "linux":
-        return "it needs Linux. Run depute in a container or a virtual machine"
-    if not _bwrap():
-        return "bwrap is not on PATH. Install the package bubblewrap"
-    if not shutil.which("nsenter"):
-        return "nsenter is not on PATH. Install the package util-linux"
-    return _fault(Sandbox(_bwrap(), settings.workspace.network))
-
-
-def _bwrap() -> str:
-    found = shutil.which("bwrap")
-    return str(Path(found).absolute()) if found else ""
-
-
 @cache
-def _fault(sandbox: Sandbox) -> str | None:
-    """Being installed is not enough: containers and security modules often forbid what it needs."""
+def fault(sandbox: Sandbox) -> str | None:
+    """What bubblewrap says if it does not start. Containers and security modules often forbid what it needs."""
     try:
         with sandbox.namespaces() as entry:
             argv = [*entry, *sandbox.around(["/bin/sh", "-c", "true"], Path("/"), Bounds())]
@@ -110,7 +78,7 @@ def _fault(sandbox: Sandbox) -> str | None:
         said = (tried.stderr.strip() or f"exit {tried.returncode}") if tried.returncode else None
     except (OSError, subprocess.TimeoutExpired) as error:
         said = str(error)
-    return said and f"bubblewrap does not start ({said}). Allow it unprivileged user namespaces"
+    return said
 
 
 def _make_stand_ins(bounds: Bounds) -> None:
@@ -131,9 +99,9 @@ def _make_stand_ins(bounds: Bounds) -> None:
 def _link(folder: Path, name: Path, target: str) -> None:
     """Commands write in `folder`, so a link that one has left there must not lead this out of it."""
     link = folder / name
-    if (link.is_symlink() and str(link.readlink()) == target) or not link.parent.resolve().is_relative_to(
-        folder.resolve()
-    ):
+    if link.is_symlink() and str(link.readlink()) == target:
+        return
+    if not real(link.parent).is_relative_to(real(folder)):
         return
     with suppress(OSError):  # Another command has just made it, or has put a folder there.
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -18,8 +18,7 @@ import psutil
 
 from depute.config import Settings
 from depute.text import clip
-from depute.workspace import caches
-from depute.workspace import sandbox as sandboxes
+from depute.workspace import caches, sandbox_choice
 from depute.workspace.bounds import Bounds, real
 from depute.workspace.environment import Environment
 from depute.workspace.git_view import GitView
@@ -96,7 +95,7 @@ class Shell:
         bounds = Bounds.of(folder, location, settings.workspace, environment.variables)
         if location.git_dir and not view and folder.resolve().is_relative_to(location.root.resolve()):
             bounds = bounds.committing_in(location.git_dir)
-        if sandbox := sandboxes.find(settings, view):
+        if sandbox := sandbox_choice.find(settings, view):
             private = PrivateHome(home, location, settings, environment.variables)
             bounds = private.around(bounds, folder, for_setup=for_setup)
             environment = environment.with_defaults(caches.redirections(folder, environment.variables))

@@ -15,14 +15,17 @@ from depute.pipeline.progress import Progress
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import clip
+from depute.workspace import withheld
+from depute.workspace.git import Git
 from depute.workspace.shell import Completed
 from depute.workspace.worktree import Worktree
 
 
-def paused_by_setup(failed: Completed) -> Paused:
+async def paused_by_setup(failed: Completed, run: Run, commit: str) -> Paused:
+    advice = await withheld.advice(Git(run.staff.location.root), commit, run.settings)
     return Paused(
         f"The setup command failed ({failed.ending}), and no task's change is the cause. "
-        f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}"
+        f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}\n{advice}".strip()
     )
 
 
@@ -76,7 +79,7 @@ class Runner:
         async with self.worktree(commit) as worktree:
             await worktree.prepare(set_up_again=True)
             if failed := worktree.setup_failure:
-                raise paused_by_setup(failed)
+                raise await paused_by_setup(failed, self._run, commit)
 
     def _inputs(self, check: Check, tree: str, start: int, again: bool | int) -> tuple[object, ...]:
         surroundings = (self._run.settings.workspace.model_dump(exclude_defaults=True), self._run.settings.sandbox)
