@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from depute import masking
 from depute.testing import ScriptedModel
 
 from support import postgres
@@ -77,6 +78,7 @@ def env(tmp_path_factory, monkeypatch, commands, request):
         monkeypatch.delenv(name)
     for name, value in cleared.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr(masking, "_known", {})  # Or one test's secrets would be masked in the next.
     # The fork server finds what it preloads through this, and the commands it starts don't inherit it.
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     return cleared

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from depute.errors import UsageError
+from depute.masking import mask
 
 T = TypeVar("T")
 
@@ -52,7 +53,10 @@ def storable(value: T) -> T:
 
 def one_line(text: str, width: int | None = None) -> str:
     line = inert(" ".join(text.split()))
-    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+    if width is None or len(line) <= width:
+        return line
+    line = inert(" ".join(mask(text).split()))  # Half a secret would no longer be known for one.
+    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def unmistakable(text: str) -> str:
@@ -61,8 +65,8 @@ def unmistakable(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """The head and tail of a long text, where the command and its verdict usually are."""
-    if len(text) <= limit:
+    """The head and tail of a long text, where the command and its verdict usually are. It is masked before it is cut."""
+    if len(text) <= limit or len(text := mask(text)) <= limit:
         return text
     half = limit // 2
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"

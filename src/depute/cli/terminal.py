@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
+from depute.masking import mask
 from depute.text import inert
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
@@ -23,10 +24,10 @@ def dim(text: str) -> str:
 
 
 def echo(text: str, *, err: bool = False, end: str = "\n") -> None:
-    """Whatever a caller forgets, nothing but our own styles can steer the terminal."""
+    """Whatever a caller forgets, nothing but our own styles can steer the terminal, and no secret is shown."""
     stream = sys.stderr if err else sys.stdout
     is_styled = stream.isatty() and not os.environ.get("NO_COLOR")
-    pieces = _OWN_STYLE.split(text)
+    pieces = _OWN_STYLE.split(mask(text))
     text = "".join(piece * is_styled if index % 2 else inert(piece) for index, piece in enumerate(pieces))
     print(text.encode(stream.encoding, "replace").decode(stream.encoding), end=end, file=stream, flush=True)
 

@@ -46,8 +46,10 @@ class Survey:
 
 
 def complete(settings: Settings, root: Path) -> Settings:
-    """Settings that have no checks are given those detected, and then `setup` and `copy` where they are unset."""
-    return settings if settings.checks else survey(root).added_to(settings)
+    """Settings that have no checks are given those detected, and `setup` if it is unset. Only `init` proposes `copy`."""
+    if settings.checks:
+        return settings
+    return replace(survey(root), copied=settings.workspace.copied).added_to(settings)
 
 
 def survey(root: Path) -> Survey:

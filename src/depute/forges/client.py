@@ -15,6 +15,7 @@ from depute import text
 from depute.errors import Paused
 from depute.forges.forge import Denied, ForgeError, NotFound, Uncertain
 from depute.forges.tokens import Token
+from depute.masking import mask
 
 Wait = Callable[[float, str], Awaitable[None]]
 """Lets this many seconds pass, for this reason. The routine pause between writes gives none."""
@@ -64,7 +65,7 @@ class Client:
         """A successful reply, or one whose status is in `accept`. Redirects are not followed."""
         headers = {"Authorization": f"Bearer {self.token.secret}", "Content-Type": "application/json"}
         # As ASCII, because Gitea garbles a character whose bytes it reads in two pieces.
-        content = None if body is None else json.dumps(text.storable(body), ensure_ascii=True)
+        content = None if body is None else json.dumps(text.storable(mask(body)), ensure_ascii=True)
         request = self.http.build_request(method, self.url + path, params=query, content=content, headers=headers)
         async with self._turn:
             reply = await self._insist(request, repeatable)
@@ -88,7 +89,7 @@ class Client:
             log = await self._download(reply.url.join(reply.headers["location"])) if reply.is_redirect else reply.text
         except (ForgeError, httpx2.HTTPError):
             return ""
-        return text.inert(_LOG_TIMES.sub("", log[-LOG_CHARACTERS:]))
+        return text.inert(_LOG_TIMES.sub("", mask(log)[-LOG_CHARACTERS:]))
 
     async def _download(self, url: httpx2.URL) -> str:
         """The link is signed and leads to another host, so the token stays behind."""

@@ -1,12 +1,13 @@
 """Typed events. Their names and fields are a stored format: add to them, and never rename."""
 
 import json
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_snake
 
 from depute.journal.records import EventRecord, GateKind, Json, RunState, Usage
+from depute.masking import mask
 from depute.text import one_line
 
 _TYPES: dict[str, type["Event"]] = {}
@@ -26,6 +27,11 @@ class Event(BaseModel):
     def describe(self) -> str:
         """The event in words, for `log`."""
         return self.type.replace("_", " ")
+
+    def masked(self) -> Self:
+        """The event as the journal will hold it, so that a driver goes on from what a replay would read."""
+        data = self.model_dump(mode="json")
+        return self if (safe := mask(data)) == data else self.model_validate(safe)
 
 
 def decode(record: EventRecord) -> Event:

@@ -2,11 +2,35 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, TypeDecorator
+
+from depute.masking import mask
 
 FORMAT = "1"
 
 metadata = MetaData()
+
+
+class _MaskedText(TypeDecorator[str]):
+    """A column that takes no secret, whoever writes to it. All that a person is shown is read from such columns."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: object) -> str | None:
+        return mask(value)
+
+
+class _MaskedJson(TypeDecorator[Any]):
+    impl = JSON
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: object) -> Any:
+        return mask(value)
+
+    def coerce_compared_value(self, op: Any, value: Any) -> Any:
+        """The name of a field that a query picks is not itself JSON."""
+        return self.impl_instance.coerce_compared_value(op, value)
 
 
 def _required(name: str, kind: Any) -> Column[Any]:
@@ -21,20 +45,21 @@ runs = Table(
     "runs",
     metadata,
     _key("id"),
-    _required("title", Text),
+    _required("title", _MaskedText),
     _required("state", Text),
-    _required("reason", Text),
+    _required("reason", _MaskedText),
     _required("created", Double),
     _required("updated", Double),
     _required("cancelling", Boolean),
     Column("budget", Double),
-    _required("summary", JSON),
+    _required("summary", _MaskedJson),
 )
 
 # Large and written once, so it is kept apart from the row that every transaction touches.
+# Settings must come back as they were, so the texts in a pin are masked by whoever makes it.
 pins = Table("pins", metadata, _key("run"), _key("name"), _required("value", JSON))
 
-steps = Table("steps", metadata, _key("run"), _key("key"), _required("name", Text), _required("value", JSON))
+steps = Table("steps", metadata, _key("run"), _key("key"), _required("name", Text), _required("value", _MaskedJson))
 
 events = Table(
     "events",
@@ -44,7 +69,7 @@ events = Table(
     _required("time", Double),
     _required("type", Text),
     Column("thread", Text),
-    _required("data", JSON),
+    _required("data", _MaskedJson),
     Index("events_by_thread", "run", "thread", "seq"),
 )
 
@@ -56,8 +81,8 @@ gates = Table(
     _required("key", Text),
     _required("state", Text),
     Column("decision", Integer),
-    _required("question", JSON),
-    Column("answer", JSON(none_as_null=True)),
+    _required("question", _MaskedJson),
+    Column("answer", _MaskedJson(none_as_null=True)),
     Index("gates_by_key", "run", "key", unique=True),
 )
 
@@ -70,7 +95,7 @@ threads = Table(
     _required("agent", Text),
     _required("version", Text),
     _required("model", Text),
-    _required("label", Text),
+    _required("label", _MaskedText),
     Column("parent", Text),
     _required("depth", Integer),
     Column("task", Text),
@@ -85,7 +110,9 @@ threads = Table(
 )
 
 # Follows from the events and is written with them, so that `status` need not replay a run.
-tasks = Table("tasks", metadata, _key("run"), _key("id"), _required("position", Integer), _required("data", JSON))
+tasks = Table(
+    "tasks", metadata, _key("run"), _key("id"), _required("position", Integer), _required("data", _MaskedJson)
+)
 
 # Every version of an agent that a run has pinned, and the model on which it last ran.
 agents = Table(

@@ -14,8 +14,10 @@ from depute.runtime.assignment import Assignment
 from depute.runtime.results import Expected
 from depute.runtime.spawning import converse
 from depute.text import listed, one_line
+from depute.workspace import leaks
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable
+from depute.workspace.leaks import Leak
 from depute.workspace.worktree import Worktree
 
 MOST_REPLANS = 3
@@ -28,6 +30,7 @@ class _Built:
     failure: str = ""
     unsaved: tuple[str, ...] = ()
     """Paths that git would not add."""
+    leaks: tuple[Leak, ...] = ()
 
 
 async def build(attempt: Attempt) -> Snapshot | Objection:
@@ -68,7 +71,7 @@ async def _run_builder(attempt: Attempt) -> _Built:
             snapshot = await work.branch.save_files(attempt.name, worktree, base)
     if work.request.is_bare(base):
         snapshot = await _with_settings(attempt, snapshot)
-    return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)))
+    return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)), tuple(worktree.leaks))
 
 
 async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
@@ -115,6 +118,8 @@ async def _ask_builder(attempt: Attempt, worktree: Worktree, fresh: bool) -> Han
 
 
 async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
+    if built.leaks:
+        return Objection("builder", f"the change holds a secret, in {leaks.described(built.leaks)}", leaks.ADVICE)
     if built.handoff is None:
         return Objection("silent", f"the builder gave no result: {built.failure}")
     if built.unsaved:

@@ -118,6 +118,7 @@ class Progress:
 
     def record(self, change: Change, event: Event) -> None:
         """Add an event to the journal, and with it the rows that `status` reads."""
+        event = event.masked()
         change.add_event(event)
         self._written.add(change.seq)
         changed = self.apply(event, change.now)

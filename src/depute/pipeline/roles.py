@@ -66,8 +66,6 @@ def _detected(given: Settings, completed: Settings) -> str:
     found = [f"{name} `{check.run}`" for name, check in completed.checks.items()]
     if completed.workspace.setup != given.workspace.setup:
         found.append(f"setup `{completed.workspace.setup}`")
-    if completed.workspace.copied != given.workspace.copied:
-        found.append(f"copy {', '.join(completed.workspace.copied)}")
     return f"No [checks] are set, so these were detected: {'; '.join(found)}. `depute init` puts them in {FILE_NAME}."
 
 

@@ -94,7 +94,7 @@ class SteppingIn:
         found = await Git(theirs.root).attempt("merge-base", "HEAD", await self._branch.tip())
         if found.code:
             raise UsageError(f"What is checked out in {folder} shares no history with {self._branch.name}.")
-        tree = await capture_checkout(theirs.root, self._location, self._settings)
+        tree = await capture_checkout(theirs.root, self._location, self._settings, found.stdout.strip())
         name = f"{each.task.id}/attempt-{len(each.attempts) + 1}"
         return await self._branch.save_tree(name, tree, found.stdout.strip())
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from depute import config
+from depute import config, masking
 from depute.errors import UsageError
 from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
@@ -44,6 +44,7 @@ async def start(
     preflight.check_request(wish.text, wish.verify)
     head = await preflight.check_repository(location)
     staff = await proven_staff(location, wish, setup)
+    wish = _without_secrets(wish)
     warnings = [] if wish.new or base else await preflight.warnings(location, staff.setup.settings)
     branch = await Git(location.root)("branch", "--show-current")
     asked = Request(**dict(wish), base=base or head, root=location.root, started_on=branch, warnings=warnings)
@@ -161,6 +162,15 @@ def _request(journal: Journal, run: str, location: Location) -> Request:
 def _pinned_settings(journal: Journal, run: str, home: Location) -> config.Settings:
     settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
     return new_project.settled(settings, plan) if plan else settings
+
+
+def _without_secrets(wish: Wish) -> Wish:
+    if found := masking.found_in("\n".join(wish.verify)):
+        raise UsageError(
+            f"--verify holds the value of {found[0].name}, and the command goes into commit messages. "
+            "Name a variable in it instead, in single quotes, and pass that on with `env` under [workspace]."
+        )
+    return wish.model_validate(masking.mask(wish.model_dump()))
 
 
 def _setup(location: Location, wish: Wish) -> Setup:

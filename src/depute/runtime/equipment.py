@@ -7,6 +7,7 @@ from depute.agents import rosters
 from depute.agents.definition import Agent
 from depute.agents.grants import CHANGING
 from depute.errors import Paused, UsageError
+from depute.masking import mask
 from depute.runtime import scripts
 from depute.runtime.assignment import Assignment
 from depute.runtime.decisions import AskDecision
@@ -56,7 +57,7 @@ async def equip(thread: "Thread") -> tuple[str, list[Tool]]:
         own = _own_tools(thread)
     except UsageError as error:
         raise Paused(str(error)) from None
-    return "\n\n".join(prompt), [*(tool for tool in tools if agent.may_use(tool.name)), *own]
+    return mask("\n\n".join(prompt)), [*(tool for tool in tools if agent.may_use(tool.name)), *own]
 
 
 def _own_tools(thread: "Thread") -> list[Tool]:

@@ -19,7 +19,7 @@ from depute.runtime.ending import Ending
 from depute.runtime.flow import Flow
 from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.parts import Part
-from depute.runtime.run import Run
+from depute.runtime.run import Run, unsealed
 from depute.runtime.scripts import Script
 from depute.text import listed
 from depute.tools.functions import Parameters
@@ -60,7 +60,7 @@ async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> E
             return await Bulk(run, shell, job.agent, job.rows).carry_out()
         case FlowJob():
             assert script
-            return await _script(run, Flow(run, shell, Origin()), script, job.arguments)
+            return await _script(run, Flow(run, shell, Origin()), script, unsealed(job.arguments, "arguments"))
 
 
 async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Ending:

@@ -1,11 +1,12 @@
 """What a run outside the pipeline is asked to do, as pinned in the journal."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
 from depute.journal.records import Json, RunState
+from depute.masking import mask, seal
 from depute.runtime.rows import Row
 
 PIN = "job"
@@ -52,6 +53,14 @@ class Order(BaseModel):
     """For such a map, the clone that it came from. Its `out` means nothing on another."""
     auto: bool = False
     follow_up: FollowUp | None = None
+
+    def without_secrets(self) -> Self:
+        """The order as it is pinned. What is for a model is masked, and a script's arguments are sealed."""
+        data = self.model_dump(mode="json")
+        for field, hide in (("text", mask), ("rows", mask), ("arguments", seal)):
+            if field in data["job"]:
+                data["job"][field] = hide(data["job"][field])
+        return self.model_validate(data | {"follow_up": mask(data["follow_up"])})
 
     @property
     def travels(self) -> bool:

@@ -13,8 +13,10 @@ from depute.config import Settings
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
+from depute.masking import mask
 from depute.runtime import parts
 from depute.text import suggestion
+from depute.workspace import secrets
 from depute.workspace.location import Location
 
 PIN = "setup"
@@ -55,7 +57,11 @@ class Setup(BaseModel):
         ]
         paths = {path for agent in agents.values() for path in agent.scripts if (location.root / path).is_file()}
         scripts = {path: text.read(location.root / path) for path in paths}
-        return cls(settings=settings, agents=agents, skills=skills, scripts=scripts, warnings=warnings)
+        setup = cls(settings=settings, agents=agents, skills=skills, scripts=scripts, warnings=warnings)
+        setup.learn_secrets(location)
+        setup.agents = {name: each.model_copy(update={"prompt": mask(each.prompt)}) for name, each in agents.items()}
+        setup.skills = {name: each.model_copy(update={"text": mask(each.text)}) for name, each in skills.items()}
+        return setup
 
     @classmethod
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
@@ -66,7 +72,15 @@ class Setup(BaseModel):
         else:
             limits = config.load(location.root).limits
         pinned.settings = pinned.settings.model_copy(update={"limits": limits})
+        pinned.learn_secrets(location)
         return pinned
+
+    def learn_secrets(self, location: Location) -> None:
+        """From here on, this process masks those of the project and of its agents' MCP servers."""
+        servers = [server for agent in self.agents.values() for server in agent.mcp_servers.values()]
+        named = [pair for server in servers for pair in (*server.env.items(), *server.headers.items())]
+        unnamed = [("an MCP server", text) for server in servers for text in (server.url or "", *server.args)]
+        secrets.learn(location, self.settings, [*named, *unnamed])
 
     def agent(self, entry: str) -> Agent:
         if entry not in self.agents:

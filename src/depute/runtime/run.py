@@ -19,6 +19,7 @@ from depute.journal.records import Answer, Gate, Question
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
+from depute.masking import mask, seal, unseal
 from depute.runtime import parts
 from depute.runtime.budget import Budget, CommonBudget, Share
 from depute.runtime.outages import Outages
@@ -92,6 +93,12 @@ class Run:
     async def step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
         """Do `action` once. On a replay, return what it gave then."""
         return await self._step(Scope.current().child(name, *inputs), name, kind, action)
+
+    async def scripts_step(
+        self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object
+    ) -> T:
+        """A step whose result goes to the user's own code, which gets it with its secrets. The journal does not."""
+        return await self._step(Scope.current().child(name, *inputs), name, kind, action, sealed=True)
 
     async def cached(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
         """A step that the whole run shares: the same inputs give the same result, from any scope."""
@@ -174,18 +181,35 @@ class Run:
         if await self.once("stop"):
             raise Cancelled(f"It was cancelled: {reason}.")
 
-    async def _step(self, scope: Scope, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]]) -> T:
+    async def _step(
+        self, scope: Scope, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *, sealed: bool = False
+    ) -> T:
         adapter = _adapter(kind)
+
+        def read_back(stored_form: Any) -> T:
+            result: T = adapter.validate_python(unsealed(stored_form, name) if sealed else stored_form)
+            return result
+
         if stored := self.journal.step(self.id, scope.key):
-            replayed: T = adapter.validate_python(stored[0])
-            return replayed
+            return read_back(stored[0])
         with scope.entered():
             value = await action()
-        stored_form = adapter.dump_python(value, mode="json", by_alias=True)
+        stored_form = (seal if sealed else mask)(adapter.dump_python(value, mode="json", by_alias=True))
         # Read back now as a replay would, so that both see the same value.
-        result: T = adapter.validate_python(stored_form)
+        result = read_back(stored_form)
         first = await self.write(lambda change: change.add_step(scope.key, name, stored_form))
-        return adapter.validate_python(first[0]) if first else result
+        return read_back(first[0]) if first else result
+
+
+def unsealed(value: T, holder: str) -> T:
+    """For a script. With a mask in a secret's place, it would go on wrongly, or do its later steps again."""
+    try:
+        return unseal(value)
+    except LookupError:
+        raise Paused(
+            f"The script's {holder} held a secret, which was not stored and is no longer set. "
+            "Put the variable or the file back as it was, and resume."
+        ) from None
 
 
 def _automatic(question: Question) -> Answer | None:

@@ -19,6 +19,7 @@ from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.runtime.pinned import Setup
 from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.row_results import RowResults
+from depute.runtime.run import unsealed
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
 from depute.saving import hide_from_git
@@ -41,6 +42,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     if isinstance(order.job, MapJob) and location.cluster:
         order.base, order.submitter = await _head(location), _this_clone(location)
     staff = _staff(_setup(location, order), location, order)
+    order = order.without_secrets()
     await staff.probe_servers()
     if order.base:
         await require_cluster(location, order.base)
@@ -60,8 +62,9 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool, scri
         order.follow_up = None
     if order.is_held_by_program and script is None:
         raise UsageError(f'{run} was started by a program. Call depute.run(script, resume="{run}") there.')
+    setup = _setup(location, order) if reload else Setup.resumed(journal, run, location)
     script = script or (None if order.follow_up else _load(order))
-    staff = _staff(_setup(location, order) if reload else Setup.resumed(journal, run, location), location, order)
+    staff = _staff(setup, location, order)
     if reload:
         payroll.enrol(staff, journal, run)
     if parts.worker.get() is None:
@@ -84,6 +87,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
         key=uuid.uuid4().hex, thread=receiver.id, text=text, state=record.state, reason=record.reason
     )
     staff = _staff(Setup.resumed(journal, run, location), location, order)
+    order = order.without_secrets()
     with changing(journal, run) as change:
         change.set_pin(orders.PIN, order.model_dump(mode="json"))
         change.set_run(state="paused", reason="A message waits to be answered.")
@@ -109,7 +113,7 @@ def _load(order: Order) -> Script | None:
     with chdir(_folder(order)):
         script = scripts.load(order.job.file)
     try:
-        Parameters(script, skip=1).bind(order.job.arguments)
+        Parameters(script, skip=1).bind(unsealed(order.job.arguments, "arguments"))
     except ToolError as error:
         raise UsageError(f"{order.job.file.name}: {error}. Give the parameters of main as NAME=VALUE.") from None
     return script

@@ -14,6 +14,7 @@ from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.run import Run
 from depute.runtime.staff import Posting
 from depute.text import clip
+from depute.workspace import leaks
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git
 from depute.workspace.shell import Shell
@@ -107,6 +108,8 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
         finally:
             if (await branch.save_files(thread, worktree, base)).patch:
                 place.saved = f"Its changes are saved apart: `git cherry-pick {ref}` takes them."
+                if worktree.leaks:
+                    place.saved += f" They have a note in place of a secret, in {leaks.described(worktree.leaks)}."
         worktree.assign(None)
 
 

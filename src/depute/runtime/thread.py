@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from depute.engines.engine import Engine
+from depute.engines.engine import RESULT_TOOL, Engine
 from depute.errors import Parked, Paused, Rejected, ThreadFailed, UsageError
 from depute.journal import events
 from depute.journal.changes import Change
@@ -20,9 +20,11 @@ from depute.journal.events import (
     ThreadChanged,
     ThreadEnded,
     ThreadStarted,
+    ToolRequested,
 )
 from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
+from depute.masking import seal
 from depute.runtime import answering, equipment, payroll, runaways
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.clock import Clock
@@ -144,6 +146,9 @@ class Thread:
         await self.record(*because, Message(sender=DEPUTE, receiver=self.id, text=text), **columns)
 
     async def record(self, *new: Event, **columns: object) -> None:
+        """A model reads only what has been recorded, so this is where briefs and results lose their secrets."""
+        new = tuple(_with_sealed_calls(event).masked() for event in new)
+
         def edit(change: Change) -> None:
             for event in new:
                 change.add_event(event, self.id)
@@ -273,6 +278,21 @@ class Thread:
     def _restore(self, record: ThreadRecord) -> None:
         self.id, self._state, self._usage = record.id, record.state, record.usage
         self.history = [events.decode(event) for event in self.run.journal.events(self.run.id, thread=record.id)]
+
+
+def _with_sealed_calls(event: Event) -> Event:
+    """A call is made with the arguments that the model gave, even if it has come to know a secret."""
+
+    def sealed(call: Call) -> Call:
+        return call if call.name == RESULT_TOOL else call.model_copy(update={"arguments": seal(call.arguments)})
+
+    match event:
+        case Reply():
+            return event.model_copy(update={"calls": list(map(sealed, event.calls))})
+        case ToolRequested():
+            return ToolRequested(call=sealed(event.call))
+        case _:
+            return event
 
 
 class _WasCancelled(Exception):

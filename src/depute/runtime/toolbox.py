@@ -9,9 +9,10 @@ from depute.errors import Parked
 from depute.journal.events import Call, ToolResult, ToolStarted
 from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
+from depute.masking import unseal
 from depute.runtime.branches import parallel
 from depute.text import inert, suggestion
-from depute.tools import ToolError
+from depute.tools import ToolError, masks
 
 if TYPE_CHECKING:
     from depute.runtime.thread import Thread
@@ -62,15 +63,21 @@ class Toolbox:
             raise ToolError(f'You have no tool "{call.name}". {suggestion(call.name, self._tools)}')
         if isinstance(call.arguments, str):
             raise ToolError("The arguments were not a whole, valid JSON object. If they were cut off, send less.")
+        try:
+            arguments = unseal(call.arguments)
+        except LookupError:
+            raise ToolError("The arguments held a secret that was not stored, so the call was not run.") from None
         if (noted := self._started.get(call.id)) is not None:
-            return await tool.recover(call.arguments, noted)
+            return await tool.recover(arguments, noted)
+        if not tool.delegates:
+            masks.refuse_writing_back(call.name, arguments, self._thread.shell.folder)
         if self._thread.agent.must_ask(call.name):
             await self._confirm(call.name, call.arguments)
-        if (before := tool.before(call.arguments)) is None:
-            return await tool.call(call.arguments)
+        if (before := tool.before(arguments)) is None:
+            return await tool.call(arguments)
         await self._note(call, before)
         try:
-            return await tool.call(call.arguments)
+            return await tool.call(arguments)
         except Parked:
             await self._note(call, None)  # It stopped at a gate of its own accord, and expects to be called again.
             raise

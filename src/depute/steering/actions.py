@@ -26,6 +26,7 @@ def answer(
 ) -> Driver | None:
     """None if another process drives it, and will see the answer."""
     gate = gates.pick(target.journal, target.id, wanted)
+    target.learn_secrets()
     given = reply(gate)
     no_run = no_run or not procedures.can_drive(target)
     driver = None if no_run or target.is_driven else procedures.driver(target)
@@ -53,6 +54,7 @@ def step_in(target: Target, act: Callable[[SteppingIn], None], *, reload: bool, 
 def _idle_work(target: Target) -> Target:
     target.require_work()
     target.require_idle()
+    target.learn_secrets()
     procedures.catch_up(target)
     return target
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from depute.journal.records import Json
+from depute.masking import mask
 from depute.saving import save
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ToolError
@@ -29,7 +30,8 @@ class Read(FolderTool[ReadArguments]):
         data = _load(self.inside(args.file_path))
         if b"\0" in data[:8000]:
             raise ToolError(f"{args.file_path} is a binary file of {len(data):,} bytes.")
-        lines = data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
+        text = mask(data.decode(errors="replace"))  # Before a line is cut.
+        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
         first = max(args.offset, 1)
         shown: list[str] = []
         room = OUTPUT_CHARACTERS

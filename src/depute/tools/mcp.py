@@ -12,6 +12,7 @@ from depute.agents.definition import McpServer, tool_name
 from depute.concurrency import stop
 from depute.errors import UsageError
 from depute.journal.records import Json
+from depute.masking import mask
 from depute.text import one_line
 from depute.tools.tool import Tool, ToolError
 from depute.variables import expand
@@ -74,7 +75,7 @@ class _Connection:
             except Exception as error:
                 if not ready.done():
                     complaints.seek(0)
-                    said = one_line(f"{_root_of(error)}. {complaints.read()[-300:]}")
+                    said = one_line(f"{_root_of(error)}. {mask(complaints.read())[-300:]}")
                     ready.set_exception(UsageError(f'The MCP server "{self.name}" cannot be used: {said}'))
 
     async def _connect(self, stack: AsyncExitStack, complaints: TextIO) -> "mcp.Client":
@@ -98,8 +99,8 @@ class _Connection:
 class _McpTool(Tool):
     def __init__(self, connection: _Connection, tool: "mcp.Tool") -> None:
         self.name = tool_name(f"mcp__{connection.name}__{tool.name}")
-        self.description = tool.description or tool.name
-        self.schema = tool.input_schema
+        self.description = mask(tool.description or tool.name)
+        self.schema = mask(tool.input_schema)
         self._connection = connection
         self._own_name = tool.name
 

@@ -10,6 +10,7 @@ import bracex
 from pydantic import BaseModel, Field
 from wcmatch import glob
 
+from depute.masking import mask
 from depute.text import clip
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ToolError
@@ -85,7 +86,7 @@ async def _files(folder: Path) -> Sequence[str]:
 
 
 def _listing(lines: list[str]) -> str:
-    shown = [readable(line[:LONGEST_LINE]) for line in lines[:MOST_LINES]]
+    shown = [readable(mask(line)[:LONGEST_LINE]) for line in lines[:MOST_LINES]]
     if len(lines) > MOST_LINES:
         shown.append(f"[{len(lines) - MOST_LINES:,} more. Narrow the search.]")
     return clip("\n".join(shown), OUTPUT_CHARACTERS) or "No matches."

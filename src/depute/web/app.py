@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 
 from depute.errors import DeputeError, UsageError
 from depute.journal.records import Json
+from depute.masking import mask
 from depute.steering.desk import Desk
 from depute.text import inert
 from depute.web import forms, pages, pulse, transcript
@@ -77,7 +78,7 @@ class _Site:
         try:
             run = await self._clerk.carry_out(posted)
         except (DeputeError, OSError) as error:
-            return await run_in_threadpool(self._show, view, request, Refusal(posted, str(error)))
+            return await run_in_threadpool(self._show, view, request, Refusal(posted, mask(str(error))))
         stays = view is pages.home and posted["do"] != "start"
         return RedirectResponse(self._keys.base + ("/" if stays else f"/runs/{run}"), 303)
 
@@ -91,7 +92,7 @@ class _Site:
         if isinstance(error, HTTPException):
             return notice(error.status_code, "Not found" if error.status_code == 404 else "Refused", error.detail, home)
         status, heading = (404, "Not found") if isinstance(error, UsageError) else (500, "This can't be shown")
-        return notice(status, heading, str(error), home)
+        return notice(status, heading, mask(str(error)), home)
 
     def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
         # Taken first, so that whatever happens while the page is made leads to another.

@@ -175,7 +175,7 @@ class Branch:
         """Even if it is cancelled meanwhile, for on a cluster no other host has them."""
 
         async def save() -> Snapshot:
-            return await self.save_tree(name, await worktree.capture(), base)
+            return await self.save_tree(name, await worktree.capture(base), base)
 
         return await to_its_end(save())
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depute.workspace.git import Git, GitError, literally
+from depute.workspace.leaks import Leak, Screen
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "node_modules", ".venv")
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
@@ -24,12 +25,14 @@ class Captured:
     tree: str
     refused: list[str]
     """The paths that git would not take, such as an unreadable file. The tree has them as they were before."""
+    leaks: list[Leak]
+    """The secrets that the files add to the base. The tree has a note in place of each."""
 
 
-async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = ()) -> Captured:
+async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), *, base: str) -> Captured:
     """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them.
+    `banned` paths are left out even if `index` has them. No secret is stored that the commit `base` lacks.
     """
     with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
         copy = Path(scratch, "index")
@@ -39,9 +42,12 @@ async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[s
         if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
+        screen = Screen(private, base)
+        await screen.passed(await private.paths("diff-index", "--name-only", base, "--"))
         refused = await _update(private)
-        refused += await _add(private, await _untracked(private, [*_LITTER, *map(anchored, unwanted)]))
-        return Captured(await private("write-tree"), refused)
+        new = await _untracked(private, [*_LITTER, *map(anchored, unwanted)])
+        refused += await _add(private, await screen.passed(new))
+        return Captured(await private("write-tree"), refused, screen.leaks)
 
 
 def anchored(path: str) -> str:

@@ -6,7 +6,8 @@ Hooks run the project's files, so they run in the sandbox. The user's keys are h
 import os
 from pathlib import Path
 
-from depute.workspace import git
+from depute.masking import mask
+from depute.workspace import git, leaks
 from depute.workspace.git import Git, GitError
 from depute.workspace.git_view import GitView, quoted
 from depute.workspace.shell import MARK, Completed
@@ -23,21 +24,28 @@ _SIGNING = _IN_ENGLISH | {MARK: ""}
 async def commit(worktree: Worktree, message: str) -> Completed:
     """Commit what is staged."""
     file = Path(worktree.git_dir, "DEPUTE_MESSAGE")
-    file.write_text(message, encoding="utf-8")
+    file.write_text(mask(message), encoding="utf-8")
     arguments = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
     if await _is_plain(worktree.git):
         made = await worktree.git.attempt(*arguments)
         return Completed(made.code, made.stdout + made.stderr, 0)
     command = git.command(*arguments, hooks=True)
     await worktree.prepare()
+    before = await worktree.git("rev-parse", "HEAD")
     with worktree.shell() as shell:
         done = await shell.execute([*command, "--no-gpg-sign"], HOOK_SECONDS, _IN_ENGLISH)
         if not done.ok:
             return done
         if view := shell.sandbox and shell.sandbox.view:
             head = await shell.execute(git.command("rev-parse", "--verify", "HEAD"), HOOK_SECONDS)
+    maker, made_as = (_with_objects_of(worktree.git, view), head.output.split()[-1]) if view else (worktree.git, "HEAD")
+    if not made_as.isalnum():
+        raise GitError(f"A commit hook left {worktree.folder} with no commit. Mend the hook.")
+    if found := await leaks.in_commit(maker, made_as, before):
+        await worktree.git("reset", "--quiet", "--soft", before, "--")
+        return Completed(1, f"depute refused the commit, because a hook put a secret in {leaks.described(found)}.", 0)
     if view:
-        await _take_over(worktree.git, view, head.output.split()[-1])
+        await _take_over(worktree.git, maker, made_as)
     if (await worktree.git.attempt("config", "--type=bool", "commit.gpgSign")).stdout.strip() != "true":
         return done
     with worktree.users_shell() as outside:
@@ -62,13 +70,13 @@ async def _is_plain(real: Git) -> bool:
     return all(hook.suffix == ".sample" for hook in hooks.glob("*"))
 
 
-async def _take_over(real: Git, view: GitView, commit: str) -> None:
+def _with_objects_of(real: Git, view: GitView) -> Git:
+    objects = os.fsdecode(quoted(view.folder / "objects"))
+    return Git(real.folder, {**real.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects})
+
+
+async def _take_over(real: Git, both: Git, commit: str) -> None:
     """Make the view's commit the real worktree's. Only objects cross: the view's settings are never obeyed outside."""
-    if not commit.isalnum():
-        raise GitError(f"A commit hook left {real.folder} with no commit. Mend the hook.")
-    both = Git(
-        real.folder, {**real.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.fsdecode(quoted(view.folder / "objects"))}
-    )
     pack = await both.attempt("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{commit}\n^HEAD\n")
     await real("unpack-objects", "-q", stdin=pack.stdout)
     await real("reset", "--quiet", "--mixed", commit, "--")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase, translate
 from typing import Self
 
@@ -11,7 +11,7 @@ from depute.config import Settings
 from depute.variables import expand
 from depute.workspace import credentials
 from depute.workspace.git import REDIRECTING_VARIABLES
-from depute.workspace.secrets import Secrets, key_names
+from depute.workspace.secrets import key_names
 
 _ALLOWED_NAMES = """
     HOME PATH USER LOGNAME SHELL TERM TMPDIR TZ LANG LANGUAGE LC_* XDG_* CI NO_COLOR
@@ -33,20 +33,19 @@ _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0"}
 
 @dataclass(frozen=True)
 class Environment:
-    """The variables that a command is given, and the secrets to mask in what it prints."""
+    """The variables that a command is given."""
 
     variables: Mapping[str, str]
-    secrets: Secrets = field(default_factory=Secrets)
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """For Bash, checks, `setup`, hooks and agent programs."""
-        return cls(allowed(_without_keys(settings)) | _NO_PROMPTS, Secrets.of(settings))
+        return cls(allowed(_without_keys(settings)) | _NO_PROMPTS)
 
     @classmethod
     def of_the_user(cls, settings: Settings) -> Self:
         """For the user's own `notify` command and signing program, which lack only depute's keys."""
-        return cls(_without_keys(settings) | _NO_PROMPTS, Secrets.of(settings))
+        return cls(_without_keys(settings) | _NO_PROMPTS)
 
     def for_setup(self, settings: Settings) -> Self:
         """With the credentials of package registries."""
@@ -62,9 +61,6 @@ class Environment:
 
     def with_defaults(self, defaults: Mapping[str, str]) -> Self:
         return replace(self, variables={**defaults, **self.variables})
-
-    def mask(self, text: str) -> str:
-        return self.secrets.mask(text)
 
 
 def allowed(variables: Mapping[str, str]) -> dict[str, str]:

@@ -5,7 +5,9 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,6 +94,15 @@ class Git:
     def now(self, *args: str, stdin: str = "") -> Output:
         """For a quick question before anything runs side by side."""
         return self._run(command(*args), stdin)
+
+    @contextmanager
+    def storing_nothing(self) -> Iterator["Git"]:
+        """A git that reads the repository's objects, and writes its own to a folder that is then deleted."""
+        objects = self.folder / self.now("rev-parse", "--git-path", "objects").stdout.removesuffix("\n")
+        with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
+            Path(scratch, "info").mkdir()
+            Path(scratch, "info", "alternates").write_bytes(os.fsencode(f"{objects}\n"))
+            yield Git(self.folder, {**self.env, "GIT_OBJECT_DIRECTORY": scratch})
 
     def _run(self, argv: list[str], stdin: str = "") -> Output:
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}

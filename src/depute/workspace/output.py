@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ KEPT_BYTES = 16_000_000
 """Of one command's output: half from its start and half from its end."""
 FOLDER_BYTES = 256_000_000
 """Of all of a project's files. The oldest give way."""
+
+_WORD_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -87,5 +90,8 @@ class Pipe:
 
 
 def _joined(head: bytes, tail: bytes, size: int) -> bytes:
+    if size > len(head) + len(tail):  # A word that the cut has split may be part of a secret.
+        head = head[:-_WORD_BYTES] + re.sub(rb"\S+\Z", b"", head[-_WORD_BYTES:])
+        tail = re.sub(rb"\A\S+", b"", tail[:_WORD_BYTES]) + tail[_WORD_BYTES:]
     missing = size - len(head) - len(tail)
     return head + f"\n[… {missing:,} bytes left out …]\n".encode() * bool(missing) + tail

@@ -14,6 +14,7 @@ from typing import IO
 
 import psutil
 
+from depute.masking import mask
 from depute.workspace.shell import start_watched
 
 LONGEST_LINE = 256 * 1024 * 1024
@@ -32,7 +33,8 @@ class Program:
     def complaints(self) -> str:
         """The end of its standard error."""
         size = os.fstat(self._errors.fileno()).st_size
-        return os.pread(self._errors.fileno(), 600, max(size - 600, 0)).decode(errors="replace").strip()
+        end = os.pread(self._errors.fileno(), 10_000, max(size - 10_000, 0)).decode(errors="replace")
+        return mask(end)[-600:].strip()
 
 
 @asynccontextmanager

@@ -1,12 +1,20 @@
-"""The values that must never leave this machine, and masking them in text."""
+"""Where secrets come from: variables, settings, git's remotes, copied files, and the logins of registries and programs."""
 
 import os
 import re
-from dataclasses import dataclass
-from typing import Self
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
+from depute import masking
 from depute.config import Settings
-from depute.variables import names_in
+from depute.errors import UsageError
+from depute.variables import expand, names_in
+from depute.workspace import copying, credentials, leaks, places, secret_files, secret_values
+from depute.workspace.git import Git
+from depute.workspace.location import Location
 
 _PROVIDERS = """
     ALIBABA ANTHROPIC AZURE_OPENAI CEREBRAS CO CODEX DASHSCOPE DEEPSEEK FIREWORKS GEMINI GOOGLE GROQ MISTRAL MOONSHOTAI
@@ -21,23 +29,59 @@ _KEY_NAMES = {*(f"{provider}_API_KEY" for provider in _PROVIDERS.split()), *_OTH
 
 _LOOKS_SECRET = re.compile("KEY|TOKEN|SECRET")
 
-# Shorter values are placeholders for local servers, and masking them would mangle ordinary text.
-_SHORTEST_KEY = 8
+_PROGRAM_LOGINS = """
+    $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json ~/.gemini/{oauth_creds.json,.env}
+    $XDG_DATA_HOME/opencode/auth.json
+"""
+# These hold much else, so only what has a secret's name or a credential's form is taken from them.
+_OTHER_SETTINGS = """
+    ~/.claude.json $CLAUDE_CONFIG_DIR/{.claude.json,settings.json} $CODEX_HOME/config.toml ~/.gemini/settings.json
+    $XDG_CONFIG_HOME/opencode/opencode.{json,jsonc} ~/.netrc ~/.pypirc ~/.git-credentials ~/.pgpass ~/.aws/credentials
+    $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/gh/hosts.yml $GOOGLE_APPLICATION_CREDENTIALS
+"""
+
+Named = tuple[str, str]
+"""A name, and a value."""
+
+_weighed: dict[Path, set[str]] = defaultdict(set)
+"""For each checkout, the values that have been looked for in its files. That is slow in a large one."""
 
 
-@dataclass(frozen=True)
-class Secrets:
-    values: tuple[str, ...] = ()
+def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) -> None:
+    """Add this project's secrets, as they are now, to those that are masked. `more` are settings from elsewhere."""
+    found = [
+        *_in_variables(settings),
+        *_in_settings(settings, more),
+        *_in_project_files(location.root, settings),
+        *_in_git_settings(location.root),
+        *_in_users_files(settings),
+        *_in_program_logins(),
+    ]
+    weighed = _weighed[location.root]
+    new = {value: name for name, value in reversed(found) if value not in weighed}
+    spelt = {value: secret_values.spellings(value, name) for value, name in new.items()}
+    texts = [text for each in spelt.values() for secret in each for text in (secret.text, *secret.ends)]
+    public = _public(texts, location)
+    masking.add(
+        replace(secret, ends=tuple(end for end in secret.ends if end not in public))
+        for value, spellings in spelt.items()
+        for secret in spellings
+        if not public & {value, secret.text}
+    )
+    weighed.update(new)
 
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        values = (os.environ.get(name, "") for name in key_names(settings))
-        return cls(tuple(value for value in values if len(value) >= _SHORTEST_KEY))
 
-    def mask(self, text: str) -> str:
-        for secret in self.values:
-            text = text.replace(secret, "[masked]")
-        return text
+def learn_renewed_logins() -> None:
+    """An agent program may get a new token at any time."""
+    for name, value in _in_program_logins():
+        if not any(value in weighed for weighed in _weighed.values()):
+            learn_key(name, value)
+
+
+def learn_key(name: str, value: str) -> None:
+    """For a key that a program has handed over, as `gh auth token` does."""
+    if secret_values.could_be_password(value):
+        masking.add(secret_values.spellings(value, name))
 
 
 def key_names(settings: Settings) -> set[str]:
@@ -49,3 +93,71 @@ def key_names(settings: Settings) -> set[str]:
     for engine in settings.engines.values():
         keys.update(filter(_LOOKS_SECRET.search, names_in(" ".join([*engine.command, *engine.env.values()]))))
     return keys
+
+
+def _public(texts: list[str], location: Location) -> set[str]:
+    """Those of `texts` that are no secret of ours, because they are committed or are part of a folder's name."""
+    folders = f"{location.root} {location.worktrees_folder}"
+    committed = leaks.committed(Git(location.root), texts, "HEAD") if location.git_dir else set()
+    return committed | {text for text in texts if text in folders}
+
+
+def _in_variables(settings: Settings) -> Iterator[Named]:
+    keys = key_names(settings)
+    for name, value in sorted(os.environ.items()):
+        yield from ((name, secret) for secret in secret_values.secrets_in("key" if name in keys else name, value))
+
+
+def _in_settings(settings: Settings, more: Iterable[Named]) -> Iterator[Named]:
+    templates = [*settings.workspace.env.items(), ("webhook", settings.webhook or ""), *more]
+    templates += [pair for engine in settings.engines.values() for pair in engine.env.items()]
+    templates += [("base_url", provider.base_url or "") for provider in settings.providers.values()]
+    templates += [("journal", settings.cluster.journal)] if settings.cluster else []
+    for name, template in templates:
+        with suppress(UsageError):  # Whatever needs the variable says that it is not set.
+            value = expand(template, name, bare=True)
+            yield from ((f"{name} in the settings", secret) for secret in secret_values.secrets_in(name, value))
+
+
+def _in_project_files(root: Path, settings: Settings) -> Iterator[Named]:
+    """Those that are copied, and dotenv files even if they are not: an agent that works in the checkout finds them."""
+    dotenvs = (path for path in sorted(root.glob(".env*")) if not os.path.isdir(path))  # noqa: PTH112
+    paths = [*(root / name for name in copying.named(root, settings)), *dotenvs]
+    return _in_files(paths, root, whatever_their_names=True)
+
+
+def _in_git_settings(root: Path) -> Iterator[Named]:
+    for entry in Git(root).now("config", "--list", "-z").stdout.split("\0"):
+        key, _, value = entry.partition("\n")
+        # The key may hold a URL too, as in `url.URL.insteadOf`.
+        section, name = key.partition(".")[0], key.rpartition(".")[2]
+        found = [*secret_values.credentials_in(f"{key} {value}")]
+        if re.search("pass|token|secret", name):
+            found += secret_values.secrets_in(name, value)
+        yield from ((f"{section}.{name} in git's settings", secret) for secret in found)
+
+
+def _in_users_files(settings: Settings) -> Iterator[Named]:
+    env = os.environ
+    states = (places.path_of(path, env) for engine in settings.engines.values() for path in engine.state)
+    logins = [file for state in filter(None, states) for file in _logins_among(state)]
+    paths = [*credentials.settings_files(env), *credentials.login_files(env), *places.paths_of(_OTHER_SETTINGS, env)]
+    return _in_files([*paths, *logins], Path.home(), whatever_their_names=False)
+
+
+def _logins_among(state: Path) -> list[Path]:
+    """In the state of a program that depute doesn't know. The rest of it is conversations."""
+    if not os.path.isdir(state):  # noqa: PTH112
+        return [state]
+    return [path for path in state.glob("*") if re.search("auth|cred|login|token|key|secret|config", path.name)]
+
+
+def _in_program_logins() -> Iterator[Named]:
+    return _in_files(places.paths_of(_PROGRAM_LOGINS, os.environ), Path.home(), whatever_their_names=True)
+
+
+def _in_files(paths: Iterable[Path], top: Path, *, whatever_their_names: bool) -> Iterator[Named]:
+    for path in paths:
+        for file, name, value in secret_files.secrets_under(path, whatever_their_names=whatever_their_names):
+            shown = file.relative_to(top) if file.is_relative_to(top) else file
+            yield f"{name or 'a value'} in {shown}", value

@@ -17,8 +17,9 @@ from typing import Any, Self
 import psutil
 
 from depute.config import Settings
+from depute.masking import mask
 from depute.text import clip
-from depute.workspace import caches, sandbox_choice
+from depute.workspace import caches, sandbox_choice, secrets
 from depute.workspace.bounds import Bounds, real
 from depute.workspace.environment import Environment
 from depute.workspace.git_view import GitView
@@ -89,6 +90,7 @@ class Shell:
         cls, folder: Path, home: Path, location: Location, settings: Settings, slot: int, *, for_setup: bool = False
     ) -> Self:
         """A shell for one of the project's folders. In the sandbox, its own home and temporary folder are in `home`."""
+        secrets.learn(location, settings)
         environment = Environment.of(settings).for_setup(settings) if for_setup else Environment.of(settings)
         environment = environment.in_slot(slot, settings.workspace.env)
         outputs, view = Outputs(location.output_folder), GitView.of(folder, location)
@@ -155,12 +157,12 @@ class Shell:
                 text += self._advice(text)
             if _signal(process.pid, 0):
                 self._held.enter_context(stack.pop_all())
-        seconds, masked = round(time.monotonic() - started, 3), self.environment.mask(text)
+        seconds, masked = round(time.monotonic() - started, 3), mask(text)
         return Completed(code, self._shortened(masked, SHOWN_CHARACTERS), seconds, masked, truncated, told)
 
     def presentable(self, output: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Masked, and short enough for a model."""
-        return self._shortened(self.environment.mask(output), limit)
+        return self._shortened(mask(output), limit)
 
     def _shortened(self, masked: str, limit: int) -> str:
         return self.outputs.shorten(masked, limit) if self.outputs else clip(masked, limit)

@@ -83,7 +83,7 @@ async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
 
     try:
         as_given = await worktree.laid_out()
-        if not is_saved(await worktree.capture()):
+        if not is_saved(await worktree.capture(only_to_compare=True)):
             return "it has changes that are not saved"
         if worktree.refused:
             return f"git cannot save {readable(', '.join(worktree.refused))}"

@@ -3,16 +3,17 @@
 import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.errors import Paused
-from depute.workspace import capturing, copying, installs, locks
+from depute.workspace import capturing, copying, installs, locks, secrets
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.environment import Environment
 from depute.workspace.git import Git, GitError, literally
+from depute.workspace.leaks import Leak
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
 from depute.workspace.worktree_state import WorktreeState
@@ -30,6 +31,8 @@ class Worktree:
         self.setup_failure: Completed | None = None
         self.refused: list[str] = []
         """The paths that git would not take into the last capture."""
+        self.leaks: list[Leak] = []
+        """The secrets that were kept out of the last capture."""
         self._location = location
         self._checkout = location.root
         self._settings = settings
@@ -172,12 +175,16 @@ class Worktree:
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
         shutil.copy2(self.git_dir / "index", self._index)
 
-    async def capture(self) -> str:
-        """The tree of the files as they are now, even if an agent has committed or switched branch."""
+    async def capture(self, base: str = "HEAD", *, only_to_compare: bool = False) -> str:
+        """The tree of the files as they are now, even if an agent has committed or switched branch.
+
+        With `only_to_compare` nothing is stored, for the files may hold a secret that this process doesn't know.
+        """
         self._require_folder()
         index = self._index if self._index.exists() else self.git_dir / "index"
-        captured = await capturing.capture(self.git, index, self.extras)
-        self.refused = captured.refused
+        with self.git.storing_nothing() if only_to_compare else nullcontext(self.git) as git:
+            captured = await capturing.capture(git, index, self.extras, base=base)
+        self.refused, self.leaks = captured.refused, captured.leaks
         return captured.tree
 
     async def laid_out(self) -> str | None:
@@ -229,6 +236,8 @@ class Worktree:
         if (copied, reports) != (self._state.copied, self._state.reports):
             self._state.copied, self._state.reports = copied, reports
             self._save()
+        if copied:  # The user may have changed them since the run began.
+            await in_thread(secrets.learn, self._location, self._settings)
         copying.copy(copied, self._checkout, self.folder)
 
     async def _check_out_submodules(self) -> Completed | None:

@@ -18,9 +18,10 @@ from depute.engines.programs.ledger import Ledger
 from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
 from depute.journal.records import Json, Usage
+from depute.masking import mask
 from depute.text import inert, one_line, storable
 from depute.tools import ToolError
-from depute.workspace import program
+from depute.workspace import program, secrets
 from depute.workspace.bounds import Bounds
 from depute.workspace.program import Program
 
@@ -95,7 +96,7 @@ class Turn:
 
     async def returned(self, call: str, name: str, output: str, failed: bool) -> None:
         """Record the result of one of the program's own tools. Between tools is where a program can be halted."""
-        shown = self.thread.shell.presentable(storable(output))
+        shown = self.thread.shell.presentable(self.clean(output))
         await self.thread.record(ToolResult(call=call, name=name, output=shown, failed=failed))
         if self.thread.must_halt and not self._busy and not self._halted.done():
             self._halted.set_result(None)
@@ -142,7 +143,8 @@ class Turn:
             await stop(talking, *self._calls)
 
     def clean(self, text: str) -> str:
-        return self.thread.shell.environment.mask(storable(text))
+        secrets.learn_renewed_logins()
+        return mask(storable(text))
 
     def crashed(self, running: Program, said: str = "") -> Outage:
         words = one_line(inert(self.clean(said or running.complaints())), 400)
