@@ -8,7 +8,6 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -95,7 +94,8 @@ def unseal(value: T) -> T:
         texts = {secret.id: secret.text for secret in _known.values()}
         return texts[sealed["id"]][int(sealed["start"]) : int(sealed["end"])]
 
-    return _each_text(value, lambda text: _SEALED.sub(original, text))
+    unsealed: T = _each_text(value, lambda text: _SEALED.sub(original, text))
+    return unsealed
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -132,6 +132,11 @@ def _occurrences(text: str) -> Iterator[_Found]:
 def _around(text: str, position: int, secret: Secret, end: str) -> _Found:
     """As much of the secret as stands around one of its ends, which is at `position` in the text."""
     offset = secret.text.index(end)
-    before = commonprefix([text[max(position - offset, 0) : position][::-1], secret.text[:offset][::-1]])
-    after = commonprefix([text[position : position + len(secret.text)], secret.text[offset:]])
-    return _Found(position - len(before), position + len(after), secret, position - offset)
+    before = _shared(text[max(position - offset, 0) : position][::-1], secret.text[:offset][::-1])
+    after = _shared(text[position : position + len(secret.text)], secret.text[offset:])
+    return _Found(position - before, position + after, secret, position - offset)
+
+
+def _shared(one: str, other: str) -> int:
+    """The number of characters at their start in which two texts agree."""
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

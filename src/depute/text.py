@@ -55,7 +55,7 @@ def one_line(text: str, width: int | None = None) -> str:
     line = inert(" ".join(text.split()))
     if width is None or len(line) <= width:
         return line
-    line = inert(" ".join(mask(text).split()))  # Half a secret would no longer be known for one.
+    line = inert(" ".join(mask(text).split()))
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
@@ -65,8 +65,9 @@ def unmistakable(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """The head and tail of a long text, where the command and its verdict usually are. It is masked before it is cut."""
-    if len(text) <= limit or len(text := mask(text)) <= limit:
+    """The head and tail of a long text, where the command and its verdict usually are."""
+    text = text if len(text) <= limit else mask(text)  # Half a secret would no longer be known for one.
+    if len(text) <= limit:
         return text
     half = limit // 2
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"

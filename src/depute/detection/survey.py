@@ -46,7 +46,7 @@ class Survey:
 
 
 def complete(settings: Settings, root: Path) -> Settings:
-    """Settings that have no checks are given those detected, and `setup` if it is unset. Only `init` proposes `copy`."""
+    """Settings with no checks are given those detected, and `setup` if it is unset. Only `init` proposes `copy`."""
     if settings.checks:
         return settings
     return replace(survey(root), copied=settings.workspace.copied).added_to(settings)

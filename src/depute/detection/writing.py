@@ -33,7 +33,7 @@ def write(root: Path, before: Settings, after: Settings) -> None:
         "setup": (after.workspace.setup, "Again whenever a manifest or lock file changes."),
         "copy": (
             after.workspace.copied,
-            "From this checkout. Commands can read them. Their secrets are masked, and never committed.",
+            "From this checkout. Commands can read them, and they are never committed.",
         ),
     }
     for key, (value, note) in notes.items():

@@ -13,6 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from depute.errors import DeputeError
+from depute.masking import mask
 from depute.mcp_server import calls
 from depute.mcp_server.person import AskAndCallAgain, Person
 from depute.text import clip, inert
@@ -44,7 +45,7 @@ async def serve(folder: Path) -> None:
             return asking.result
         except (DeputeError, OSError) as error:
             text, failed = clip(inert(str(error)), 2000), True
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        return types.CallToolResult(content=[types.TextContent(text=mask(text))], is_error=failed)
 
     _forget_the_host()
     server = Server(

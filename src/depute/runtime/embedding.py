@@ -8,7 +8,7 @@ from typing import Any
 from depute.errors import UsageError
 from depute.journal.records import RunState
 from depute.journal.store import Journal
-from depute.runtime import gates, runs
+from depute.runtime import gates, pinned, runs
 from depute.runtime.flow import Flow
 from depute.runtime.orders import FlowJob, Order
 from depute.runtime.status import Status
@@ -58,7 +58,8 @@ async def run(
 
 def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = None, folder: str | Path = ".") -> None:
     """Answer an open gate: an option's number or text for a question, True to approve, False and a note to reject."""
-    journal = Journal.holding(run, locate(_existing(folder)).journal)
+    location = locate(_existing(folder))
+    journal = Journal.holding(run, location.journal)
     run = journal.run(run).id
     if journal.run(run).is_work:
         raise UsageError(f"{run} is a work. Answer its gates with the depute command.")
@@ -67,6 +68,7 @@ def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = No
         reply = gates.approval(asked, note) if choice else gates.rejection(note)
     else:
         reply = gates.choice(asked, str(choice), note)
+    pinned.learn_secrets_of(journal, run, location)
     gates.record(journal, run, asked, reply)
     journal.database.close()
 

@@ -82,7 +82,7 @@ class Flow:
             raise TypeError("a step is known by its function's name: pass the function, and give its arguments to step")
         kind = get_type_hints(function).get("return", Any)
         action = partial(invoke, function, *args, **kwargs)
-        return await self._run.scripts_step(
+        return await self._run.sealed_step(
             f"step {function.__qualname__}", kind, action, identity.stable(args), identity.stable(kwargs)
         )
 

@@ -92,6 +92,11 @@ class Setup(BaseModel):
         return self.model_dump(mode="json", by_alias=True)
 
 
+def learn_secrets_of(journal: Journal, run: str, location: Location) -> None:
+    """Before a person's words are recorded by a process that may never drive the run."""
+    Setup.model_validate(journal.pin(run, PIN)).learn_secrets(location)
+
+
 def kept_versions(location: Location, name: str) -> list[Agent]:
     journal = Journal.existing(location.journal)
     return [Agent.model_validate(version.definition) for version in journal.versions(name)] if journal else []

@@ -94,9 +94,7 @@ class Run:
         """Do `action` once. On a replay, return what it gave then."""
         return await self._step(Scope.current().child(name, *inputs), name, kind, action)
 
-    async def scripts_step(
-        self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object
-    ) -> T:
+    async def sealed_step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
         """A step whose result goes to the user's own code, which gets it with its secrets. The journal does not."""
         return await self._step(Scope.current().child(name, *inputs), name, kind, action, sealed=True)
 

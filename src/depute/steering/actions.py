@@ -12,7 +12,7 @@ from depute.pipeline import works
 from depute.pipeline.revising.asking import Asking
 from depute.pipeline.revising.revision import Ask
 from depute.pipeline.stepping_in import SteppingIn
-from depute.runtime import gates
+from depute.runtime import gates, pinned
 from depute.runtime.driver import Driver
 from depute.steering import procedures
 from depute.steering.target import Target
@@ -26,7 +26,7 @@ def answer(
 ) -> Driver | None:
     """None if another process drives it, and will see the answer."""
     gate = gates.pick(target.journal, target.id, wanted)
-    target.learn_secrets()
+    pinned.learn_secrets_of(target.journal, target.id, target.location)
     given = reply(gate)
     no_run = no_run or not procedures.can_drive(target)
     driver = None if no_run or target.is_driven else procedures.driver(target)
@@ -54,7 +54,7 @@ def step_in(target: Target, act: Callable[[SteppingIn], None], *, reload: bool, 
 def _idle_work(target: Target) -> Target:
     target.require_work()
     target.require_idle()
-    target.learn_secrets()
+    pinned.learn_secrets_of(target.journal, target.id, target.location)
     procedures.catch_up(target)
     return target
 

@@ -47,12 +47,6 @@ class Target:
     def is_driven(self) -> bool:
         return lease.is_held(self.journal, self.id)
 
-    def learn_secrets(self) -> None:
-        """Before a person's words are recorded by a process that may never drive the run."""
-        from depute.runtime import pinned
-
-        pinned.Setup.model_validate(self.journal.pin(self.id, pinned.PIN)).learn_secrets(self.location)
-
     def require_work(self) -> None:
         if not self.is_work:
             raise UsageError(

@@ -10,7 +10,7 @@ from wcmatch import glob
 from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.workspace.capturing import CACHES
-from depute.workspace.git import Git
+from depute.workspace.git import Git, GitError
 
 GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 
@@ -85,9 +85,10 @@ def _included(checkout: Path) -> list[str]:
     if not (checkout / INCLUDE_FILE).is_file():
         return []
     git = Git(checkout)
-    matched = git.now("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}").stdout.split("\0")[
-        :-1
-    ]
+    found = git.now("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
+    if found.code:
+        raise GitError(f"git cannot use {checkout / INCLUDE_FILE}: {found.complaint}")
+    matched = found.stdout.split("\0")[:-1]
     own = [f"./{path}" for path in matched if not path.endswith("/") and set(CACHES).isdisjoint(path.split("/"))]
     return [path.removeprefix("./") for path in git.ignored(own)]
 

@@ -94,7 +94,7 @@ def _pairs(file: Path, text: str) -> Iterator[tuple[str, str]]:
         yield from _leaves("", document, set())
     else:
         bindings = parse_stream(io.StringIO(text))
-        yield from ((each.key, each.value) for each in bindings if each.key and (each.value or "").strip("="))
+        yield from ((each.key, each.value) for each in bindings if each.key and each.value and each.value.strip("="))
         # A file of one word, such as `master.key`, has only its own name to go by.
         name = file.name if len(text.split()) == 1 else ""
         yield from ((name, word) for word in _LONE_WORD.findall(text))

@@ -1,4 +1,4 @@
-"""Where secrets come from: variables, settings, git's remotes, copied files, and the logins of registries and programs."""
+"""Where secrets come from: variables, settings, git's remotes, copied files, and registries' and programs' logins."""
 
 import os
 import re
@@ -52,7 +52,7 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
     found = [
         *_in_variables(settings),
         *_in_settings(settings, more),
-        *_in_project_files(location.root, settings),
+        *_in_project_files(location, settings),
         *_in_git_settings(location.root),
         *_in_users_files(settings),
         *_in_program_logins(),
@@ -119,10 +119,12 @@ def _in_settings(settings: Settings, more: Iterable[Named]) -> Iterator[Named]:
             yield from ((f"{name} in the settings", secret) for secret in secret_values.secrets_in(name, value))
 
 
-def _in_project_files(root: Path, settings: Settings) -> Iterator[Named]:
+def _in_project_files(location: Location, settings: Settings) -> Iterator[Named]:
     """Those that are copied, and dotenv files even if they are not: an agent that works in the checkout finds them."""
+    root = location.root
     dotenvs = (path for path in sorted(root.glob(".env*")) if not os.path.isdir(path))  # noqa: PTH112
-    paths = [*(root / name for name in copying.named(root, settings)), *dotenvs]
+    copied = copying.named(root, settings) if location.git_dir else []
+    paths = [*(root / name for name in copied), *dotenvs]
     return _in_files(paths, root, whatever_their_names=True)
 
 
