@@ -76,10 +76,10 @@ def test_a_script_gets_its_secrets_back_on_replay_and_the_journal_has_none(proje
     project.prepare({"solo": turns("Seen.")}, agent("solo") | {"script.py": SCRIPT})
     project.env["API_TOKEN"] = SECRET
     project.depute("flow", "script.py", f"given={SECRET}", expect=3)
-    project.depute("answer", "RUN-01", "yes", "--no-run", expect=3)
+    project.depute("answer", "RUN-01", "yes", "--no-run")
 
     del project.env["API_TOKEN"]
-    assert "no longer set" in project.depute("resume", "RUN-01", expect=1).stderr
+    assert "no longer set" in project.depute("resume", "RUN-01", expect=3).stderr
     project.env["API_TOKEN"] = SECRET
     done = project.depute("resume", "RUN-01", "--json")
 
@@ -107,7 +107,7 @@ def test_a_parked_work_repeats_nothing_when_the_secrets_change(project, model, f
 def test_a_persons_words_are_masked_by_a_process_that_does_not_drive(project):
     project.prepare(team(task(1)), DOTENV | {"greeting.txt": "hello\n"})
     project.depute("work", f"{'Add the parts. ' * 4}{SECRET}", expect=3)
-    project.depute("reject", "WORK-01", f"Use {SECRET}.", "--no-run", expect=3)
+    project.depute("reject", "WORK-01", "--note", f"Use {SECRET}.", "--no-run")
     assert "Use [masked]." in stored(project)
     assert SECRET[:8] not in stored(project) + told(project)
 

@@ -99,7 +99,7 @@ def test_a_secret_that_the_model_itself_writes_is_refused_too_and_is_not_journal
 
 @pytest.mark.parametrize(
     ("hook", "script", "place"),
-    [("pre-commit", "cp .env made; git add made", "made"), ("commit-msg", "cat .env >> $1", "the message")],
+    [("pre-commit", "cp .env made; git add made", "made"), ("pre-commit", "grep -q KEY notes.txt || { cat .env >> notes.txt; false; }", "notes.txt"), ("commit-msg", "cat .env >> $1", "the message")],
 )
 @pytest.mark.sandbox
 def test_a_commit_to_which_a_hook_adds_one_is_refused(project, model, hook, script, place):

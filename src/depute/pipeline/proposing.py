@@ -49,7 +49,10 @@ async def _stage_merge(worktree: Worktree, change: Snapshot, parent: str, confli
 
 async def _commit(worktree: Worktree, message: str) -> Completed:
     committed = await committing.commit(worktree, message)
-    if not committed.ok and not await worktree.git.succeeds("diff", "--quiet"):
+    if not committed.ok and (rewritten := await worktree.git.paths("diff", "--name-only")):
+        await worktree.capture(only_to_compare=True)
+        if found := [leak for leak in worktree.leaks if leak.path in rewritten]:
+            return committing.refused_for(found)
         # A formatting hook rewrites files and then fails, so that its work is staged and committed again.
         await worktree.git("add", "--update")
         committed = await committing.commit(worktree, message)

@@ -43,7 +43,7 @@ async def commit(worktree: Worktree, message: str) -> Completed:
         raise GitError(f"A commit hook left {worktree.folder} with no commit. Mend the hook.")
     if found := await leaks.in_commit(maker, made_as, before):
         await worktree.git("reset", "--quiet", "--soft", before, "--")
-        return Completed(1, f"depute refused the commit, because a hook put a secret in {leaks.described(found)}.", 0)
+        return refused_for(found)
     if view:
         await _take_over(worktree.git, maker, made_as)
     if (await worktree.git.attempt("config", "--type=bool", "commit.gpgSign")).stdout.strip() != "true":
@@ -51,6 +51,10 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     with worktree.users_shell() as outside:
         amend = git.command("commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
         return await outside.execute(amend, HOOK_SECONDS, {**_SIGNING, **worktree.git.env})
+
+
+def refused_for(found: list[leaks.Leak]) -> Completed:
+    return Completed(1, f"depute refused the commit, because a hook put a secret in {leaks.described(found)}.", 0)
 
 
 async def refusal_of_nothing(worktree: Worktree) -> str:

@@ -53,7 +53,7 @@ async def in_commit(git: Git, commit: str, since: str) -> list[Leak]:
     if not masking.known():
         return []
     message = await git("log", "--first-parent", "--no-show-signature", "--format=%B", f"{since}..{commit}", "--")
-    patch = await git("diff-tree", "-rp", "--text", "--unified=0", "--no-ext-diff", since, commit, "--")
+    patch = await git("diff-tree", "-r", "-p", "--text", "--unified=0", "--no-ext-diff", since, commit, "--")
     parts = [
         ("the message", message),
         *re.findall(r"(?ms)^diff --git \"?a/(.*?)\"? \"?b/(.*?)(?=^diff --git |\Z)", patch),

@@ -43,8 +43,8 @@ _OTHER_SETTINGS = """
 Named = tuple[str, str]
 """A name, and a value."""
 
-_weighed: dict[Path, set[str]] = defaultdict(set)
-"""For each checkout, the values that have been looked for in its files. That is slow in a large one."""
+_public: dict[Path, set[str]] = defaultdict(set)
+"""For each checkout, the texts that are no secret of ours: they are committed, or are part of a folder's name."""
 
 
 def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) -> None:
@@ -57,24 +57,25 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
         *_in_users_files(settings),
         *_in_program_logins(),
     ]
-    weighed = _weighed[location.root]
-    new = {value: name for name, value in reversed(found) if value not in weighed}
-    spelt = {value: secret_values.spellings(value, name) for value, name in new.items()}
+    public, folders = _public[location.root], f"{location.root} {location.worktrees_folder}"
+    settled = public | {secret.text for secret in masking.known()}  # Looking through a large repository is slow.
+    spelt = {value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled}
     texts = [text for each in spelt.values() for secret in each for text in (secret.text, *secret.ends)]
-    public = _public(texts, location)
+    public |= {text for text in texts if text in folders}
+    if location.git_dir:
+        public |= leaks.committed(Git(location.root), texts, "HEAD")
     masking.add(
         replace(secret, ends=tuple(end for end in secret.ends if end not in public))
         for value, spellings in spelt.items()
         for secret in spellings
         if not public & {value, secret.text}
     )
-    weighed.update(new)
 
 
 def learn_renewed_logins() -> None:
     """An agent program may get a new token at any time."""
     for name, value in _in_program_logins():
-        if not any(value in weighed for weighed in _weighed.values()):
+        if not any(value in public for public in _public.values()):
             learn_key(name, value)
 
 
@@ -93,13 +94,6 @@ def key_names(settings: Settings) -> set[str]:
     for engine in settings.engines.values():
         keys.update(filter(_LOOKS_SECRET.search, names_in(" ".join([*engine.command, *engine.env.values()]))))
     return keys
-
-
-def _public(texts: list[str], location: Location) -> set[str]:
-    """Those of `texts` that are no secret of ours, because they are committed or are part of a folder's name."""
-    folders = f"{location.root} {location.worktrees_folder}"
-    committed = leaks.committed(Git(location.root), texts, "HEAD") if location.git_dir else set()
-    return committed | {text for text in texts if text in folders}
 
 
 def _in_variables(settings: Settings) -> Iterator[Named]:
