@@ -79,7 +79,7 @@ def test_a_script_gets_its_secrets_back_on_replay_and_the_journal_has_none(proje
     project.depute("answer", "RUN-01", "yes", "--no-run")
 
     del project.env["API_TOKEN"]
-    assert "no longer set" in project.depute("resume", "RUN-01", expect=3).stderr
+    assert "no longer set" in project.depute("resume", "RUN-01", expect=1).stderr
     project.env["API_TOKEN"] = SECRET
     done = project.depute("resume", "RUN-01", "--json")
 

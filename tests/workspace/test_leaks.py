@@ -68,7 +68,7 @@ def test_an_attempt_that_does_not_finish_is_saved_without_it_and_gc_stores_none(
     process = project.start("work", "Add the parts.", "--auto", *quick())
     wait_for(is_held.is_set)
     if ending == "interrupted":
-        process.send_signal(signal.SIGINT)
+        process.signal(signal.SIGINT)
     elif ending == "cancelled":
         project.depute("cancel", "WORK-01")
     else:

@@ -90,7 +90,8 @@ def could_be_password(value: str) -> bool:
     if re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+", value):
         return len(value) > _LONGEST_WORD or not _is_plain(value)
     if value.startswith(("/", "./", "../", "~/")):
-        return not (_is_plain(value) or os.path.lexists(value))
+        is_base64 = re.fullmatch(r"[A-Za-z0-9+/]+=*", value)  # One in 64 such keys starts with a slash.
+        return bool(is_base64) and not (_is_plain(value) or os.path.lexists(value))
     return not re.fullmatch(r"\d{1,7}[a-z]{0,2}|\d+(\.\d+)+(:\d+)?|localhost:\d+", value)
 
 
