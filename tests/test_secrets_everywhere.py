@@ -14,11 +14,11 @@ from mcp import Client, StdioServerParameters
 from depute.testing import Result, ToolCall
 
 from support.dashboard import Dashboard
-from support.engines import TABLES, install, staff
+from support.engines import install, staff
+from support.leaks import objects, stored
 from support.project import STARTER
 from support.receiver import receiver
 from support.roles import bash, finding, findings, plan, task
-from support.secrets import objects, stored
 
 pytestmark = [pytest.mark.programs, pytest.mark.sandbox, pytest.mark.slow]
 
@@ -109,7 +109,9 @@ def careless_team(everything):
                 return any(re.search(rf"(^|_|\.)({'|'.join(names)})$", tool) for tool in request.tools)
 
             calls = [bash(f"sh print.sh 2>&1; {work(request)}")] * has("Bash", "bash", "exec_command")
-            calls += [ToolCall("Read", file_path=".env"), ToolCall("Grep", pattern=".", path="local.json")] * has("Read")
+            calls += [ToolCall("Read", file_path=".env"), ToolCall("Grep", pattern=".", path="local.json")] * has(
+                "Read"
+            )
             calls += [ToolCall("mcp__sums__add", a=1, b=2)] * has("sums__add")
             return calls if calls and request.turn == 0 else result(request)
 
@@ -135,7 +137,7 @@ def careless_team(everything):
 
 def on_the_dashboard(project, threads):
     dashboard = Dashboard(project)
-    pages = ["", "/criteria", "/tasks/TASK-01", "/changes", "/findings", "/log", *(f"/threads/{n}" for n in threads)]
+    pages = ["", "/criteria", "/tasks/TASK-01", "/findings", "/log", *(f"/threads/{n}" for n in threads)]
     return "\n".join(dashboard.get(f"runs/WORK-01{page}").raise_for_status().text for page in pages)
 
 
@@ -154,7 +156,9 @@ def test_no_secret_reaches_any_output(project, model, publish, forge_settings, g
     files = STARTER | {
         ".gitignore": ".env\n.env.production\nlocal.json\n",
         "print.sh": PRINT.format(root=project.root),
-        ".depute/agents/reviewer.md": REVIEWER.format(servers=json.dumps({"sums": sums | {"env": {"UNIT": "${SUMS_TOKEN}"}}})),
+        ".depute/agents/reviewer.md": REVIEWER.format(
+            servers=json.dumps({"sums": sums | {"env": {"UNIT": "${SUMS_TOKEN}"}}})
+        ),
     }
     install(project)
     staff(project, script, dict.fromkeys(script, engine), files, SETTINGS.format(forge=forge_settings))

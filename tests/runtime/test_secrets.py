@@ -5,8 +5,8 @@ import pytest
 from depute.testing import ToolCall, turns
 
 from support.agents import agent
+from support.leaks import SECRET, stored, told
 from support.roles import bash, quick, task, team, write
-from support.secrets import SECRET, stored, told
 
 DOTENV = {".gitignore": ".env\n", ".env": f"DEBUG=true\nAPI_KEY={SECRET}\n"}
 

@@ -8,9 +8,9 @@ import pytest
 from depute.testing import Failure, turns
 
 from support.agents import agent
+from support.leaks import SECRET, objects, stored, told
 from support.project import CHECKS, STARTER, wait_for
 from support.roles import BUILT, bash, quick, team, write
-from support.secrets import SECRET, objects, stored, told
 
 COPYING = f'{CHECKS}[workspace]\ncopy = [".env"]\n'
 FILES = {**STARTER, ".gitignore": ".env\n", ".env": f"DEBUG=true\nAPI_KEY={SECRET}\n", "notes.txt": "Notes\n"}
@@ -99,7 +99,11 @@ def test_a_secret_that_the_model_itself_writes_is_refused_too_and_is_not_journal
 
 @pytest.mark.parametrize(
     ("hook", "script", "place"),
-    [("pre-commit", "cp .env made; git add made", "made"), ("pre-commit", "grep -q KEY notes.txt || { cat .env >> notes.txt; false; }", "notes.txt"), ("commit-msg", "cat .env >> $1", "the message")],
+    [
+        ("pre-commit", "cp .env made; git add made", "made"),
+        ("pre-commit", "grep -q KEY notes.txt || { cat .env >> notes.txt; false; }", "notes.txt"),
+        ("commit-msg", "cat .env >> $1", "the message"),
+    ],
 )
 @pytest.mark.sandbox
 def test_a_commit_to_which_a_hook_adds_one_is_refused(project, model, hook, script, place):

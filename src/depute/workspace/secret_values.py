@@ -45,7 +45,8 @@ _PLAIN_PART = re.compile(
     r"(?:[a-z]{1,20}|[A-Z]{1,20}|[a-z]*(?:[A-Z][a-z]{2,})+)\d{0,4}[.!]?|\d{1,8}[A-Za-z]{0,3}|\d\dT\d\d|[a-z]\d{1,2}[a-z]|"
 )
 _UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
-_ADDRESS = re.compile(r"[\w.+-]*@?[\w-]+(\.[\w-]+)+(:\d+)?|[\w.~-]*(/[\w.@*-]+)+/?|.*[ ,].*")
+_ORDINARY_PHRASE = re.compile(r"[\w.+-]*@?[\w-]+(\.[\w-]+)+(:\d+)?|[\w.~-]*(/[\w.@*-]+)+/?|.*[ ,].*|[\d:TZ.+-]+")
+"""A host, an email address, a path, a sentence, a list or a time."""
 
 
 def secrets_in(name: str, value: str, *, whatever_its_name: bool = False) -> Iterator[str]:
@@ -130,7 +131,9 @@ def _is_unusual(name: str, value: str) -> bool:
         return False
     if not _is_plain(_REFERENCE.sub("", value)):
         return True
-    return len(value) >= _SHORTEST_PHRASE and not (_ORDINARY_NAME.search(name.lower()) or _ADDRESS.fullmatch(value))
+    return len(value) >= _SHORTEST_PHRASE and not (
+        _ORDINARY_NAME.search(name.lower()) or _ORDINARY_PHRASE.fullmatch(value)
+    )
 
 
 def _is_plain(value: str) -> bool:
