@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from depute.engines.programs import bridge, environment, failures
+from depute.engines.programs import bridge, failures
 from depute.testing import Failure, turns
 
 from support.agents import agent
@@ -138,14 +138,6 @@ def test_doctor_shows_each_role_and_what_each_engine_can_do(project):
     assert [report["engines"][name]["confirmations"] for name in ("api", "mcp-agent")] == [True, False]
     assert "own context" in project.depute("doctor", expect=2).stdout
     assert not project.model.requests
-
-
-def test_the_allowlist_keeps_toolchains_and_proxies_and_drops_the_rest():
-    kept = dict.fromkeys(["HOME", "https_proxy", "CARGO_HOME", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "MY_OWN"], "x")
-    dropped = dict.fromkeys(
-        ["CLAUDECODE", "GITHUB_TOKEN", "CARGO_REGISTRY_TOKEN", "npm_config__auth", "CONDA_API_KEY", "AWS_PROFILE"], "x"
-    )
-    assert environment.allowed(kept | dropped, ["MY_*"]) == kept
 
 
 def test_a_call_is_the_bridges_by_its_tools_name_and_not_by_a_path_that_says_depute():

@@ -2,17 +2,19 @@
 
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from depute.testing import turns
 
 from support import sandbox
 from support.agents import agent
-from support.project import STARTER
+from support.project import STARTER, wait_for
 from support.roles import bash, quick, team
 from support.sandbox import REQUIRED
 
@@ -46,21 +48,49 @@ def short_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("s")
 
 
-def test_bash_checks_setup_and_hooks_write_to_the_worktree_the_temporary_folder_and_caches_alone(project, home):
+def test_bash_checks_setup_and_hooks_harm_nothing_of_the_users(project, home):
     linked = project.scratch / "linked"
-    refused = [home, project.root, project.root / ".git", linked]
-    allowed = [project.scratch, home / ".cache"]
-
-    def touch(name):
-        return f"touch {' '.join(f'{folder}/by-{name}' for folder in refused + allowed)} || true"
-
-    settings = f'sandbox = "required"\n[checks]\ntest = "{touch("check")}"\n[workspace]\nsetup = "{touch("setup")}"'
-    sandbox.prepare(project, touch("bash"), settings=settings)
+    folders = [home, home / ".cache", project.scratch, project.root, project.root / ".git", linked]
+    damage = "; ".join(f"rm -f {folder}/mine; touch {folder}/made" for folder in folders)
+    damage = f"({damage}) 2>/dev/null || true"
+    sandbox.prepare(
+        project, damage, settings=f'sandbox = "required"\n[checks]\ntest = "{damage}"\n[workspace]\nsetup = "{damage}"'
+    )
     project.git("worktree", "add", "--detach", str(linked))
-    project.hook("pre-commit", touch("hook"))
+    project.hook("pre-commit", damage)
+    for folder in folders:
+        folder.mkdir(exist_ok=True)
+        (folder / "mine").touch()
 
-    assert "Read-only file system" in sandbox.outputs(project)[0]
-    assert [len(list(folder.glob("by-*"))) for folder in refused + allowed] == [0, 0, 0, 0, 4, 4]
+    sandbox.outputs(project)
+
+    assert project.commits() == 1
+    assert [folder for folder in folders if (folder / "made").exists() or not (folder / "mine").exists()] == []
+
+
+def test_a_command_neither_sees_nor_ends_the_users_processes(project):
+    with subprocess.Popen(["sleep", "987"]) as mine:
+        sandbox.prepare(
+            project, f"kill {mine.pid}; kill -9 1; cat /proc/[0-9]*/cmdline | grep -ac 'sleep.98[7]'", "echo on"
+        )
+        try:
+            seen, after = sandbox.outputs(project)
+            assert mine.poll() is None
+        finally:
+            mine.kill()
+    assert ("No such process\n0" in seen, after) == (True, "on")
+
+
+def test_a_daemon_that_clears_its_environment_ends_with_its_thread(project):
+    sandbox.prepare(
+        project,
+        "setsid env -i /bin/sleep 9876 >/dev/null 2>&1 </dev/null & sleep 0.1",
+        "kill -0 $(grep -las 'sleep.987[6]' /proc/[0-9]*/cmdline | cut -d/ -f3) && echo alive",
+    )
+    assert sandbox.outputs(project)[1] == "alive"
+    wait_for(
+        lambda: not any(each.info["cmdline"] == ["/bin/sleep", "9876"] for each in psutil.process_iter(["cmdline"]))
+    )
 
 
 def test_the_journal_other_worktrees_credentials_and_keys_are_out_of_sight(project, home):
@@ -87,13 +117,14 @@ def test_the_journal_other_worktrees_credentials_and_keys_are_out_of_sight(proje
 
 
 def test_a_command_cannot_undo_its_mounts_or_read_the_drivers_environment(project, home):
+    project.env["ONLY_THE_DRIVERS"] = "needle"
     sandbox.prepare(
         project,
-        f"mount -o remount,bind,rw {home}; umount {home}; touch {home}/made",
-        "cat /proc/$(awk '/^PPid/ {print $2}' /proc/$PPID/status)/environ",
+        f"umount {home}; touch {home}/made; mount -o remount,bind,rw /; touch /usr/made",
+        "cat /proc/[0-9]*/environ 2>/dev/null | grep -ac 'ONLY_THE_DRIVER[S]' || true",
     )
     remounted, read = sandbox.outputs(project)
-    assert ("`writable` under [workspace]" in remounted, "Permission denied" in read) == (True, True)
+    assert ("`writable` under [workspace]" in remounted, read) == (True, "0")
     assert not (home / "made").exists()
 
 
@@ -109,12 +140,12 @@ def test_the_settings_open_more_paths(project, home):
     assert "$HOME/absent, which does not exist" in project.processes[0].stderr
 
 
-def test_local_services_are_reached_by_port_and_by_socket_and_the_ssh_agent_is_not(project, home, short_folder):
-    sockets = [short_folder / ".s.PGSQL.5432", home / "in-a-read-only-place", short_folder / "agent"]
-    project.env["SSH_AUTH_SOCK"] = str(sockets[2])
-    with listening(sockets[0]), listening(sockets[1]), listening(sockets[2]):
+def test_local_databases_are_reached_by_port_and_by_socket_and_other_sockets_are_not(project, home, short_folder):
+    sockets = [short_folder / ".s.PGSQL.5432", short_folder / "mysql.sock", home / "editor", short_folder / "agent"]
+    project.env["SSH_AUTH_SOCK"] = str(sockets[3])
+    with listening(sockets[0]), listening(sockets[1]), listening(sockets[2]), listening(sockets[3]):
         sandbox.prepare(project, reach(project.model.url.rpartition(":")[2]), *map(connect, sockets))
-        assert sandbox.outputs(project) == ["reached", "reached", "reached", "refused"]
+        assert sandbox.outputs(project) == ["reached", "reached", "reached", "refused", "refused"]
 
 
 @pytest.mark.parametrize("network", ["true", "false"])
@@ -122,8 +153,8 @@ def test_a_server_is_reached_from_the_next_command_and_the_machine_only_with_the
     project, network, short_folder
 ):
     machine = reach(project.model.url.rpartition(":")[2])
-    commands = [SERVE, reach(PORT), machine, connect(short_folder / "db")]
-    with listening(short_folder / "db"):
+    commands = [SERVE, reach(PORT), machine, connect(short_folder / "redis.sock")]
+    with listening(short_folder / "redis.sock"):
         sandbox.prepare(project, *commands, settings=f"{REQUIRED}[workspace]\nnetwork = {network}")
         assert sandbox.outputs(project)[1:] == ["reached", "reached" if network == "true" else "refused", "reached"]
 
@@ -144,7 +175,7 @@ def test_it_starts_with_programs_that_are_in_a_temporary_folder_in_memory(projec
     """`make test` has them there, and its confined tests would go on without a sandbox."""
     project.prepare(team(), settings=REQUIRED)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        for name in ("sh", "bash", "git", "bwrap", "grep", "env"):
+        for name in ("sh", "bash", "git", "bwrap", "nsenter", "grep", "env"):
             Path(folder, name).symlink_to(Path(shutil.which(name)).resolve())
         project.env |= {"TMPDIR": folder, "PATH": f"{Path(sys.executable).parent}:{folder}"}
 

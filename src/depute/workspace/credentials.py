@@ -30,7 +30,8 @@ _LOGIN_FILES = """
 _BUNDLER_LOGIN = r"BUNDLE_(?!BUILD_|MIRROR_|LOCAL_|GEM_)\w+__\w+"
 _WORD = r"token|passw|passphrase|secret|api_?key|_auth\b|_?auth_?ident|extraheader|smtppass"
 _NAME = re.compile(rf"{_WORD}|_key$|^{_BUNDLER_LOGIN}$", re.IGNORECASE)
-_LINE = re.compile(rf"^.*(?:(?:{_WORD})[\w-]*|{_BUNDLER_LOGIN})(?:[\"']?[ \t]*[=:]|\"[ \t]).*\n?", re.I | re.M)
+_LINE = re.compile(rf"^[^=\n]*(?:(?:{_WORD})[\w-]*|{_BUNDLER_LOGIN})(?:[\"']?[ \t]*[=:]|\"[ \t]).*\n?", re.I | re.M)
+_INLINE = re.compile(rf"(?<=[{{,])([ \t]*[\w-]*(?:{_WORD})[\w-]*[ \t]*=[ \t]*)(\"[^\"\n]*\"|'[^'\n]*')", re.IGNORECASE)
 _XML = re.compile(r"<(password|passphrase)>.*?</\1>|<add key=\"\w*password\"[^>]*>", re.IGNORECASE | re.DOTALL)
 _IN_URL = re.compile(r"(?<=://)(?<!ssh://)[^/\s\"']+@")
 _HEADER = re.compile(r"^authorization:.*", re.IGNORECASE | re.DOTALL)
@@ -78,7 +79,7 @@ def removed_from_value(value: str) -> str:
 
 
 def removed_from_file(text: str) -> str:
-    return _LINE.sub("", _XML.sub("", _IN_URL.sub("", text)))
+    return _LINE.sub("", _INLINE.sub(r'\1""', _XML.sub("", _IN_URL.sub("", text))))
 
 
 def read(path: Path) -> str:

@@ -68,7 +68,7 @@ class Environment:
 
 
 def allowed(variables: Mapping[str, str]) -> dict[str, str]:
-    """The variables of locale, proxies and toolchains, without credentials. A proxy's are kept: nothing works without."""
+    """The variables of locale, proxies and toolchains, with no credentials but a proxy's, which all traffic needs."""
     return {
         name: value if name.upper().endswith("_PROXY") else credentials.removed_from_value(value)
         for name, value in variables.items()

@@ -41,7 +41,7 @@ class PrivateHome:
         if not bounds.is_opened(self.location.root) and real(self.location.root) not in bounds.rules:
             bounds = bounds.granting("read", [self.location.root])
         bounds = bounds.showing([*self._toolchains(checkouts), *git.needed])
-        return self._with_settings(bounds, [*credentials.settings_files(self.env), *git.files], for_setup)
+        return self._with_settings(bounds, git.files, for_setup)
 
     def stand_in(self, text: str) -> StandIn:
         content = os.fsencode(text)
@@ -75,9 +75,10 @@ class PrivateHome:
             for name in _TOOLS_IN_A_CHECKOUT:
                 yield from toolchains.of_folder(checkout / name)
 
-    def _with_settings(self, bounds: Bounds, files: list[Path], for_setup: bool) -> Bounds:
+    def _with_settings(self, bounds: Bounds, git_files: list[Path], for_setup: bool) -> Bounds:
         """Tools' settings as they are for `setup`, and without their credentials for all else."""
-        texts = {path: credentials.read(path) for path in files}
+        of_registries = credentials.settings_files(self.env)
+        texts = {path: credentials.read(path) for path in [*of_registries, *git_files]}
         certificates = named(_CERTIFICATE.findall("\n".join(texts.values())), self.location.root, self.env)
         opened = named([*self.settings.workspace.readable, *self.settings.workspace.writable], self.location.root, {})
         git_dir, cleaned = self.location.git_dir, {}
@@ -86,11 +87,11 @@ class PrivateHome:
             is_wanted_whole = path in opened or (for_setup and not is_the_repositorys)
             if not is_wanted_whole and (without := credentials.removed_from_file(text)) != text:
                 cleaned[path] = self.stand_in(without)
-        bounds = bounds.showing([*files, *certificates]).replacing(cleaned)
+        bounds = bounds.showing([*texts, *certificates]).replacing(cleaned)
         if not for_setup:
             return bounds.granting("none", (each for each in credentials.login_files(self.env) if each not in opened))
         bounds = bounds.granting("read", credentials.login_files(self.env))
-        logins = credentials.netrc_for([*texts.values(), *self.env.values()])
+        logins = credentials.netrc_for([*map(texts.__getitem__, of_registries), *self.env.values()])
         netrc = Path.home() / ".netrc"
         return bounds.replacing({netrc: self.stand_in(logins)}) if logins and netrc not in opened else bounds
 

@@ -53,7 +53,7 @@ class Sandbox:
 
     @contextmanager
     def namespaces(self) -> Iterator[list[str]]:
-        """Process ids of their own, and with the network off a loopback. Yields the words that start a command there."""
+        """Make process ids of their own, and with the network off a loopback. Yield the words that enter them."""
         own_network = [] if self.network else ["--unshare-net"]
         holder = [self.bwrap, *_HOLDER.split(), *own_network, shutil.which("bash") or "bash", "-c", _HOLD]
         pipe = subprocess.PIPE

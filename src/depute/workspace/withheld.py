@@ -9,9 +9,10 @@ from depute.workspace.environment import Environment
 from depute.workspace.git import Git
 
 # Every shell has these, and many projects mention them.
-_OF_ANY_SHELL = frozenset(
-    ["PWD", "OLDPWD", "SHLVL", "HOSTNAME", "HOST", "EDITOR", "VISUAL", "PAGER", "LESS", "MAIL", "COLUMNS", "LINES", "COLORTERM", "TERM_PROGRAM", "TMUX", "LS_COLORS", "MANPATH", "DEPUTE_TRUST"]
-)
+_OF_ANY_SHELL = """
+    PWD OLDPWD SHLVL HOSTNAME HOST EDITOR VISUAL PAGER LESS MAIL COLUMNS LINES COLORTERM TERM_PROGRAM TMUX LS_COLORS
+    MANPATH DEPUTE_TRUST
+"""
 _PROSE = ("*.md", "*.rst", "*.txt")
 
 
@@ -27,7 +28,7 @@ async def advice(git: Git, commit: str, settings: Settings) -> str:
 
 
 async def _mentioned(git: Git, commit: str, settings: Settings) -> list[str]:
-    given = {*Environment.of(settings).variables, *settings.workspace.env, *_OF_ANY_SHELL}
+    given = {*Environment.of(settings).variables, *settings.workspace.env, *_OF_ANY_SHELL.split()}
     withheld = {name for name in os.environ if name not in given and re.fullmatch(r"[A-Za-z]\w{2,}", name)}
     if not withheld:
         return []
