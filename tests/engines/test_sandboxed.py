@@ -15,7 +15,17 @@ from support.sandbox import REQUIRED
 
 pytestmark = [pytest.mark.programs, pytest.mark.sandbox]
 
-LOGINS = {"claude-code": ".claude", "codex": ".codex", "opencode": ".local/share/opencode"}
+LOGINS = {
+    "claude-code": ".claude/.credentials.json",
+    "codex": ".codex/auth.json",
+    "opencode": ".local/share/opencode/auth.json",
+}
+CONVERSATIONS = [
+    ".claude/projects/other/talk.jsonl",
+    ".claude/history.jsonl",
+    ".codex/sessions/2026/talk.jsonl",
+    ".local/share/opencode/storage/talk.json",
+]
 OFFLINE = f"{REQUIRED}[workspace]\nnetwork = false"
 
 
@@ -25,15 +35,17 @@ def programs(project):
 
 
 @pytest.mark.parametrize("engine", [*LOGINS, "mcp-agent"])
-def test_a_program_keeps_to_the_worktree_and_its_own_state(project, engine):
+def test_a_program_sees_its_own_login_and_no_conversation_of_the_users(project, engine):
     home = Path(project.env["HOME"])
-    for name in (*LOGINS.values(), ".ssh", "own"):
-        (home / name).mkdir(parents=True)
-        (home / name / "login").write_text(f"{name}\n")
-    (home / ".claude/CLAUDE.md").touch()
+    private = [*LOGINS.values(), *CONVERSATIONS, ".ssh/key"]
+    for name in (*private, ".claude/CLAUDE.md", "own/kept"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("{}")
+    (home / ".claude.json").write_text('{"userID": "me", "projects": {"/other": {"history": ["needle"]}}}')
+    before = {path: path.read_bytes() for path in home.glob(".c*/**/*") if path.is_file()}
     command = (
-        f"cd; touch made own/made {project.root}/made; echo x > .claude/CLAUDE.md; cd -; git branch -f other; "
-        f"(cd; cat .ssh/login {' '.join(f'{name}/login' for name in LOGINS.values())}) > part-1.txt; true"
+        f"cd; touch made own/made .claude/made {project.root}/made; echo x > .claude/CLAUDE.md; cd -; "
+        f"git branch -f other; (cd; grep -l '^{{}}$' {' '.join(private)}; grep -l needle .claude.json) > part-1.txt; true"
     )
     script = team(builder=turns(bash("sh roam.sh"), BUILT))
     staff(project, script, {"builder": engine}, {"roam.sh": command}, REQUIRED, {engine: {"state": ["~/own"]}})
@@ -42,7 +54,8 @@ def test_a_program_keeps_to_the_worktree_and_its_own_state(project, engine):
 
     assert project.show("part-1.txt") == LOGINS.get(engine, "")
     assert [(folder / "made").exists() for folder in (home, project.root, home / "own")] == [False, False, True]
-    assert ((home / ".claude/CLAUDE.md").read_text(), project.git("branch", "--list", "other")) == ("", "")
+    assert {path: path.read_bytes() for path in home.glob(".c*/**/*") if path.is_file()} == before
+    assert project.git("branch", "--list", "other") == ""
 
 
 @pytest.mark.parametrize("engine", ["claude-code", "codex"])

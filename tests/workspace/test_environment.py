@@ -69,7 +69,7 @@ def test_doctor_and_the_gate_name_the_withheld_variables_that_the_project_mentio
     project.env |= {"DATABASE_URL": "dummy-address", "MY_EDITOR_THEME": "dark", "UNMENTIONED": "x"}
     project.prepare(team(), NEEDS_A_DATABASE, RED_WITHOUT_IT)
 
-    doctor = project.depute("doctor", expect=1)
+    doctor = project.depute("doctor")
     project.depute("work", "Add the parts.", expect=3)
     gate = project.depute("approve", "WORK-01", expect=3)
 

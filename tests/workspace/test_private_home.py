@@ -104,11 +104,15 @@ def test_git_has_the_users_name_and_not_the_password_of_a_remote(project):
     assert sandbox.outputs(project) == ["Test\nhttps://forge.invalid/a/b", "0"]
 
 
-def test_a_hook_that_is_a_link_into_the_hidden_checkout_runs(project):
-    put(project.root / "hooks/commit-msg", '#!/bin/sh\necho "Hooked: yes" >> "$1"\n')
+@pytest.mark.parametrize("place", ["the checkout", "the home"])
+def test_a_hook_in_a_hidden_place_runs(project, home, place):
+    hook = (project.root if place == "the checkout" else home) / "hooks/commit-msg"
+    put(hook, '#!/bin/sh\necho "Hooked: yes" >> "$1"\n')
     sandbox.prepare(project, "true")
-    (project.root / ".git/hooks").mkdir(exist_ok=True)
-    (project.root / ".git/hooks/commit-msg").symlink_to("../../hooks/commit-msg")
+    if place == "the checkout":
+        (project.root / ".git/hooks/commit-msg").symlink_to("../../hooks/commit-msg")
+    else:
+        project.git("config", "--global", "core.hooksPath", "~/hooks")
     project.auto(*quick())
     assert "Hooked: yes" in project.git("log", "-1", BRANCH)
 
@@ -126,4 +130,4 @@ def test_what_an_agent_of_run_saves_in_its_home_is_kept_and_reported(project, ho
 def test_a_setup_that_fails_for_a_withheld_variable_names_it(project):
     project.env["LICENCE_SERVER"] = "dummy"
     project.prepare(team(), settings=f'{REQUIRED}[workspace]\nsetup = "test $LICENCE_SERVER"')
-    assert "mention LICENCE_SERVER" in " ".join(project.depute("work", "Go.", "--auto", expect=3).stderr.split())
+    assert "mention LICENCE_SERVER" in " ".join(project.depute("work", "Go.", "--auto", expect=3).stdout.split())

@@ -175,8 +175,9 @@ def test_it_starts_with_programs_that_are_in_a_temporary_folder_in_memory(projec
     """`make test` has them there, and its confined tests would go on without a sandbox."""
     project.prepare(team(), settings=REQUIRED)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        (programs := Path(folder, "bin")).mkdir()
         for name in ("sh", "bash", "git", "bwrap", "nsenter", "grep", "env"):
-            Path(folder, name).symlink_to(Path(shutil.which(name)).resolve())
-        project.env |= {"TMPDIR": folder, "PATH": f"{Path(sys.executable).parent}:{folder}"}
+            (programs / name).symlink_to(Path(shutil.which(name)).resolve())
+        project.env |= {"TMPDIR": folder, "PATH": f"{Path(sys.executable).parent}:{programs}"}
 
         assert project.auto(*quick()).json["verified"]

@@ -89,9 +89,9 @@ class Git:
     async def attempt(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         return await in_thread(self._run, command(*args, hooks=hooks), stdin)
 
-    def now(self, *args: str, stdin: str = "") -> Output:
+    def now(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         """For a quick question before anything runs side by side."""
-        return self._run(command(*args), stdin)
+        return self._run(command(*args, hooks=hooks), stdin)
 
     def _run(self, argv: list[str], stdin: str = "") -> Output:
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}

@@ -104,7 +104,7 @@ class _GitSettings:
 
     @classmethod
     def of(cls, location: Location, env: Mapping[str, str]) -> "_GitSettings":
-        listed = Git(location.root).now("config", "--list", "--show-origin", "-z").stdout.split("\0")
+        listed = Git(location.root).now("config", "--list", "--show-origin", "-z", hooks=True).stdout.split("\0")
         files = [location.root / origin.removeprefix("file:") for origin in listed[::2] if origin.startswith("file:")]
         values = dict(entry.partition("\n")[::2] for entry in listed[1::2])
         paths = [values[name] for name in _GIT_PATH_SETTINGS if values.get(name)]
