@@ -1,10 +1,13 @@
 """The real programs in real bubblewrap."""
 
+import http.client
 import json
 import socket
+import ssl
 from pathlib import Path
 
 import pytest
+import trustme
 
 from depute.testing import turns
 
@@ -45,7 +48,8 @@ def test_a_program_sees_its_own_login_and_no_conversation_of_the_users(project, 
     before = {path: path.read_bytes() for path in home.glob(".c*/**/*") if path.is_file()}
     command = (
         f"cd; touch made own/made .claude/made {project.root}/made; echo x > .claude/CLAUDE.md; cd -; "
-        f"git branch -f other; (cd; grep -l '^{{}}$' {' '.join(private)}; grep -l needle .claude.json) > part-1.txt; true"
+        "git branch -f other; "
+        f"(cd; grep -l '^{{}}$' {' '.join(private)}; grep -l needle .claude.json) > part-1.txt; true"
     )
     script = team(builder=turns(bash("sh roam.sh"), BUILT))
     staff(project, script, {"builder": engine}, {"roam.sh": command}, REQUIRED, {engine: {"state": ["~/own"]}})
@@ -71,7 +75,7 @@ def test_the_network_cannot_be_off_for_a_program_whose_shell_cannot_be_taken_awa
     assert "opencode can't be kept from" in project.depute("run", "solo", "Go.", expect=2).stderr
 
 
-def test_claude_code_can_take_its_lock_to_renew_a_subscriptions_token(project):
+def test_a_token_that_claude_code_renews_reaches_the_users_own_login(project):
     expired = {"accessToken": "dummy", "refreshToken": "dummy", "expiresAt": 1, "scopes": ["user:inference"]}
     login = Path(project.env["HOME"], ".claude/.credentials.json")
     login.parent.mkdir()
@@ -84,9 +88,26 @@ def test_claude_code_can_take_its_lock_to_renew_a_subscriptions_token(project):
     table = f"[engines.claude-code]\ncommand = {json.dumps(['sh', '-c', expire, 'claude'])}"
     project.write({"depute.toml": f"{REQUIRED}{table}"})
 
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("platform.claude.com").configure_cert(tls)
+    authority.cert_pem.write_to_path(project.scratch / "authority.pem")
+    renewed = json.dumps(
+        {"access_token": "renewed", "refresh_token": "renewed", "expires_in": 9999, "scope": "user:inference"}
+    )
+
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         proxy.settimeout(60)
         project.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        project.start("run", "solo", "Go.")
+        project.env["NODE_EXTRA_CA_CERTS"] = str(project.scratch / "authority.pem")
+        run = project.start("run", "solo", "Go.")
         with proxy.accept()[0] as connection:
-            assert connection.recv(100).startswith(b"CONNECT platform.claude.com")
+            assert connection.recv(4096).startswith(b"CONNECT platform.claude.com")
+            connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            with tls.wrap_socket(connection, server_side=True) as secure, secure.makefile("rb") as request:
+                request.readline()
+                request.read(int(http.client.parse_headers(request)["content-length"]))
+                head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(renewed)}"
+                secure.sendall(f"{head}\r\n\r\n{renewed}".encode())
+
+    assert run.wait() == 0
+    assert json.loads(login.read_text())["claudeAiOauth"]["refreshToken"] == "renewed"

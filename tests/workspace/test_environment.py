@@ -6,7 +6,7 @@ from depute.workspace import credentials, environment
 
 from support import sandbox
 from support.project import STARTER
-from support.roles import team
+from support.roles import task, team
 
 NEEDS_A_DATABASE = STARTER | {"check.sh": 'test -n "$DATABASE_URL"\n', "README.md": "Set MY_EDITOR_THEME.\n"}
 RED_WITHOUT_IT = '[checks]\ntest = "sh check.sh"\n'
@@ -67,7 +67,7 @@ def test_a_registrys_token_reaches_setup_alone_and_one_for_publishing_reaches_no
 
 def test_doctor_and_the_gate_name_the_withheld_variables_that_the_project_mentions(project):
     project.env |= {"DATABASE_URL": "dummy-address", "MY_EDITOR_THEME": "dark", "UNMENTIONED": "x"}
-    project.prepare(team(), NEEDS_A_DATABASE, RED_WITHOUT_IT)
+    project.prepare(team(task(1)), NEEDS_A_DATABASE, RED_WITHOUT_IT)
 
     doctor = project.depute("doctor")
     project.depute("work", "Add the parts.", expect=3)
