@@ -47,6 +47,7 @@ def cleared_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
+        "DEPUTE_TRUST": "1",
         "ANTHROPIC_BASE_URL": NOWHERE,
         "OPENAI_BASE_URL": NOWHERE,
     }

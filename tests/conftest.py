@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from depute.testing import ScriptedModel
+from depute.workspace import consent
 
 from support import postgres
 from support.project import GIT_CONFIG, Project
@@ -68,6 +69,7 @@ def env(tmp_path_factory, monkeypatch, commands, request):
         "TMPDIR": str(tmp_path_factory.getbasetemp()),
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
+        "DEPUTE_TRUST": "1",
         "ANTHROPIC_BASE_URL": NOWHERE,
         "OPENAI_BASE_URL": NOWHERE,
         # It holds no certificates, so no provider is trusted, and no client spends a tenth of a second loading them.
@@ -79,6 +81,7 @@ def env(tmp_path_factory, monkeypatch, commands, request):
         monkeypatch.setenv(name, value)
     # The fork server finds what it preloads through this, and the commands it starts don't inherit it.
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    consent.accept_no_sandbox()  # As a user would have, in a terminal.
     return cleared
 
 

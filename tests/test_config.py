@@ -61,13 +61,13 @@ def test_every_key_is_taken_and_survives_being_pinned():
 
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     (tmp_path / "depute.toml").write_bytes(EVERY_KEY.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert config.load(tmp_path) == config.parse(EVERY_KEY)
+    assert config.read_unchecked(tmp_path) == config.parse(EVERY_KEY)
 
 
 def test_a_file_in_another_encoding_is_refused_by_name(tmp_path):
     (tmp_path / "depute.toml").write_bytes(EVERY_KEY.encode("utf-16"))
     with pytest.raises(UsageError, match=r"depute\.toml is not UTF-8"):
-        config.load(tmp_path)
+        config.read_unchecked(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ edit)
   fi
   ;;
 shell)
-  verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui'
+  verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui|trust'
   if field command | grep -qE "depute([ \"'\\\\]|\\\\[nt])+($verbs)([^a-z-]|\$)"; then
     decide ask "This depute command speaks for you: it can answer a gate, or pass one by."
   fi

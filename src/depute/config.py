@@ -220,7 +220,8 @@ class Settings(Table):
         return self.notify if re.fullmatch(r"(?i)https?://\S+|\$\{\w+(:-\S*)?}", self.notify or "") else None
 
 
-def load(root: Path) -> Settings:
+def read_unchecked(root: Path) -> Settings:
+    """The file as it is, to show or to rewrite. Whatever acts on settings gets them from `trusted_settings.load`."""
     path = root / FILE_NAME
     return parse(text.read(path)) if path.exists() else Settings()
 

@@ -38,7 +38,7 @@ def import_everything():
 def rehearse(folder):
     """With no sandbox, because whether there is one is remembered, and each command must find that out for itself."""
     (folder / ".gitconfig").write_text(GIT_CONFIG)
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "DEPUTE_TRUST": "1"}
     script = team(task(1), builder=turns([bash("true"), write("part-1.txt")], BUILT), reviewer=turns(findings()))
     with ScriptedModel({}) as model:
         project = Project(folder, env, model)

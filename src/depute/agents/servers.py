@@ -31,6 +31,14 @@ def grant(declared: Any, grants: Grants, root: Path) -> dict[str, McpServer]:
     return servers
 
 
+def is_shared(name: str, server: McpServer, root: Path) -> bool:
+    """Whether this is the server that .mcp.json defines under that name."""
+    try:
+        return _server(_shared(root).get(name)) == server
+    except UsageError:
+        return False
+
+
 def _shared(root: Path) -> dict[str, Any]:
     if not (root / FILE_NAME).exists():
         return {}

@@ -3,14 +3,17 @@
 import gc
 import sys
 
+from depute.cli.consenting import TerminalAsker
 from depute.cli.terminal import echo
 from depute.errors import DeputeError, Paused, UsageError
 from depute.text import inert
+from depute.workspace import consent
 
 
 def main() -> None:
     # Importing makes many objects and no garbage, and at the default threshold a fifth of its time goes on collecting.
     gc.set_threshold(50_000)
+    consent.asker.set(TerminalAsker())
     try:
         _dispatch(sys.argv[1:])
     except BrokenPipeError:

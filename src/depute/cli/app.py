@@ -18,6 +18,7 @@ from depute.cli import (
     reading,
     revising,
     stepping_in,
+    trust,
     ui,
     verifying,
     working,
@@ -28,7 +29,7 @@ app = typer.Typer(
 )
 
 _PANELS = {
-    "Look after a project": (init.init, collecting.gc),
+    "Look after a project": (init.init, trust.trust, collecting.gc),
     "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
     "From a forge": (issues.work_on, issues.orchestrate),
     "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),

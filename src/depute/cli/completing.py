@@ -18,8 +18,10 @@ _Completer = Callable[[typer.Context, str], list[str]]
 def _from_the_journal(find: Callable[["Journal", Callable[[], str]], Iterable[str | None]]) -> _Completer:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
         from depute.journal.store import Journal
+        from depute.workspace import consent
         from depute.workspace.location import locate
 
+        consent.asker.set(None)  # Tab must never ask a question.
         with suppress(DeputeError, OSError):
             if journal := Journal.existing(locate(Path.cwd()).journal):
                 ids = find(journal, lambda: journal.run(ctx.params.get("run") or next(iter(ctx.args), "")).id)

@@ -42,11 +42,11 @@ def doctor(
 def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     import asyncio
 
-    from depute import config
     from depute.pipeline import preflight, roles
     from depute.pipeline.request import Wish
     from depute.runtime import payroll
     from depute.runtime.staff import Staff
+    from depute.workspace import trusted_settings
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
@@ -55,24 +55,31 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     )
     yield repository
     try:
-        staff = Staff(roles.setup(location, config.load(location.root)), location)
+        staff = Staff(roles.setup(location, trusted_settings.load(location)), location)
     except UsageError as error:
         yield {"name": "settings", "state": "failed", "detail": str(error)}
         return
     checks = ", ".join(staff.setup.settings.checks) or "none"
     yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
-    yield _tried("sandbox", staff.confinement)
-    for role in roles.needed(staff.setup.settings, Wish(text="")):
-        found = _tried(role, partial(_posting, staff, role))
-        if location.cluster and found["state"] == "failed":
-            found |= {"state": "warning", "detail": f"{found['detail']} Only a worker needs that."}
-        yield found
+    sandbox = _tried("sandbox", staff.confinement)
+    can_run = sandbox["state"] == "ok"
+    yield _on_workers(sandbox) if location.cluster else sandbox
+    if can_run:
+        for role in roles.needed(staff.setup.settings, Wish(text="")):
+            found = _tried(role, partial(_posting, staff, role))
+            yield _on_workers(found) if location.cluster else found
     yield from _cluster(location)
     if repository["state"] == "ok":
-        yield from _project(location, staff.setup.settings, quick)
+        yield from _project(location, staff.setup.settings, quick or not can_run)
     warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
     yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *payroll.warnings(staff)])
     engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
+
+
+def _on_workers(finding: Json) -> Json:
+    if finding["state"] != "failed":
+        return finding
+    return finding | {"state": "warning", "detail": f"{finding['detail']} Only a worker needs that."}
 
 
 def _cluster(location: "Location") -> Iterator[Json]:

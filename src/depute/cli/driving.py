@@ -8,8 +8,9 @@ from contextlib import redirect_stdout
 import typer
 
 from depute.cli import report
+from depute.cli.asking import can_ask
 from depute.cli.display import Display
-from depute.cli.prompt import Prompt, can_ask
+from depute.cli.prompt import Prompt
 from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import echo
 from depute.concurrency import stop
@@ -18,6 +19,7 @@ from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
 from depute.steering import procedures
 from depute.steering.target import Target
+from depute.workspace import consent
 from depute.workspace.location import Location
 
 
@@ -30,6 +32,7 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
 
         driver = Submission.of(driver)
         echo(f"{driver.run} goes to the cluster's queue, where a `depute worker` takes it.", err=True)
+    consent.asker.set(None)  # The display has the terminal from here on.
     gc.freeze()  # What has been imported stays, and each collection that walked it would stall every task.
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A script may print.

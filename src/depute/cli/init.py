@@ -17,15 +17,19 @@ def init(as_json: AsJson = False) -> None:
     """Write depute.toml with the checks and the setup that are detected here. What it already has is kept."""
     from depute import config, detection
     from depute.detection import writing
+    from depute.workspace import consent, trusted_settings
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     location.require_repository()
     path = location.root / config.FILE_NAME
-    before, found = config.load(location.root), detection.survey(location.root)
+    consent.require(location, trusted_settings.permissions(config.Settings(), location.root))
+    before, found = config.read_unchecked(location.root), detection.survey(location.root)
     after = found.added_to(before)
     outcome = "created" if not path.exists() else "kept" if after == before else "extended"
     writing.write(location.root, before, after)
+    old, new = (trusted_settings.permissions(each, location.root) for each in (before, after))
+    consent.add(location, [each for each in new if each not in old])
     if as_json:
         shown = after.model_dump(mode="json", by_alias=True, include={"checks", "workspace"})
         return echo(json.dumps({"path": str(path), "outcome": outcome, "toolchains": found.toolchains, **shown}))

@@ -29,12 +29,12 @@ def work_on(
     """Take an issue to a reviewed, green pull request. Given again, it carries on."""
     import asyncio
 
-    from depute import config
     from depute.cli.driving import drive
     from depute.forges import connection
     from depute.journal.lease import Busy
     from depute.pipeline import preflight
     from depute.pipeline.issues import intake
+    from depute.workspace import trusted_settings
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
@@ -42,7 +42,7 @@ def work_on(
 
     async def take() -> "Driver":
         await preflight.check_repository(location)
-        async with connection.connect(location.root, config.load(location.root).forge) as forge:
+        async with connection.connect(location.root, trusted_settings.load(location).forge) as forge:
             number = forge.address.number(issue)
             await connection.preflight(forge)
             try:

@@ -20,16 +20,6 @@ class _Later(Exception):
     """The person will not answer now, or someone else already has."""
 
 
-def can_ask() -> bool:
-    """Not in a background job, which the system would stop as soon as it read from the terminal."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        return False
-    try:
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except OSError:
-        return True  # It is not this process's controlling terminal, so it has no jobs.
-
-
 class Prompt:
     def __init__(self, target: Target, display: Display) -> None:
         self._target = target

@@ -13,6 +13,7 @@ from depute.errors import DeputeError, UsageError
 
 if TYPE_CHECKING:
     from depute.config import Settings
+    from depute.workspace.location import Location
 
 _Range = Annotated[
     str | None,
@@ -44,6 +45,7 @@ def prove(
     from depute.cli.signals import stop_on_signals
     from depute.errors import refusing
     from depute.pipeline.proof import branches
+    from depute.workspace import sandbox_choice
     from depute.workspace.git import Git
     from depute.workspace.location import locate
 
@@ -55,7 +57,8 @@ def prove(
     async def run() -> branches.RangeProof:
         stop_on_signals()
         change = await branches.change_in(git, revisions, os.environ.get("GITHUB_BASE_REF", ""))
-        settings = _settings(location.root, [typed(each) or "" for each in checks or []], setup)
+        settings = _settings(location, [typed(each) or "" for each in checks or []], setup)
+        sandbox_choice.find(settings)
         if change.commit == await git.resolve("HEAD") and await git("status", "--porcelain"):
             echo("Only commits are proven. Your uncommitted changes are left out.", err=True)
         return await branches.prove_range(location, settings, change, kind, lambda line: echo(dim(line), err=True))
@@ -71,17 +74,18 @@ def prove(
     raise typer.Exit(0 if found.passes else 1)
 
 
-def _settings(root: Path, commands: list[str], setup: str | None) -> "Settings":
+def _settings(location: "Location", commands: list[str], setup: str | None) -> "Settings":
     from depute import config, detection
+    from depute.workspace import trusted_settings
 
     if not all(each.strip() for each in commands):
         raise UsageError("--check is empty. Give the command that runs the tests.")
-    settings = config.load(root)
+    settings = trusted_settings.load(location)
     if commands:
         settings = settings.model_copy(
             update={"checks": {f"test {n}": config.Check(run=run) for n, run in enumerate(commands, 1)}}
         )
-    settings = detection.complete(settings, root)
+    settings = detection.complete(settings, location.root)
     if not settings.checks:
         raise UsageError(
             f"No checks were found. Give the command that runs the tests with --check, or in {config.FILE_NAME}."

@@ -1,14 +1,14 @@
 """`depute verify`: running again the evidence that commits carry."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from depute.cli.asking import can_confirm, confirm
 from depute.cli.options import AsJson, typed
-from depute.cli.terminal import echo, styled
+from depute.cli.terminal import echo
 from depute.errors import DeputeError, UsageError
 
 if TYPE_CHECKING:
@@ -30,19 +30,19 @@ def verify(
     """Run the commands that commits record for each criterion. It needs no journal, key or model."""
     import asyncio
 
-    from depute import config
     from depute.cli import evidence_report
     from depute.pipeline.evidence import exporting, reading, rerunning
+    from depute.workspace import trusted_settings
     from depute.workspace.location import locate
 
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise UsageError(f"--junit can't write {junit}. Name a file in a folder that exists.")
     location = locate(Path.cwd())
     evidence = asyncio.run(reading.read(location, revision, work))
-    settings = rerunning.settings_for(evidence, config.load(location.root))
+    settings = rerunning.settings_for(evidence, trusted_settings.load(location))
     if evidence.checks:
         echo(evidence_report.commands(evidence, settings), err=True)
-        if not (yes or _is_agreed()):
+        if not (yes or (can_confirm() and confirm("Run them?"))):
             echo("\n".join([*evidence.problems, "Nothing was run. If you trust these commands, add --yes."]), err=True)
             if as_json:
                 echo(json.dumps(exporting.as_json(evidence)))
@@ -57,20 +57,6 @@ def verify(
     if not any(claim.commands or claim.shares for claim in evidence.claims):
         raise UsageError("There is no evidence to run: no criterion has a command.")
     raise typer.Exit(evidence.exit_code)
-
-
-def _is_agreed() -> bool:
-    import termios
-
-    from depute.cli.prompt import can_ask
-
-    if not can_ask():
-        return False
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the commands were shown is no answer.
-    echo(styled("Run them? [y/N] ", "bold"), err=True, end="")
-    answer = sys.stdin.buffer.readline()
-    echo("", err=True)
-    return answer.strip().lower() in (b"y", b"yes")
 
 
 async def _rerun(location: "Location", settings: "Settings", evidence: "Evidence") -> "Evidence":

@@ -62,13 +62,13 @@ def demo(
     import asyncio
 
     from depute.cli.driving import drive
-    from depute.demo import NOTICE, REQUEST, staged
+    from depute.demo import NOTICE, REQUEST, setup, staged
     from depute.pipeline import works
     from depute.pipeline.request import Wish
 
     with staged(folder) as location:
         echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
-        driver = asyncio.run(works.start(location, Wish(text=REQUEST, auto=True)))
+        driver = asyncio.run(works.start(location, Wish(text=REQUEST, auto=True), setup=setup(location)))
         raise typer.Exit(drive(driver, location, as_json))
 
 

@@ -29,6 +29,7 @@ from depute.runtime.reaching import require_cluster
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.text import count
+from depute.workspace import consent, sandbox_choice, trusted_settings
 from depute.workspace.branch import Branch
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool
@@ -40,6 +41,8 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
     """Until it is cancelled. What it was doing is saved then, and goes to another worker."""
     if location.cluster is None:
         raise UsageError("depute.toml has no [cluster]. Give it a `journal`, a `temporal` address and a git `remote`.")
+    sandbox_choice.find(trusted_settings.load(location))
+    consent.asker.set(None)  # Nobody watches a worker once it has started.
     with refusing():
         await preflight.check_repository(location)
         await require_cluster(location)

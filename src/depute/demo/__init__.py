@@ -16,12 +16,14 @@ from depute.demo.script import FILES, REQUEST, script
 from depute.errors import UsageError
 from depute.journal.changes import changing
 from depute.journal.store import Journal
+from depute.pipeline import roles
 from depute.runtime import pinned
 from depute.testing import ScriptedModel
+from depute.workspace import consent, sandbox_choice, trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location, locate
 
-__all__ = ["NOTICE", "REQUEST", "refuse_other_work", "serve_again", "staged"]
+__all__ = ["NOTICE", "REQUEST", "refuse_other_work", "serve_again", "setup", "staged"]
 
 NOTICE = "This is a demo: the model's replies are scripted. The worktrees, checks, commits and journal are real."
 
@@ -46,7 +48,19 @@ def staged(folder: Path | None) -> Iterator[Location]:
         location = locate(root)
         location.journal_folder.mkdir(mode=0o700)
         (location.journal_folder / MARKER).touch()
+        consent.agree(location, trusted_settings.permissions(config.read_unchecked(root), root))
         yield location
+
+
+def setup(location: Location) -> pinned.Setup:
+    """The demo's commands are depute's own, so it needs no yes where there is no sandbox.
+
+    Only the run is given `sandbox = "off"`. In the file, it would hold for a real model too.
+    """
+    settings = trusted_settings.load(location)
+    if sandbox_choice.why_none(settings):
+        settings = settings.model_copy(update={"sandbox": "off"})
+    return roles.setup(location, settings)
 
 
 def serve_again(journal: Journal, run: str, location: Location) -> bool:
@@ -65,7 +79,7 @@ def serve_again(journal: Journal, run: str, location: Location) -> bool:
 
 
 def refuse_other_work(location: Location) -> None:
-    if (location.journal_folder / MARKER).exists() and "scripted" in config.load(location.root).providers:
+    if (location.journal_folder / MARKER).exists() and "scripted" in config.read_unchecked(location.root).providers:
         raise UsageError(
             "This is the demo's project, and its scripted model knows only the demo's request. "
             f"Go to a repository of your own, or take the model, provider and roles out of {config.FILE_NAME}."

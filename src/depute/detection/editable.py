@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from depute.config import Settings
 from depute.detection import python
 from depute.detection.folder import Folder
 from depute.detection.survey import tracked
-from depute.workspace.environment import Environment
+from depute.errors import UsageError
 from depute.workspace.git import Git
+from depute.workspace.location import Location
 from depute.workspace.shell import Shell
 
 PROBE_SECONDS = 30
@@ -38,8 +40,9 @@ class Misdirected:
     origin: Path
 
 
-async def misdirected(root: Path, settings: Settings) -> Misdirected | None:
+async def misdirected(location: Location, settings: Settings) -> Misdirected | None:
     """None wherever there is doubt: `depute doctor` tries the checks themselves."""
+    root = location.root
     runners = {name: found for name, check in settings.checks.items() if (found := _RUNNER.fullmatch(check.run))}
     if not runners or await _may_be_redirected(root, settings):
         return None
@@ -47,7 +50,7 @@ async def misdirected(root: Path, settings: Settings) -> Misdirected | None:
     for name, runner in runners.items():
         modules = _out_of_reach(folder, runner)
         if modules and (interpreter := _interpreter(root, runner, settings)):
-            for module, origin in (await _origins(root, interpreter, list(modules), settings)).items():
+            for module, origin in (await _origins(location, interpreter, list(modules), settings)).items():
                 if origin and await _is_in_a_checkout(Path(origin), modules[module], root):
                     return Misdirected(name, module, Path(origin))
     return None
@@ -87,14 +90,27 @@ def _interpreter(root: Path, runner: re.Match[str], settings: Settings) -> str |
     return os.fsdecode(first_line[1]) if first_line else shutil.which("python", path=Path(found).parent)
 
 
-async def _origins(root: Path, interpreter: str, modules: list[str], settings: Settings) -> dict[str, str | None]:
-    with Shell(root, Environment.of(settings)) as shell:
-        done = await shell.execute([interpreter, "-B", "-c", _PROBE, *modules], PROBE_SECONDS)
+async def _origins(
+    location: Location, interpreter: str, modules: list[str], settings: Settings
+) -> dict[str, str | None]:
+    """The repository's check names the interpreter, so it runs as a check would: in the sandbox, and in another folder."""
+    with tempfile.TemporaryDirectory(prefix="depute-probe-") as scratch:
+        (folder := Path(scratch, "folder")).mkdir()
+        try:
+            shell = Shell.within(folder, Path(scratch, "home"), location, settings, slot=0)
+        except UsageError:  # Who submits a work to a cluster needs no sandbox.
+            return {}
+        with shell:
+            shell.show(await _checkouts(location.root))
+            done = await shell.execute([interpreter, "-B", "-c", _PROBE, *modules], PROBE_SECONDS)
     answer = re.search(r"(?m)^\{.*\}$", done.output)
     return dict(json.loads(answer[0])) if done.ok and answer else {}
 
 
 async def _is_in_a_checkout(origin: Path, file: str, root: Path) -> bool:
+    return any(origin.resolve() == (checkout / file).resolve() for checkout in await _checkouts(root))
+
+
+async def _checkouts(root: Path) -> list[Path]:
     listing = await Git(root)("worktree", "list", "--porcelain")
-    checkouts = [root, *map(Path, re.findall(r"(?m)^worktree (.+)$", listing))]
-    return any(origin.resolve() == (checkout / file).resolve() for checkout in checkouts)
+    return [root, *map(Path, re.findall(r"(?m)^worktree (.+)$", listing))]

@@ -13,6 +13,7 @@ from depute.errors import UsageError
 from depute.pipeline import graph
 from depute.pipeline.results import Plan
 from depute.text import listed
+from depute.workspace import consent
 from depute.workspace.git import Git, GitError
 from depute.workspace.location import Location, locate
 
@@ -27,12 +28,14 @@ async def repository(folder: Path) -> AsyncIterator[Location]:
     present = [path for path in folder.iterdir() if path.name not in _WELCOME and path.suffix not in _NOTES]
     if strangers := sorted(path.name for path in present):
         raise UsageError(f"--new needs an empty folder, and this one has {listed(strangers)}. Leave out --new.")
+    before = locate(folder)
     has_commit = existed and await git.resolve("HEAD")
     try:
         await git("init", "--quiet")
         if not has_commit:
             await _first_commit(git)
-        yield locate(folder)
+        consent.carry_over(before, made := locate(folder))
+        yield made
     except UsageError:
         if not existed:
             shutil.rmtree(folder / ".git")

@@ -61,7 +61,7 @@ async def check_project(location: Location, settings: Settings) -> None:
             "This repository uses Git LFS, and git-lfs is not installed, so worktrees would lack its files. "
             "Install git-lfs, and run `git lfs install`."
         )
-    if found := await editable.misdirected(location.root, settings):
+    if found := await editable.misdirected(location, settings):
         raise UsageError(
             f'The check "{found.check}" would import {found.module} from {found.origin}, as after an editable install, '
             f"and never test a task's code. In {FILE_NAME}, give each worktree its own environment with `setup` in "

@@ -32,6 +32,7 @@ from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
+from depute.workspace import trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool
@@ -141,7 +142,7 @@ def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
     home = replace(location, root=asked.root)
     settings = _pinned_settings(journal, run, home)
     if not asked.no_checks:
-        settings = settings_for(settings, config.load(location.root))
+        settings = settings_for(settings, trusted_settings.load(location, "checks", "workspace"))
     return MergeChecks(Pool(home, f"{run}-merge", settings), settings, commands_for(asked, Progress.of(journal, run)))
 
 
@@ -164,7 +165,7 @@ def _pinned_settings(journal: Journal, run: str, home: Location) -> config.Setti
 
 
 def _setup(location: Location, wish: Wish) -> Setup:
-    settings = config.load(location.root)
+    settings = trusted_settings.load(location)
     if wish.no_checks:
         settings = settings.model_copy(update={"checks": {}})
     return roles.setup(location, settings, detect=not (wish.no_checks or wish.new))

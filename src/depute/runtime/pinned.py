@@ -1,6 +1,7 @@
 """What a run fixes when it starts, so that editing a file never changes a run under way."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
@@ -13,8 +14,9 @@ from depute.config import Settings
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
-from depute.runtime import parts
+from depute.runtime import agent_permissions, parts
 from depute.text import suggestion
+from depute.workspace import consent, trusted_settings
 from depute.workspace.location import Location
 
 PIN = "setup"
@@ -36,7 +38,7 @@ class Setup(BaseModel):
 
     @classmethod
     def gathered(cls, location: Location, settings: Settings, catalog: Catalog, entries: Iterable[str]) -> Self:
-        """These agents, and all the agents and skills that they can reach."""
+        """These agents, and all the agents and skills that they can reach, once the user has agreed to what they need."""
         agents = rosters.gather(entries, catalog, lambda name: kept_versions(location, name))
         preloaded = {name for agent in agents.values() for name in agent.skills}
         chosen = any(agent.may_use("Skill") for agent in agents.values())
@@ -53,8 +55,8 @@ class Setup(BaseModel):
             for problem in skill.problems
             if skill.name in preloaded
         ]
-        paths = {path for agent in agents.values() for path in agent.scripts if (location.root / path).is_file()}
-        scripts = {path: text.read(location.root / path) for path in paths}
+        scripts = scripts_of(agents.values(), location.root)
+        consent.require(location, agent_permissions.of(location.root, agents.values(), skills.values(), scripts))
         return cls(settings=settings, agents=agents, skills=skills, scripts=scripts, warnings=warnings)
 
     @classmethod
@@ -64,7 +66,7 @@ class Setup(BaseModel):
         if parts.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
             limits = Settings.model_validate(journal.pin(journal.run(run).driven_by, PIN)["settings"]).limits
         else:
-            limits = config.load(location.root).limits
+            limits = trusted_settings.load(location, "limits").limits
         pinned.settings = pinned.settings.model_copy(update={"limits": limits})
         return pinned
 
@@ -76,6 +78,11 @@ class Setup(BaseModel):
 
     def as_pin(self) -> Json:
         return self.model_dump(mode="json", by_alias=True)
+
+
+def scripts_of(agents: Iterable[Agent], root: Path) -> dict[str, str]:
+    """The text of each script that these agents have as a tool."""
+    return {path: text.read(root / path) for agent in agents for path in agent.scripts if (root / path).is_file()}
 
 
 def kept_versions(location: Location, name: str) -> list[Agent]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from depute import config
 from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
 from depute.errors import UsageError
@@ -25,6 +24,7 @@ from depute.saving import hide_from_git
 from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
+from depute.workspace import trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 from depute.workspace.numbering import last_number
@@ -118,7 +118,7 @@ def _load(order: Order) -> Script | None:
 def _setup(location: Location, order: Order) -> Setup:
     # A script may work out an agent's name as it runs, so it is given them all.
     entries = [*_named(order), *[EVERYONE] * isinstance(order.job, FlowJob)]
-    setup = Setup.gathered(location, config.load(location.root), Catalog.of(location.root), entries)
+    setup = Setup.gathered(location, trusted_settings.load(location), Catalog.of(location.root), entries)
     for name in _named(order) if order.base else ():  # A worker's own checkout is no place to work in.
         setup.agents[name] = setup.agent(name).model_copy(update={"isolated": True})
     return setup

@@ -27,9 +27,9 @@ class Location:
         settings = self.root / "depute.toml"
         if not (settings.is_file() and b"cluster" in settings.read_bytes()):
             return None
-        from depute import config
+        from depute.workspace import trusted_settings
 
-        return config.load(self.root).cluster
+        return trusted_settings.load(self, "cluster").cluster
 
     @property
     def journal(self) -> Path | str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
+from depute.workspace import consent
 from depute.workspace.git_view import GitView
 from depute.workspace.sandbox import Sandbox, fault
 
@@ -21,7 +22,7 @@ On a CI runner, `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` 
 
 
 def find(settings: Settings, view: GitView | None = None) -> Sandbox | None:
-    """The sandbox, or None if commands run without one. Raises `UsageError` if the settings forbid that."""
+    """The sandbox, or None if commands run without one. Raises `UsageError` unless the user has said yes to that."""
     network, reason = settings.workspace.network, why_none(settings)
     if reason is None:
         return Sandbox(_bwrap(), network, view)
@@ -29,7 +30,19 @@ def find(settings: Settings, view: GitView | None = None) -> Sandbox | None:
         raise UsageError(f'{FILE_NAME} says sandbox = "required", and there is no sandbox: {reason}.')
     if not network:
         raise UsageError(f"{FILE_NAME} says network = false, and there is no sandbox to enforce it: {reason}.")
-    return None
+    if settings.sandbox == "off" or consent.accepts_no_sandbox():
+        return None
+    if (person := consent.asker.get()) and person.no_sandbox(reason):
+        return None
+    raise UsageError(refusal(reason))
+
+
+def refusal(reason: str) -> str:
+    """The message for a user who has no sandbox, and has not said yes to that."""
+    return (
+        f"There is no sandbox: {reason}.\nWithout one, commands can do all that you can, so none is run until you say "
+        f'yes: with `depute trust` in a terminal, or with sandbox = "off" in {FILE_NAME}.'
+    )
 
 
 def why_none(settings: Settings) -> str | None:

@@ -170,9 +170,12 @@ class ProgramEngine(ABC):
 
     def ask_program(self, *args: str) -> str | None:
         """What a quick command of the program's prints, or None if it fails."""
+        # It runs outside the sandbox, so it must not find the repository's settings for it, or for a version manager.
+        folder = None if self.options.command else "/"
+        env = self.environment(Endpoint())
         try:
             done = subprocess.run(
-                [*self.command, *args], env=self.environment(Endpoint()), input=b"", capture_output=True, timeout=60
+                [*self.command, *args], cwd=folder, env=env, input=b"", capture_output=True, timeout=60
             )
         except (subprocess.TimeoutExpired, OSError) as error:
             raise UsageError(f'The engine "{self.name}" does not answer: {error}.') from None

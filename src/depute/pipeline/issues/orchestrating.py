@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from depute import config
 from depute.errors import Paused, UsageError
 from depute.forges import connection
 from depute.forges.forge import ForgeError
@@ -21,6 +20,7 @@ from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.run import Run
 from depute.runtime.staff import Staff
 from depute.text import one_line
+from depute.workspace import trusted_settings
 from depute.workspace.location import Location
 
 PIN = "score"
@@ -63,7 +63,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool = Fal
 
 
 async def _numbers(location: Location, references: Sequence[str], label: str | None, watch: bool) -> list[int]:
-    async with connection.connect(location.root, config.load(location.root).forge) as forge:
+    async with connection.connect(location.root, trusted_settings.load(location).forge) as forge:
         numbers = list(dict.fromkeys(map(forge.address.number, references)))
         await connection.preflight(forge)
         try:

@@ -1,0 +1,151 @@
+"""What the user has agreed to: what a repository asks for, and running commands with no sandbox.
+
+Both are kept in the user's state folder, which no repository supplies and no sandboxed command can see.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from depute.errors import UsageError
+from depute.saving import save
+from depute.text import listed
+
+if TYPE_CHECKING:
+    from depute.workspace.location import Location
+
+VARIABLE = "DEPUTE_TRUST"
+
+
+@dataclass(frozen=True)
+class Permission:
+    """One thing that a repository asks for, and that does nothing until the user has agreed."""
+
+    name: str
+    value: object
+    """JSON, as it is written: no variable is filled in."""
+    file: str
+    """The file that asks for it. Empty for a path."""
+    effect: str
+    """What it does, in words that follow its name."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.name} in {self.file}" if self.file else self.name
+
+    @property
+    def digest(self) -> str:
+        return _digest([self.name, self.value])
+
+
+class Asker(Protocol):
+    """Puts a question to a person. Each method records a yes, and returns whether it was given."""
+
+    def permissions(self, location: "Location", needed: Sequence[Permission]) -> bool: ...
+
+    def no_sandbox(self, reason: str) -> bool: ...
+
+
+asker: ContextVar[Asker | None] = ContextVar("asker", default=None)
+"""Only the `depute` command sets one, and only until something else has the terminal."""
+
+
+def require(location: "Location", wanted: Iterable[Permission]) -> None:
+    """Raises `UsageError` unless the user has agreed to all of these, or does so now."""
+    if is_given_by_variable() or not (needed := missing(location, wanted)):
+        return
+    if (person := asker.get()) and person.permissions(location, needed):
+        return
+    names = listed([each.place for each in needed], most=6)
+    raise UsageError(
+        f"This repository asks for what you have not agreed to: {names}. "
+        f"Run `depute trust` in {location.root} to read it and agree. In CI, set {VARIABLE}=1."
+    )
+
+
+def is_given_by_variable() -> bool:
+    return os.environ.get(VARIABLE) == "1"
+
+
+def missing(location: "Location", wanted: Iterable[Permission]) -> list[Permission]:
+    """Those that the user has not agreed to in any of the repository's checkouts."""
+    distinct = {each.digest: each for each in wanted}
+    agreed = {digest for digests in _read(location).values() for digest in digests} if distinct else set()
+    return [each for digest, each in distinct.items() if digest not in agreed]
+
+
+def agree(location: "Location", permissions: Iterable[Permission]) -> None:
+    """Agree to just these for the checkout, so that an older setting asks again if it comes back."""
+    others = {root: digests for root, digests in _read(location).items() if Path(root).is_dir()}
+    _write(_record(location), others | {str(location.root): sorted({each.digest for each in permissions})})
+
+
+def add(location: "Location", permissions: Sequence[Permission]) -> None:
+    """Agree to these as well, for what depute has itself written at the user's word."""
+    if permissions:
+        record, root = _read(location), str(location.root)
+        record[root] = sorted({*record.get(root, []), *(each.digest for each in permissions)})
+        _write(_record(location), record)
+
+
+def carry_over(folder: "Location", repository: "Location") -> None:
+    """Keep the consent that was given in a plain folder, which depute has now made a repository."""
+    if folder.git_dir is None and (record := _read(folder)):
+        _write(_record(repository), record)
+
+
+def revoke(location: "Location") -> None:
+    _record(location).unlink(missing_ok=True)
+
+
+def accepts_no_sandbox() -> bool:
+    return _no_sandbox_record().is_file()
+
+
+def accept_no_sandbox() -> None:
+    """Record the user's yes to commands without a sandbox, for all of their repositories."""
+    _write(_no_sandbox_record(), {"accepted": True})
+
+
+def revoke_no_sandbox() -> None:
+    _no_sandbox_record().unlink(missing_ok=True)
+
+
+def _read(location: "Location") -> dict[str, list[str]]:
+    """The digests that were agreed to, by checkout. A damaged record agrees to nothing."""
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        return {root: list(map(str, digests)) for root, digests in json.loads(_record(location).read_bytes()).items()}
+    return {}
+
+
+def _write(path: Path, record: object) -> None:
+    _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    save(path, json.dumps(record).encode(), shared=True, durable=True)
+    path.chmod(0o600)
+
+
+def _record(location: "Location") -> Path:
+    if location.git_dir is None:
+        return _folder() / f"folder-{_digest(str(location.root))[:16]}.json"
+    return location.state_folder("consent") / "agreed.json"
+
+
+def _no_sandbox_record() -> Path:
+    return _folder() / "no-sandbox.json"
+
+
+def _folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_state_path("depute") / "consent"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
