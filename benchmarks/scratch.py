@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from depute.testing import ScriptedModel
+from depute.workspace import consent
 
 # Nothing listens on this port, so a provider's default address leads nowhere.
 NOWHERE = "http://127.0.0.1:9"
@@ -41,8 +43,11 @@ class Repository:
 
 
 def cleared_environment(home: Path) -> dict[str, str]:
-    """Only PATH is inherited, behind the folder that holds this Python and its `depute`."""
-    return {
+    """Only PATH is inherited, behind the folder that holds this Python and its `depute`.
+
+    If the user has said yes to commands without a sandbox, `home` is given that yes.
+    """
+    cleared = {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "HOME": str(home),
         "LANG": "C.UTF-8",
@@ -51,6 +56,10 @@ def cleared_environment(home: Path) -> dict[str, str]:
         "ANTHROPIC_BASE_URL": NOWHERE,
         "OPENAI_BASE_URL": NOWHERE,
     }
+    if consent.accepts_no_sandbox():
+        with patch.dict(os.environ, cleared, clear=True):
+            consent.accept_no_sandbox()
+    return cleared
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
+import pexpect
 import pytest
 from hypothesis import settings
 
@@ -109,3 +110,20 @@ def project(tmp_path, env, model):
     yield project
     for process in project.processes:
         process.kill()
+
+
+@pytest.fixture
+def terminal(project):
+    """Starts the installed command in a terminal."""
+    children = []
+
+    def start(*args):
+        program = str(Path(sys.executable).with_name("depute"))
+        env = project.env | {"TERM": "xterm", "NO_COLOR": "1"}
+        children.append(pexpect.spawn(program, list(args), cwd=project.root, env=env, encoding="utf-8", timeout=60))
+        children[-1].delaybeforesend = None
+        return children[-1]
+
+    yield start
+    for child in children:
+        child.close(force=True)

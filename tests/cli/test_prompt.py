@@ -2,10 +2,8 @@
 
 import signal
 import sqlite3
-import sys
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import pexpect
 import pytest
@@ -31,22 +29,6 @@ from support.roles import (
 pytestmark = pytest.mark.slow
 
 VERDICT = r"\[l\]ater\? "
-
-
-@pytest.fixture
-def terminal(project):
-    children = []
-
-    def start(*args):
-        program = str(Path(sys.executable).with_name("depute"))
-        env = project.env | {"TERM": "xterm", "NO_COLOR": "1"}
-        children.append(pexpect.spawn(program, list(args), cwd=project.root, env=env, encoding="utf-8", timeout=60))
-        children[-1].delaybeforesend = None
-        return children[-1]
-
-    yield start
-    for child in children:
-        child.close(force=True)
 
 
 def reply(child, question, answer):

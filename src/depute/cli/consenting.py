@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from depute.cli.asking import can_confirm, confirm
 from depute.cli.terminal import dim, echo, styled
 from depute.text import count, inert, unmistakable
 from depute.workspace import consent
 from depute.workspace.consent import Permission
-from depute.workspace.location import Location
+
+if TYPE_CHECKING:
+    from depute.workspace.location import Location
 
 
 class TerminalAsker:
@@ -17,7 +20,7 @@ class TerminalAsker:
     def __init__(self) -> None:
         self._asked: set[str] = set()
 
-    def permissions(self, location: Location, needed: Sequence[Permission]) -> bool:
+    def permissions(self, location: "Location", needed: Sequence[Permission]) -> bool:
         if not self._may_ask("permissions"):
             return False
         from depute.steering.permissions import asked_by
@@ -44,7 +47,7 @@ class TerminalAsker:
         return is_new and can_confirm()
 
 
-def listing(location: Location, wanted: Sequence[Permission]) -> str:
+def listing(location: "Location", wanted: Sequence[Permission]) -> str:
     """Every permission, whole, with the new ones last and so nearest to the question."""
     new = consent.missing(location, wanted)
     lines = [f"{unmistakable(str(location.root))} asks for:"]

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,9 @@ from depute.cli.terminal import echo
 from depute.errors import UsageError
 from depute.workspace import consent
 from depute.workspace.consent import Permission
-from depute.workspace.location import Location, locate
+
+if TYPE_CHECKING:
+    from depute.workspace.location import Location
 
 
 def trust(
@@ -27,6 +29,8 @@ def trust(
     as_json: AsJson = False,
 ) -> None:
     """Show what this repository asks to run, send or open outside the sandbox, and agree to it."""
+    from depute.workspace.location import locate
+
     if show + yes + (revoke or revoke_no_sandbox) > 1:
         raise UsageError("--show, --yes and revoking don't go together. Give one of them.")
     location, wanted = locate(Path.cwd()), []
@@ -46,7 +50,7 @@ def trust(
         echo(json.dumps({"permissions": listed, "accepts_no_sandbox": consent.accepts_no_sandbox()}))
 
 
-def _revoke(location: Location, repository: bool, no_sandbox: bool) -> list[str]:
+def _revoke(location: "Location", repository: bool, no_sandbox: bool) -> list[str]:
     lines = []
     if repository:
         consent.revoke(location)
@@ -57,7 +61,7 @@ def _revoke(location: Location, repository: bool, no_sandbox: bool) -> list[str]
     return lines
 
 
-def _review(location: Location, wanted: list[Permission], *, agrees: bool, asks: bool) -> list[str]:
+def _review(location: "Location", wanted: list[Permission], *, agrees: bool, asks: bool) -> list[str]:
     """Record the consent if it is given, and return what to tell the user."""
     new = consent.missing(location, wanted)
     if asks and new:
@@ -74,7 +78,7 @@ def _review(location: Location, wanted: list[Permission], *, agrees: bool, asks:
     return lines
 
 
-def _sandbox(location: Location, *, asks: bool) -> list[str]:
+def _sandbox(location: "Location", *, asks: bool) -> list[str]:
     """Where there is no sandbox, what the user has said to that. Only a person at a terminal can say yes."""
     from depute import config
     from depute.workspace import sandbox_choice

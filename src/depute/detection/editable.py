@@ -93,7 +93,7 @@ def _interpreter(root: Path, runner: re.Match[str], settings: Settings) -> str |
 async def _origins(
     location: Location, interpreter: str, modules: list[str], settings: Settings
 ) -> dict[str, str | None]:
-    """The repository's check names the interpreter, so it runs as a check would: in the sandbox, and in another folder."""
+    """Where each module would be imported from. A check names the interpreter, so it runs in the sandbox."""
     with tempfile.TemporaryDirectory(prefix="depute-probe-") as scratch:
         (folder := Path(scratch, "folder")).mkdir()
         try:

@@ -38,7 +38,7 @@ class Setup(BaseModel):
 
     @classmethod
     def gathered(cls, location: Location, settings: Settings, catalog: Catalog, entries: Iterable[str]) -> Self:
-        """These agents, and all the agents and skills that they can reach, once the user has agreed to what they need."""
+        """These agents, and all the agents and skills that they can reach. What those ask for needs consent."""
         agents = rosters.gather(entries, catalog, lambda name: kept_versions(location, name))
         preloaded = {name for agent in agents.values() for name in agent.skills}
         chosen = any(agent.may_use("Skill") for agent in agents.values())

@@ -19,9 +19,13 @@ INCLUDE_FILE = ".worktreeinclude"
 
 async def listed(checkout: Path, settings: Settings) -> list[str]:
     """Only what git doesn't track, or a file that a task deleted would come back."""
-    matched = glob.glob(settings.workspace.copied, root_dir=checkout, flags=GLOB_FLAGS)
-    names = [*map(os.path.normpath, matched), *await _included(checkout)]
-    return await untracked(Git(checkout), [name for name in names if _is_within(name)], checkout)
+    return await untracked(Git(checkout), [*matched(checkout, settings), *await _included(checkout)], checkout)
+
+
+def matched(checkout: Path, settings: Settings) -> list[str]:
+    """The paths in the checkout that `copy` names, tracked or not."""
+    names = map(os.path.normpath, glob.glob(settings.workspace.copied, root_dir=checkout, flags=GLOB_FLAGS))
+    return sorted(filter(_is_within, names))
 
 
 async def untracked(git: Git, names: list[str], checkout: Path) -> list[str]:

@@ -4,13 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from wcmatch import glob
-
 from depute import config
 from depute.config import FILE_NAME, Settings, Table
-from depute.workspace import consent
+from depute.workspace import consent, copying
 from depute.workspace.consent import Permission
-from depute.workspace.copying import GLOB_FLAGS
 from depute.workspace.location import Location
 
 EFFECTS = {
@@ -69,8 +66,7 @@ def leading_out(names: Iterable[str | Path], root: Path, effect: str) -> Iterato
 def _in_settings(settings: Settings, root: Path) -> Iterator[Permission]:
     yield from _in_table(settings, "")
     yield from leading_out(settings.references, root, "is given to models")
-    matched = glob.glob(settings.workspace.copied, root_dir=root, flags=GLOB_FLAGS)
-    yield from leading_out(sorted(matched), root, "is copied into worktrees")
+    yield from leading_out(copying.matched(root, settings), root, "is copied into worktrees")
 
 
 def _in_table(table: Table, prefix: str) -> Iterator[Permission]:
