@@ -74,7 +74,7 @@ edit)
 shell)
   verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui|trust'
   if field command | grep -qE "depute([ \"'\\\\]|\\\\[nt])+($verbs)([^a-z-]|\$)"; then
-    decide ask "This depute command speaks for you: it can answer a gate, or pass one by."
+    decide ask "This depute command speaks for you: it can answer a gate, pass one by, or give your consent."
   fi
   ;;
 stop)

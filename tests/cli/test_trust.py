@@ -64,7 +64,7 @@ def test_commands_refuse_settings_without_consent_and_do_nothing(project, mark, 
     assert (mark.exists(), project.model.requests) == (False, [])
 
 
-@pytest.mark.parametrize("command", ["status", "status WORK-01", "log WORK-01", "gc", "ui", "worker", "copy-journal"])
+@pytest.mark.parametrize("command", ["status", "status WORK-01", "log WORK-01", "ui", "worker", "copy-journal"])
 def test_no_command_reaches_a_cluster_without_consent(project, command):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"

@@ -87,6 +87,12 @@ def test_what_runs_code_names_an_address_or_widens_the_sandbox_needs_consent(pro
     assert names(source, project.root) == [name]
 
 
+def test_a_link_that_the_include_file_copies_needs_consent(project):
+    project.write({".worktreeinclude": ".env", ".gitignore": ".env", "../outside": ""})
+    (project.root / ".env").symlink_to("../outside")
+    assert names("", project.root) == ["the path .env"]
+
+
 def test_what_stays_in_the_sandbox_and_the_repository_needs_none(project):
     project.write({".env": "", "docs/rules.md": "", "../outside": ""})
     (project.root / "rules.md").symlink_to("docs/rules.md")

@@ -23,7 +23,7 @@ def init(as_json: AsJson = False) -> None:
     location = locate(Path.cwd())
     location.require_repository()
     path = location.root / config.FILE_NAME
-    consent.require(location, trusted_settings.permissions(config.Settings(), location.root))
+    consent.require(location, trusted_settings.of_the_file(location.root))
     before, found = config.read_unchecked(location.root), detection.survey(location.root)
     after = found.added_to(before)
     outcome = "created" if not path.exists() else "kept" if after == before else "extended"

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from wcmatch import glob
 
+from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.workspace.capturing import CACHES
-from depute.workspace.git import Git
+from depute.workspace.git import Git, GitError
 
 GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 
@@ -19,13 +20,13 @@ INCLUDE_FILE = ".worktreeinclude"
 
 async def listed(checkout: Path, settings: Settings) -> list[str]:
     """Only what git doesn't track, or a file that a task deleted would come back."""
-    return await untracked(Git(checkout), [*matched(checkout, settings), *await _included(checkout)], checkout)
+    return await untracked(Git(checkout), await in_thread(named, checkout, settings), checkout)
 
 
-def matched(checkout: Path, settings: Settings) -> list[str]:
-    """The paths in the checkout that `copy` names, tracked or not."""
-    names = map(os.path.normpath, glob.glob(settings.workspace.copied, root_dir=checkout, flags=GLOB_FLAGS))
-    return sorted(filter(_is_within, names))
+def named(checkout: Path, settings: Settings) -> list[str]:
+    """The files and folders that `copy` and the include file name, tracked or not."""
+    matched = glob.glob(settings.workspace.copied, root_dir=checkout, flags=GLOB_FLAGS)
+    return [name for name in [*map(os.path.normpath, matched), *_included(checkout)] if _is_within(name)]
 
 
 async def untracked(git: Git, names: list[str], checkout: Path) -> list[str]:
@@ -79,12 +80,15 @@ def delete_folder(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-async def _included(checkout: Path) -> list[str]:
+def _included(checkout: Path) -> list[str]:
     """As in Claude Code, a file must be both listed and ignored."""
     if not (checkout / INCLUDE_FILE).is_file():
         return []
     git = Git(checkout)
-    matched = await git.paths("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
+    found = git.now("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
+    if found.code:
+        raise GitError(f"git cannot use {checkout / INCLUDE_FILE}: {found.complaint}")
+    matched = found.stdout.split("\0")[:-1]
     own = [f"./{path}" for path in matched if not path.endswith("/") and set(CACHES).isdisjoint(path.split("/"))]
     return [path.removeprefix("./") for path in git.ignored(own)]
 

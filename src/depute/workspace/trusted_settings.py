@@ -40,17 +40,28 @@ def load(location: Location, *only: str) -> Settings:
     With `only`, just those tables are taken and need consent, and the rest have their defaults.
     """
     settings = config.read_unchecked(location.root)
-    if only:
-        settings = Settings().model_copy(update={name: getattr(settings, name) for name in only})
-        consent.require(location, _in_settings(settings, location.root))
-    else:
+    if not only:
         consent.require(location, permissions(settings, location.root))
-    return settings
+        return settings
+    part = Settings().model_copy(update={name: getattr(settings, name) for name in only})
+    copied = _copied(part, location.root) if "workspace" in only else []
+    consent.require(location, [*_in_table(part, ""), *copied])
+    return part
 
 
 def permissions(settings: Settings, root: Path) -> list[Permission]:
     """All that these settings, and the file that holds them, need consent for."""
-    return [*_in_settings(settings, root), *leading_out([FILE_NAME], root, "is read, and `depute init` writes it")]
+    return [
+        *_in_table(settings, ""),
+        *_copied(settings, root),
+        *leading_out(settings.references, root, "is given to models"),
+        *of_the_file(root),
+    ]
+
+
+def of_the_file(root: Path) -> Iterator[Permission]:
+    """The permission for a depute.toml that is a link out of the repository."""
+    return leading_out([FILE_NAME], root, "is read, and `depute init` writes it")
 
 
 def leading_out(names: Iterable[str | Path], root: Path, effect: str) -> Iterator[Permission]:
@@ -63,10 +74,8 @@ def leading_out(names: Iterable[str | Path], root: Path, effect: str) -> Iterato
             yield Permission(f"the path {shown}", str(target), "", f"leads out of the repository, and {effect}")
 
 
-def _in_settings(settings: Settings, root: Path) -> Iterator[Permission]:
-    yield from _in_table(settings, "")
-    yield from leading_out(settings.references, root, "is given to models")
-    yield from leading_out(copying.matched(root, settings), root, "is copied into worktrees")
+def _copied(settings: Settings, root: Path) -> Iterator[Permission]:
+    return leading_out(sorted(copying.named(root, settings)), root, "is copied into worktrees")
 
 
 def _in_table(table: Table, prefix: str) -> Iterator[Permission]:
