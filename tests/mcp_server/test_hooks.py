@@ -66,6 +66,7 @@ def test_a_form_opens_only_after_its_text_has_been_printed(hook):
     ("command", "decision"),
     [
         ("depute approve WORK-01", "ask"),
+        ("depute trust", "ask"),
         ('cd x && .venv/bin/depute\t"answer" WORK-01 1', "ask"),
         ("python -m depute \\\n  work --auto Go", "ask"),
         ("depute ui", "ask"),

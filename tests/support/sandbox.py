@@ -1,6 +1,9 @@
 """Running commands as a builder's, to see what the sandbox lets them do."""
 
+from pathlib import Path
+
 from depute.testing import turns
+from depute.workspace import sandbox_choice
 
 from support.project import CHECKS, STARTER
 from support.roles import BUILT, bash, quick, team, write
@@ -17,6 +20,11 @@ def outputs(project):
     """Run the work, and return what each command gave."""
     project.auto(*quick())
     return [output.strip() for output in project.model.seen("builder")[-1].outputs[:-1]]
+
+
+def restrict_as_ubuntu_does():
+    sandbox_choice.APPARMOR_RULE = Path("../rule")
+    sandbox_choice.APPARMOR_RULE.write_text("1\n")
 
 
 def refs(project):

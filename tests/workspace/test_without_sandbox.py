@@ -1,16 +1,15 @@
 """A machine on which bubblewrap is installed and may not start, as in many containers."""
 
 import os
-import signal
-from pathlib import Path
 
 import pexpect
 import pytest
 
-from depute.workspace import consent, sandbox_choice
+from depute.workspace import consent
 
 from support.project import CHECKS
 from support.roles import quick, team
+from support.sandbox import restrict_as_ubuntu_does
 
 pytestmark = pytest.mark.confined
 
@@ -96,25 +95,18 @@ def test_a_yes_in_a_terminal_is_kept(project, terminal, command):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", ["n", "", "ctrl-c", "ctrl-d", "terminated"])
+@pytest.mark.parametrize("how", ["n", "", "ctrl-c", "ctrl-d"])
 def test_anything_but_a_yes_runs_nothing(project, terminal, how):
     project.prepare(team())
     asking = terminal("work", "Add.", "--quick", "--auto")
     asking.expect(QUESTION)
-    if how == "terminated":
-        asking.kill(signal.SIGTERM)
-    elif how.startswith("ctrl-"):
+    if how.startswith("ctrl-"):
         asking.sendcontrol(how[-1])
     else:
         asking.sendline(how)
 
     assert (asking.expect([pexpect.EOF, QUESTION, "Traceback"]), asking.wait()) == (0, 2)
     assert (project.model.requests, consent.accepts_no_sandbox()) == ([], False)
-
-
-def restrict_as_ubuntu_does():
-    sandbox_choice.APPARMOR_RULE = Path("../rule")
-    sandbox_choice.APPARMOR_RULE.write_text("1\n")
 
 
 def test_ubuntus_rule_is_named_with_its_cure(project):

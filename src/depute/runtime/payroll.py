@@ -10,7 +10,7 @@ from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
 from depute.journal.store import Journal
 from depute.runtime.staff import Posting, Staff
-from depute.workspace import places, sandbox_choice
+from depute.workspace import consent, places, sandbox_choice
 
 
 def terms(staff: Staff, agent: Agent, posting: Posting) -> str:
@@ -82,7 +82,7 @@ def _keep(staff: Staff, journal: Journal, change: Change, entry: str) -> None:
 def _sandbox_caveats(staff: Staff) -> Iterator[str]:
     settings = staff.setup.settings
     if reason := sandbox_choice.why_none(settings):
-        if settings.sandbox == "auto":
+        if settings.sandbox == "auto" and consent.accepts_no_sandbox():
             yield f"There is no sandbox, so agents' commands can do all that you can: {reason}."
         return
     states = [name for engine in staff.engines.keys() & settings.engines for name in settings.engines[engine].state]
