@@ -326,6 +326,15 @@ def test_the_look_for_an_editable_install_runs_no_code_of_the_repositorys_outsid
     assert not mark.exists()
 
 
+def test_an_agent_program_is_asked_for_its_login_away_from_the_repositorys_settings(project, mark):
+    project.write({"../bin/claude": f"#!/bin/sh\npwd > {mark}; exit 1\n"})
+    (project.scratch / "bin/claude").chmod(0o755)
+    project.env["PATH"] += f":{project.scratch}/bin"
+    project.commit({"depute.toml": f'engine = "claude-code"\n{CHECKS}'})
+    project.depute("doctor", "--quick", expect=2)
+    assert mark.read_text() == "/\n"
+
+
 @pytest.mark.slow
 def test_a_terminal_shows_everything_and_asks_once(project, terminal, mark):
     files = {".depute/agents/builder.md": "---\ntools: Write, Flow(notes.py)\n---\n", "notes.py": SCRIPT}

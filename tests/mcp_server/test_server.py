@@ -178,3 +178,18 @@ def test_the_person_takes_a_work_to_its_end_by_forms(project):
     assert "Landed: 1 commit on depute/WORK-01, verified." in said and "`depute merge WORK-01`" in said
     [decision] = project.status().json["decisions"]
     assert (decision["chosen"], decision["by"]) == ("Use Redis.", "user")
+
+
+def test_start_is_refused_until_the_user_has_given_consent_elsewhere(project):
+    del project.env["DEPUTE_TRUST"]
+    project.prepare(team(task(1)))
+
+    async def session_with_a_refusal():
+        async with connected(project) as session:
+            assert "`depute trust`" in await session.call("start", {"request": "Add."}, fails=True)
+            assert project.model.requests == []
+            project.depute("trust")
+            await session.call("start", {"request": "Add."})
+            assert "G-1" in await session.call("wait")
+
+    asyncio.run(session_with_a_refusal())

@@ -91,6 +91,8 @@ def test_a_link_that_the_include_file_copies_needs_consent(project):
     project.write({".worktreeinclude": ".env", ".gitignore": ".env", "../outside": ""})
     (project.root / ".env").symlink_to("../outside")
     assert names("", project.root) == ["the path .env"]
+    (project.root / ".git").rename(project.scratch / "moved")
+    assert names("", project.root) == []
 
 
 def test_what_stays_in_the_sandbox_and_the_repository_needs_none(project):

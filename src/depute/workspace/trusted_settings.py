@@ -75,7 +75,8 @@ def leading_out(names: Iterable[str | Path], root: Path, effect: str) -> Iterato
 
 
 def _copied(settings: Settings, root: Path) -> Iterator[Permission]:
-    return leading_out(sorted(copying.named(root, settings)), root, "is copied into worktrees")
+    names = copying.named(root, settings) if (root / ".git").exists() else []  # A plain folder has no worktrees.
+    return leading_out(sorted(names), root, "is copied into worktrees")
 
 
 def _in_table(table: Table, prefix: str) -> Iterator[Permission]:
