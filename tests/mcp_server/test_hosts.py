@@ -117,6 +117,7 @@ def test_codex_starts_a_work_that_outlives_it_with_the_settings_in_the_docs(proj
     project.model.script["host"] = turns(ToolCall("start", request=REQUEST), "Started.")
     settings = re.search(r"```toml\n(.*?)```", (REPOSITORY / "docs" / "mcp.md").read_text(), re.DOTALL)[1]
     provider = f'name = "s", base_url = "{project.model.url}/v1", wire_api = "responses"'
+    project.depute("trust")  # Codex does not pass DEPUTE_TRUST on.
     project.env["CODEX_HOME"] = env["HOME"]
     project.write(
         {

@@ -69,7 +69,7 @@ def test_quick_makes_a_request_file_with_bom_and_crlf_one_checked_and_verified_t
 def test_work_from_a_subfolder_of_an_odd_path_leaves_a_dirty_detached_checkout_alone(project):
     project.root = project.root.rename(project.scratch / "my pröject's [1] $HOME\u2028")
     project.env["XDG_STATE_HOME"] = str(project.scratch / "stäte [of] it.d")
-    project.prepare(team(), {"greeting.txt": "hello\n", "sub/file": ""})
+    project.prepare(team(), {"greeting.txt": "hello\n", "sub/file": ""}, f'sandbox = "off"\n{CHECKS}')
     project.git("switch", "--quiet", "--detach")
     project.write({"greeting.txt": "staged\n", "untracked": ""})
     project.git("add", "greeting.txt")
