@@ -7,7 +7,7 @@ import pytest
 
 from depute.pipeline import roles
 
-from support.project import BRANCH
+from support.project import BRANCH, CHECKS
 from support.roles import quick, task, team
 
 
