@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from depute.workspace import places
+from depute.workspace import credentials, places
 
 # By the command that needs them. Whatever else a tool keeps goes to the worktree's own home.
 _CACHES = {
@@ -18,6 +18,7 @@ _CACHES = {
     "yarn": "~/.yarn/berry $YARN_CACHE_FOLDER",
     "bun": "~/.bun/install/cache",
     "cargo": "$CARGO_HOME $CARGO_TARGET_DIR",
+    "rustup": "$RUSTUP_HOME",
     "go": "$GOPATH/pkg $GOMODCACHE $GOCACHE",
     "mvn": "~/.m2/repository ~/.m2/wrapper",
     "java": "$GRADLE_USER_HOME",
@@ -39,14 +40,18 @@ def of_installed_tools(env: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
 
 def installed_in_them(env: Mapping[str, str]) -> Iterator[Path]:
     """The user's programs that lie in a cache's folder, and must show through it."""
-    yield from places.paths_of("$CARGO_HOME/bin", env)
+    yield from places.paths_of("$CARGO_HOME/bin $RUSTUP_HOME/settings.toml", env)
+    for folder in places.paths_of("$RUSTUP_HOME/toolchains", env):
+        yield from folder.glob("*")
     for folder in places.paths_of("$UV_PYTHON_INSTALL_DIR", env):
         yield from folder.glob("*-*")
 
 
 def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     """pnpm can't link across mounts, and would start a store in the worktree. npm warns of pnpm's variable."""
-    if not shutil.which("pnpm", path=env.get("PATH")) or (folder / "package-lock.json").exists():
+    manifest = credentials.read(folder / "package.json")
+    is_pnpms = not manifest or "pnpm" in manifest or any(folder.glob("pnpm-*.yaml"))
+    if not (is_pnpms and shutil.which("pnpm", path=env.get("PATH"))):
         return {}
     store = env.get("npm_config_store_dir") or str(places.path_of("$XDG_CACHE_HOME/pnpm-store", env))
     return dict.fromkeys(["npm_config_store_dir", "pnpm_config_store_dir"], store)

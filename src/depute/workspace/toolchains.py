@@ -11,7 +11,7 @@ from depute.workspace import places
 
 # What version managers keep away from their programs.
 _MANAGERS = """
-    $RUSTUP_HOME $PYENV_ROOT $NVM_DIR $VOLTA_HOME $FNM_DIR $ASDF_DIR $ASDF_DATA_DIR $MISE_DATA_DIR $RBENV_ROOT
+    $PYENV_ROOT $NVM_DIR $VOLTA_HOME $FNM_DIR $ASDF_DIR $ASDF_DATA_DIR $MISE_DATA_DIR $RBENV_ROOT
     $SDKMAN_DIR ~/.bun/install/global ~/.tool-versions ~/.python-version ~/.nvmrc ~/.node-version ~/.ruby-version
 """
 _PATH_VARIABLES = """
