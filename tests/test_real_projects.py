@@ -1,8 +1,10 @@
 """The pipeline on projects with real dependencies, from nothing but `depute init`."""
 
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +34,8 @@ PYTHON = {
     "src/shop/__init__.py": "import six\n\nNAME = six.ensure_str(b'shop')\n",
     "tests/test_shop.py": "import os\n\nimport shop\n\n\ndef test_it():\n    os.stat('.env')\n",
 }
+
+SHOP_TEST = "import shop\n\n\ndef test_it():\n    assert shop.NAME == 'shop'\n"
 
 PACKAGE = {"name": "shop", "type": "module", "scripts": {"test": "node --test"}, "dependencies": {"ms": "^2.1.3"}}
 
@@ -73,10 +77,10 @@ def patiently(project, *args):
 
 
 def work_from_init(project, script):
-    """The only setting besides those that `init` writes is the scripted model."""
+    """Besides what `init` writes, the settings only name the scripted model and insist on the sandbox."""
     project.depute("init")
     project.model.script = script
-    project.configure((project.root / "depute.toml").read_text())
+    project.configure(f'sandbox = "required"\n{(project.root / "depute.toml").read_text()}')
     proved = {(each["name"], each["state"]) for each in patiently(project, "doctor").json["diagnoses"]}
     assert {("setup", "ok"), ("check", "ok"), ("breakage", "ok")} <= proved
     return patiently(project, "work", "Add the parts.", "--auto")
@@ -131,3 +135,49 @@ def test_node_project_gains_a_dependency(project, installer_env):
     assert "is-number" in project.show("package-lock.json")
     added = {"package-lock.json", "src/count.js", "src/order.js", "test/count.test.js", "test/order.test.js"}
     assert project.files(BRANCH) == {*NODE, *added}
+
+
+def install_in_home(project, tool):
+    """As pipx and nvm do."""
+    home = Path(project.env["HOME"])
+    if tool == "pnpm":
+        programs = home / ".nvm/versions/node/current/bin"
+        programs.mkdir(parents=True)
+        shutil.copy(shutil.which("node"), programs)
+        commands = [["npm", "install", "--global", "--prefix", programs.parent, "pnpm@10"]]
+    else:
+        programs, venv = home / ".local/bin", home / ".local/share/pipx/venvs" / tool
+        programs.mkdir(parents=True)
+        (programs / tool).symlink_to(venv / "bin" / tool)
+        commands = [
+            [sys.executable, "-m", "venv", "--without-pip", venv],
+            [sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile", tool],
+        ]
+    for command in commands:
+        subprocess.run(command, env=project.env, check=True, capture_output=True)
+    project.env["PATH"] = f"{programs}:{project.env['PATH']}"
+
+
+@pytest.mark.parametrize("tool", ["uv", "poetry", "pnpm"])
+def test_a_package_manager_under_the_home_folder_works_in_the_sandbox(project, installer_env, tool):
+    project.env["npm_config_registry"] = asked(["npm", "config", "get", "registry"], installer_env)
+    if "SSL_CERT_FILE" in project.env:
+        project.env["REQUESTS_CA_BUNDLE"] = project.env["SSL_CERT_FILE"]
+    install_in_home(project, tool)
+    if tool == "pnpm":
+        files, lock = NODE, ["install", "--lockfile-only"]
+        calls = [write("src/one.js", "export const one = 1;\n"), write("test/one.test.js", node_test("one", "it.one"))]
+    else:
+        manifest = PYPROJECT.replace("dependencies = [", 'requires-python = ">=3.11"\ndependencies = [', 1)
+        files, lock = PYTHON | {"pyproject.toml": manifest, "tests/test_shop.py": SHOP_TEST}, ["lock"]
+        test = "from shop.one import ONE\n\n\ndef test_it():\n    assert ONE == 1\n"
+        calls = [write("src/shop/one.py", "ONE = 1\n"), write("tests/test_one.py", test)]
+    project.write(files)
+    subprocess.run([tool, *lock], cwd=project.root, env=project.env, check=True, capture_output=True)
+    project.commit({})
+
+    done = work_from_init(project, team(task(1, files=[], verify=[]), builder=turns(calls, BUILT)))
+
+    assert done.json["verified"]
+    assert f"{tool} " in (project.root / "depute.toml").read_text()
+    assert project.files(BRANCH) - project.files("main") == {call.arguments["file_path"] for call in calls}

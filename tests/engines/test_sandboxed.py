@@ -75,6 +75,17 @@ def test_the_network_cannot_be_off_for_a_program_whose_shell_cannot_be_taken_awa
     assert "opencode can't be kept from" in project.depute("run", "solo", "Go.", expect=2).stderr
 
 
+def test_claude_code_gets_its_key_from_a_helper_in_the_users_home(project):
+    home = Path(project.env["HOME"])
+    (home / ".claude").mkdir()
+    (home / ".claude/settings.json").write_text('{"apiKeyHelper": "sh ~/key.sh"}')
+    (home / "key.sh").write_text("echo dummy")
+    project.model.script = {"claude-sonnet-5-5": turns("Done.")}
+    project.commit(agent("solo", model="claude-sonnet-5-5") | {"depute.toml": REQUIRED})
+    project.env |= {"ANTHROPIC_BASE_URL": project.model.url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    assert "Done." in project.depute("run", "solo", "Go.").stdout
+
+
 def test_a_token_that_claude_code_renews_reaches_the_users_own_login(project):
     expired = {"accessToken": "dummy", "refreshToken": "dummy", "expiresAt": 1, "scopes": ["user:inference"]}
     login = Path(project.env["HOME"], ".claude/.credentials.json")

@@ -4,6 +4,7 @@ The user's own folders also hold their other conversations, and settings that th
 """
 
 import json
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -57,7 +58,17 @@ def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: 
             bounds = bounds.replacing({path: StandIn(kept_in / f"{name}-{number}") for number, path in folders})
             bounds = bounds.granting("read", places.paths_of(layout.settings, env))
             bounds = bounds.granting("write", places.paths_of(layout.logins, env))
-    return bounds.replacing(_claude_accounts(scratch, env)) if "claude" in command else bounds
+    if "claude" in command:
+        bounds = bounds.replacing(_claude_accounts(scratch, env)).showing(_claude_key_helper(env))
+    return bounds
+
+
+def _claude_key_helper(env: Mapping[str, str]) -> list[Path]:
+    """The files that the user's `apiKeyHelper` command names."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        command = json.loads(places.paths_of("$CLAUDE_CONFIG_DIR/settings.json", env)[0].read_bytes())["apiKeyHelper"]
+        return [path for word in shlex.split(command) if (path := places.path_of(word, env)) and path.is_absolute()]
+    return []
 
 
 def _claude_accounts(scratch: Path, env: Mapping[str, str]) -> dict[Path, StandIn]:
