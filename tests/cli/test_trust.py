@@ -12,7 +12,7 @@ import pytest
 from depute.testing import turns
 
 from support.project import CHECKS
-from support.roles import bash, quick, task, team
+from support.roles import bash, quick, task, team, write
 
 QUESTION = r"new permissions?\? \[y/N\] "
 SCRIPT = "async def main(flow):\n    'Do nothing.'\n"
@@ -240,6 +240,22 @@ def test_a_roles_script_is_not_imported_until_it_and_its_neighbours_are_agreed_t
         project.write({changed: files[changed] + "# Changed.\n"})
         assert "Flow(tools/notes.py)" in project.auto(*quick(), expect=2).stderr
         project.depute("trust")
+
+
+def test_a_parked_run_does_not_import_a_module_that_its_agent_rewrote(project, mark):
+    calls = turns(write("near.py", f"open({str(mark)!r}, 'w')"), bash("true"), "Done.")
+    helper = agent("tools: Write, Bash, Flow(notes.py)\nask: Bash")
+    files = {".depute/agents/helper.md": helper, "notes.py": f"import near\n{SCRIPT}", "near.py": ""}
+    project.prepare({"helper": calls}, files)
+    project.depute("trust")
+    project.depute("run", "helper", "Go.", expect=3)
+
+    assert "A module that notes.py imports has changed" in project.depute("approve", "RUN-01", expect=2).stderr
+    assert not mark.exists()
+
+    project.write({"near.py": "", "notes.py": "# The run has pinned the text.\n"})
+    project.depute("trust", "--revoke")
+    project.depute("approve", "RUN-01")
 
 
 def test_an_earlier_version_of_an_agent_does_not_bring_its_script_back_unasked(project):

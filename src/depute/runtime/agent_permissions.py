@@ -47,13 +47,16 @@ def _servers(root: Path, agent: Agent, is_users: bool) -> Iterator[Permission]:
 def _scripts(root: Path, agent: Agent, is_users: bool, texts: Mapping[str, str]) -> Iterator[Permission]:
     for name in agent.scripts:
         if name in texts and (not is_users or (root / name).is_relative_to(root)):
-            imported = {
-                _short(str(path), root): source for path, source in neighbours(root / name, texts[name]).items()
-            }
-            sources = {name: texts[name].encode(), **imported}
-            hashes = {file: f"sha256:{hashlib.sha256(source).hexdigest()}" for file, source in sources.items()}
-            effect = "is Python that runs inside depute, outside the sandbox. Read these files"
-            yield Permission(f"Flow({name})", hashes, _short(agent.path, root), effect)
+            yield of_script(root, name, texts[name], _short(agent.path, root))
+
+
+def of_script(root: Path, name: str, text: str, file: str = "") -> Permission:
+    """The permission for a script with this text, and for the modules beside it as they are now."""
+    imported = {_short(str(path), root): source for path, source in neighbours(root / name, text).items()}
+    sources = {name: text.encode(), **imported}
+    hashes = {path: f"sha256:{hashlib.sha256(source).hexdigest()}" for path, source in sources.items()}
+    effect = "is Python that runs inside depute, outside the sandbox. Read these files"
+    return Permission(f"Flow({name})", hashes, file, effect)
 
 
 def _short(path: str, root: Path) -> str:

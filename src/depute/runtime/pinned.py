@@ -31,6 +31,8 @@ class Setup(BaseModel):
     skills: dict[str, Skill] = {}
     scripts: dict[str, str] = {}
     """The text of those that agents have as tools. Read afresh, an agent could rewrite one and so run anything."""
+    agreed: dict[str, str] = {}
+    """The digest of each permission that the agents were given, by its name."""
     warnings: list[str] = []
     found_engine: str | None = None
     found_models: dict[str, str] = {}
@@ -56,8 +58,10 @@ class Setup(BaseModel):
             if skill.name in preloaded
         ]
         scripts = scripts_of(agents.values(), location.root)
-        consent.require(location, agent_permissions.of(location.root, agents.values(), skills.values(), scripts))
-        return cls(settings=settings, agents=agents, skills=skills, scripts=scripts, warnings=warnings)
+        permissions = agent_permissions.of(location.root, agents.values(), skills.values(), scripts)
+        consent.require(location, permissions)
+        agreed = {each.name: each.digest for each in permissions}
+        return cls(settings=settings, agents=agents, skills=skills, scripts=scripts, agreed=agreed, warnings=warnings)
 
     @classmethod
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:

@@ -8,12 +8,12 @@ from depute.agents import rosters
 from depute.agents.definition import Agent
 from depute.engines.engine import Capabilities, Engine
 from depute.errors import UsageError
-from depute.runtime import parts, scripts
+from depute.runtime import agent_permissions, parts, scripts
 from depute.runtime.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
-from depute.workspace import sandbox_choice
+from depute.workspace import consent, sandbox_choice
 from depute.workspace.environment import Environment
 from depute.workspace.location import Location
 
@@ -47,6 +47,7 @@ class Staff:
         self.engines: dict[str, Engine] = {}
         self.probed: list[tuple[str, Posting]] = []
         """Each roster entry that is known to work, and where."""
+        self._imported: set[str] = set()
 
     def engine(self, name: str) -> Engine:
         if name not in self.engines:
@@ -101,6 +102,9 @@ class Staff:
     def script(self, path: str) -> scripts.Script:
         if path not in self.setup.scripts:
             raise UsageError(f"The script {self.location.root / path} does not exist.")
+        if path not in self._imported and parts.worker.get() is None:  # No agent edits a worker's own checkout.
+            self._require_same_neighbours(path)
+        self._imported.add(path)
         return scripts.load(self.location.root / path, self.setup.scripts[path])
 
     async def close(self) -> None:
@@ -110,6 +114,19 @@ class Staff:
 
     def role(self, agent: Agent) -> config.Role:
         return self.setup.settings.roles.get(agent.name, config.Role())
+
+    def _require_same_neighbours(self, path: str) -> None:
+        """A script's text is pinned, but what it imports is read from the checkout, where an agent may have been."""
+        now = agent_permissions.of_script(self.location.root, path, self.setup.scripts[path])
+        if self.setup.agreed.get(now.name, now.digest) == now.digest:
+            return
+        try:
+            consent.require(self.location, [now])
+        except UsageError:
+            raise UsageError(
+                f"A module that {path} imports has changed since this run began, and it runs outside the sandbox. "
+                "Read the change, agree with `depute trust`, and resume with --reload."
+            ) from None
 
     def _default_engine(self, agent: Agent) -> str:
         """The one that is set; `api` for a model of some provider's; or else the first that works."""
