@@ -6,11 +6,13 @@ import signal
 import sys
 from pathlib import Path
 
+import pexpect
 import pytest
 from hypothesis import settings
 
 from depute import masking
 from depute.testing import ScriptedModel
+from depute.workspace import consent
 
 from support import postgres
 from support.project import GIT_CONFIG, Project
@@ -69,6 +71,7 @@ def env(tmp_path_factory, monkeypatch, commands, request):
         "TMPDIR": str(tmp_path_factory.getbasetemp()),
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
+        "DEPUTE_TRUST": "1",
         "ANTHROPIC_BASE_URL": NOWHERE,
         "OPENAI_BASE_URL": NOWHERE,
         # It holds no certificates, so no provider is trusted, and no client spends a tenth of a second loading them.
@@ -81,6 +84,7 @@ def env(tmp_path_factory, monkeypatch, commands, request):
     monkeypatch.setattr(masking, "_known", {})  # Or one test's secrets would be masked in the next.
     # The fork server finds what it preloads through this, and the commands it starts don't inherit it.
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    consent.accept_no_sandbox()  # As a user would have, in a terminal.
     return cleared
 
 
@@ -108,3 +112,20 @@ def project(tmp_path, env, model):
     yield project
     for process in project.processes:
         process.kill()
+
+
+@pytest.fixture
+def terminal(project):
+    """Starts the installed command in a terminal."""
+    children = []
+
+    def start(*args):
+        program = str(Path(sys.executable).with_name("depute"))
+        env = project.env | {"TERM": "xterm", "NO_COLOR": "1"}
+        children.append(pexpect.spawn(program, list(args), cwd=project.root, env=env, encoding="utf-8", timeout=60))
+        children[-1].delaybeforesend = None
+        return children[-1]
+
+    yield start
+    for child in children:
+        child.close(force=True)

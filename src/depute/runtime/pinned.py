@@ -1,6 +1,7 @@
 """What a run fixes when it starts, so that editing a file never changes a run under way."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
@@ -14,9 +15,9 @@ from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
 from depute.masking import mask
-from depute.runtime import parts
+from depute.runtime import agent_permissions, parts
 from depute.text import suggestion
-from depute.workspace import secrets
+from depute.workspace import consent, secrets, trusted_settings
 from depute.workspace.location import Location
 
 PIN = "setup"
@@ -31,6 +32,8 @@ class Setup(BaseModel):
     skills: dict[str, Skill] = {}
     scripts: dict[str, str] = {}
     """The text of those that agents have as tools. Read afresh, an agent could rewrite one and so run anything."""
+    agreed: dict[str, str] = {}
+    """The digest of each permission that the agents were given, by its name."""
     warnings: list[str] = []
     found_engine: str | None = None
     found_models: dict[str, str] = {}
@@ -38,7 +41,7 @@ class Setup(BaseModel):
 
     @classmethod
     def gathered(cls, location: Location, settings: Settings, catalog: Catalog, entries: Iterable[str]) -> Self:
-        """These agents, and all the agents and skills that they can reach."""
+        """These agents, and all the agents and skills that they can reach. What those ask for needs consent."""
         agents = rosters.gather(entries, catalog, lambda name: kept_versions(location, name))
         preloaded = {name for agent in agents.values() for name in agent.skills}
         chosen = any(agent.may_use("Skill") for agent in agents.values())
@@ -55,9 +58,11 @@ class Setup(BaseModel):
             for problem in skill.problems
             if skill.name in preloaded
         ]
-        paths = {path for agent in agents.values() for path in agent.scripts if (location.root / path).is_file()}
-        scripts = {path: text.read(location.root / path) for path in paths}
-        setup = cls(settings=settings, agents=agents, skills=skills, scripts=scripts, warnings=warnings)
+        scripts = scripts_of(agents.values(), location.root)
+        permissions = agent_permissions.of(location.root, agents.values(), skills.values(), scripts)
+        consent.require(location, permissions)
+        agreed = {each.name: each.digest for each in permissions}
+        setup = cls(settings=settings, agents=agents, skills=skills, scripts=scripts, agreed=agreed, warnings=warnings)
         setup.learn_secrets(location)
         setup.agents = {name: each.model_copy(update={"prompt": mask(each.prompt)}) for name, each in agents.items()}
         setup.skills = {name: each.model_copy(update={"text": mask(each.text)}) for name, each in skills.items()}
@@ -70,7 +75,7 @@ class Setup(BaseModel):
         if parts.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
             limits = Settings.model_validate(journal.pin(journal.run(run).driven_by, PIN)["settings"]).limits
         else:
-            limits = config.load(location.root).limits
+            limits = trusted_settings.load(location, "limits").limits
         pinned.settings = pinned.settings.model_copy(update={"limits": limits})
         pinned.learn_secrets(location)
         return pinned
@@ -95,6 +100,11 @@ class Setup(BaseModel):
 def learn_secrets_of(journal: Journal, run: str, location: Location) -> None:
     """Before a person's words are recorded by a process that may never drive the run."""
     Setup.model_validate(journal.pin(run, PIN)).learn_secrets(location)
+
+
+def scripts_of(agents: Iterable[Agent], root: Path) -> dict[str, str]:
+    """The text of each script that these agents have as a tool."""
+    return {path: text.read(root / path) for agent in agents for path in agent.scripts if (root / path).is_file()}
 
 
 def kept_versions(location: Location, name: str) -> list[Agent]:

@@ -91,9 +91,9 @@ class Git:
     async def attempt(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         return await in_thread(self._run, command(*args, hooks=hooks), stdin)
 
-    def now(self, *args: str, stdin: str = "") -> Output:
+    def now(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         """For a quick question before anything runs side by side."""
-        return self._run(command(*args), stdin)
+        return self._run(command(*args, hooks=hooks), stdin)
 
     @contextmanager
     def storing_nothing(self) -> Iterator["Git"]:
