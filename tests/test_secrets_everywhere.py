@@ -113,7 +113,7 @@ def careless_team(everything):
                 "Read"
             )
             calls += [ToolCall("mcp__sums__add", a=1, b=2)] * has("sums__add")
-            return calls if calls and request.turn == 0 else result(request)
+            return calls[request.turn] if request.turn < len(calls) else result(request)
 
         return reply
 

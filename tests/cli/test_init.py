@@ -14,7 +14,7 @@ def test_init_writes_what_it_found_and_a_second_one_changes_nothing(project):
     said = project.depute("init").stdout
 
     written = (project.root / "depute.toml").read_text()
-    assert config.parse(written) == detection.complete(config.Settings(), project.root)
+    assert config.parse(written) == detection.survey(project.root).added_to(config.Settings())
     assert all(words in said for words in ("Found Node (npm)", "npm run lint", ".env", "depute doctor"))
     assert project.depute("init", "--json").json["outcome"] == "kept"
     assert (project.root / "depute.toml").read_text() == written
@@ -35,7 +35,7 @@ def test_init_adds_to_an_existing_file(project, own):
     project.depute("init")
 
     written = (project.root / "depute.toml").read_text()
-    assert config.parse(written) == detection.complete(config.parse(own), project.root)
+    assert config.parse(written) == detection.survey(project.root).added_to(config.parse(own))
     assert all(line in written for line in own.splitlines() if "{" not in line)
 
 

@@ -136,7 +136,7 @@ def test_settings_keep_what_they_set(project):
     project.commit({"go.mod": "", ".gitignore": ".env\n"})
     with_checks, with_copy = config.parse('checks.own = "true"'), config.parse("workspace.copy = []")
 
-    completed = detection.complete(with_copy, project.root)
+    completed = detection.survey(project.root).added_to(with_copy)
 
     assert detection.complete(with_checks, project.root) == with_checks
     assert (list(completed.checks), completed.workspace.setup) == (["test"], "go mod download")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from depute import config
+from depute import config, masking
 from depute.masking import mask
 from depute.workspace import secrets
 from depute.workspace.location import locate
@@ -21,6 +21,8 @@ ORDINARY = {
     "NODE_ENV": "development",
     "POSTGRES_PASSWORD": "postgres",
     "SECRET_KEY": "changeme",
+    "AUTH_STRATEGY": "jwt-cookie",
+    "MODEL_FAST": "claude-haiku-4-5-20251001",
     "USE_TOKEN": "false",
     "MAX_TOKENS": "100000",
     "TOKEN_TTL": "86400000",
@@ -61,7 +63,10 @@ def learn(project):
 @pytest.mark.parametrize(
     ("name", "value", "secret"),
     [
-        *((name, VALUE, VALUE) for name in ("OPENAI_API_KEY", "DB_PASS", "MYSQL_PWD", "PGPASSWORD", "stripeSecret")),
+        *(
+            (name, VALUE, VALUE)
+            for name in ("OPENAI_API_KEY", "DB_PASS", "MYSQL_PWD", "PGPASSWORD", "stripeSecret", "KEY_STRIPE")
+        ),
         ("AWS_SECRET_ACCESS_KEY", "/Zx81QmT4vLp/09aKc+7RwE2n", "/Zx81QmT4vLp/09aKc+7RwE2n"),
         ("DB_PASSWORD", "hunter2", "hunter2"),
         ("DB_PASSWORD", "correcthorsebattery", "correcthorsebattery"),
@@ -124,7 +129,7 @@ def test_a_private_key_is_masked_line_by_line_and_no_line_of_it_serves_as_a_name
         "-----BEGIN PRIVATE KEY-----",
         *["[masked]"] * 2,
     ]
-    assert {secret.name for secret in secrets.masking.known()} == {"a value in id.pem"}
+    assert {secret.name for secret in masking.known()} == {"a value in id.pem"}
 
 
 @pytest.mark.parametrize(
@@ -141,11 +146,12 @@ def test_a_private_key_is_masked_line_by_line_and_no_line_of_it_serves_as_a_name
         (".git-credentials", f"https://me:{VALUE}@example.invalid\n"),
         (".gitconfig", f'[url "https://me:{VALUE}@example.invalid/"]\ninsteadOf = work:\n'),
         (".claude/.credentials.json", json.dumps({"claudeAiOauth": {"refreshToken": VALUE}})),
-        (".claude.json", json.dumps({"primaryApiKey": VALUE})),
+        (".claude.json", json.dumps({"history": "x" * 2_000_000, "primaryApiKey": VALUE})),
         (".codex/auth.json", json.dumps({"tokens": {"id_token": VALUE}})),
         (".local/share/opencode/auth.json", json.dumps({"anthropic": {"refresh": VALUE}})),
         ("own/login.json", json.dumps({"token": VALUE})),
     ],
+    ids=lambda value: value[:30],
 )
 def test_the_logins_of_registries_and_programs_are_masked(learn, name, content):
     (Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
@@ -158,7 +164,7 @@ def test_a_token_that_a_program_has_renewed_is_masked(learn):
     learn()
     (Path.home() / ".codex").mkdir()
     (Path.home() / ".codex/auth.json").write_text(json.dumps({"access_token": VALUE}))
-    secrets.learn_renewed_logins()
+    secrets.learn_logins()
     assert mask(VALUE) == "[masked]"
 
 
@@ -170,7 +176,7 @@ def test_ordinary_values_are_not_secrets(learn, project, monkeypatch, source):
         for name, value in ORDINARY.items():
             monkeypatch.setenv(name, value)
     learn('[workspace]\ncopy = [".env"]')
-    assert [secret.text for secret in secrets.masking.known()] == []
+    assert [secret.text for secret in masking.known()] == []
 
 
 def test_a_committed_value_is_no_secret_and_the_ids_in_a_file_of_data_are_none(learn, project, monkeypatch):
@@ -179,3 +185,14 @@ def test_a_committed_value_is_no_secret_and_the_ids_in_a_file_of_data_are_none(l
     monkeypatch.setenv("API_KEY", "dummy-4f9a1c2e77-committed")
     learn('[workspace]\ncopy = ["data.json"]')
     assert mask(f"dummy-4f9a1c2e77-committed {ids[0]} {VALUE}") == f"dummy-4f9a1c2e77-committed {ids[0]} [masked]"
+
+
+def test_the_name_of_a_commit_a_branch_or_a_file_is_no_secret(learn, project, monkeypatch):
+    project.commit({"x7k2q9-notes.txt": ""})
+    project.git("branch", "fix/a1b2c3d")
+    commit = project.git("rev-parse", "HEAD")
+    names = [commit, commit[:10], "fix/a1b2c3d", "x7k2q9-notes"]
+    for number, value in enumerate([*names, f"linux-{commit}"]):
+        monkeypatch.setenv(f"CACHE_KEY_{number}", value)
+    learn()
+    assert mask([*names, f"linux-{commit}"]) == [*names, "[masked]"]

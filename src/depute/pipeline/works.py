@@ -171,7 +171,8 @@ def _without_secrets(wish: Wish) -> Wish:
             f"--verify holds the value of {found[0].name}, and the command goes into commit messages. "
             "Name a variable in it instead, in single quotes, and pass that on with `env` under [workspace]."
         )
-    return wish.model_validate(masking.mask(wish.model_dump()))
+    issue = wish.issue and wish.issue.model_copy(update={"title": masking.mask(wish.issue.title)})
+    return wish.model_copy(update={"text": masking.mask(wish.text), "issue": issue})
 
 
 def _setup(location: Location, wish: Wish) -> Setup:

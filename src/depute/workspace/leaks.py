@@ -39,12 +39,13 @@ def described(leaks: Sequence[Leak]) -> str:
 
 
 def committed(git: Git, texts: Iterable[str], *commits: str) -> set[str]:
-    """Those of `texts` that the files of these commits hold."""
+    """Those of `texts` that the files of these commits hold, or have in their names."""
     if not (wanted := set(texts)):
         return set()
     # On standard input, because every user of the machine can read a command line.
     found = git.now("grep", "-ahoF", "--no-textconv", "-f", "-", *commits, "--", stdin="\n".join(wanted)).stdout
-    matches = "\n".join(set(found.split("\n")))
+    names = (git.now("ls-tree", "-rz", "--full-tree", "--name-only", commit).stdout for commit in commits)
+    matches = "\n".join([*set(found.split("\n")), *names])
     return {text for text in wanted if text in matches}
 
 

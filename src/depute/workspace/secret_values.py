@@ -21,17 +21,20 @@ _LONGEST_WORD = 11
 _SHORTEST_PHRASE = 16
 _SHORTEST_END = 12
 
-_SECRET_NAME = re.compile(
-    r"(^|_)(keys?|pass|pw|pat|auth|authorization|creds?|credentials?|salt|pepper|cookie|jwt|bearer|signature|sig"
-    r"|webhook|dsn)(_|$)|._pwd$|(access|private|master|license|signing|encryption)key"
+_WORDS = (
+    "keys?|pass|pw|pat|auth|authorization|creds?|credentials?|salt|pepper|cookie|jwt|bearer|signature|sig|webhook|dsn"
 )
+_SECRET_NAME = re.compile(rf"(^|_)({_WORDS})(_\d+|_url)?$|._pwd$|(access|private|master|license|signing|encryption)key")
+_DOUBTFUL_NAME = re.compile(rf"(^|_)({_WORDS})_")
+"""`KEY_STRIPE` may hold a secret, and `AUTH_STRATEGY` does not. The value decides."""
 _ABOUT_A_SECRET = re.compile(
     r"_(file|path|dir|sock|name|env|type|mode|method|header|prefix|provider|backend|algorithm|host|domain|user"
     r"|username|email|helper|command|expiry|ttl)$|(^|_)(public|publishable|tokenizers?)(_|$)|^git_config_key_"
 )
 _ORDINARY_NAME = re.compile(
-    r"(name|host|hosts|user|region|zone|env|environment|level|mode|model|bucket|queue|topic|database|db|schema|table"
-    r"|project|profile|driver|backend|engine|module|class|version|image|format|type|prefix|title|features|flags|scopes?)$"
+    r"(^|_)(\w*name|hosts?|user|region|zone|env|environment|level|mode|model|llm|bucket|queue|topic|database|db|schema"
+    r"|table|project|profile|driver|backend|engine|module|class|version|image|format|type|prefix|title|branch|features"
+    r"|flags|scopes?)(_id)?$|(^|_)model_"
 )
 
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]{1,20}://(?:(?P<login>[^\s/\"'<>]*|[^\s/:@\"'<>]*:(?!\d+/)[^\s@\"'<>]*)@)?"
@@ -54,14 +57,15 @@ def secrets_in(name: str, value: str, *, whatever_its_name: bool = False) -> Ite
 
     With `whatever_its_name`, as in a copied file, a value needs no secret's name. It only has not to look ordinary.
     """
-    is_named = is_secret_name(name)
+    is_named, words = is_secret_name(name), _words(name)
+    whatever_its_name |= bool(_DOUBTFUL_NAME.search(words) and not _ABOUT_A_SECRET.search(words))
     for line in map(str.strip, re.split(r"[\r\n]+", value)):
         yield from credentials_in(line)
         if url := _URL.match(line):
             if is_named or whatever_its_name:  # A webhook's key is a part of its path.
                 parts = re.split(r"[/?&=#]", url["rest"])
                 yield from (part for part in parts if len(part) >= _SHORTEST_PHRASE and not _is_plain(part))
-        elif (is_named and could_be_password(line)) or (whatever_its_name and _is_unusual(name, line)):
+        elif (is_named and could_be_password(line)) or (whatever_its_name and _is_unusual(words, line)):
             yield line
 
 
@@ -80,7 +84,7 @@ def credentials_in(text: str) -> Iterator[str]:
 
 
 def is_secret_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", name).lower()
+    words = _words(name)
     return bool(credentials.is_named_like_one(name) or _SECRET_NAME.search(words)) and not _ABOUT_A_SECRET.search(words)
 
 
@@ -104,6 +108,11 @@ def spellings(value: str, name: str) -> list[Secret]:
         # Base64 takes three bytes at a time, so the spelling depends on how many came before.
         texts += (base64.b64encode(data[n : n + (len(data) - n) // 3 * 3]).decode() for n in range(3))
     return [Secret(text, name, _ends(text) if text == value else ()) for text in dict.fromkeys(texts)]
+
+
+def _words(name: str) -> str:
+    """A name in lower case with underscores, whichever way it was written."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", name).lower()
 
 
 def _ends(value: str) -> tuple[str, ...]:
@@ -131,9 +140,7 @@ def _is_unusual(name: str, value: str) -> bool:
         return False
     if not _is_plain(_REFERENCE.sub("", value)):
         return True
-    return len(value) >= _SHORTEST_PHRASE and not (
-        _ORDINARY_NAME.search(name.lower()) or _ORDINARY_PHRASE.fullmatch(value)
-    )
+    return len(value) >= _SHORTEST_PHRASE and not (_ORDINARY_NAME.search(name) or _ORDINARY_PHRASE.fullmatch(value))
 
 
 def _is_plain(value: str) -> bool:

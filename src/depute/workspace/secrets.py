@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from depute import masking
@@ -35,16 +36,21 @@ _PROGRAM_LOGINS = """
 """
 # These hold much else, so only what has a secret's name or a credential's form is taken from them.
 _OTHER_SETTINGS = """
-    ~/.claude.json $CLAUDE_CONFIG_DIR/{.claude.json,settings.json} $CODEX_HOME/config.toml ~/.gemini/settings.json
+    $CLAUDE_CONFIG_DIR/settings.json $CODEX_HOME/config.toml ~/.gemini/settings.json
     $XDG_CONFIG_HOME/opencode/opencode.{json,jsonc} ~/.netrc ~/.pypirc ~/.git-credentials ~/.pgpass ~/.aws/credentials
     $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/gh/hosts.yml $GOOGLE_APPLICATION_CREDENTIALS
 """
+# These hold every project's history too, and grow to many megabytes.
+_CLAUDE_ACCOUNTS = "~/.claude.json $CLAUDE_CONFIG_DIR/.claude.json"
 
 Named = tuple[str, str]
 """A name, and a value."""
 
 _public: dict[Path, set[str]] = defaultdict(set)
-"""For each checkout, the texts that are no secret of ours: they are committed, or are part of a folder's name."""
+"""For each checkout, the texts that are no secret of ours: they are committed, or name something there."""
+
+MOST_FROM_FILES = 1000
+"""Every text is searched for each, so a copied folder of data must not give a million."""
 
 
 def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) -> None:
@@ -56,14 +62,12 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
         *_in_git_settings(location.root),
         *_in_users_files(settings),
         *_in_program_logins(),
+        *_in_claudes_account(),
     ]
-    public, folders = _public[location.root], f"{location.root} {location.worktrees_folder}"
+    public = _public[location.root]
     settled = public | {secret.text for secret in masking.known()}  # Looking through a large repository is slow.
     spelt = {value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled}
-    texts = [text for each in spelt.values() for secret in each for text in (secret.text, *secret.ends)]
-    public |= {text for text in texts if text in folders}
-    if location.git_dir:
-        public |= leaks.committed(Git(location.root), texts, "HEAD")
+    public |= _public_among([text for each in chain(*spelt.values()) for text in (each.text, *each.ends)], location)
     masking.add(
         replace(secret, ends=tuple(end for end in secret.ends if end not in public))
         for value, spellings in spelt.items()
@@ -72,9 +76,9 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
     )
 
 
-def learn_renewed_logins() -> None:
-    """An agent program may get a new token at any time."""
-    for name, value in _in_program_logins():
+def learn_logins(more: Iterable[Path] = ()) -> None:
+    """Those of agent programs, which may renew a token at any time, and those in `more` files."""
+    for name, value in _in_program_logins(more):
         if not any(value in public for public in _public.values()):
             learn_key(name, value)
 
@@ -94,6 +98,19 @@ def key_names(settings: Settings) -> set[str]:
     for engine in settings.engines.values():
         keys.update(filter(_LOOKS_SECRET.search, names_in(" ".join([*engine.command, *engine.env.values()]))))
     return keys
+
+
+def _public_among(texts: list[str], location: Location) -> set[str]:
+    """To mask a folder's, a branch's or a commit's name would damage the journal, which refers to them."""
+    names, committed = [f"{location.root} {location.worktrees_folder}"], set[str]()
+    if texts and location.git_dir:
+        git = Git(location.root)
+        hashes = "".join(f"{each}\n" for text in texts for each in re.findall(r"\b[0-9a-f]{7,64}\b", text))
+        objects = git.now("cat-file", "--batch-check=%(objectname) found", stdin=hashes).stdout
+        names += [git.now("for-each-ref", "--format=%(refname)").stdout, *re.findall(r"(?m)^\w+ found$", objects)]
+        committed = leaks.committed(git, texts, "HEAD")
+    listed = "\n".join(names)
+    return committed | {text for text in texts if text in listed}
 
 
 def _in_variables(settings: Settings) -> Iterator[Named]:
@@ -116,10 +133,12 @@ def _in_settings(settings: Settings, more: Iterable[Named]) -> Iterator[Named]:
 def _in_project_files(location: Location, settings: Settings) -> Iterator[Named]:
     """Those that are copied, and dotenv files even if they are not: an agent that works in the checkout finds them."""
     root = location.root
-    dotenvs = (path for path in sorted(root.glob(".env*")) if not os.path.isdir(path))  # noqa: PTH112
+    dotenvs = (path for path in root.glob(".env*") if not path.is_dir())
     copied = copying.named(root, settings) if location.git_dir else []
-    paths = [*(root / name for name in copied), *dotenvs]
-    return _in_files(paths, root, whatever_their_names=True)
+    paths = sorted(
+        {*dotenvs, *(root / name for name in copied)}, key=lambda path: (".env" not in path.name, path.is_dir(), path)
+    )
+    return islice(_in_files(paths, root, whatever_their_names=True), MOST_FROM_FILES)
 
 
 def _in_git_settings(root: Path) -> Iterator[Named]:
@@ -148,8 +167,14 @@ def _logins_among(state: Path) -> list[Path]:
     return [path for path in state.glob("*") if re.search("auth|cred|login|token|key|secret|config", path.name)]
 
 
-def _in_program_logins() -> Iterator[Named]:
-    return _in_files(places.paths_of(_PROGRAM_LOGINS, os.environ), Path.home(), whatever_their_names=True)
+def _in_program_logins(more: Iterable[Path] = ()) -> Iterator[Named]:
+    return _in_files([*places.paths_of(_PROGRAM_LOGINS, os.environ), *more], Path.home(), whatever_their_names=True)
+
+
+def _in_claudes_account() -> Iterator[Named]:
+    for path in places.paths_of(_CLAUDE_ACCOUNTS, os.environ):
+        for key in re.findall(r'"primaryApiKey":\s*"([^"]+)"', credentials.read(path)):
+            yield from ((f"primaryApiKey in {path.name}", each) for each in secret_values.secrets_in("key", key))
 
 
 def _in_files(paths: Iterable[Path], top: Path, *, whatever_their_names: bool) -> Iterator[Named]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from depute.workspace import places
+from depute.workspace import places, secrets
 from depute.workspace.bounds import Bounds, StandIn
 
 
@@ -59,7 +59,8 @@ def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: 
             bounds = bounds.granting("read", places.paths_of(layout.settings, env))
             bounds = bounds.granting("write", places.paths_of(layout.logins, env))
     if "claude" in command:
-        bounds = bounds.replacing(_claude_accounts(scratch, env)).showing(_claude_key_helper(env))
+        secrets.learn_logins(helper := _claude_key_helper(env))
+        bounds = bounds.replacing(_claude_accounts(scratch, env)).showing(helper)
     return bounds
 
 

@@ -143,7 +143,7 @@ class Turn:
             await stop(talking, *self._calls)
 
     def clean(self, text: str) -> str:
-        secrets.learn_renewed_logins()
+        secrets.learn_logins()
         return mask(storable(text))
 
     def crashed(self, running: Program, said: str = "") -> Outage:
