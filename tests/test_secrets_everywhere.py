@@ -148,8 +148,14 @@ async def over_mcp(project):
 
 
 @pytest.mark.parametrize("forge_kind", [pytest.param("gitea", marks=pytest.mark.forge)])
-@pytest.mark.parametrize("engine", SHOWN_BY_OWN_TOOLS)
-def test_no_secret_reaches_any_output(project, model, publish, forge_settings, gitea_server, engine):
+@pytest.mark.parametrize(
+    ("engine", "protocol"),
+    [
+        *((engine, None) for engine in SHOWN_BY_OWN_TOOLS),
+        *(pytest.param("api", protocol, marks=pytest.mark.again) for protocol in ("anthropic", "openai-responses")),
+    ],
+)
+def test_no_secret_reaches_any_output(project, model, publish, forge_settings, gitea_server, engine, protocol):
     secrets = PLANTED | {"forge_token": gitea_server.tokens["depute"]}
     script = careless_team(lambda: " ".join(secrets.values()))
     sums = {"command": sys.executable, "args": [str(Path(__file__).parent / "support/mcp_server.py")]}
@@ -161,7 +167,8 @@ def test_no_secret_reaches_any_output(project, model, publish, forge_settings, g
         ),
     }
     install(project)
-    staff(project, script, dict.fromkeys(script, engine), files, SETTINGS.format(forge=forge_settings))
+    roles = {name: {"model": f"{protocol}:{name}"} for name in script if protocol}
+    staff(project, script, dict.fromkeys(script, engine), files, SETTINGS.format(forge=forge_settings), roles=roles)
     settings = (project.root / "depute.toml").read_text()
     project.commit({"depute.toml": settings.replace("[review]\n", "[review]\ncross_check = true\n")})
     hosted = publish(project)

@@ -31,10 +31,7 @@ def write(root: Path, before: Settings, after: Settings) -> None:
         _table(document, "checks", "Every change must keep these green.")[name] = _entry(check)
     notes = {
         "setup": (after.workspace.setup, "Again whenever a manifest or lock file changes."),
-        "copy": (
-            after.workspace.copied,
-            "From this checkout. Commands can read them, and they are never committed.",
-        ),
+        "copy": (after.workspace.copied, "From this checkout. Agents can read them, and they are never committed."),
     }
     for key, (value, note) in notes.items():
         if value and key not in document.get("workspace", {}):

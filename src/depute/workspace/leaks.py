@@ -123,8 +123,9 @@ def _with_notes(text: str, secrets: Iterable[Secret]) -> str:
     for secret in secrets:
         note = _NOTE.format(name=re.sub(r"[^\w .,-]+", "-", secret.name, flags=re.ASCII))
         text = re.sub(secret.pattern, note, text)
-        if "\0" in text:  # As UTF-16 spells it.
+        if "\0" in text:  # As UTF-16 spells it, and then as any wider encoding does.
             text = text.replace("\0".join(secret.text), "\0".join(note))
+            text = re.sub("\0*".join(map(re.escape, secret.text)), note, text)
     return text
 
 
