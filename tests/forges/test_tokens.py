@@ -3,6 +3,7 @@ import pytest
 from depute.errors import UsageError
 from depute.forges.address import Address
 from depute.forges.tokens import Token, find_token, git_environment
+from depute.masking import mask
 
 GITHUB = Address("github", "https://github.com", "team/tool")
 ENTERPRISE = Address("github", "https://code.example", "team/tool")
@@ -33,6 +34,7 @@ def test_each_forge_is_offered_only_its_own_token(gh, monkeypatch):
 def test_gh_is_asked_about_the_right_host_unless_a_variable_is_named(gh):
     gh('[ "$*" = "auth token --hostname code.example" ] && echo from-gh')
     assert find_token(ENTERPRISE, None).secret == "from-gh"
+    assert mask("It is from-gh.") == "It is [masked]."
     for address, variable in [(GITHUB, None), (GITEA, None), (ENTERPRISE, "OUR_TOKEN")]:
         with pytest.raises(UsageError, match="There is no token"):
             find_token(address, variable)

@@ -39,7 +39,8 @@ def test_no_kind_of_file_takes_it_into_the_object_store(project, model):
     ways = """. ./.env; echo $API_KEY >> notes.txt; touch "log-$API_KEY"; ln -s $API_KEY link
         printf '\\0\\377%s' $API_KEY > binary; iconv -t UTF-16 .env > wide; printf $API_KEY | base64 > encoded
         rm greeting.txt; mkdir greeting.txt; cp .env greeting.txt/inside; git init -q nested; cp .env nested/copy
-        (head -c 16777210 /dev/zero; printf $API_KEY) > large; iconv -t UTF-32 .env > wider; cp .env "a b.sh"; chmod +x "a b.sh"
+        (head -c 16777210 /dev/zero; printf $API_KEY) > large; iconv -t UTF-32 .env > wider
+        cp .env "a b.sh"; chmod +x "a b.sh"
     """
     project.prepare(team(builder=turns(bash(ways), BUILT)), FILES, f"{COPYING}[limits]\nattempts = 1")
 
