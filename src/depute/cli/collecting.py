@@ -27,7 +27,7 @@ def gc(as_json: AsJson = False) -> None:
         except JournalError:
             return False  # As on a full disk, where this command is needed most. A worktree in use is locked anyway.
 
-    fates = asyncio.run(sweep(location, is_driven))
+    fates = asyncio.run(sweep(location, is_driven)) if location.has_state else []
     removed, kept = [fate for fate in fates if fate.removed], [fate for fate in fates if not fate.removed]
     if as_json:
         groups = {"removed": removed, "kept": kept}

@@ -45,22 +45,55 @@ class GitView:
         return self.own / "depute-view.git"
 
     @property
+    def index(self) -> Path:
+        """The index that commands in the sandbox change."""
+        return self.folder / "worktrees" / self.own.name / "index"
+
+    @property
     def _stamp(self) -> Path:
         return self.own / "depute-view.stamp"
 
     def bring_up_to_date(self) -> None:
         """It lasts, also over a resume, until depute itself checks out or stages something."""
-        index = (self.own / "index").stat()
-        state = f"{index.st_ino} {index.st_mtime_ns} {index.st_ctime_ns} ".encode() + (self.own / "HEAD").read_bytes()
+        state = self._real_state()
         if not (self._stamp.exists() and self._stamp.read_bytes() == state):
             self.make()
             self._stamp.write_bytes(state)
+
+    def follow(self, old_common: Path) -> None:
+        """Mend the view's paths after the repository has moved, so that a builder keeps its commits and stashes."""
+        if not self._stamp.exists():
+            return
+        stamp, state = self._stamp.read_bytes(), self._real_state()
+        self._stamp.unlink()
+        # A move to another disk keeps the index's time of change and HEAD, but not the inode.
+        if stamp.split(b" ")[1::2] != state.split(b" ")[1::2]:
+            return
+        alternates, settings = self.folder / "objects/info/alternates", self.folder / "config"
+        # A sandboxed command may have put links here, and nothing is written through one.
+        if not all(path.resolve() == path and path.is_file() for path in (alternates, settings, self.pointer)):
+            return
+        alternates.write_bytes(os.fsencode(f"{self.common / 'objects'}\n"))
+        settings.write_bytes(
+            settings.read_bytes().replace(quoted(old_common / "config"), quoted(self.common / "config"))
+        )
+        for link in [*self.folder.iterdir(), *self.folder.glob("refs/*")]:
+            name = link.relative_to(self.folder)
+            if link.is_symlink() and link.parent.resolve() == link.parent and link.readlink() == old_common / name:
+                link.unlink()
+                link.symlink_to(self.common / name)
+        self.pointer.write_bytes(os.fsencode(f"gitdir: {self.index.parent}\n"))
+        self._stamp.write_bytes(state)
+
+    def _real_state(self) -> bytes:
+        index = (self.own / "index").stat()
+        return f"{index.st_ino} {index.st_mtime_ns} {index.st_ctime_ns} ".encode() + (self.own / "HEAD").read_bytes()
 
     def make(self) -> None:
         self._stamp.unlink(missing_ok=True)
         if self.folder.exists():
             shutil.rmtree(self.folder)
-        worktree = self.folder / "worktrees" / self.own.name
+        worktree = self.index.parent
         for path in (worktree, self.folder / "objects" / "info", self.folder / "refs"):
             path.mkdir(parents=True)
         (self.folder / "objects/info/alternates").write_bytes(os.fsencode(f"{self.common / 'objects'}\n"))

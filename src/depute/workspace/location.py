@@ -1,14 +1,13 @@
 """Which project a folder belongs to, and where depute keeps things for it."""
 
-import hashlib
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.errors import UsageError
-from depute.workspace import git
+from depute.workspace import git, identity, worktree_links
+from depute.workspace.identity import Seat
 
 if TYPE_CHECKING:
     from depute.config import ClusterSettings
@@ -40,15 +39,35 @@ class Location:
         # Inside the git directory, `git clean` can't reach it.
         return self.git_dir / "depute" if self.git_dir else self.root / ".depute" / "journal"
 
+    @cached_property
+    def identity(self) -> str:
+        """The name that follows this repository when it moves, and that no clone or copy shares. Asking may make it."""
+        return identity.claim(self._seat, self.git_dir)
+
+    @property
+    def known_identity(self) -> str | None:
+        """The identity, if there is one yet, for a command that must create nothing."""
+        return identity.known(self._seat)
+
+    @property
+    def has_state(self) -> bool:
+        """Whether depute may have kept anything for this repository in the state folders."""
+        worktrees = identity.state_home() / "worktrees"
+        return bool(self._seat.name or (self.git_dir and worktree_links.links(self.git_dir, worktrees)))
+
+    def state_folder(self, kind: str) -> Path:
+        """This repository's folder for one kind of state, outside the user's tree. The folder is not made."""
+        return identity.state_home() / kind / self.identity
+
     @property
     def worktrees_folder(self) -> Path:
         """Outside the user's tree, with a folder for each run."""
-        return self._state_folder("worktrees")
+        return self.state_folder("worktrees")
 
     @property
     def output_folder(self) -> Path:
         """For commands' output that is too long for a model."""
-        return self._state_folder("output").resolve()
+        return self.state_folder("output").resolve()
 
     def checkout(self, known: Path) -> Path:
         """One that a run has recorded. This one, if that has been moved or removed, or may be another host's."""
@@ -61,11 +80,13 @@ class Location:
         if self.git_dir is None:
             raise UsageError(f"{self.root} is not in a git repository. Run `git init` and commit your files.")
 
-    def _state_folder(self, kind: str) -> Path:
-        import platformdirs
-
-        project = hashlib.sha256(os.fsencode(self.journal_folder)).hexdigest()[:12]
-        return platformdirs.user_state_path("depute") / kind / project
+    @property
+    def _seat(self) -> Seat:
+        if self.git_dir is None:
+            return Seat.at(self.root, self.journal_folder / "identity")
+        # Beside the journal's folder, because a damaged journal is moved aside.
+        top = self.git_dir.parent if self.git_dir.name == ".git" else self.git_dir
+        return Seat.at(top, self.git_dir / "depute-identity")
 
 
 def locate(folder: Path) -> Location:

@@ -1,6 +1,5 @@
 """A run's worktrees, kept outside the user's tree and used again, because checking out and setting up are slow."""
 
-import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from depute.config import Settings
-from depute.workspace import locks
+from depute.workspace import locks, worktree_links
 from depute.workspace.git import GitError
 from depute.workspace.location import Location
 from depute.workspace.worktree import Worktree, slot_of
@@ -23,7 +22,7 @@ class Pool:
         self.folder = location.worktrees_folder / run
         self._location = location
         self._settings = settings
-        self.worktrees = [Worktree(folder, location, settings) for folder in sorted(_folders_in(self.folder))]
+        self.worktrees = [Worktree(folder, location, settings) for folder in sorted(folders_in(self.folder))]
         self._in_use: set[Worktree] = set()
 
     @asynccontextmanager
@@ -59,7 +58,7 @@ class Pool:
             for worktree in worktrees:
                 await worktree.remove()
                 self.worktrees.remove(worktree)
-            if not _folders_in(self.folder):
+            if not folders_in(self.folder):
                 shutil.rmtree(self.folder, ignore_errors=True)
             forget_deleted(self._location)
 
@@ -76,7 +75,7 @@ class Pool:
         """It takes the lowest slot that no worktree of the project has, in any run, and keeps it for life."""
         project = self.folder.parent
         async with locks.lock(project):
-            taken = {slot_of(folder) for pool in project.iterdir() for folder in _folders_in(pool)}
+            taken = {slot_of(folder) for pool in project.iterdir() for folder in folders_in(pool)}
             slot = next(number for number in count(1) if number not in taken)
             worktree = Worktree(self.folder / f"{use}-{slot}", self._location, self._settings)
             worktree.assign(None)
@@ -97,15 +96,13 @@ class Pool:
 
 def forget_deleted(location: Location) -> None:
     """Git's records of our worktrees that someone deleted. `git worktree prune` would take the user's too."""
-    ours = location.worktrees_folder.resolve()
-    for record in location.git_dir.glob("worktrees/*/gitdir") if location.git_dir else ():
+    for link in worktree_links.links(location.git_dir, location.worktrees_folder.parent) if location.git_dir else ():
         with suppress(FileNotFoundError):
-            folder = (record.parent / os.fsdecode(record.read_bytes())).parent.resolve()
-            if folder.is_relative_to(ours) and not folder.exists():
-                shutil.rmtree(record.parent)
+            if not link.folder.exists():
+                link.drop()
 
 
-def _folders_in(pool: Path) -> set[Path]:
+def folders_in(pool: Path) -> set[Path]:
     """Of the worktrees that have a folder, a record beside it, or both."""
     named = (path.with_suffix("") for path in pool.glob("*-*") if path.suffix in ("", ".json"))
     return {path for path in named if path.name.rpartition("-")[2].isdecimal()}

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from depute.concurrency import in_thread
@@ -12,8 +12,10 @@ from depute.errors import Paused
 from depute.workspace import capturing, copying, installs, locks
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.git import Git, GitError, literally
+from depute.workspace.git_view import GitView
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
+from depute.workspace.worktree_links import Link, folder_of
 from depute.workspace.worktree_state import WorktreeState
 
 SETUP_SECONDS = 1800
@@ -39,6 +41,7 @@ class Worktree:
         self._descriptor: int | None = None
         self._shell: Shell | None = None
         """Its bounds are slow to work out, and hold until git's record of it changes."""
+        self._follow_repository()
 
     @property
     def exists(self) -> bool:
@@ -109,9 +112,7 @@ class Worktree:
         record = self.git_dir if self._is_registered else None
         self._state = WorktreeState()
         if record:
-            # Git takes a record without this file for no worktree at all, and so never reads half of one.
-            (record / "gitdir").unlink()
-            shutil.rmtree(record, ignore_errors=True)
+            Link(record, self.folder).drop()
         await in_thread(copying.delete_folder, self.folder)
         self._index.unlink(missing_ok=True)
         if keep_slot:
@@ -188,10 +189,19 @@ class Worktree:
     @property
     def _is_registered(self) -> bool:
         """Once git's record of it has been pruned, another worktree may be given the same name."""
-        with suppress(OSError):
-            pointer = os.fsdecode((self.git_dir / "gitdir").read_bytes()).removesuffix("\n")
-            return bool(self._state.git_dir) and (self.git_dir / pointer).parent.resolve() == self.folder.resolve()
-        return False
+        return bool(self._state.git_dir) and folder_of(self.git_dir) == self.folder.resolve()
+
+    def _follow_repository(self) -> None:
+        """Mend the paths that lead into the repository, if that has moved since the worktree was last used."""
+        common, was = self._location.git_dir, self.git_dir
+        if common is None or not self._state.git_dir or was.parent == common / "worktrees":
+            return
+        record, folder = common / "worktrees" / was.name, self.folder.resolve()
+        if folder in (folder_of(record), folder_of(record, was)):
+            Link(record, folder).mend(Link(was, folder))
+            GitView(common, record).follow(was.parent.parent)
+        self._state.git_dir = str(record)
+        self._save()
 
     def _require_folder(self) -> None:
         if self._descriptor is None or locks.still_there(self._descriptor, self.folder):

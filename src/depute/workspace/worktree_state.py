@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 from depute.saving import save
-from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 
 
 @dataclass

@@ -1,0 +1,152 @@
+"""A repository's identity: the name of its state folders, which follows it when it moves, and which no copy shares.
+
+The name is in a file inside the repository, so a fresh clone has none. A copy has that file too, so the user's state
+folder also keeps a record of where the repository with that name was last seen.
+"""
+
+import fcntl
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute.saving import save
+from depute.workspace import worktree_links
+
+NAME = re.compile(r"[0-9a-f]{12}")
+
+
+@dataclass(frozen=True)
+class Seat:
+    """Where a repository is."""
+
+    top: Path
+    """The folder that a person would rename or copy."""
+    file: Path
+    """The file that holds its identity."""
+    inode: int
+    """Of that file's folder. A rename keeps it, and a copy does not."""
+
+    @classmethod
+    def at(cls, top: Path, file: Path) -> Self:
+        return cls(top, file, file.parent.stat().st_ino if file.parent.is_dir() else 0)
+
+    @property
+    def name(self) -> str | None:
+        with suppress(OSError):
+            found = NAME.fullmatch(self.file.read_text(errors="replace").strip())
+            return found[0] if found else None
+        return None
+
+
+def state_home() -> Path:
+    import platformdirs
+
+    return platformdirs.user_state_path("depute")
+
+
+def known(seat: Seat) -> str | None:
+    """The identity of the repository here, if it has one of its own yet. Nothing is written."""
+    name = seat.name
+    return name if name and holder(name, seat) in (seat, None) else None
+
+
+def claim(seat: Seat, git_dir: Path | None) -> str:
+    """The identity of the repository here. One that has none, or that is a copy of another, is given a new one."""
+    if (name := seat.name) and last_seen(name) == seat:
+        return name
+    with locked():
+        seat.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        seat = Seat.at(seat.top, seat.file)
+        name = known(seat)
+        strays = _own_worktrees(git_dir, name) if git_dir else []
+        if name is None:
+            name = _inherited_name(strays) or uuid.uuid4().hex[:12]
+            save(seat.file, f"{name}\n".encode(), durable=True)
+        for stray in strays:
+            stray.move_to(state_home() / "worktrees" / name)
+        save(_record(name), json.dumps([str(seat.top), str(seat.file), seat.inode]).encode(), durable=True)
+    return name
+
+
+def last_seen(name: str) -> Seat | None:
+    with suppress(OSError, ValueError):
+        top, file, inode = json.loads(_record(name).read_bytes())
+        return Seat(Path(top), Path(file), inode)
+    return None
+
+
+def holder(name: str, claimant: Seat | None = None) -> Seat | None:
+    """The repository that has this identity: the original if that is found, or else the nearest thing to it.
+
+    That is one restored at its path, or the `claimant`, which may have been moved here from another disk.
+    """
+    if (last := last_seen(name)) is None:
+        return None
+    nearest = [seat for seat in (Seat.at(last.top, last.file), claimant) if seat and seat.name == name]
+    if claimant in nearest and claimant and nearest[0].file.parent.samefile(claimant.file.parent):
+        nearest = [claimant]  # One folder, reached by two paths.
+    originals = (seat for seat in _with_neighbours(nearest, last) if seat.inode == last.inode and seat.name == name)
+    return next(originals, None) or next(iter(nearest), None)
+
+
+def recorded() -> set[str]:
+    return {path.stem for path in _records().glob("*.json") if NAME.fullmatch(path.stem)}
+
+
+def forget(name: str) -> None:
+    _record(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    """Keeps other processes from giving out, moving or forgetting an identity."""
+    _records().mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(_records(), os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _with_neighbours(seats: list[Seat], last: Seat) -> Iterator[Seat]:
+    """These seats, and then each place to which the repository may have been renamed."""
+    yield from seats
+    with suppress(OSError):
+        for top in last.top.parent.iterdir():
+            with suppress(OSError):
+                yield Seat.at(top, top / last.file.relative_to(last.top))
+
+
+def _own_worktrees(git_dir: Path, name: str | None) -> list[worktree_links.Link]:
+    """The worktrees that are this repository's, and filed under another name. Its records of others' are dropped."""
+    own = []
+    for link in worktree_links.links(git_dir, state_home() / "worktrees"):
+        if link.project == name:
+            continue
+        if holder(link.project) or link.leads_elsewhere:
+            link.drop()  # It came with a copy, where `git worktree repair` would take the worktree from the original.
+        elif link.folder.is_dir():
+            own.append(link)
+    return own
+
+
+def _inherited_name(own: list[worktree_links.Link]) -> str | None:
+    """The name of a folder that holds only this repository's worktrees, so that they can stay where they are."""
+    folders = {link.folder for link in own}
+    projects = sorted({folder.parent.parent for folder in folders})
+    return next((each.name for each in projects if set(each.glob("*/*-*/")) <= folders), None)
+
+
+def _records() -> Path:
+    return state_home() / "repositories"
+
+
+def _record(name: str) -> Path:
+    return _records() / f"{name}.json"
