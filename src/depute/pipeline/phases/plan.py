@@ -33,7 +33,7 @@ async def _agree(work: Work) -> Plan:
         draft = await _draft(work, draft, notes)
         await work.record(events.PlanDrafted(plan=draft))
         await baseline.take(work)
-        answer = await work.run.ask(_question(work, draft))
+        answer = await work.run.ask(_question(work, draft, await baseline.advice_on_variables(work)))
         if answer.edit:
             await work.record(events.RequirementApproved(requirement=Requirement.model_validate(answer.edit)))
             notes.append("I have edited the requirement. Make the plan fit it as it now stands.")
@@ -62,7 +62,7 @@ async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
     return Plan(design=draft.design, tasks=draft.tasks)
 
 
-def _question(work: Work, draft: Plan) -> Question:
+def _question(work: Work, draft: Plan, advice: str) -> Question:
     tasks = work.progress.would_build(draft)
     lines = [f"{count(len(tasks), 'task')} to build{_time_in_checks(work, len(tasks))}"]
     lines += [f"Setup: {unmistakable(draft.setup)}"] * bool(draft.setup)
@@ -72,6 +72,8 @@ def _question(work: Work, draft: Plan) -> Question:
         lines.append(f"{task.id}: {task.title}" + f" (after {', '.join(task.depends_on)})" * bool(task.depends_on))
         lines += [f"    {remark}" for remark in task.marks]
         lines += [f"    $ {unmistakable(command)}" for command in task.verify]
+    if advice:
+        lines.append(f"A check already fails before any change. {advice}")
     return Question("plan", "\n".join(lines), subject=draft.model_dump(mode="json"))
 
 

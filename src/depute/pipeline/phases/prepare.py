@@ -14,5 +14,5 @@ async def prepare(work: Work) -> Outcome:
     async with work.pool.borrow("agent", request.base) as worktree:
         await worktree.prepare()
         if (failed := worktree.setup_failure) and not request.new:
-            raise paused_by_setup(failed)
+            raise await paused_by_setup(failed, work.run, work.base)
     return Next("investigate" if issue and not issue.is_pull else "specify")
