@@ -1,4 +1,4 @@
-"""`depute gc`: removing the worktrees whose work is saved."""
+"""`depute gc`: removing the worktrees whose work is saved, and what repositories that are gone have left."""
 
 import json
 from pathlib import Path
@@ -9,12 +9,13 @@ from depute.text import count, inert
 
 
 def gc(as_json: AsJson = False) -> None:
-    """Remove the worktrees whose work is saved. Branches and saved attempts are never removed."""
+    """Remove saved worktrees, and what deleted repositories left. Branches and saved attempts are never removed."""
     import asyncio
 
     from depute.journal import lease
     from depute.journal.database import JournalError
     from depute.journal.store import Journal
+    from depute.runtime import vanished
     from depute.workspace.location import locate
     from depute.workspace.sweeping import sweep
 
@@ -27,7 +28,10 @@ def gc(as_json: AsJson = False) -> None:
         except JournalError:
             return False  # As on a full disk, where this command is needed most. A worktree in use is locked anyway.
 
-    fates = asyncio.run(sweep(location, is_driven)) if location.has_state else []
+    # This repository comes first: if it has moved, it would otherwise be taken for one that is gone.
+    ours = asyncio.run(sweep(location, is_driven)) if location.has_state else []
+    others = vanished.sweep()
+    fates = [*ours, *others]
     removed, kept = [fate for fate in fates if fate.removed], [fate for fate in fates if not fate.removed]
     if as_json:
         groups = {"removed": removed, "kept": kept}
@@ -35,4 +39,10 @@ def gc(as_json: AsJson = False) -> None:
         return
     for fate in (*removed, *kept):
         echo(inert(f"{'Removed' if fate.removed else 'Kept'} {fate.folder}: {fate.reason}"))
-    echo(f"{count(len(removed), 'worktree')} removed, {len(kept)} kept.")
+    if others:
+        echo(f"Of repositories that are gone: {_tally([fate.removed for fate in others], 'folder')}")
+    echo(_tally([fate.removed for fate in ours], "worktree"))
+
+
+def _tally(removed: list[bool], noun: str) -> str:
+    return f"{count(removed.count(True), noun)} removed, {removed.count(False)} kept."

@@ -10,6 +10,8 @@ from depute.errors import DeputeError, Paused
 from depute.pipeline import works
 from depute.pipeline.check_result import CheckResult
 from depute.pipeline.progress import Progress
+from depute.pipeline.request import Request
+from depute.pipeline.work import lineage_of
 from depute.runtime.status import Status
 from depute.steering.target import Target
 from depute.text import count, inert
@@ -46,8 +48,10 @@ def merge_work(work: Target) -> str:
 async def _prepare_and_check(work: Target, branch: Branch) -> tuple[Merge | None, list[CheckResult] | None]:
     """The merge, if there is one to make, and the checks' results, unless the final checks passed on that commit."""
     stop_on_signals()
-    merge = await git_merge.prepare(branch, Pool(work.location, f"{work.id}-merge", Settings()))
-    if merge is None or (merge.is_forward and Progress.of(work.journal, work.id).was_checked(merge.tip)):
+    progress = Progress.of(work.journal, work.id)
+    lineage = lineage_of(work.id, Request.of(work.journal, work.id), progress)
+    merge = await git_merge.prepare(branch, lineage, Pool(work.location, f"{work.id}-merge", Settings()))
+    if merge is None or (merge.is_forward and progress.was_checked(merge.tip)):
         return merge, None
     checks = works.merge_checks(work.journal, work.id, work.location)
     return merge, await checks.run(merge, lambda name, files: echo(dim(f'Running "{name}" on {files}.'), err=True))

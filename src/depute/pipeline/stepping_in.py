@@ -39,6 +39,8 @@ class SteppingIn:
         self._settings = settings
         self._branch = Branch.of(location, run)
         self._progress = Progress.of(journal, run)
+        # Made at once, for that mends the opened folders of a repository that has moved.
+        self._pool = Pool(location, f"{run}-open", settings)
 
     def retry(self, task: str | None, note: str) -> None:
         """With no task named, all that are stuck. In a work that failed elsewhere, the phase that failed."""
@@ -74,8 +76,7 @@ class SteppingIn:
         )
         owner = f"{each.task.id} after attempt {len(each.attempts)}"
         remarks = []
-        pool = Pool(self._location, f"{self._run}-open", self._settings)
-        async with pool.borrow("agent", await self._branch.tip(), owner) as worktree:
+        async with self._pool.borrow("agent", await self._branch.tip(), owner) as worktree:
             if worktree.owner is None:
                 if saved and saved.patch and (conflicts := await worktree.apply(saved.commit)):
                     remarks.append(f"These conflict with what has landed since: {', '.join(map(readable, conflicts))}.")

@@ -23,6 +23,7 @@ from depute.runtime.run import Run
 from depute.runtime.slots import SharedSlots, Slot
 from depute.runtime.spawning import converse
 from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.lineage import Lineage
 from depute.workspace.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
@@ -34,6 +35,11 @@ Claim = Callable[[Collection[str]], Awaitable[None]]
 
 async def _unopposed(_: Collection[str]) -> None:
     pass
+
+
+def lineage_of(run: str, request: Request, progress: Progress) -> Lineage:
+    branches = [f"depute/{run}", *([request.issue.branch] if request.issue else [])]
+    return Lineage(run, progress.delivery.base or request.base, progress.landed, branches)
 
 
 class Work:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from depute.journal.records import Json, RunState
 from depute.runtime.rows import Row
+from depute.workspace.location import Location, locate
 
 PIN = "job"
 
@@ -46,12 +47,33 @@ class Order(BaseModel):
     job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
     folder: Path
     """Where its agents work."""
+    root: Path | None = None
+    """The top of the checkout that held `folder` when the run was last driven."""
     base: str = ""
     """For a map on a cluster, the commit that each row gets a worktree of."""
     submitter: str = ""
     """For such a map, the clone that it came from. Its `out` means nothing on another."""
     auto: bool = False
     follow_up: FollowUp | None = None
+
+    def follow(self, location: Location) -> None:
+        """Make its paths lead into this checkout, if the one that it began in has been moved here or copied.
+
+        A cluster's map stays as it is, because its paths are those of the host that submitted it.
+        """
+        was = self.root or (locate(self.folder).root if self.folder.is_dir() else None)
+        if was is None or self.base:
+            return
+        root = self.root = location.checkout(was)
+
+        def moved(path: Path) -> Path:
+            return root / path.relative_to(was) if path.is_relative_to(was) else path
+
+        self.folder = moved(self.folder)
+        if isinstance(self.job, MapJob) and self.job.out:
+            self.job.out = moved(self.job.out)
+        if isinstance(self.job, FlowJob) and self.job.file:
+            self.job.file = moved(self.job.file)
 
     @property
     def travels(self) -> bool:

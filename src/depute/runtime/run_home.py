@@ -21,11 +21,15 @@ def folder_of(run: Run) -> Path:
 async def clear(run: Run) -> None:
     """Delete it, unless an agent has saved something there. It took that for the user's real home or /tmp."""
     folder = folder_of(run)
-    if saved := [name for top in ("home", "tmp") for name in _files_in(folder / top)]:
+    if saved := saved_in(folder):
         where = f"The sandbox has its own home and /tmp. What agents wrote there is kept in {folder}"
         await run.record(Noted(text=f"{where}: {listed([str(path.relative_to(folder)) for path in saved])}."))
     else:
         await in_thread(delete_folder, folder)
+
+
+def saved_in(folder: Path) -> list[Path]:
+    return [name for top in ("home", "tmp") for name in _files_in(folder / top)]
 
 
 def _files_in(top: Path) -> list[Path]:

@@ -37,6 +37,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     """Raises `UsageError`, with nothing created, if the job could not be carried out."""
     if isinstance(order.job, AgentJob):
         _check_text(order.job.text)
+    order.root = location.root
     script = script or _load(order)
     if isinstance(order.job, MapJob) and location.cluster:
         order.base, order.submitter = await _head(location), _this_clone(location)
@@ -54,6 +55,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool, script: Script | None = None) -> Driver:
     order = order_of(journal, run)
+    order.follow(location)
     if order.base:  # Any host may take it up.
         order.folder = location.root
     if journal.run(run).state in ("done", "failed"):
@@ -75,6 +77,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
     """Say more to a thread of a run that has ended."""
     _check_text(text)
     order, record = order_of(journal, run), journal.run(run)
+    order.follow(location)
     if record.state not in ("done", "failed"):
         raise UsageError(f"{run} has not ended. `depute status {run}` says what it needs first.")
     if thread is None and not isinstance(order.job, AgentJob):
@@ -177,6 +180,7 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
     order = order_of(journal, run)
     if not isinstance(job := order.job, MapJob):
         return None
+    order.follow(location)
     named = job.out if order.submitter in ("", _this_clone(location)) else None
     out = named or _results_file(location, run, job.out.suffix if job.out else job.suffix)
     if journal.run(run).summary.get("results") != str(out):

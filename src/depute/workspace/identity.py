@@ -34,7 +34,9 @@ class Seat:
 
     @classmethod
     def at(cls, top: Path, file: Path) -> Self:
-        return cls(top, file, file.parent.stat().st_ino if file.parent.is_dir() else 0)
+        with suppress(OSError):
+            return cls(top, file, file.parent.stat().st_ino)
+        return cls(top, file, 0)
 
     @property
     def name(self) -> str | None:
@@ -50,12 +52,6 @@ def state_home() -> Path:
     return platformdirs.user_state_path("depute")
 
 
-def known(seat: Seat) -> str | None:
-    """The identity of the repository here, if it has one of its own yet. Nothing is written."""
-    name = seat.name
-    return name if name and holder(name, seat) in (seat, None) else None
-
-
 def claim(seat: Seat, git_dir: Path | None) -> str:
     """The identity of the repository here. One that has none, or that is a copy of another, is given a new one."""
     if (name := seat.name) and last_seen(name) == seat:
@@ -63,7 +59,7 @@ def claim(seat: Seat, git_dir: Path | None) -> str:
     with locked():
         seat.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         seat = Seat.at(seat.top, seat.file)
-        name = known(seat)
+        name = seat.name if seat.name and holder(seat.name, seat) in (seat, None) else None
         strays = _own_worktrees(git_dir, name) if git_dir else []
         if name is None:
             name = _inherited_name(strays) or uuid.uuid4().hex[:12]
@@ -89,7 +85,7 @@ def holder(name: str, claimant: Seat | None = None) -> Seat | None:
     if (last := last_seen(name)) is None:
         return None
     nearest = [seat for seat in (Seat.at(last.top, last.file), claimant) if seat and seat.name == name]
-    if claimant in nearest and claimant and nearest[0].file.parent.samefile(claimant.file.parent):
+    if claimant and nearest and nearest[0].file.parent.samefile(claimant.file.parent):
         nearest = [claimant]  # One folder, reached by two paths.
     originals = (seat for seat in _with_neighbours(nearest, last) if seat.inode == last.inode and seat.name == name)
     return next(originals, None) or next(iter(nearest), None)
@@ -141,7 +137,8 @@ def _inherited_name(own: list[worktree_links.Link]) -> str | None:
     """The name of a folder that holds only this repository's worktrees, so that they can stay where they are."""
     folders = {link.folder for link in own}
     projects = sorted({folder.parent.parent for folder in folders})
-    return next((each.name for each in projects if set(each.glob("*/*-*/")) <= folders), None)
+    filed = {each.name: {path.with_suffix("") for path in each.glob("*/*-*/")} for each in projects}
+    return next((name for name, found in filed.items() if NAME.fullmatch(name) and found <= folders), None)
 
 
 def _records() -> Path:

@@ -45,11 +45,6 @@ class Location:
         return identity.claim(self._seat, self.git_dir)
 
     @property
-    def known_identity(self) -> str | None:
-        """The identity, if there is one yet, for a command that must create nothing."""
-        return identity.known(self._seat)
-
-    @property
     def has_state(self) -> bool:
         """Whether depute may have kept anything for this repository in the state folders."""
         worktrees = identity.state_home() / "worktrees"
@@ -70,11 +65,10 @@ class Location:
         return self.state_folder("output").resolve()
 
     def checkout(self, known: Path) -> Path:
-        """One that a run has recorded. This one, if that has been moved or removed, or may be another host's."""
-        is_at_hand = known == self.root or (
-            not self.cluster and known.is_dir() and locate(known).git_dir == self.git_dir
-        )
-        return known if is_at_hand else self.root
+        """One that a run has recorded. This one, if that has been moved, removed or copied, or may be another host's."""
+        if known == self.root or self.cluster or self.git_dir is None or not known.is_dir():
+            return self.root
+        return known if locate(known) == Location(known, self.git_dir) else self.root
 
     def require_repository(self) -> None:
         if self.git_dir is None:

@@ -1,12 +1,14 @@
 """Bringing a work's branch into the user's own: the only change that depute makes to their checkout."""
 
 import os
+import shlex
 from dataclasses import dataclass
 
 from depute.errors import DeputeError
 from depute.text import listed
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git
+from depute.workspace.lineage import Foreign, Lineage, foreign
 from depute.workspace.pool import Pool
 
 
@@ -35,7 +37,7 @@ async def target_name(git: Git) -> str:
     return await git("branch", "--show-current") or "HEAD"
 
 
-async def prepare(branch: Branch, pool: Pool) -> Merge | None:
+async def prepare(branch: Branch, lineage: Lineage, pool: Pool) -> Merge | None:
     """Work out the merge, or raise if it can't be made. None if the target has everything already."""
     git = branch.git
     tip = await git.resolve(f"refs/heads/{branch.name}")
@@ -44,6 +46,8 @@ async def prepare(branch: Branch, pool: Pool) -> Merge | None:
     target, head = await target_name(git), await git("rev-parse", "HEAD")
     if await git.is_ancestor(tip, head):
         return None
+    if found := await foreign(git, lineage, tip, head):
+        raise DeputeError(_refusal_of(found, branch.name, target, head))
     commit = tip if await git.is_ancestor(head, tip) else await _rehearse(branch, target, head, tip, pool)
     merge = Merge(target, head, tip, commit, await branch.tree(commit), await branch.changes(head, commit))
     await _require_clear_way(branch, merge)
@@ -68,6 +72,16 @@ async def complete(branch: Branch, merge: Merge) -> None:
             f"git refused the merge, and nothing was changed:\n{(merged.stderr or merged.stdout).strip()}"
         )
     await _undo_if_altered(branch, merge)
+
+
+def _refusal_of(found: Foreign, branch: str, target: str, head: str) -> str:
+    onto, back = (head[:12], f"--detach {head[:12]}") if target == "HEAD" else (target, shlex.quote(target))
+    return (
+        f"{branch} would bring {found.amount} into {target}. Nothing was changed.\n{found.listing}\n"
+        f"The work stands on another branch, or on history that {target} no longer has. "
+        f"To take only the work's commits, run `{found.shedding(branch, onto)} && git switch {back}`, and merge again. "
+        f"To take the others too, run `git merge {branch}`."
+    )
 
 
 async def _rehearse(branch: Branch, target: str, head: str, tip: str, pool: Pool) -> str:

@@ -20,17 +20,19 @@ class Fate:
     folder: Path
     removed: bool
     reason: str
+    is_ours: bool = True
+    """False for the state of another repository, whose runs mean nothing here."""
 
     def as_json(self) -> dict[str, str | None]:
         run = re.match(r"(WORK|RUN)-\d+", self.folder.parent.name)
-        return {"path": str(self.folder), "run": run[0] if run else None, "reason": self.reason}
+        return {"path": str(self.folder), "run": run[0] if run and self.is_ours else None, "reason": self.reason}
 
 
 async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
     """Go through every worktree of the project. `is_driven` tells whether a process drives a run."""
+    names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
     if location.git_dir is None:
         return []
-    names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
     pools = [Pool(location, name, Settings()) for name in names]
     saved = await _saved_trees(Git(location.root)) if pools else set()
     found = [(pool, worktree) for pool in pools for worktree in pool.worktrees]

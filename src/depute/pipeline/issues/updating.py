@@ -1,14 +1,15 @@
 """Keeping a work level with what happens on its forge. History only grows: nothing is rebased."""
 
+import shlex
 from typing import Literal
 
 from depute.errors import Paused
 from depute.forges.forge import Pull
 from depute.pipeline import events
 from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.work import Work
+from depute.pipeline.work import Work, lineage_of
 from depute.text import one_line
-from depute.workspace import committing
+from depute.workspace import committing, lineage
 from depute.workspace.git import readable
 from depute.workspace.worktree import Worktree
 
@@ -83,7 +84,34 @@ async def _merge(worktree: Worktree, commit: str) -> list[str]:
     return list(map(readable, conflicts))
 
 
+async def require_only_its_own(work: Work) -> None:
+    """Pause if the pull request would show commits that are not the work's."""
+    await _base_tip(work)
+
+
 async def _base_tip(work: Work) -> str:
-    if tip := await work.remote.fetch(work.issue.base_branch):
+    """The base branch's tip. It pauses if the work would bring back commits that have been dropped from that branch."""
+    name, git = work.issue.base_branch, work.branch.git
+    if (tip := await work.remote.fetch(name)) is None:
+        raise Paused(f"The branch {name} is gone from the forge. Put it back.")
+    if await git.is_ancestor(work.base, tip):
         return tip
-    raise Paused(f"The branch {work.issue.base_branch} is gone from the forge. Put it back.")
+    own = lineage_of(work.id, work.request, work.progress)
+    if found := await lineage.dropped(git, own, await work.branch.tip(), tip):
+        raise Paused(
+            f"{name} has been rewritten on the forge, so the pull request would bring back {found.amount}.\n"
+            f"{found.listing}\nTo keep only the work's commits, run `{await _shedding(work, found, tip)}`, and resume."
+        )
+    await note_base(work, tip)  # A person has moved the work to the new history.
+    return tip
+
+
+async def _shedding(work: Work, found: lineage.Foreign, onto: str) -> str:
+    """The command for a person, since depute never force-pushes."""
+    git, branch = work.branch.git, work.branch.name
+    back = await git("branch", "--show-current")
+    steps = [found.shedding(branch, onto[:12]), f"git switch {shlex.quote(back) if back else '--detach'}"]
+    if theirs := await work.remote.tip(work.issue.branch):
+        lease, url = f"--force-with-lease={work.issue.branch}:{theirs}", work.remote.forge.address.git_url
+        steps.append(shlex.join(["git", "push", lease, url, f"{branch}:{work.issue.branch}"]))
+    return " && ".join(steps)

@@ -28,6 +28,7 @@ async def publish(work: Work) -> Outcome:
     if theirs and (await _was_rewritten(work, theirs) or not await work.branch.holds(theirs)):
         await _take_in(work, tip, theirs)
         return Next("conclude")
+    await updating.require_only_its_own(work)
     if not work.progress.was_checked(tip):
         return Next("conclude")
     await work.run.fence()
