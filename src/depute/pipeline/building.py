@@ -1,12 +1,12 @@
 """The builder's part of an attempt. Its files are saved however it ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from depute.config import FILE_NAME
 from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
-from depute.pipeline import briefs, events, new_project
+from depute.pipeline import briefs, events, left_out, new_project
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection
 from depute.pipeline.results import Handoff
@@ -16,6 +16,7 @@ from depute.runtime.spawning import converse
 from depute.text import listed, one_line
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable
+from depute.workspace.left_out import LeftOut, lay_out, save
 from depute.workspace.worktree import Worktree
 
 MOST_REPLANS = 3
@@ -28,6 +29,7 @@ class _Built:
     failure: str = ""
     unsaved: tuple[str, ...] = ()
     """Paths that git would not add."""
+    left_out: LeftOut = field(default_factory=LeftOut)
 
 
 async def build(attempt: Attempt) -> Snapshot | Objection:
@@ -38,6 +40,7 @@ async def build(attempt: Attempt) -> Snapshot | Objection:
         built = await work.run.step("builder", _Built, partial(_run_builder, attempt))
         ref = work.branch.saved_ref(attempt.name)
         await attempt.record(events.AttemptSaved, snapshot=built.snapshot, ref=ref, handoff=built.handoff)
+        await left_out.record(attempt, built.left_out)
         work.pool.release(attempt.scope.key)
     return await _objection_to(attempt, built) or built.snapshot
 
@@ -50,25 +53,27 @@ async def _take(attempt: Attempt, submitted: Snapshot) -> Snapshot | Objection:
         submitted = await _with_settings(attempt, submitted)
     handoff = Handoff(what=f"{attempt.task.title}, finished by hand.", why=" ".join(attempt.history.hints[-1:]))
     await attempt.record(events.AttemptSaved, snapshot=submitted, ref=branch.saved_ref(attempt.name), handoff=handoff)
+    await left_out.record_for_submitted(attempt, changed)
     return await _markers_in(attempt, submitted, changed) or submitted
 
 
 async def _run_builder(attempt: Attempt) -> _Built:
     work, base = attempt.work, attempt.progress.base
     async with work.pool.borrow("agent", base, owner=attempt.scope.key) as worktree:
-        fresh = worktree.owner is None
+        fresh, carried = worktree.owner is None, await left_out.carried(attempt)
         if fresh:
-            await _lay_out(attempt, worktree)
+            await _lay_out(attempt, worktree, carried)
+        worktree.watch()
         handoff, failure = None, ""
         try:
             handoff = _reverted(attempt) or await _ask_builder(attempt, worktree, fresh)
         except ThreadFailed as error:
             failure = str(error)
         finally:
-            snapshot = await work.branch.save_files(attempt.name, worktree, base)
+            snapshot, rest = await save(work.branch, attempt.name, worktree, base, left_out.meant(attempt, carried))
     if work.request.is_bare(base):
         snapshot = await _with_settings(attempt, snapshot)
-    return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)))
+    return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)), rest)
 
 
 async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
@@ -80,11 +85,12 @@ async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
     return await branch.save_tree(attempt.name, amended.tree, scaffolding.base)
 
 
-async def _lay_out(attempt: Attempt, worktree: Worktree) -> None:
+async def _lay_out(attempt: Attempt, worktree: Worktree, carried: str | None) -> None:
     """Put the task's latest saved files on top of this attempt's base."""
     if conflicts := [path for change in await _to_start_from(attempt) for path in await worktree.apply(change)]:
         await attempt.record(events.ConflictsFound, paths=list(map(readable, dict.fromkeys(conflicts))))
     await worktree.prepare()
+    await lay_out(worktree, carried)
     worktree.assign(attempt.scope.key)
 
 
@@ -124,7 +130,7 @@ async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
             return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)
         return Objection("builder", f"the plan has been amended {MOST_REPLANS} times and now stands", reason)
     conflicted = [path for each in [*attempt.earlier, attempt.progress] for path in each.conflicts]
-    return await _markers_in(attempt, built.snapshot, conflicted)
+    return await _markers_in(attempt, built.snapshot, conflicted) or left_out.objection(attempt)
 
 
 async def _markers_in(attempt: Attempt, change: Snapshot, paths: list[str]) -> Objection | None:

@@ -12,6 +12,7 @@ from depute.pipeline.review.findings import Filed
 from depute.pipeline.revising.revision import Ask, Revision
 from depute.text import count, one_line
 from depute.workspace.branch import Snapshot
+from depute.workspace.left_out import LeftOut
 
 Stage = Literal[
     "investigator", "specifier", "planner", "builder", "checks", "proof", "verifier", "commit", "final", "review", "ci"
@@ -163,6 +164,13 @@ class AttemptSaved(AttemptEvent):
     snapshot: Snapshot
     ref: str
     handoff: Handoff | None
+
+
+class FilesLeftOut(AttemptEvent):
+    left_out: LeftOut
+
+    def describe(self) -> str:
+        return f"{self.task} attempt {self.attempt}: {self.left_out.report}"
 
 
 class AttemptChecked(AttemptEvent):

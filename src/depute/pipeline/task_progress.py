@@ -10,6 +10,7 @@ from depute.pipeline.results import Handoff, Task, Verdict
 from depute.pipeline.revising.revision import Effect
 from depute.text import one_line
 from depute.workspace.branch import Snapshot
+from depute.workspace.left_out import LeftOut
 
 
 @dataclass
@@ -20,6 +21,7 @@ class AttemptProgress:
     snapshot: Snapshot | None = None
     ref: str = ""
     handoff: Handoff | None = None
+    left_out: LeftOut = field(default_factory=LeftOut)
     checks: list[CheckResult] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     proof: Proof | None = None
@@ -46,7 +48,7 @@ class AttemptProgress:
     @property
     def is_verified(self) -> bool:
         """A task that serves no criterion, such as a fix, needs only a green check, and to keep to its kind."""
-        if self.undone or any(each.standing == "unproven" for each in self.standings.values()):
+        if self.undone or self.left_out.needed or any(each.standing == "unproven" for each in self.standings.values()):
             return False
         if self.proof and self.proof.change.standing != "unproven":
             return True
@@ -188,6 +190,8 @@ class TaskProgress:
                 attempt.conflicts = event.paths
             case events.AttemptSaved():
                 attempt.snapshot, attempt.ref, attempt.handoff = event.snapshot, event.ref, event.handoff
+            case events.FilesLeftOut():
+                attempt.left_out = event.left_out
             case events.AttemptChecked():
                 attempt.checks = event.checks
             case events.AttemptFlagged():

@@ -47,8 +47,8 @@ class Order(BaseModel):
     job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
     folder: Path
     """Where its agents work."""
-    root: Path | None = None
-    """The top of the checkout that held `folder` when the run was last driven."""
+    top: Path | None = None
+    """Where its repository was when the run was last driven."""
     base: str = ""
     """For a map on a cluster, the commit that each row gets a worktree of."""
     submitter: str = ""
@@ -57,17 +57,17 @@ class Order(BaseModel):
     follow_up: FollowUp | None = None
 
     def follow(self, location: Location) -> None:
-        """Make its paths lead into this checkout, if the one that it began in has been moved here or copied.
+        """Make its paths lead into this repository, if that has been moved or is a copy.
 
         A cluster's map stays as it is, because its paths are those of the host that submitted it.
         """
-        was = self.root or (locate(self.folder).root if self.folder.is_dir() else None)
+        was = self.top or (locate(self.folder).top if self.folder.is_dir() else None)
         if was is None or self.base:
             return
-        root = self.root = location.checkout(was)
+        self.top = location.top
 
         def moved(path: Path) -> Path:
-            return root / path.relative_to(was) if path.is_relative_to(was) else path
+            return location.top / path.relative_to(was) if path.is_relative_to(was) else path
 
         self.folder = moved(self.folder)
         if isinstance(self.job, MapJob) and self.job.out:

@@ -37,7 +37,7 @@ async def start(location: Location, order: Order, budget: float | None, script: 
     """Raises `UsageError`, with nothing created, if the job could not be carried out."""
     if isinstance(order.job, AgentJob):
         _check_text(order.job.text)
-    order.root = location.root
+    order.top = location.top
     script = script or _load(order)
     if isinstance(order.job, MapJob) and location.cluster:
         order.base, order.submitter = await _head(location), _this_clone(location)

@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.errors import Paused, ThreadFailed
+from depute.journal.events import Noted
 from depute.journal.records import Json, ThreadRecord
 from depute.journal.scope import Scope
+from depute.runtime import written
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.run import Run
 from depute.runtime.staff import Posting
 from depute.text import clip
+from depute.workspace import left_out
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git
 from depute.workspace.shell import Shell
+from depute.workspace.worktree import Worktree
 
 if TYPE_CHECKING:
     from depute.runtime.thread import Thread
@@ -91,23 +95,35 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
     """Move `place` into the thread's own worktree. What is changed there is saved as one commit, however it ends."""
     branch = Branch.of(run.staff.location, run.id, run.patient_fence)
     base = await run.cached("base", str, partial(_head, run, place.shell.folder), thread)
-    ref = branch.saved_ref(thread)
+    carried = await branch.git.resolve(branch.saved_ref(left_out.name_for(thread)))
     async with run.pool.borrow("agent", base, owner=thread) as worktree:
         place.is_fresh = worktree.owner is None
         if place.is_fresh:
-            if saved := await branch.git.resolve(ref):
+            if saved := await branch.git.resolve(branch.saved_ref(thread)):
                 await worktree.apply(saved)
             await worktree.prepare()
             if failed := worktree.setup_failure:
                 raise Paused(f"The setup command failed ({failed.ending}):\n{clip(failed.output, 2000)}")
+            await left_out.lay_out(worktree, carried)
             worktree.assign(thread)
+        worktree.watch()
         try:
             with worktree.shell() as place.shell:
                 yield
         finally:
-            if (await branch.save_files(thread, worktree, base)).patch:
-                place.saved = f"Its changes are saved apart: `git cherry-pick {ref}` takes them."
+            place.saved = await _save(run, thread, branch, worktree, base, carried)
         worktree.assign(None)
+
+
+async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base: str, carried: str | None) -> str:
+    """Returns where the thread's changes are, in words."""
+    own = written.by_threads(run.journal, run.id, [thread], written.told(run.journal, run.id, thread))
+    snapshot, rest = await left_out.save(branch, thread, worktree, base, left_out.Meant(own, [], carried))
+    if rest.report:  # Its spawner is told too, but need not pass that on.
+        with Scope.fixed("left out", thread, rest.report).entered():
+            await run.record(Noted(text=f"{thread}: {rest.report}"))
+    taking = f"Its changes are saved apart: `git cherry-pick {branch.saved_ref(thread)}` takes them."
+    return f"{taking if snapshot.patch else ''} {rest.report}".strip()
 
 
 async def _head(run: Run, folder: Path) -> str:

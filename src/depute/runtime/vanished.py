@@ -75,7 +75,11 @@ def _clear_worktrees(name: str, gone: str) -> Iterator[Fate]:
 
 def _clear_homes(name: str, gone: str) -> Iterator[Fate]:
     for folder in sorted(_folder("homes", name).glob("*/")):
-        yield _keep(folder, f"{gone}, and agents saved files here") if run_home.saved_in(folder) else _remove(folder, gone)
+        yield (
+            _keep(folder, f"{gone}, and agents saved files here")
+            if run_home.saved_in(folder)
+            else _remove(folder, gone)
+        )
 
 
 def _last_place(name: str) -> Path | None:

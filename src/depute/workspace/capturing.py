@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from depute.workspace.git import Git, GitError, literally
@@ -31,17 +33,31 @@ async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[s
 
     `banned` paths are left out even if `index` has them.
     """
-    with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
-        copy = Path(scratch, "index")
+    with with_new_index(git) as private:
         if index.exists():
-            shutil.copy2(index, copy)
-        private = Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(copy)})
+            shutil.copy2(index, private.env["GIT_INDEX_FILE"])
         if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         refused = await _update(private)
-        refused += await _add(private, await _untracked(private, [*_LITTER, *map(anchored, unwanted)]))
+        refused += await add(private, await new_files(private, unwanted))
         return Captured(await private("write-tree"), refused)
+
+
+@contextmanager
+def with_new_index(git: Git) -> Iterator[Git]:
+    """The same git, with an empty index that is thrown away afterwards."""
+    with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
+        yield Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(Path(scratch, "index"))})
+
+
+async def new_files(private: Git, unwanted: list[str]) -> list[str]:
+    """The untracked paths that are neither ignored, litter nor `unwanted`. The index gains stand-ins, listed too."""
+    return await _untracked(private, [*_LITTER, *map(anchored, unwanted)])
+
+
+def is_litter(path: str) -> bool:
+    return any(fnmatchcase(part, pattern.removesuffix("/")) for part in path.split("/") for pattern in _LITTER)
 
 
 def anchored(path: str) -> str:
@@ -55,11 +71,11 @@ async def _update(private: Git) -> list[str]:
     except GitError:
         gone = await private.paths("diff-files", "--name-only", "--diff-filter=D")
         await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(gone))
-        return await _add(private, await private.paths("diff-files", "--name-only"))
+        return await add(private, await private.paths("diff-files", "--name-only"))
     return []
 
 
-async def _add(private: Git, paths: list[str]) -> list[str]:
+async def add(private: Git, paths: list[str]) -> list[str]:
     """Returns the paths that git refuses. It takes all or none, so they are found by halving."""
     if not paths:
         return []
@@ -70,7 +86,7 @@ async def _add(private: Git, paths: list[str]) -> list[str]:
     if not _REFUSAL.search(added.stderr):
         raise GitError(f"Cannot save the files in {private.folder}: {added.complaint}")
     half = len(paths) // 2
-    return [*await _add(private, paths[:half]), *await _add(private, paths[half:])] if half else paths
+    return [*await add(private, paths[:half]), *await add(private, paths[half:])] if half else paths
 
 
 async def _untracked(private: Git, ignored: list[str]) -> list[str]:

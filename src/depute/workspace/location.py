@@ -39,6 +39,13 @@ class Location:
         # Inside the git directory, `git clean` can't reach it.
         return self.git_dir / "depute" if self.git_dir else self.root / ".depute" / "journal"
 
+    @property
+    def top(self) -> Path:
+        """The folder that holds the repository itself, and that a person would rename or copy."""
+        if self.git_dir is None:
+            return self.root
+        return self.git_dir.parent if self.git_dir.name == ".git" else self.git_dir
+
     @cached_property
     def identity(self) -> str:
         """The name that follows this repository when it moves, and that no clone or copy shares. Asking may make it."""
@@ -65,7 +72,7 @@ class Location:
         return self.state_folder("output").resolve()
 
     def checkout(self, known: Path) -> Path:
-        """One that a run has recorded. This one, if that has been moved, removed or copied, or may be another host's."""
+        """One that a run has recorded. This one, if that is gone, is another repository's or may be another host's."""
         if known == self.root or self.cluster or self.git_dir is None or not known.is_dir():
             return self.root
         return known if locate(known) == Location(known, self.git_dir) else self.root
@@ -79,8 +86,7 @@ class Location:
         if self.git_dir is None:
             return Seat.at(self.root, self.journal_folder / "identity")
         # Beside the journal's folder, because a damaged journal is moved aside.
-        top = self.git_dir.parent if self.git_dir.name == ".git" else self.git_dir
-        return Seat.at(top, self.git_dir / "depute-identity")
+        return Seat.at(self.top, self.git_dir / "depute-identity")
 
 
 def locate(folder: Path) -> Location:

@@ -83,7 +83,8 @@ class Pool:
         return worktree
 
     async def _reset(self, worktree: Worktree, commit: str) -> None:
-        if worktree.exists and Path(worktree.folder, ".git").is_file():
+        # A reset would leave what an agent has added inside a submodule, or among what `setup` made.
+        if worktree.exists and Path(worktree.folder, ".git").is_file() and not worktree.is_watched:
             # An agent can leave it in any state. It holds nothing unsaved, so it can be made anew.
             with suppress(GitError, OSError):
                 return await worktree.reset(commit)

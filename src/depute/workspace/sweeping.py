@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depute.config import Settings
-from depute.workspace import locks
+from depute.text import listed
+from depute.workspace import ignored_files, locks
 from depute.workspace.git import Git, GitError, readable
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool, forget_deleted
@@ -95,6 +96,8 @@ async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
             return "it has staged changes that are not saved"
         if (worktree.folder / ".gitmodules").exists() and await _submodules_differ(worktree.git):
             return "a submodule has changes that are not saved"
+        if worktree.owner and worktree.is_watched and (ignored := await ignored_files.unexplained(worktree)):
+            return f"its agent has not finished, and may have written {listed(list(map(readable, ignored)))}"
     except (GitError, OSError) as error:
         return f"its files can't be compared with what is saved: {error}"
     return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.errors import Paused
-from depute.workspace import capturing, copying, installs, locks
+from depute.workspace import capturing, copying, installs, locks, submodules
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.environment import Environment
 from depute.workspace.git import Git, GitError, literally
@@ -64,6 +64,19 @@ class Worktree:
         return [*self._state.copied, *self._state.installed, *self._state.reports]
 
     @property
+    def never_saved(self) -> list[str]:
+        """The extras that stay out of git even if an agent edits them."""
+        return [*self._state.copied, *self._state.reports]
+
+    @property
+    def set_up_inside(self) -> dict[str, str]:
+        return self._state.set_up_inside
+
+    @property
+    def is_watched(self) -> bool:
+        return self._state.is_watched
+
+    @property
     def git_dir(self) -> Path:
         return Path(self._state.git_dir)
 
@@ -83,6 +96,22 @@ class Worktree:
     def assign(self, owner: str | None) -> None:
         self._state.owner = owner
         self._save()
+
+    def watch(self, set_up_inside: dict[str, str] | None = None) -> None:
+        """Note that an agent is about to work here, and may leave files that a capture does not take."""
+        if set_up_inside is not None or not self.is_watched:
+            self._state.is_watched = True
+            self._state.set_up_inside = self.set_up_inside if set_up_inside is None else set_up_inside
+            self._save()
+
+    def unwatch(self) -> None:
+        self._state.is_watched = False
+        self._save()
+
+    def is_as_set_up(self, path: str) -> bool:
+        """Whether `setup` made this file, and nothing has touched it since the worktree was prepared."""
+        is_installed = any(map(Path(path).is_relative_to, self._state.installed)) and self._index.exists()
+        return is_installed and (self.folder / path).lstat().st_ctime_ns <= self._index.stat().st_ctime_ns
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
@@ -179,12 +208,17 @@ class Worktree:
         index = self._index if self._index.exists() else self.git_dir / "index"
         captured = await capturing.capture(self.git, index, self.extras)
         self.refused = captured.refused
+        if (self.folder / ".gitmodules").exists():
+            return await submodules.without_local_commits(self.git, captured.tree, await self.laid_out() or "HEAD")
         return captured.tree
 
     async def laid_out(self) -> str | None:
         """The tree that it was last prepared with, which can be made again from the commits that went into it."""
-        private = Git(self.folder, {**self.git.env, "GIT_INDEX_FILE": str(self._index)})
-        return await private("write-tree") if self._index.exists() else None
+        if not self._index.exists():
+            return None
+        with capturing.with_new_index(self.git) as private:  # A copy, for its time of change tells when that was.
+            shutil.copy2(self._index, private.env["GIT_INDEX_FILE"])
+            return await private("write-tree")
 
     def _new_shell(self, *, for_setup: bool) -> Shell:
         return Shell.within(self.folder, self._home, self._location, self._settings, self._slot, for_setup=for_setup)

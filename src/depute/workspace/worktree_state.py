@@ -20,6 +20,10 @@ class WorktreeState:
     """The tracked paths that `setup` made copies of."""
     copied: list[str] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
+    set_up_inside: dict[str, str] = field(default_factory=dict)
+    """The files in submodules that differed from their commits before the agent began, each with a mark of how."""
+    is_watched: bool = False
+    """Whether it may hold files of an agent's that a capture does not take."""
 
     @classmethod
     def load(cls, file: Path) -> Self:
