@@ -1,13 +1,14 @@
 """What an attempt's commit leaves out of its builder's files: which of them count, and what follows for the attempt."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection
+from depute.pipeline.progress import Progress
 from depute.runtime import written
 from depute.workspace import ignored_files
-from depute.workspace.branch import Snapshot
 from depute.workspace.left_out import LeftOut, Meant, name_for
 
 
@@ -26,7 +27,9 @@ async def carried(attempt: Attempt) -> str | None:
 def meant(attempt: Attempt, carried: str | None) -> Meant:
     """Where a planner has listed the task's files, another that the builder wrote and git ignores may be scratch."""
     work, task = attempt.work, attempt.task
-    builders = [each.id for each in work.run.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")]
+    builders = [
+        each.id for each in work.run.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")
+    ]
     own = written.by_threads(work.run.journal, work.id, builders, f"{task.title}\n{task.description}")
     needed = [*attempt.files, *_last(attempt).needed]
     if attempt.history.origin == "plan" and task.files:
@@ -35,8 +38,19 @@ def meant(attempt: Attempt, carried: str | None) -> Meant:
 
 
 async def record(attempt: Attempt, left_out: LeftOut) -> None:
-    if left_out.report:
+    """The run's notes get it at once, so that `status` tells of it even if the work parks or is cancelled."""
+    if left_out.report or left_out.is_made_good:
         await attempt.record(events.FilesLeftOut, left_out=left_out)
+        await attempt.work.run.write(lambda change: change.summarise(notes=list(remarks(attempt.work.progress))))
+
+
+def remarks(progress: Progress) -> Iterator[str]:
+    """The latest of what each task has left out, unless that has landed since, or is among the work's doubts."""
+    for name, task in progress.tasks.items():
+        last = next((each for each in reversed(task.attempts) if each.left_out != LeftOut()), None)
+        is_doubt = task.state == "done" and task.attempts and task.attempts[-1].left_out.needed
+        if last and last.left_out.report and not is_doubt:
+            yield f"{name} attempt {last.number}: {last.left_out.report}"
 
 
 async def record_for_submitted(attempt: Attempt, changed: list[str]) -> None:
@@ -46,7 +60,8 @@ async def record_for_submitted(attempt: Attempt, changed: list[str]) -> None:
     def lacking(paths: list[str]) -> list[str]:
         return [path for path in paths if not ignored_files.is_within(path, changed)]
 
-    await record(attempt, LeftOut(last.ref, lacking(last.in_submodules), lacking(last.ignored)))
+    still = LeftOut(last.ref, lacking(last.in_submodules), lacking(last.ignored))
+    await record(attempt, still if still.needed else LeftOut(is_made_good=bool(last.needed)))
 
 
 def objection(attempt: Attempt) -> Objection | None:

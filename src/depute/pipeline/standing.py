@@ -97,7 +97,7 @@ def _on_tasks(progress: Progress) -> Iterator[str]:
     for name, each in progress.tasks.items():
         if each.skipped and each.commits:
             yield f"{name} was skipped, so its code from before the revision is still on the branch."
-        if each.state == "done" and (left_out := each.attempts[-1].left_out).needed:
+        if each.state == "done" and each.attempts and (left_out := each.attempts[-1].left_out).needed:
             yield f"Not all of {name} landed. {left_out.report}"
         elif each.state == "done" and not each.verified and not each.task.criteria:
             yield f"{name} is unverified: {_why_unverified(each)}."

@@ -75,7 +75,7 @@ class SteppingIn:
             (attempt.snapshot for attempt in reversed(each.attempts[each.built_from :]) if attempt.snapshot), None
         )
         owner = f"{each.task.id} after attempt {len(each.attempts)}"
-        remarks = []
+        remarks = [last.left_out.report for last in each.attempts[-1:] if last.left_out.what]
         async with self._pool.borrow("agent", await self._branch.tip(), owner) as worktree:
             if worktree.owner is None:
                 if saved and saved.patch and (conflicts := await worktree.apply(saved.commit)):

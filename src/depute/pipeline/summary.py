@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from depute.journal.records import Json
-from depute.pipeline import standing
+from depute.pipeline import left_out, standing
 from depute.pipeline.progress import Progress
 from depute.pipeline.proof.result import CriterionProof
 from depute.pipeline.review.record import ReviewRecord
@@ -24,7 +24,7 @@ async def write(work: Work) -> None:
 
 def remarks(progress: Progress) -> list[str]:
     """What is worth a look, though it does not keep the work from being verified."""
-    on_tasks = [*_on_tasks(progress), *_on_left_out(progress)]
+    on_tasks = [*_on_tasks(progress), *left_out.remarks(progress)]
     return [*_on_checks(progress), *on_tasks, *_on_revision(progress), *_on_findings(progress.review)]
 
 
@@ -64,14 +64,6 @@ def _on_findings(record: ReviewRecord) -> Iterator[str]:
         yield f"{each.id} ({each.finding.severity}) was {record.described(each.id)}: {what}"
     if left := record.having("todo"):
         yield f"The review left {count(len(left), 'finding')} for later, in TODO/."
-
-
-def _on_left_out(progress: Progress) -> Iterator[str]:
-    """The latest of each task's, unless that is among the doubts."""
-    for name, each in progress.tasks.items():
-        last = next((attempt for attempt in reversed(each.attempts) if attempt.left_out.report), None)
-        if last and not (each.state == "done" and last is each.attempts[-1] and last.left_out.needed):
-            yield f"{name} attempt {last.number}: {last.left_out.report}"
 
 
 def _on_tasks(progress: Progress) -> Iterator[str]:

@@ -54,6 +54,29 @@ class AttemptProgress:
             return True
         return is_evidence(self.checks) and not (self.proof and self.proof.kind != "behaviour")
 
+    def apply(self, event: events.AttemptEvent) -> None:
+        match event:
+            case events.ConflictsFound():
+                self.conflicts = event.paths
+            case events.AttemptSaved():
+                self.snapshot, self.ref, self.handoff = event.snapshot, event.ref, event.handoff
+            case events.FilesLeftOut():
+                self.left_out = event.left_out
+            case events.AttemptChecked():
+                self.checks = event.checks
+            case events.AttemptFlagged():
+                self.flags, self.lost = event.flags, event.lost
+            case events.AttemptProved():
+                self.proof, self.checks = event.proof, beside_control(self.checks, event.proof.controls)
+            case events.AttemptCleared():
+                self.cleared, self.checks = event.snapshot, event.checks
+            case events.AttemptJudged():
+                self.verdict = event.verdict
+            case events.AttemptRefused():
+                self.objection = event.objection
+            case _:
+                pass
+
 
 @dataclass
 class TaskProgress:
@@ -184,26 +207,6 @@ class TaskProgress:
         if isinstance(event, events.AttemptStarted):
             self.attempts.append(AttemptProgress(event.attempt, event.base))
             self.state, self.started = "running", self.started or time
-        attempt = self.attempts[event.attempt - 1]
-        match event:
-            case events.ConflictsFound():
-                attempt.conflicts = event.paths
-            case events.AttemptSaved():
-                attempt.snapshot, attempt.ref, attempt.handoff = event.snapshot, event.ref, event.handoff
-            case events.FilesLeftOut():
-                attempt.left_out = event.left_out
-            case events.AttemptChecked():
-                attempt.checks = event.checks
-            case events.AttemptFlagged():
-                attempt.flags, attempt.lost = event.flags, event.lost
-            case events.AttemptProved():
-                attempt.proof, attempt.checks = event.proof, beside_control(attempt.checks, event.proof.controls)
-            case events.AttemptCleared():
-                attempt.cleared, attempt.checks = event.snapshot, event.checks
-            case events.AttemptJudged():
-                attempt.verdict = event.verdict
-            case events.AttemptRefused():
-                attempt.objection = event.objection
-                self.stage, self.reason = "", event.objection.summary
-            case _:
-                pass
+        if isinstance(event, events.AttemptRefused):
+            self.stage, self.reason = "", event.objection.summary
+        self.attempts[event.attempt - 1].apply(event)

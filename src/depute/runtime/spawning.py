@@ -15,10 +15,10 @@ from depute.runtime import written
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.run import Run
 from depute.runtime.staff import Posting
-from depute.text import clip
+from depute.text import clip, listed
 from depute.workspace import left_out
 from depute.workspace.branch import Branch
-from depute.workspace.git import Git
+from depute.workspace.git import Git, readable
 from depute.workspace.shell import Shell
 from depute.workspace.worktree import Worktree
 
@@ -122,8 +122,12 @@ async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base:
     if rest.report:  # Its spawner is told too, but need not pass that on.
         with Scope.fixed("left out", thread, rest.report).entered():
             await run.record(Noted(text=f"{thread}: {rest.report}"))
-    taking = f"Its changes are saved apart: `git cherry-pick {branch.saved_ref(thread)}` takes them."
-    return f"{taking if snapshot.patch else ''} {rest.report}".strip()
+    said = [rest.report]
+    if snapshot.patch:
+        said.insert(0, f"Its changes are saved apart: `git cherry-pick {branch.saved_ref(thread)}` takes them.")
+    if worktree.refused:
+        said.append(f"git cannot add {listed(list(map(readable, worktree.refused)))}, so that was not saved.")
+    return " ".join(filter(None, said))
 
 
 async def _head(run: Run, folder: Path) -> str:

@@ -36,7 +36,9 @@ def _paths(call: Call, named: set[str]) -> Iterator[str]:
         return
     if _FILE_TOOL.fullmatch(call.name):
         changes = call.arguments.get("changes")
-        for each in filter(lambda each: isinstance(each, dict), changes if isinstance(changes, list) else [call.arguments]):
+        for each in filter(
+            lambda each: isinstance(each, dict), changes if isinstance(changes, list) else [call.arguments]
+        ):
             yield from (each[name] for name in _PATH_ARGUMENTS if isinstance(each.get(name), str))
     else:
         targets = _REDIRECTED.findall(str(call.arguments.get("command", "")))

@@ -41,6 +41,8 @@ class LeftOut:
     """Ignored too, but the change is whole without them."""
     repositories: list[str] = field(default_factory=list)
     """Those that the agent made and committed in. The change has their files, and not their history."""
+    is_made_good: bool = False
+    """Whether the change now has every file that had been left out before."""
 
     @property
     def needed(self) -> list[str]:
@@ -105,12 +107,15 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
     if not paths:
         worktree.unwatch()
     inside = {path for path in paths if ignored_files.is_within(path, found.folders)}
+    earlier = await _paths(worktree.git, meant.carried, "AMDT") if meant.carried else []
+    taken = await branch.changed_paths(snapshot.base, snapshot.commit) if earlier else []
     return LeftOut(
         branch.saved_ref(name) if paths else "",
         in_submodules=[readable(path) for path in paths if path in needed and path in inside],
         ignored=[readable(path) for path in paths if path in needed and path not in inside],
         spare=[readable(path) for path in paths if path not in needed],
         repositories=[readable(path) for path, store in repositories.items() if await submodules.has_commits(store)],
+        is_made_good=bool(earlier) and set(earlier) <= set(taken),
     )
 
 

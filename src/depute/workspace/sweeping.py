@@ -96,10 +96,15 @@ async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
             return "it has staged changes that are not saved"
         if (worktree.folder / ".gitmodules").exists() and await _submodules_differ(worktree.git):
             return "a submodule has changes that are not saved"
-        if worktree.owner and worktree.is_watched and (ignored := await ignored_files.unexplained(worktree)):
-            return f"its agent has not finished, and may have written {listed(list(map(readable, ignored)))}"
+        return await _perhaps_its_agents(worktree)
     except (GitError, OSError) as error:
         return f"its files can't be compared with what is saved: {error}"
+
+
+async def _perhaps_its_agents(worktree: Worktree) -> str | None:
+    """Only the run can tell which ignored files an agent wrote, and it saves those when it is resumed."""
+    if worktree.owner and worktree.is_watched and (ignored := await ignored_files.unexplained(worktree)):
+        return f"its agent has not finished, and may have written {listed(list(map(readable, ignored)))}"
     return None
 
 

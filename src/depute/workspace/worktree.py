@@ -111,7 +111,7 @@ class Worktree:
     def is_as_set_up(self, path: str) -> bool:
         """Whether `setup` made this file, and nothing has touched it since the worktree was prepared."""
         is_installed = any(map(Path(path).is_relative_to, self._state.installed)) and self._index.exists()
-        return is_installed and (self.folder / path).lstat().st_ctime_ns <= self._index.stat().st_ctime_ns
+        return is_installed and (self.folder / path).lstat().st_ctime_ns < self._index.stat().st_ctime_ns
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
