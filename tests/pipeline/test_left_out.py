@@ -108,6 +108,16 @@ def test_repository_that_a_builder_declares_as_a_submodule_and_nobody_can_fetch_
     assert (saved(project, ref()), "own" in project.files()) == ({"own/new": "new"}, False)
 
 
+def test_new_submodule_in_an_ignored_folder_lands(project):
+    adding = bash(f"git submodule add -qf {project.scratch}/library build/more")
+    project.prepare(team(task(1), builder=in_turn([adding, PART])), {**STARTER, ".gitignore": "build/\n"})
+    add_submodule(project)
+
+    assert project.auto().json["verified"]
+
+    assert project.git("rev-parse", f"{BRANCH}:build/more") == project.git("rev-parse", "main:lib")
+
+
 def test_nested_repository_lands_as_files_but_for_those_that_git_ignores(project):
     files = "mkdir -p app/lib && cd app && echo main > main.js && echo wanted > lib/a.js"
     making = bash(f"{files} && git init -q && git add . && git commit -qm Start")
@@ -190,7 +200,11 @@ def test_unplanned_ignored_file_that_a_builder_wrote_is_saved_and_costs_nothing(
 
     done = project.auto()
 
-    assert (done.json["verified"], done.attempts, saved(project, ref())) == (True, {"TASK-01": 1}, {"notes.log": "mine"})
+    assert (done.json["verified"], done.attempts, saved(project, ref())) == (
+        True,
+        {"TASK-01": 1},
+        {"notes.log": "mine"},
+    )
     assert ref() in str(done.json["notes"])
 
 

@@ -1,7 +1,12 @@
+import re
+import subprocess
+
 import pytest
 
+from depute.testing import turns
+
 from support.project import BRANCH
-from support.roles import team
+from support.roles import BUILT, quick, team, write
 
 
 @pytest.fixture(autouse=True)
@@ -80,3 +85,73 @@ def test_status_suggests_a_merge_only_while_there_is_one_to_make(project):
     assert "depute merge" not in project.depute("status", "WORK-01").stdout
     project.git("branch", "--delete", BRANCH)
     assert "depute merge" not in project.depute("status", "WORK-01").stdout
+
+
+def follow_advice(project, message):
+    command = re.search(r"only the work's commits, run `(.*?)`", message)[1]
+    subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True, capture_output=True)
+
+
+def commit_on(project, branch, start, name):
+    project.git("switch", "--quiet", "--create", branch, start)
+    project.commit({name: ""})
+    project.git("commit", "--quiet", "--amend", f"--message=Add {name}")
+
+
+def second_work(project):
+    project.model.script["builder"] = turns(write("second.txt"), BUILT)
+    project.auto(*quick("second.txt"))
+
+
+@pytest.mark.parametrize("how", ["another branch", "detached", "rebased away", "put on another", "merged with others"])
+def test_commits_that_are_not_the_works_are_named_and_the_advice_sheds_them(project, how):
+    start = project.git("rev-parse", "main")
+    commit_on(project, "feature", "main", "foreign.txt")
+    if how in ("put on another", "merged with others"):
+        project.git("switch", "--quiet", "main")
+    second_work(project)
+    if how == "rebased away":
+        project.git("reset", "--quiet", "--hard", start)
+        project.commit({"instead.txt": ""})
+    elif how == "put on another":
+        project.git("rebase", "--quiet", "feature", "depute/WORK-02")
+    elif how == "merged with others":
+        commit_on(project, "second-feature", "main", "foreign-too.txt")
+        project.git("switch", "--quiet", "depute/WORK-02")
+        project.git("merge", "--quiet", "--no-edit", "feature", "second-feature")
+    if how != "rebased away":
+        project.git("switch", "--quiet", *["--detach"] * (how == "detached"), "main")
+    project.write({"greeting.txt": "hello\nhello\n"})
+    before = project.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+
+    message = project.depute("merge", "WORK-02", expect=1).stderr
+
+    assert f"{project.git('rev-parse', '--short', ':/Add foreign.txt')} Add foreign.txt" in message
+    follow_advice(project, message)
+    assert project.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD") == before
+    assert "passed on the merged files" in project.depute("merge", "WORK-02").stdout
+    assert project.git("diff", "--name-only", before.split()[0], "HEAD") == "second.txt"
+    assert (project.root / "greeting.txt").read_text() == "hello\nhello\n"
+
+
+def test_work_on_another_branch_merges_once_that_branch_has_been_merged(project):
+    commit_on(project, "feature", "main", "foreign.txt")
+    second_work(project)
+    project.git("switch", "--quiet", "main")
+    project.git("merge", "--quiet", "--no-ff", "--no-edit", "feature")
+
+    project.depute("merge", "WORK-02")
+
+    assert "second.txt" in project.files("main")
+
+
+def test_persons_fix_on_the_works_branch_is_merged_though_another_branch_has_it(project):
+    project.git("switch", "--quiet", BRANCH)
+    project.commit({"fix.txt": ""})
+    project.git("branch", "backup")
+    project.commit({"another-fix.txt": ""})
+    project.git("switch", "--quiet", "main")
+
+    project.depute("merge", "WORK-01")
+
+    assert "fix.txt" in project.files("main")

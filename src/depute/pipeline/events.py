@@ -170,7 +170,9 @@ class FilesLeftOut(AttemptEvent):
     left_out: LeftOut
 
     def describe(self) -> str:
-        return f"{self.task} attempt {self.attempt}: {self.left_out.report or 'What was left out is in its commit now.'}"
+        return (
+            f"{self.task} attempt {self.attempt}: {self.left_out.report or 'What was left out is in its commit now.'}"
+        )
 
 
 class AttemptChecked(AttemptEvent):

@@ -93,7 +93,7 @@ async def _untracked(private: Git, ignored: list[str]) -> list[str]:
     """The new files and submodules. Any other repository, such as a scaffolding tool starts, counts as plain files."""
     found = await private.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={p}" for p in ignored))
     repositories = {path.removesuffix("/") for path in found if path.endswith("/")}
-    nested = repositories and repositories - await _submodules(private)
+    nested = repositories and repositories - await declared_submodules(private)
     if not nested:
         return [path.removesuffix("/") for path in found]
     # Git looks inside one only if the index has a path there. This path has no file, so it is dropped again.
@@ -103,6 +103,8 @@ async def _untracked(private: Git, ignored: list[str]) -> list[str]:
     return [*await _untracked(private, ignored), *stand_ins]
 
 
-async def _submodules(git: Git) -> set[str]:
-    declared = await git.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    return {entry.partition("\n")[2] for entry in declared.stdout.split("\0")}
+async def declared_submodules(git: Git, tree: str | None = None) -> set[str]:
+    """The paths that .gitmodules names, in `tree` or else in the checkout."""
+    source = f"--blob={tree}:.gitmodules" if tree else "--file=.gitmodules"
+    declared = await git.attempt("config", "-z", source, "--get-regexp", r"^submodule\..*\.path$")
+    return {entry.partition("\n")[2] for entry in declared.stdout.split("\0") if entry}

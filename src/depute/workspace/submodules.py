@@ -32,7 +32,7 @@ class Survey:
 async def survey(git: Git, tree: str) -> Survey:
     """Compare the submodules in the worktree of `git` with the commits that `tree` names."""
     found = Survey()
-    for path, commit in (await _links(git, tree)).items():
+    for path, commit in (await _submodules(git, tree, None)).items():
         await _survey(git, path, commit, found)
     return found
 
@@ -40,11 +40,11 @@ async def survey(git: Git, tree: str) -> Survey:
 async def without_local_commits(git: Git, tree: str, before: str) -> str:
     """`tree` with no submodule at a commit that was made in the worktree, and that nobody else could fetch."""
     given, lines = await _links(git, before), []
-    for path, commit in (await _links(git, tree)).items():
-        if commit != given.get(path) and (store := await store_of(git, path)):
+    for path, commit in (await _submodules(git, tree, before)).items():
+        if (commit is None or commit != given.get(path)) and (store := await store_of(git, path)):
             shared = await _last_shared(store, given.get(path)) or given.get(path)
             if shared != commit:
-                lines.append(f"{_LINK} {shared}\t{path}\0" if shared else f"0 {'0' * len(commit)}\t{path}\0")
+                lines.append(f"{_LINK} {shared}\t{path}\0" if shared else f"0 {'0' * len(tree)}\t{path}\0")
     if not lines:
         return tree
     with capturing.with_new_index(git) as private:
@@ -102,6 +102,18 @@ async def _last_shared(store: Path, given: str | None) -> str | None:
     options = ("--ignore-missing", "--first-parent", "--parents")
     local = (await own.attempt("rev-list", *options, "HEAD", "--not", *shared, "--")).stdout.splitlines()
     return next(iter(local[-1].split()[1:]), None) if local else await own.resolve("HEAD")
+
+
+async def _submodules(git: Git, tree: str, before: str | None) -> dict[str, str | None]:
+    """The commit of each in `tree`. None for one that `tree` declares and lacks, unless `before` declared it too."""
+    found: dict[str, str | None] = {**await _links(git, tree)}
+    if (git.folder / ".gitmodules").exists():
+        lacking = await capturing.declared_submodules(git, tree) - found.keys()
+        for path in sorted(lacking - (await capturing.declared_submodules(git, before) if before else set())):
+            is_inside = (git.folder / path).resolve().parent.is_relative_to(git.folder.resolve())
+            if is_inside and not await git.resolve(f"{tree}:{path}") and await store_of(git, path):
+                found[os.path.normpath(path)] = None
+    return found
 
 
 async def _links(git: Git, tree: str) -> dict[str, str]:

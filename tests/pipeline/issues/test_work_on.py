@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from depute.testing import Result, turns
@@ -113,6 +115,30 @@ def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     work_on(project)
 
     assert (hosted.pull(2).state, hosted.pull(2).head) == ("merged", kept)
+
+
+@first_on("github")
+@pytest.mark.parametrize("is_published", [False, True])
+def test_commit_dropped_from_the_base_is_not_brought_back_and_the_advice_sheds_it(host, project, is_published):
+    hosted = host("require_ci = false")
+    hosted.maintainer.open_issue("Add a", "Write a.txt.")
+    kept = hosted.tip()
+    hosted.maintainer.push("main", {"regret.txt": ""}, "Add a regret")
+    project.depute("work-on", "1", *["--auto"] * is_published, expect=0 if is_published else 3)
+    project.git("push", "--force", hosted.maintainer.git_url(), f"{kept}:refs/heads/main")
+    pushed = hosted.tip(BRANCH)
+    if not is_published:
+        project.depute("approve", "WORK-01", expect=3)
+
+    reason = work_on(project, expect=3).json["reason"]
+
+    assert ("Add a regret" in reason, hosted.tip(), hosted.tip(BRANCH)) == (True, kept, pushed)
+    command = reason.split("`")[1].replace(f"{hosted.url}.git", hosted.maintainer.git_url())
+    subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
+    assert project.depute("resume", "WORK-01", "--json", expect=3).gates == ["decision"]
+    project.depute("approve", "WORK-01", expect=4)
+    with hosted.checkout("main") as folder:
+        assert ((folder / "a.txt").exists(), (folder / "regret.txt").exists()) == (True, False)
 
 
 @first_on("github")
