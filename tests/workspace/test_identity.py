@@ -180,7 +180,13 @@ def test_gc_elsewhere_clears_what_a_deleted_repository_left_and_keeps_what_may_b
     pool = pool_of(project)
     checks, owned = visit(pool, use="check")[0], visit(pool, "touch unsaved.txt", owner="TASK-01")[0]
     name = pool.folder.parent.name
-    for path in ("caches/{}/pip/a", "output/{}/a", "programs/{}/a", "homes/{}/RUN-01/home/a", "homes/{}/RUN-02/home/.a"):
+    for path in (
+        "caches/{}/pip/a",
+        "output/{}/a",
+        "programs/{}/a",
+        "homes/{}/RUN-01/home/a",
+        "homes/{}/RUN-02/home/.a",
+    ):
         (state(project) / path.format(name)).parent.mkdir(parents=True, exist_ok=True)
         (state(project) / path.format(name)).write_text("a")
     project.cwd = project.scratch
@@ -189,7 +195,9 @@ def test_gc_elsewhere_clears_what_a_deleted_repository_left_and_keeps_what_may_b
     assert project.depute("gc", "--json").json == {"removed": [], "kept": []}
     shutil.rmtree(project.root)
 
-    fates = {kind: {Path(each["path"]) for each in found} for kind, found in project.depute("gc", "--json").json.items()}
+    fates = {
+        kind: {Path(each["path"]) for each in found} for kind, found in project.depute("gc", "--json").json.items()
+    }
 
     homes = state(project) / "homes" / name
     cheap = {state(project) / kind / name for kind in ("caches", "output")}
