@@ -109,7 +109,7 @@ def test_repository_that_a_builder_declares_as_a_submodule_and_nobody_can_fetch_
 
 
 def test_new_submodule_in_an_ignored_folder_lands(project):
-    adding = bash(f"git submodule add -qf {project.scratch}/library build/more")
+    adding = bash(f"git submodule add -q -f {project.scratch}/library build/more")
     project.prepare(team(task(1), builder=in_turn([adding, PART])), {**STARTER, ".gitignore": "build/\n"})
     add_submodule(project)
 

@@ -117,7 +117,7 @@ def test_work_resumes_with_its_unsaved_files(project, killed, how, format_1):
 
     project.depute("resume", "WORK-01")
 
-    assert (project.show("unsaved.txt"), project.document("RESULT.md").exists()) == ("An hour's work.", True)
+    assert (project.show("unsaved.txt"), project.document("Requirement.md").exists()) == ("An hour's work.", True)
     assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
 
 

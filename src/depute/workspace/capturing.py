@@ -66,13 +66,12 @@ def anchored(path: str) -> str:
 
 
 async def _update(private: Git) -> list[str]:
-    try:
-        await private("-c", "core.safecrlf=false", "add", "--update")
-    except GitError:
-        gone = await private.paths("diff-files", "--name-only", "--diff-filter=D")
+    # Not `git add --update`, which runs git inside each submodule, with settings that an agent may have written.
+    listed = await private.paths("diff-files", "--name-status", "--ignore-submodules=dirty")
+    changes = dict(zip(listed[1::2], listed[::2], strict=True))
+    if gone := [path for path, letter in changes.items() if letter == "D"]:
         await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(gone))
-        return await add(private, await private.paths("diff-files", "--name-only"))
-    return []
+    return await add(private, [path for path, letter in changes.items() if letter != "D"])
 
 
 async def add(private: Git, paths: list[str]) -> list[str]:
