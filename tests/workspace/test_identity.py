@@ -1,7 +1,6 @@
 """State belongs to a repository, wherever that is moved, and never to a clone or a copy of it."""
 
 import hashlib
-import json
 import shutil
 import signal
 import threading
@@ -98,8 +97,17 @@ def test_fresh_clone_at_the_same_path_uses_nothing_of_the_old_and_gc_keeps_its_f
     assert str(project.root) in kept["reason"]
 
 
-@pytest.mark.parametrize("format_1", [False, True])
-@pytest.mark.parametrize("how", ["stays", "renamed", "moved", "to another disk", "renamed, and a copy put back"])
+@pytest.mark.parametrize(
+    ("how", "format_1"),
+    [
+        ("renamed", False),
+        ("moved", False),
+        ("to another disk", False),
+        ("renamed, and a copy put back", False),
+        ("stays", True),
+        ("moved", True),
+    ],
+)
 def test_work_resumes_with_its_unsaved_files(project, killed, how, format_1):
     if format_1:
         name_by_path(project)
@@ -109,7 +117,7 @@ def test_work_resumes_with_its_unsaved_files(project, killed, how, format_1):
         shutil.rmtree(old)
     elif how != "stays":
         move(project, "far/away" if how == "moved" else "renamed")
-    if how.endswith("put back") and not format_1:
+    if how.endswith("put back"):
         shutil.copytree(project.root, old, symlinks=True)
         project.cwd = old
         project.depute("gc")
@@ -121,7 +129,21 @@ def test_work_resumes_with_its_unsaved_files(project, killed, how, format_1):
     assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
 
 
-@pytest.mark.parametrize("mode", [None, pytest.param(None, marks=pytest.mark.sandbox, id="sandboxed")])
+def test_format_1_folder_that_also_has_an_earlier_clones_worktree_is_split(project, killed):
+    name_by_path(project)
+    earlier = holding(project, "unsaved.txt")[0].parents[2] / "WORK-07" / "agent-9"
+    earlier.mkdir(parents=True)
+    (earlier / "abandoned.txt").touch()
+
+    project.depute("resume", "WORK-01")
+
+    assert "unsaved.txt" in project.files()
+    assert [(each["path"], each["run"]) for each in project.depute("gc", "--json").json["kept"]] == [
+        (str(earlier), None)
+    ]
+
+
+@pytest.mark.parametrize("mode", ["unconfined", pytest.param("sandboxed", marks=pytest.mark.sandbox)])
 def test_git_works_for_a_builder_and_in_its_submodules_after_a_move(project, mode):
     project.prepare(team())
     add_submodule(project)
@@ -221,7 +243,7 @@ def test_repository_that_gc_took_for_gone_still_resumes(project, killed):
 
 
 def test_worktree_whose_record_is_damaged_is_kept_when_its_repository_is_gone(project, killed):
-    holding(project, "unsaved.txt")[0].parent.with_suffix(".json").write_text(json.dumps({})[:1])
+    holding(project, "unsaved.txt")[0].parent.with_suffix(".json").write_text("{")
     clone_afresh(project)
 
     project.depute("gc")

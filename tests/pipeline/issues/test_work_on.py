@@ -128,7 +128,8 @@ def test_commit_dropped_from_the_base_is_not_brought_back_and_the_advice_sheds_i
     project.git("push", "--force", hosted.maintainer.git_url(), f"{kept}:refs/heads/main")
     pushed = hosted.tip(BRANCH)
     if not is_published:
-        project.depute("approve", "WORK-01", expect=3)
+        while project.depute("approve", "WORK-01", "--json", expect=3).gates:
+            pass
 
     reason = work_on(project, expect=3).json["reason"]
 
