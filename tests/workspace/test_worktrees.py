@@ -22,7 +22,7 @@ def changes(project):
     [
         "git switch -c mine && touch a && git add a && git commit -m One && touch b",
         "touch a b && rm .git",
-        "touch a b x.log && git add -f x.log && mkdir __pycache__ && touch __pycache__/a.pyc",
+        "touch a b x.log && mkdir __pycache__ && touch __pycache__/a.pyc && git add -f __pycache__",
     ],
     ids=["commits on a branch", "deletes .git", "leaves ignored files"],
 )

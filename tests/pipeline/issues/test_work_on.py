@@ -6,7 +6,7 @@ from depute.testing import Result, turns
 
 from support.issues import CONFIRMED, SHOWS_THE_FILE, first_on, fixing, read
 from support.project import wait_for
-from support.roles import BUILT, bash, finding, findings, write
+from support.roles import BUILT, bash, finding, findings, pass_all, write
 
 BRANCH = "depute/issue-1"
 
@@ -117,19 +117,43 @@ def test_commit_that_a_person_drops_is_not_pushed_back(host, project):
     assert (hosted.pull(2).state, hosted.pull(2).head) == ("merged", kept)
 
 
+def with_regret(hosted, project):
+    """Open an issue, and add a commit to main. Returns what drops that commit again."""
+    hosted.maintainer.open_issue("Add a", "Write a.txt.")
+    kept = hosted.tip()
+    hosted.maintainer.push("main", {"regret.txt": ""}, "Add a regret")
+    return lambda: project.git("push", "--force", hosted.maintainer.git_url(), f"{kept}:refs/heads/main")
+
+
+def assert_merged_without_regret(hosted):
+    with hosted.checkout("main") as folder:
+        assert ((folder / "a.txt").exists(), (folder / "regret.txt").exists()) == (True, False)
+
+
+@first_on("github")
+def test_work_that_has_built_nothing_follows_a_rewritten_base(host, project):
+    hosted = host("require_ci = false")
+    drop = with_regret(hosted, project)
+    project.depute("work-on", "1", "--merge", expect=3)
+    project.depute("approve", "WORK-01", expect=3)
+    drop()
+
+    project.depute("approve", "WORK-01")
+
+    assert_merged_without_regret(hosted)
+
+
 @first_on("github")
 @pytest.mark.parametrize("is_published", [False, True])
 def test_commit_dropped_from_the_base_is_not_brought_back_and_the_advice_sheds_it(host, project, is_published):
     hosted = host("require_ci = false")
-    hosted.maintainer.open_issue("Add a", "Write a.txt.")
-    kept = hosted.tip()
-    hosted.maintainer.push("main", {"regret.txt": ""}, "Add a regret")
-    project.depute("work-on", "1", *["--auto"] * is_published, expect=0 if is_published else 3)
-    project.git("push", "--force", hosted.maintainer.git_url(), f"{kept}:refs/heads/main")
+    kept, drop = hosted.tip(), with_regret(hosted, project)
+    if is_published:
+        work_on(project, "1")
+        drop()
+    else:
+        project.model.script["verifier"] = lambda request: (drop(), pass_all(request))[1]
     pushed = hosted.tip(BRANCH)
-    if not is_published:
-        while project.depute("approve", "WORK-01", "--json", expect=3).gates:
-            pass
 
     reason = work_on(project, expect=3).json["reason"]
 
@@ -138,8 +162,7 @@ def test_commit_dropped_from_the_base_is_not_brought_back_and_the_advice_sheds_i
     subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
     assert project.depute("resume", "WORK-01", "--json", expect=3).gates == ["decision"]
     project.depute("approve", "WORK-01", expect=4)
-    with hosted.checkout("main") as folder:
-        assert ((folder / "a.txt").exists(), (folder / "regret.txt").exists()) == (True, False)
+    assert_merged_without_regret(hosted)
 
 
 @first_on("github")

@@ -96,13 +96,15 @@ async def _base_tip(work: Work) -> str:
         raise Paused(f"The branch {name} is gone from the forge. Put it back.")
     if await git.is_ancestor(work.base, tip):
         return tip
-    own = lineage_of(work.id, work.request, work.progress)
-    if found := await lineage.dropped(git, own, await work.branch.tip(), tip):
+    head, own = await work.branch.tip(), lineage_of(work.id, work.request, work.progress)
+    if head == work.base and not work.progress.has_begun:
+        await work.branch.move(head, tip)
+    elif found := await lineage.dropped(git, own, head, tip):
         raise Paused(
             f"{name} has been rewritten on the forge, so the pull request would bring back {found.amount}.\n"
             f"{found.listing}\nTo keep only the work's commits, run `{await _shedding(work, found, tip)}`, and resume."
         )
-    await note_base(work, tip)  # A person has moved the work to the new history.
+    await note_base(work, tip)  # The work now stands on the new history.
     return tip
 
 
