@@ -70,7 +70,8 @@ async def _run_builder(attempt: Attempt) -> _Built:
         except ThreadFailed as error:
             failure = str(error)
         finally:
-            snapshot, rest = await save(work.branch, attempt.name, worktree, base, left_out.meant(attempt, carried))
+            meant = partial(left_out.meant, attempt, carried)
+            snapshot, rest = await save(work.branch, attempt.name, worktree, base, meant)
     if work.request.is_bare(base):
         snapshot = await _with_settings(attempt, snapshot)
     return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)), rest)

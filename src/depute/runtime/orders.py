@@ -59,10 +59,10 @@ class Order(BaseModel):
     def follow(self, location: Location) -> None:
         """Make its paths lead into this repository, if that has been moved or is a copy.
 
-        A cluster's map stays as it is, because its paths are those of the host that submitted it.
+        On a cluster they stay as they are, because other clones share the journal.
         """
         was = self.top or (locate(self.folder).top if self.folder.is_dir() else None)
-        if was is None or self.base:
+        if was is None or location.cluster:
             return
         self.top = location.top
 

@@ -117,8 +117,12 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
 
 async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base: str, carried: str | None) -> str:
     """Returns where the thread's changes are, in words."""
-    own = written.by_threads(run.journal, run.id, [thread], written.told(run.journal, run.id, thread))
-    snapshot, rest = await left_out.save(branch, thread, worktree, base, left_out.Meant(own, [], carried))
+
+    def meant() -> left_out.Meant:
+        told = written.told(run.journal, run.id, thread)
+        return left_out.Meant(written.by_threads(run.journal, run.id, [thread], told), carried=carried)
+
+    snapshot, rest = await left_out.save(branch, thread, worktree, base, meant)
     if rest.report:  # Its spawner is told too, but need not pass that on.
         with Scope.fixed("left out", thread, rest.report).entered():
             await run.record(Noted(text=f"{thread}: {rest.report}"))

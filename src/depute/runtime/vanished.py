@@ -38,7 +38,11 @@ def _is_found(name: str) -> bool:
 
 
 def _clear(name: str) -> list[Fate]:
-    gone = f"its repository is no longer at {place}" if (place := _last_place(name)) else "its repository is gone"
+    gone = (
+        f"its repository is no longer at {place}"
+        if (place := _last_place(name))
+        else "no repository is known to use it"
+    )
     with ExitStack() as stack:
         present = [folder for folder in _worktrees(name) if folder.is_dir()]
         if any(stack.enter_context(locks.try_lock(folder)) is None for folder in present):

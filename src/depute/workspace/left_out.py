@@ -4,7 +4,7 @@ They are saved as a commit of their own. Its parent has only their earlier versi
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -86,12 +86,17 @@ async def lay_out(worktree: Worktree, carried: str | None) -> None:
             await private("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(present))
 
 
-async def save(branch: Branch, name: str, worktree: Worktree, base: str, meant: Meant) -> tuple[Snapshot, LeftOut]:
-    """Save the worktree's files, and apart from them what they leave out, even if this is cancelled meanwhile."""
+async def save(
+    branch: Branch, name: str, worktree: Worktree, base: str, meant: Callable[[], Meant]
+) -> tuple[Snapshot, LeftOut]:
+    """Save the worktree's files, and apart from them what they leave out, even if this is cancelled meanwhile.
+
+    `meant` is called only once the files are saved, since it reads the journal, and that may be what has failed.
+    """
 
     async def save_both() -> tuple[Snapshot, LeftOut]:
         snapshot = await branch.save_files(name, worktree, base)
-        return snapshot, await _save_rest(branch, name_for(name), worktree, snapshot, meant)
+        return snapshot, await _save_rest(branch, name_for(name), worktree, snapshot, meant())
 
     return await to_its_end(save_both())
 
