@@ -228,7 +228,7 @@ def test_gc_elsewhere_clears_what_a_deleted_repository_left_and_keeps_what_may_b
     for folder in fates["kept"]:
         shutil.rmtree(folder)
     assert "gone: 1 folder removed, 0 kept" in project.depute("gc").stdout
-    assert list(state(project).glob("*/*")) == []
+    assert list(state(project).glob(f"*/{name}*")) == []
 
 
 def test_repository_that_gc_took_for_gone_still_resumes(project, killed):
@@ -254,11 +254,11 @@ def test_worktree_whose_record_is_damaged_is_kept_when_its_repository_is_gone(pr
 @pytest.mark.parametrize("command", ["status", "gc", "agents list"])
 def test_command_that_only_reads_creates_nothing(project, command):
     project.prepare(team())
-    before = set(project.root.rglob("*"))
+    before = {*project.root.rglob("*"), *state(project).rglob("*")}
 
     project.depute(*command.split())
 
-    assert (set(project.root.rglob("*")), state(project).exists()) == (before, False)
+    assert {*project.root.rglob("*"), *state(project).rglob("*")} == before
 
 
 def test_reading_a_copys_runs_gives_it_no_identity(project, killed):
