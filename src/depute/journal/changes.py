@@ -93,6 +93,11 @@ class Change:
     def summarise(self, **facts: Any) -> None:
         self.set_run(summary=self.summary() | facts)
 
+    def set_note(self, topic: str, text: str) -> None:
+        """Give the run's status a note that stands until the next on that topic. An empty one takes it away."""
+        notes = self.summary().get("notes_by_topic", {}) | {topic: text}
+        self.summarise(notes_by_topic={name: note for name, note in notes.items() if note})
+
     def keep_version(self, name: str, version: str, definition: Json, model: str) -> None:
         """`model` is empty for an agent that the run may never call."""
         take_turn(self.connection)

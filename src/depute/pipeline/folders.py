@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from depute.saving import hide_from_git, save
+from depute.saving import make_private, save
 from depute.text import inert
 
 REQUIREMENT = "Requirement.md"
@@ -24,5 +24,5 @@ def is_untouched(requirement: Path) -> bool:
 
 
 def write_document(root: Path, name: str, content: str) -> None:
-    hide_from_git(works_folder(root))
+    make_private(works_folder(root))
     save(works_folder(root) / name, inert(content).encode(), shared=True)

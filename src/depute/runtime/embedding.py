@@ -1,7 +1,7 @@
 """Running a script from any program."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ class Outcome:
     """What the script returned, as JSON values."""
     gates: list[dict[str, Any]]
     """The open gates, as `depute status --json` gives them."""
+    notes: list[str] = field(default_factory=list)
+    """What a person should know, such as how to get their uncommitted work back."""
 
 
 async def run(
@@ -53,7 +55,7 @@ async def run(
     finally:
         await driver.staff.close()
         driver.journal.database.close()
-    return Outcome(**{name: status[name] for name in ("id", "state", "reason", "result", "gates")})
+    return Outcome(**{name: status[name] for name in ("id", "state", "reason", "result", "gates", "notes")})
 
 
 def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = None, folder: str | Path = ".") -> None:

@@ -11,7 +11,7 @@ from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json
 from depute.journal.scope import Scope
-from depute.runtime import calls, equipment, run_home, scripts, spawning
+from depute.runtime import calls, equipment, run_home, safekeeping, scripts, spawning
 from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.bulk import Bulk
 from depute.runtime.containing import contained
@@ -31,10 +31,11 @@ async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     try:
         # A script's relative paths mean the same wherever it is resumed. A program or a worker keeps its own folder.
         with nullcontext() if order.is_held_by_program or order.base else chdir(order.folder):
-            if order.follow_up:
-                ending = await _follow_up(run, shell, order, order.follow_up)
-            else:
-                ending = await _job(run, shell, order, script)
+            async with nullcontext() if order.base else safekeeping.guarding(run, shell):
+                if order.follow_up:
+                    ending = await _follow_up(run, shell, order, order.follow_up)
+                else:
+                    ending = await _job(run, shell, order, script)
     except ThreadFailed as failure:
         ending = Ending("failed", str(failure))
     await run.pool.remove(even_owned=True)  # Every thread has ended, and what it changed is under refs/depute/.

@@ -21,7 +21,7 @@ from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.row_results import RowResults
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
-from depute.saving import hide_from_git
+from depute.saving import make_private
 from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
@@ -187,5 +187,5 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
 
 def _results_file(location: Location, run: str, suffix: str) -> Path:
     folder = location.root / ".depute" / "runs"
-    hide_from_git(folder)
+    make_private(folder)
     return folder / run / f"results{suffix}"

@@ -34,6 +34,8 @@ class Status:
         elif run.state == "running":
             is_queued = lease.is_queued(journal, run.id)
             run = replace(run, reason="It waits for a `depute worker`." if is_queued else " ".join(_pauses(run)))
+        if standing := run.summary.get("notes_by_topic"):
+            run = replace(run, summary=run.summary | {"notes": [*run.summary.get("notes", []), *standing.values()]})
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]

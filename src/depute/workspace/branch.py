@@ -13,16 +13,13 @@ from typing import Self
 
 from depute.concurrency import to_its_end
 from depute.errors import Paused
-from depute.workspace.git import Git, literally, readable
+from depute.workspace.git import NOBODY, Git, literally, readable
 from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 from depute.workspace.worktree import Worktree
 
 Fence = Callable[[], Awaitable[None]]
 """Raises if another process has taken over, so that this one changes nothing that the hosts share."""
-
-_NOBODY = ("-c", "user.name=depute", "-c", "user.email=depute@localhost")
-"""The author of commits that are thrown away. In CI, git may have no identity."""
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
 
@@ -201,7 +198,7 @@ class Branch:
             new = await self._entries(snapshot.commit, texts, Path(folder)) if texts else []
             await git("update-index", "--replace", "-z", "--index-info", stdin="\0".join([*gone, *old, *new, ""]))
             tree = await git("write-tree")
-        commit = await self.git(*_NOBODY, "commit-tree", "--no-gpg-sign", "-p", snapshot.base, "-m", "For checks", tree)
+        commit = await self.git(*NOBODY, "commit-tree", "--no-gpg-sign", "-p", snapshot.base, "-m", "For checks", tree)
         return replace(snapshot, commit=commit, tree=tree)
 
     async def _entries(self, commit: str, texts: Mapping[str, str], scratch: Path) -> list[str]:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from depute.workspace.git import Git, GitError, literally
@@ -14,6 +15,7 @@ CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypoth
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
 
 _LITTER = (*(f"{name}/" for name in CACHES), "*.egg-info/", ".tox/", ".nox/", ".nyc_output/", ".coverage", ".DS_Store")
+WITHOUT_LITTER = tuple(f"--exclude={pattern}" for pattern in _LITTER)
 
 # Faults of one file. Any other, such as a full disk, must stop the capture rather than leave files out of it.
 _REFUSAL = re.compile(r"(open|lstat)\(.*Permission denied|unsupported file type|[Ii]nvalid path|not have a commit")
@@ -26,10 +28,12 @@ class Captured:
     """The paths that git would not take, such as an unreadable file. The tree has them as they were before."""
 
 
-async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = ()) -> Captured:
+async def capture(
+    git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), only_new: list[str] | None = None
+) -> Captured:
     """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them.
+    `banned` paths are left out even if `index` has them. `only_new` names the new files outright.
     """
     with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
         copy = Path(scratch, "index")
@@ -40,8 +44,15 @@ async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[s
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         refused = await _update(private)
-        refused += await _add(private, await _untracked(private, [*_LITTER, *map(anchored, unwanted)]))
+        new = await _untracked(private, [*_LITTER, *map(anchored, unwanted)]) if only_new is None else only_new
+        refused += await _add(private, new)
         return Captured(await private("write-tree"), refused)
+
+
+def is_litter(path: Path) -> bool:
+    """Whether tools made it and would make it again: its name says so, or it is a folder that is marked as such."""
+    is_named = any(fnmatchcase(path.name, pattern.removesuffix("/")) for pattern in (*_LITTER, "*.pyc"))
+    return is_named or any(os.path.lexists(path / mark) for mark in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
 
 def anchored(path: str) -> str:

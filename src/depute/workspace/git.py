@@ -19,6 +19,9 @@ REDIRECTING_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
 _QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "rerere.enabled=false")
 _ALWAYS = ("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false")
 
+NOBODY = ("-c", "user.name=depute", "-c", "user.email=depute@localhost")
+"""The author of commits that never land. In CI, git may have no identity."""
+
 REMOTE_PAUSES = (0, 1, 3, 10)
 _RACE = re.compile("cannot lock ref|failed to update ref|already exists")
 _HOPELESS = re.compile("does not appear to be|refusing to fetch")

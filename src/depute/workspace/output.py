@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from depute.saving import save
 from depute.text import clip
 
 SHOWN_CHARACTERS = 30_000
@@ -37,7 +38,7 @@ class Outputs:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._make_room(len(data))
         path = self.folder / f"{hashlib.sha256(data).hexdigest()[:12]}.txt"
-        path.write_bytes(data)
+        save(path, data, shared=True, private=True)
         return path
 
     def _make_room(self, needed: int) -> None:

@@ -1,0 +1,90 @@
+"""Saving the user's uncommitted work before agents work in their checkout, and telling them how to get it back."""
+
+import shlex
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from depute.concurrency import in_thread
+from depute.errors import Paused
+from depute.journal.changes import Change
+from depute.journal.events import Noted
+from depute.runtime.run import Run
+from depute.saving import make_private
+from depute.text import listed
+from depute.workspace import spares, uncommitted
+from depute.workspace.git import GitError, readable
+from depute.workspace.location import Location, locate
+from depute.workspace.shell import Shell
+
+
+@asynccontextmanager
+async def guarding(run: Run, shell: Shell) -> AsyncIterator[None]:
+    """Around each drive, and no step, because the user may have edited their files since the last one."""
+    location = locate(shell.folder)
+    copies = spares.folder_of(location) / run.id
+    await _settle(run, location.root, copies)  # A driver that was killed has left all of its copies.
+    try:
+        try:
+            await _save(run, location, shell, copies)
+        except (GitError, OSError) as error:
+            raise Paused(
+                f"No agent was started, because your uncommitted work could not be saved first: {error}. "
+                "Mend that, or commit or stash the work."
+            ) from None
+        yield
+    finally:
+        await _settle(run, location.root, copies)
+
+
+async def _save(run: Run, location: Location, shell: Shell, copies: Path) -> None:
+    root, folder = location.root, shell.folder.resolve()
+    saved = await uncommitted.save(root, run.id) if location.git_dir else uncommitted.Saved(left_out=["."])
+    if saved.ref:
+        earlier = "" if saved.ref.endswith("/1") else " Earlier states have lower numbers, from 1."
+        how = f"`{saved.restoring}` puts all files back as they were then, or give a path in place of `:/`."
+        await _tell(run, "uncommitted", f"Your uncommitted work is saved. {how}{earlier}")
+    if location.git_dir is None:
+        make_private(location.journal_folder)  # The folder may yet become a repository.
+
+    own = [root / ".depute" / "works", root / ".depute" / "runs", run.journal.run(run.id).summary.get("results", "")]
+    needless = {*map(Path, own), *(root / path for path in saved.untracked)}
+
+    def is_at_risk(path: Path) -> bool:
+        return path not in needless and shell.bounds.access(path) == "write"
+
+    tops = [folder if folder.is_relative_to(root / path) else root / path for path in saved.left_out]
+    number = max((int(each.name) for each in _numbered(copies)), default=0) + 1
+    gaps = await in_thread(spares.make, root, tops, is_at_risk, copies / str(number))
+    linked = f"Too large to copy, so kept if deleted or replaced but not if written in place: {_named(gaps.linked)}."
+    await _tell(run, "linked", linked if gaps.linked else "")
+    missed = f"Too much to save, so an agent could destroy files in: {_named(gaps.missed)}."
+    await _tell(run, "missed", missed if gaps.missed else "")
+
+
+async def _settle(run: Run, root: Path, copies: Path) -> None:
+    for folder in _numbered(copies):
+        names = await in_thread(spares.drop_unneeded, root, folder)
+        command = readable(shlex.join(["cp", "-Rp", f"{folder}/.", str(root)]))
+        text = f"Files that git does not hold were changed or deleted: {_named(names)}. `{command}` puts them back."
+        await _tell(run, f"spares {folder.name}", text if names else "")
+
+
+def _numbered(copies: Path) -> list[Path]:
+    return sorted(folder for folder in copies.glob("*/") if folder.name.isdecimal())
+
+
+def _named(paths: Iterable[str]) -> str:
+    return listed(list(map(readable, paths)))
+
+
+async def _tell(run: Run, topic: str, text: str) -> None:
+    """In the run's progress when it is news, and in its status until it is replaced."""
+
+    def note(change: Change) -> None:
+        change.set_note(topic, text)
+        if text:
+            change.add_event(Noted(text=text))
+
+    if run.journal.run(run.id).summary.get("notes_by_topic", {}).get(topic, "") != text:
+        await run.write(note)
