@@ -17,7 +17,7 @@ WhichGate = Annotated[
 
 
 def approve(run: RunId, gate: WhichGate = None, no_run: NoRun = False, as_json: AsJson = False) -> None:
-    """Approve the open gate, with your edits to Requirement.md. At a question, take the recommendation."""
+    """Approve the open gate, with your edits to its documents. At a question, take the recommendation."""
     from depute.runtime import gates
 
     _reply(run, gate, gates.approval, no_run, as_json)

@@ -20,5 +20,7 @@ async def move_in(location: Location) -> dict[str, int]:
         if bases := [Request.of(source, run.id).base for run in source.runs() if run.is_work]:
             await hub.share(*bases)
         if not target.runs():
-            await hub.push("refs/depute/*:refs/depute/*", "refs/heads/depute/*:refs/heads/depute/*")
+            # Not all of refs/depute/, which also holds the user's uncommitted work.
+            patterns = ("refs/depute/WORK-*", "refs/depute/RUN-*", "refs/heads/depute/*")
+            await hub.push(*(f"{pattern}:{pattern}" for pattern in patterns))
     return copying.copy(source, target)

@@ -120,6 +120,8 @@ class Answer:
     """The person's own version of the requirement."""
     overturned: list[Json] = field(default_factory=list)
     """The answers that it has replaced, oldest first."""
+    plan_edits: str = ""
+    """The person's edits to the plan's documents, as a note for the planner."""
 
     def option(self, question: Question) -> str | None:
         """The option that it names, in full or by its first word."""

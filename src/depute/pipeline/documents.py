@@ -1,12 +1,14 @@
 """The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
 
+import re
 from functools import partial
 from pathlib import Path
 
 from depute.journal import events as common
 from depute.journal.store import Journal
 from depute.pipeline import activity, events, requirement_edits
-from depute.pipeline.folders import REQUIREMENT, folder_of, write_document
+from depute.pipeline.document_files import DocumentFiles
+from depute.pipeline.folders import REQUIREMENT, folder_of
 from depute.pipeline.progress import TRANSCRIPT, Progress
 from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.templating import render
@@ -20,9 +22,15 @@ class Documents:
         self._journal = journal
         self._run = run
         self._root = root
+        self._files = DocumentFiles(root)
         self._progress = Progress()
         self._activity = ""
         self._seen = 0
+
+    def recognise(self) -> None:
+        """Call before the journal moves on. Documents with no recorded hash can be told from edits only until then."""
+        if folder_of(self._root, self._run).is_dir() and not self._files.knows(self._run):
+            self.refresh()
 
     def refresh(self) -> None:
         """Write what the events since the last call have changed."""
@@ -61,7 +69,7 @@ class Documents:
         if any_is(common.RunChanged, events.RequirementApproved):
             works = [run for run in self._journal.runs() if run.is_work]
             listed = render("documents/works", works=works, timestamp=partial(timestamp, precision="seconds"))
-            write_document(self._root, "WORK-LIST.md", listed)
+            self._files.write("WORK-LIST.md", listed)
 
     def _write_requirement(self, changed: int) -> None:
         requirement, path = self._progress.shown_requirement, folder_of(self._root, self._run) / REQUIREMENT
@@ -70,20 +78,17 @@ class Documents:
         requirement_edits.bring_up_to_date(self._root, self._run, requirement, changed)
 
     def _write_plan(self) -> None:
-        if plan := self._progress.shown_draft or self._progress.plan:
-            self._render("PLAN.md", "plan", plan=plan, progress=self._progress)
+        for name, content in _plan_document(self._run, self._progress).items():
+            self._save(name, content)
 
     def _write_tasks(self) -> None:
-        plan, requirement = self._progress.shown_draft or self._progress.plan, self._progress.shown_requirement
-        if not (plan and requirement):
-            return
-        for task in plan.tasks:
-            criteria = [criterion for criterion in requirement.criteria if criterion.id in task.criteria]
-            self._render(f"{task.id}.md", "task", task=task, criteria=criteria)
-        current = {task.id for task in plan.tasks} | set(self._progress.tasks)
-        for path in folder_of(self._root, self._run).glob("TASK-*[0-9].md"):
-            if path.stem not in current:  # From a draft that was rejected.
-                path.unlink(missing_ok=True)
+        current = _task_documents(self._run, self._progress)
+        for name, content in current.items():
+            self._save(name, content)
+        for path in list(folder_of(self._root, self._run).iterdir()):
+            is_outdated = path.name not in current and path.stem not in self._progress.tasks
+            if is_outdated and re.fullmatch(r"TASK-\d+\.md", path.name):  # From a draft that was rejected.
+                self._files.remove(f"{self._run}/{path.name}")
 
     def _write_review(self) -> None:
         record = self._progress.review
@@ -91,7 +96,7 @@ class Documents:
         for each in record.having("todo", "waived"):
             self._render(f"TODO/{each.id}.md", "todo", each=each, record=record)
         for name in record.void:
-            (folder_of(self._root, self._run) / "TODO" / f"{name}.md").unlink(missing_ok=True)
+            self._files.remove(f"{self._run}/TODO/{name}.md")
 
     def _write_decisions(self) -> None:
         gates = [gate for gate in self._journal.gates(self._run) if gate.decision and gate.state != "withdrawn"]
@@ -101,4 +106,25 @@ class Documents:
         self._save(name, render(f"documents/{template}", run=self._run, **values))
 
     def _save(self, name: str, content: str) -> None:
-        write_document(self._root, f"{self._run}/{name}", content)
+        self._files.write(f"{self._run}/{name}", content)
+
+
+def plan_documents(run: str, progress: Progress) -> dict[str, str]:
+    """The text of PLAN.md and of each task's document, by name."""
+    return _plan_document(run, progress) | _task_documents(run, progress)
+
+
+def _plan_document(run: str, progress: Progress) -> dict[str, str]:
+    plan = progress.shown_draft or progress.plan
+    return {"PLAN.md": render("documents/plan", run=run, plan=plan, progress=progress)} if plan else {}
+
+
+def _task_documents(run: str, progress: Progress) -> dict[str, str]:
+    plan, requirement = progress.shown_draft or progress.plan, progress.shown_requirement
+    if not (plan and requirement):
+        return {}
+    documents = {}
+    for task in plan.tasks:
+        criteria = [criterion for criterion in requirement.criteria if criterion.id in task.criteria]
+        documents[f"{task.id}.md"] = render("documents/task", run=run, task=task, criteria=criteria)
+    return documents

@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-from depute.saving import make_private, save
-from depute.text import inert
-
 REQUIREMENT = "Requirement.md"
 AS_PUBLISHED = ".Requirement.md"
 """Tells a person's edit from a file that a driver on another host has outdated."""
@@ -21,8 +18,3 @@ def folder_of(root: Path, run: str) -> Path:
 def is_untouched(requirement: Path) -> bool:
     published = requirement.with_name(AS_PUBLISHED)
     return not requirement.exists() or (published.exists() and published.read_bytes() == requirement.read_bytes())
-
-
-def write_document(root: Path, name: str, content: str) -> None:
-    make_private(works_folder(root))
-    save(works_folder(root) / name, inert(content).encode(), shared=True)

@@ -1,35 +1,38 @@
 """Keeping Requirement.md current without ever writing over a person's edit."""
 
-from itertools import count
 from pathlib import Path
 
 from depute.pipeline import requirement_file
-from depute.pipeline.folders import AS_PUBLISHED, REQUIREMENT, folder_of, is_untouched, write_document
+from depute.pipeline.document_files import DocumentFiles
+from depute.pipeline.folders import AS_PUBLISHED, REQUIREMENT, folder_of, is_untouched, works_folder
 from depute.pipeline.results import Requirement
+from depute.saving import make_private, save
+from depute.text import inert
 
 _TAKEN = ".Requirement.taken"
 
 
-def publish_requirement(root: Path, run: str, requirement: Requirement) -> None:
-    for name in (REQUIREMENT, AS_PUBLISHED):
-        write_document(root, f"{run}/{name}", requirement_file.render(requirement))
+def publish_draft(root: Path, run: str, draft: Requirement, previous: Requirement | None) -> None:
+    """An edit that was made while the specifier wrote `draft`, and so is not `previous`, is set aside."""
+    path = folder_of(root, run) / REQUIREMENT
+    if not (is_untouched(path) or any(requirement_file.says(path, each) for each in (draft, previous) if each)):
+        DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
+    _publish(root, run, draft)
 
 
 def note_taken(path: Path, seq: int) -> None:
     """The edit has gone to a driver on another host. What that drafts after event `seq` may replace it."""
     if not is_untouched(path):
-        path.with_name(_TAKEN).write_bytes(b"%d\n" % seq + path.read_bytes())
+        save(path.with_name(_TAKEN), b"%d\n" % seq + path.read_bytes(), private=True)
 
 
 def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
     """If the file says anything but `new` or `expected`, that is kept, under the name that this returns."""
     path, kept = folder_of(root, run) / REQUIREMENT, ""
     if path.exists() and not any(requirement_file.says(path, each) for each in (new, expected) if each):
-        names = (f"Requirement.dropped{f'-{number}' * (number > 1)}.md" for number in count(1))
-        kept = next(name for name in names if not path.with_name(name).exists())
-        path.replace(path.with_name(kept))
+        kept = DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}", "dropped").name
     if new:
-        publish_requirement(root, run, new)
+        _publish(root, run, new)
     return kept
 
 
@@ -39,9 +42,20 @@ def bring_up_to_date(root: Path, run: str, requirement: Requirement, changed: in
     taken = path.with_name(_TAKEN)
     seq, _, edit = taken.read_bytes().partition(b"\n") if taken.exists() else (b"0", b"", None)
     if is_untouched(path):
-        publish_requirement(root, run, requirement)
+        _publish(root, run, requirement)
     elif requirement_file.says(path, requirement):
-        path.with_name(AS_PUBLISHED).write_bytes(path.read_bytes())
+        save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
     elif edit == path.read_bytes() and changed > int(seq):
         replace_requirement(root, run, requirement)
         taken.unlink()
+
+
+def _publish(root: Path, run: str, requirement: Requirement) -> None:
+    make_private(works_folder(root))
+    path = folder_of(root, run) / REQUIREMENT
+    if requirement_file.has_comments(path):  # No requirement holds those, so only the file does.
+        if requirement_file.says(path, requirement):
+            return save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
+        DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
+    for each in (path, path.with_name(AS_PUBLISHED)):
+        save(each, inert(requirement_file.render(requirement)).encode(), shared=True, private=True)

@@ -1,4 +1,4 @@
-"""Requirement.md, the one document that a person may edit."""
+"""Requirement.md, the one document that is read back as it stands."""
 
 import re
 from pathlib import Path
@@ -50,6 +50,14 @@ def edit_of(path: Path, current: Requirement) -> Requirement | None:
 def says(path: Path, requirement: Requirement) -> bool:
     try:
         return edit_of(path, requirement) is None
+    except UsageError:
+        return False
+
+
+def has_comments(path: Path) -> bool:
+    """Whether a person has written HTML comments into the file. depute writes none, and reads past them."""
+    try:
+        return bool(_COMMENT.search(text.visible(text.read(path))))
     except UsageError:
         return False
 

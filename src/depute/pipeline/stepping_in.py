@@ -1,5 +1,6 @@
 """What a person can do about a task that did not land: try again, mend it themselves, or go on without it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from depute.pipeline.progress import Progress
 from depute.pipeline.results import Criterion
 from depute.pipeline.task_progress import TaskProgress
 from depute.text import suggestion
+from depute.workspace import opened
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.checkouts import capture_checkout
 from depute.workspace.git import Git, readable
@@ -74,7 +76,9 @@ class SteppingIn:
         )
         owner = f"{each.task.id} after attempt {len(each.attempts)}"
         remarks = []
-        pool = Pool(self._location, f"{self._run}-open", self._settings)
+        pool = Pool(self._location, self._run + opened.POOL_SUFFIX, self._settings)
+        # One whose record is lost would pass for free, and be reset with a person's files in it.
+        pool.worktrees = [worktree for worktree in pool.worktrees if worktree.owner or not worktree.folder.exists()]
         async with pool.borrow("agent", await self._branch.tip(), owner) as worktree:
             if worktree.owner is None:
                 if saved and saved.patch and (conflicts := await worktree.apply(saved.commit)):
@@ -83,6 +87,8 @@ class SteppingIn:
                 if failed := worktree.setup_failure:
                     remarks.append(f"The setup command failed there ({failed.ending}).")
                 worktree.assign(owner)
+            elif not all(os.path.lexists(worktree.folder / path) for path in worktree.installed):
+                remarks.append(f"What `setup` made there has been removed. Run: {self._settings.workspace.setup}")
         return Opened(worktree.folder, remarks)
 
     async def _saved(self, each: TaskProgress, folder: Path) -> Snapshot:

@@ -15,6 +15,7 @@ from depute.pipeline.documents import Documents
 from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
 from depute.pipeline.issues.delivering import deliver
 from depute.pipeline.merge_checks import MergeChecks, commands_for, settings_for
+from depute.pipeline.plan_edits import PlanEdits
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Wish
 from depute.pipeline.review import domain
@@ -124,6 +125,14 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
             f"`depute revise {run}` takes the edit. To go on without it, move the file away."
         )
     return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
+
+
+def plan_edits(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> PlanEdits | None:
+    """The person's edits to the plan's documents, unless the answer drops the revision that they are about."""
+    if gate.question.kind != "plan" or ("revision" in gate.question.subject and not answer.approved):
+        return None
+    edits = PlanEdits.of(_request(journal, run, location).root, run, Progress.of(journal, run))
+    return edits if edits.diffs else None
 
 
 def requirement_path(journal: Journal, run: str, location: Location) -> Path:

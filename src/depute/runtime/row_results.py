@@ -3,61 +3,103 @@
 import csv
 import io
 import json
+import os
 import re
 import time
+from itertools import chain
 from pathlib import Path
 
+from depute.errors import UsageError
+from depute.journal.changes import changing
 from depute.journal.records import Json
 from depute.journal.store import Journal
 from depute.runtime.rows import Row
-from depute.saving import save
-from depute.text import inert
+from depute.saving import names_beside, save
+from depute.text import inert, read
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_PENDING = {"state": "pending", "result": "", "thread": ""}
 
 
 class RowResults:
+    """A file that holds anything but what some refresh has written is a person's. The results then go beside it."""
+
     def __init__(self, journal: Journal, run: str, rows: list[Row], out: Path) -> None:
         self._journal = journal
         self._run = run
         self._rows = rows
         self._out = out
-        self._results: list[Json] = [{"state": "pending", "result": "", "thread": ""} for _ in rows]
+        self._is_table = out.suffix.lower() == ".csv"
+        self._columns = list(dict.fromkeys(name for row in rows for name in row.fields))
+        self._lines = [[self._line(number, _PENDING)] for number in range(1, len(rows) + 1)]
+        """For each row, every line that it has had, oldest first."""
         self._seen = 0
+        self._saved: tuple[Path, int] | None = None
+        """Where it was last written, and after which event."""
         self._next_save = 0.0
 
     def refresh(self) -> None:
         """While rows are under way, only now and then: the whole file is written each time."""
         if time.monotonic() < self._next_save and self._journal.run(self._run).state == "running":
             return
-        new = self._journal.events(self._run, after=self._seen, only=["row_ended"])
-        for event in new:
-            self._seen, row = event.seq, event.data
-            self._results[row["row"] - 1] = {"state": row["state"], "result": row["result"], "thread": row["of_thread"]}
-        if new or not self._out.exists():
-            self._save()
-
-    def _save(self) -> None:
         started = time.monotonic()
-        table = self._out.suffix.lower() == ".csv"
+        self._catch_up()
+        if self._saved and self._saved[1] == self._seen and self._saved[0].exists():
+            return
+        path = next(filter(self._may_replace, chain([self._out], names_beside(self._out, "new"))))
+        content = self._header() + "".join(lines[-1] for lines in self._lines)
         # Without a BOM, Excel reads a CSV file in the local code page.
-        save(self._out, self._as_csv().encode("utf-8-sig") if table else self._as_lines().encode(), shared=True)
+        save(path, content.encode("utf-8-sig" if self._is_table else "utf-8"), shared=True, private=True)
+        self._report(path)
+        self._saved = path, self._seen
         self._next_save = time.monotonic() + max(2, 50 * (time.monotonic() - started))
 
-    def _as_lines(self) -> str:
-        numbered = enumerate(zip(self._rows, self._results, strict=True), 1)
-        return "".join(json.dumps({"row": n, "input": row.fields, **result}) + "\n" for n, (row, result) in numbered)
+    def _catch_up(self) -> None:
+        for event in self._journal.events(self._run, after=self._seen, only=["row_ended"]):
+            self._seen, row = event.seq, event.data
+            result = {"state": row["state"], "result": row["result"], "thread": row["of_thread"]}
+            self._lines[row["row"] - 1].append(self._line(row["row"], result))
 
-    def _as_csv(self) -> str:
-        columns = list(dict.fromkeys(name for row in self._rows for name in row.fields))
-        taken = {name.casefold() for name in columns}
-        added = [f"depute_{name}" if name in taken else name for name in self._results[0]]
-        content = io.StringIO()
-        writer = csv.writer(content)
-        writer.writerow(map(_as_cell, [*columns, *added]))
-        for row, result in zip(self._rows, self._results, strict=True):
-            writer.writerow(map(_as_cell, [*(row.fields.get(name, "") for name in columns), *result.values()]))
-        return content.getvalue()
+    def _may_replace(self, path: Path) -> bool:
+        if not os.path.lexists(path):
+            return True
+        try:
+            present = read(path).rstrip("\n") + "\n"
+        except UsageError:
+            return False
+        self._catch_up()  # After the reading, because another process may have written it from later events.
+        position = 0
+        for lines in chain([[self._header()]], self._lines):
+            versions = (line.replace("\r\n", "\n") for line in reversed(lines))
+            if (found := next((line for line in versions if present.startswith(line, position)), None)) is None:
+                return False
+            position += len(found)
+        return position == len(present)
+
+    def _report(self, path: Path) -> None:
+        if self._journal.run(self._run).summary.get("results") == str(path):
+            return
+        note = f"{self._out} holds what depute did not write, and is left as it is. The results are in {path}."
+        with changing(self._journal, self._run) as change:
+            change.summarise(results=str(path))
+            change.set_note("results", "" if path == self._out else note)
+
+    def _header(self) -> str:
+        taken = {name.casefold() for name in self._columns}
+        added = [f"depute_{name}" if name in taken else name for name in _PENDING]
+        return _as_record([*self._columns, *added]) if self._is_table else ""
+
+    def _line(self, number: int, result: Json) -> str:
+        fields = self._rows[number - 1].fields
+        if self._is_table:
+            return _as_record([*(fields.get(name, "") for name in self._columns), *result.values()])
+        return json.dumps({"row": number, "input": fields, **result}) + "\n"
+
+
+def _as_record(values: list[object]) -> str:
+    content = io.StringIO()
+    csv.writer(content).writerow(map(_as_cell, values))
+    return content.getvalue()
 
 
 def _as_cell(value: object) -> str:

@@ -179,7 +179,7 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
         return None
     named = job.out if order.submitter in ("", _this_clone(location)) else None
     out = named or _results_file(location, run, job.out.suffix if job.out else job.suffix)
-    if journal.run(run).summary.get("results") != str(out):
+    if "results" not in journal.run(run).summary:
         with changing(journal, run) as change:
             change.summarise(results=str(out))
     return RowResults(journal, run, job.rows, out)

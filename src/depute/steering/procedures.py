@@ -2,9 +2,12 @@
 
 import asyncio
 import sys
+from dataclasses import replace
 
 from depute import demo
 from depute.errors import DeputeError, Paused, UsageError
+from depute.journal.changes import changing
+from depute.journal.events import Noted
 from depute.journal.records import Answer, Gate, Json
 from depute.journal.scope import digest
 from depute.pipeline import requirement_edits, works
@@ -22,6 +25,7 @@ def driver(target: Target, *, reload: bool = False) -> Driver:
         return orchestrating.resume(target.journal, target.id, target.location, reload=reload)
     if demo.serve_again(target.journal, target.id, target.location):
         print(demo.NOTICE, file=sys.stderr)
+    _recognise_documents(target)
     resume = works.resume if target.is_work else runs.resume
     return resume(target.journal, target.id, target.location, reload=reload)
 
@@ -49,6 +53,7 @@ def refresh(target: Target) -> None:
 
 def catch_up(target: Target) -> None:
     """With the commits and documents of a run that other hosts have driven."""
+    _recognise_documents(target)
     if target.location.cluster:
         refresh(target)
         try:
@@ -68,13 +73,25 @@ def stamp(edit: Json | None) -> str:
 
 def record(target: Target, gate: Gate, answer: Answer, seen: str | None = None) -> None:
     """A way in that shows the requirement itself gives `seen`, so that no edit is approved unseen."""
+    _recognise_documents(target)
     answer = _with_edit(target, gate, answer)
     if answer.approved and seen not in (None, stamp(answer.edit)):
         raise UsageError("Requirement.md has changed since it was shown to you. Read it again, and then answer.")
+    edits = works.plan_edits(target.journal, target.id, target.location, gate, answer) if target.is_work else None
+    if edits:
+        answer = replace(answer, plan_edits=edits.for_the_planner(gate))
     seq = target.journal.last_seq(target.id)
     gates.record(target.journal, target.id, gate, answer)
+    if edits:
+        with changing(target.journal, target.id) as change:
+            change.add_event(Noted(text=edits.set_aside()))
     if answer.edit and target.location.cluster:
         requirement_edits.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
+
+
+def _recognise_documents(target: Target) -> None:
+    if target.is_work:
+        works.documents(target.journal, target.id, target.location).recognise()
 
 
 def _with_edit(target: Target, gate: Gate, answer: Answer) -> Answer:

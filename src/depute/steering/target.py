@@ -1,5 +1,6 @@
 """The run that a command names."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,8 +9,10 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.records import RunRecord
 from depute.journal.store import Journal
+from depute.pipeline.document_files import DocumentFiles
 from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
 from depute.runtime.status import Status
+from depute.text import listed
 from depute.workspace.location import Location, locate
 
 
@@ -30,9 +33,8 @@ class Target:
         status = Status.of(self.journal, self.id)
         folder = documents_of(status.run, self.location)
         summary = status.run.summary | ({"documents": str(folder)} if folder else {})
-        if folder and status.run.state in ("done", "failed") and not is_untouched(folder / REQUIREMENT):
-            note = f"{REQUIREMENT} has an edit that is not built. `depute revise {self.id}` takes it."
-            summary["notes"] = [*summary.get("notes", []), note]
+        if folder and status.run.state != "running" and (notes := list(_notes_on_edits(status, folder))):
+            summary["notes"] = [*summary.get("notes", []), *notes]
         return replace(status, run=replace(status.run, summary=summary))
 
     @property
@@ -59,6 +61,19 @@ class Target:
             raise UsageError(
                 f"{self.id} is already being driven by another process. Watch it with `depute log {self.id} --follow`."
             )
+
+
+def _notes_on_edits(status: Status, folder: Path) -> Iterator[str]:
+    run, files = status.run, DocumentFiles(folder.parents[2])
+    if run.state in ("done", "failed") and not is_untouched(folder / REQUIREMENT):
+        yield f"{REQUIREMENT} has an edit that is not built. `depute revise {run.id}` takes it."
+    if edited := files.edited(run.id):
+        yield (
+            f"You have edited {listed(edited)}. Only an answer at a plan gate takes edits to the plan and its tasks. "
+            f'At any other time, ask for a change with `depute revise {run.id} "..."`.'
+        )
+    if kept := files.set_aside_in(run.id):
+        yield f"Edits that depute did not take are kept in {files.folder}, as {listed(kept)}."
 
 
 def documents_of(run: RunRecord, location: Location) -> Path | None:

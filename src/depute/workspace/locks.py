@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 POLL_SECONDS = 0.01
@@ -30,6 +30,18 @@ async def lock(folder: Path) -> AsyncIterator[int]:
                 yield descriptor
                 return
         await asyncio.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def lock_briefly(folder: Path) -> Iterator[None]:
+    """Blocks until it has the lock on a folder. Nothing may be awaited while it is held."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # A checkout may be on a file system that has no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def still_there(descriptor: int, folder: Path) -> bool:

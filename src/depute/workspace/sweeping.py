@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from depute.concurrency import in_thread
 from depute.config import Settings
-from depute.workspace import locks
+from depute.text import listed
+from depute.workspace import locks, opened, spares
 from depute.workspace.git import Git, GitError, readable
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool, forget_deleted
@@ -28,8 +30,9 @@ class Fate:
 
 async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
     """Go through every worktree of the project. `is_driven` tells whether a process drives a run."""
+    copies = await in_thread(_sweep_spares, location, is_driven)
     if location.git_dir is None:
-        return []
+        return copies
     names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
     pools = [Pool(location, name, Settings()) for name in names]
     saved = await _saved_trees(Git(location.root)) if pools else set()
@@ -41,7 +44,7 @@ async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fa
         if not is_driven(pool.folder.name):
             await pool.discard([])
     forget_deleted(location)
-    return fates
+    return [*fates, *copies]
 
 
 async def _saved_trees(git: Git) -> set[str]:
@@ -62,6 +65,8 @@ async def _settle(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Ca
         only_checks = _ran_only_checks(worktree)
         if not only_checks and (unsaved := await _unsaved(worktree, saved)):
             return Fate(folder, False, f"{unsaved}. If you don't need that, delete the folder.")
+        if run.endswith(opened.POOL_SUFFIX) and worktree.exists and (own := await _spare_own_files(worktree)):
+            return Fate(folder, False, f"{own}. If you don't need that, delete the folder.")
         if is_driven(run):  # It was resumed meanwhile.
             return Fate(folder, False, f"a process is driving {run}.")
         await pool.discard([worktree])
@@ -96,6 +101,29 @@ async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
     except (GitError, OSError) as error:
         return f"its files can't be compared with what is saved: {error}"
     return None
+
+
+async def _spare_own_files(worktree: Worktree) -> str | None:
+    """If a person has ignored files in an opened folder, free the rest of what no commit holds, and say so."""
+    try:
+        files = await opened.UnsavedFiles.of(worktree)
+        if not files.own:
+            return None
+        await in_thread(files.free, worktree.folder)
+    except (GitError, OSError) as error:
+        return f"its ignored files can't be looked through: {error}"
+    freed = ". Only caches and what `setup` made were removed" if files.rebuildable else ""
+    return f"git does not save {listed([readable(str(path)) for path in files.own])}, made or changed there{freed}"
+
+
+def _sweep_spares(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
+    """Spare copies go only where the original is the same, as most are that a killed run has left."""
+    fates = []
+    for folder in sorted(spares.folder_of(location).glob("*/*/")):
+        if not is_driven(folder.parent.name) and (names := spares.drop_unneeded(location.root, folder)):
+            what = f"it has the only copy of {listed(list(map(readable, names)))} from before {folder.parent.name}"
+            fates.append(Fate(folder, False, f"{what}. If you don't need that, delete the folder."))
+    return fates
 
 
 async def _staged_and_since_changed(git: Git) -> bool:

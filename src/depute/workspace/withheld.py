@@ -10,7 +10,26 @@ from depute.workspace.git import Git
 
 # Every shell has these, and many projects mention them.
 _OF_ANY_SHELL = frozenset(
-    ["PWD", "OLDPWD", "SHLVL", "HOSTNAME", "HOST", "EDITOR", "VISUAL", "PAGER", "LESS", "MAIL", "COLUMNS", "LINES", "COLORTERM", "TERM_PROGRAM", "TMUX", "LS_COLORS", "MANPATH", "DEPUTE_TRUST"]
+    [
+        "PWD",
+        "OLDPWD",
+        "SHLVL",
+        "HOSTNAME",
+        "HOST",
+        "EDITOR",
+        "VISUAL",
+        "PAGER",
+        "LESS",
+        "MAIL",
+        "COLUMNS",
+        "LINES",
+        "COLORTERM",
+        "TERM_PROGRAM",
+        "TMUX",
+        "LS_COLORS",
+        "MANPATH",
+        "DEPUTE_TRUST",
+    ]
 )
 _PROSE = ("*.md", "*.rst", "*.txt")
 

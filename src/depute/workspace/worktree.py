@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -61,6 +62,18 @@ class Worktree:
         return [*self._state.copied, *self._state.installed, *self._state.reports]
 
     @property
+    def installed(self) -> list[str]:
+        return self._state.installed
+
+    @property
+    def reports(self) -> list[str]:
+        return self._state.reports
+
+    @property
+    def assigned_at(self) -> float:
+        return self._state.assigned_at or self._state_file.stat().st_mtime
+
+    @property
     def git_dir(self) -> Path:
         return Path(self._state.git_dir)
 
@@ -78,7 +91,7 @@ class Worktree:
         return Shell(self.folder, Environment.of_the_user(self._settings))
 
     def assign(self, owner: str | None) -> None:
-        self._state.owner = owner
+        self._state.owner, self._state.assigned_at = owner, time.time()
         self._save()
 
     @asynccontextmanager

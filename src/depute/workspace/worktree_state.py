@@ -21,6 +21,8 @@ class WorktreeState:
     """The tracked paths that `setup` made copies of."""
     copied: list[str] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
+    assigned_at: float = 0
+    """When it was given to its owner. Files that have changed since are the owner's."""
 
     @classmethod
     def load(cls, file: Path) -> Self:

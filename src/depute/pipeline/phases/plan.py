@@ -37,9 +37,9 @@ async def _agree(work: Work) -> Plan:
         if answer.edit:
             await work.record(events.RequirementApproved(requirement=Requirement.model_validate(answer.edit)))
             notes.append("I have edited the requirement. Make the plan fit it as it now stands.")
-        elif answer.approved:
+        elif answer.approved and not answer.plan_edits:
             return draft
-        notes += filter(None, [answer.note])
+        notes += filter(None, [answer.note, answer.plan_edits])
 
 
 async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:

@@ -6,7 +6,7 @@ from depute.errors import ThreadFailed
 from depute.journal.records import Question
 from depute.pipeline import briefs, events
 from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.requirement_edits import publish_requirement
+from depute.pipeline.requirement_edits import publish_draft
 from depute.pipeline.results import Criterion, Plan, Requirement, Task
 from depute.pipeline.work import Work
 from depute.runtime.results import Expected
@@ -34,7 +34,7 @@ async def _take_as_it_is(work: Work) -> None:
     description = request.text + (f"\n\nAn investigator found:\n\n{found.evidence}" if found else "")
     task = Task(id="TASK-01", title=title, description=description, criteria=["AC-1"], verify=request.verify)
     await work.record(events.RequirementApproved(requirement=requirement))
-    await _publish(work, requirement)
+    await _publish(work, requirement, None)
     await work.record(events.PlanApproved(plan=Plan(design="", tasks=[] if request.is_pull else [task])))
 
 
@@ -42,11 +42,11 @@ async def _agree(work: Work) -> Requirement:
     draft: Requirement | None = None
     notes: list[str] = []
     while True:
-        brief = briefs.for_specifier(work, draft, notes)
+        brief, previous = briefs.for_specifier(work, draft, notes), draft
         draft = await work.consult("specifier", brief, Expected(Requirement, Requirement.problems), work.base)
         await work.record(events.RequirementDrafted(requirement=draft))
         # A step, because writing the file again on a replay would wipe out the person's edit.
-        await work.run.step("publish", None, partial(_publish, work, draft))
+        await work.run.step("publish", None, partial(_publish, work, draft, previous))
         answer = await work.run.ask(_question(draft))
         if answer.edit:
             draft = Requirement.model_validate(answer.edit)
@@ -55,8 +55,8 @@ async def _agree(work: Work) -> Requirement:
         notes.append(answer.note)
 
 
-async def _publish(work: Work, draft: Requirement) -> None:
-    publish_requirement(work.request.root, work.id, draft)
+async def _publish(work: Work, draft: Requirement, previous: Requirement | None) -> None:
+    publish_draft(work.request.root, work.id, draft, previous)
 
 
 def _question(draft: Requirement) -> Question:

@@ -1,0 +1,61 @@
+"""Telling a person's own files, in a folder that `depute open` gave them, from those that tools made there."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from wcmatch import glob
+
+from depute.workspace import copying
+from depute.workspace.capturing import is_litter
+from depute.workspace.worktree import Worktree
+
+POOL_SUFFIX = "-open"
+
+_INNER_CACHES = (".cache", ".vite", ".vite-temp")
+"""Where test runners and bundlers write, inside node_modules."""
+
+
+@dataclass(frozen=True)
+class UnsavedFiles:
+    """What is in an opened folder and in no commit."""
+
+    own: list[Path]
+    """The files that were made or changed after the folder was set up, but for caches and reports."""
+    rebuildable: list[Path]
+    """Caches, and what `setup` made, where none of `own` is inside."""
+
+    @classmethod
+    async def of(cls, worktree: Worktree) -> Self:
+        saved = set(map(Path, await worktree.git.paths("ls-tree", "-r", "--name-only", await worktree.capture())))
+        installed = set(map(Path, worktree.installed))
+        own, caches = [], []
+        for path, is_cache in _entries(worktree.folder, Path(), installed):
+            if is_cache or glob.globmatch(path, worktree.reports, flags=copying.GLOB_FLAGS):
+                caches.append(path)
+            # Not its mtime, which `mv` and `cp -p` bring along.
+            elif path not in saved and (worktree.folder / path).lstat().st_ctime > worktree.assigned_at:
+                own.append(path)
+        needed = {each for path in (*own, *saved) for each in (path, *path.parents)}
+        return cls(sorted(own), sorted({*caches, *installed} - needed))
+
+    def free(self, folder: Path) -> None:
+        copying.discard(map(str, self.rebuildable), folder)
+
+
+def _entries(root: Path, folder: Path, installed: set[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file and each cache, and which it is. What `setup` installed is looked into, for people patch packages."""
+    for entry in list(os.scandir(root / folder)):
+        path = folder / entry.name
+        if entry.name == ".git" and not entry.is_dir():
+            continue
+        is_installation = path in installed and (entry.name == "node_modules" or (root / path / "pyvenv.cfg").exists())
+        is_inner_cache = folder.name == "node_modules" and entry.name in _INNER_CACHES
+        if is_inner_cache or (is_litter(root / path) and not is_installation):
+            yield path, True
+        elif entry.is_dir(follow_symlinks=False):
+            yield from _entries(root, path, installed)
+        else:
+            yield path, False
