@@ -130,3 +130,20 @@ def test_planner_that_failed_is_tried_again_with_the_note(project, model):
     project.depute("retry", "WORK-01", "--note", "No cycles.")
 
     assert (len(model.seen("specifier")), "Depute-Task" in project.git("log", "-1", BRANCH)) == (1, True)
+
+
+def test_opened_folder_keeps_a_persons_ignored_file_whatever_is_done_with_the_work(morning, project):
+    project.write({".git/info/exclude": "*.local\n"})
+    folder = Path(project.depute("open", "WORK-01", "TASK-01").stdout.strip())
+    (folder / "notes.local").write_text("mine")
+
+    assert "notes.local" in project.depute("gc").stdout
+    assert "Run: touch installed" in project.depute("open", "WORK-01", "TASK-01").stderr
+    project.depute("retry", "WORK-01", "--no-run")
+    project.depute("cancel", "WORK-01")
+    project.depute("resume", "WORK-01", expect=1)
+    folder.with_suffix(".json").write_text("{")
+    assert project.depute("open", "WORK-01", "TASK-01").stdout.strip() != str(folder)
+    project.depute("gc")
+
+    assert (folder / "notes.local").read_text() == "mine"

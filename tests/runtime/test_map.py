@@ -2,6 +2,8 @@ import csv
 import json
 from pathlib import Path
 
+import pytest
+
 from depute.testing import Failure, ToolCall
 
 from support.agents import agent
@@ -88,3 +90,62 @@ def test_a_row_that_the_provider_refuses_fails_alone(project):
 
     assert outcome["rows"] == {"total": 3, "done": 2, "failed": 1}
     assert "Row 2" in outcome["reason"] and "refused the request" in outcome["reason"]
+
+
+def with_a_failed_row(project, *options):
+    """Returns the file of results. A resume then mends the row."""
+
+    def worker(request):
+        return ToolCall("Read", file_path="x") if request.messages[0] == "bad" else 'Fine,\n"really".'
+
+    project.prepare({"worker": worker}, agent("worker", maxTurns=1) | {"in.csv": "name\ngood\nbad\n"})
+    outcome = project.depute("map", "worker", "in.csv", "--task", "{name}", *options, "--json", expect=1)
+    project.model.script = {"worker": lambda _: "Mended."}
+    return Path(outcome.json["results_file"])
+
+
+@pytest.mark.parametrize(
+    ("options", "change"),
+    [
+        ((), lambda data: data.replace(b"Fine", b"Wrong")),
+        (("--out", "out.csv"), lambda data: data.replace(b"thread\r\n", b"thread,mine\r\n")),
+        (("--out", "out.csv"), lambda data: data.replace(b",", b";")),
+        (("--out", "out.csv"), lambda data: data.decode().encode("utf-16")),
+        (("--out", "out.jsonl"), lambda data: data + b'{"mine": 1}\n'),
+        (("--out", "out.jsonl"), lambda data: data.partition(b"\n")[0]),
+    ],
+    ids=["cell", "column", "semicolons", "utf-16", "row added", "row deleted"],
+)
+def test_results_that_a_person_has_edited_stay_and_new_ones_go_beside_them(project, options, change):
+    path = with_a_failed_row(project, *options)
+    path.write_bytes(mine := change(path.read_bytes()))
+
+    outcome = project.depute("resume", "RUN-01", "--json").json
+    project.depute("resume", "RUN-01")
+
+    beside = path.with_stem(f"{path.stem}.new")
+    assert (path.read_bytes(), outcome["results_file"]) == (mine, str(beside))
+    assert "Mended." in beside.read_text() and str(beside) in outcome["notes"][-1]
+    assert list(path.parent.glob("*.new*")) == [beside]
+
+
+def test_results_that_were_only_saved_again_are_brought_up_to_date_and_are_private(project):
+    path = with_a_failed_row(project)
+    path.write_text(path.read_text(encoding="utf-8-sig").rstrip())
+
+    outcome = project.depute("resume", "RUN-01", "--json").json
+
+    assert (outcome["results_file"], outcome["notes"], "Mended." in path.read_text()) == (str(path), [], True)
+    assert (path.stat().st_mode & 0o777, path.parents[1].stat().st_mode & 0o777) == (0o600, 0o700)
+
+
+def test_file_that_appears_at_out_during_the_run_is_not_overwritten(project):
+    def worker(_):
+        project.write({"out.csv": "mine\n"})
+        return "Fine."
+
+    project.prepare({"worker": worker}, agent("worker") | {"in.txt": "a\n"})
+
+    outcome = project.depute("map", "worker", "in.txt", "--task", "{line}", "--out", "out.csv", "--json").json
+
+    assert ((project.root / "out.csv").read_text(), Path(outcome["results_file"]).name) == ("mine\n", "out.new.csv")

@@ -62,6 +62,45 @@ def test_lent_worktree_goes_when_a_ref_holds_its_files(project, command):
     assert (worktree.folder.parent.exists(), worktrees(project), project.git("for-each-ref")) == (False, 0, refs)
 
 
+SET_UP = """
+[workspace]
+setup = "mkdir -p data node_modules/left-pad && touch data/seed node_modules/left-pad/index.js"
+copy = [".env"]
+[checks]
+test = { run = "true", junit = "reports/*.xml" }
+"""
+BY_TOOLS = "mkdir -p __pycache__ reports target node_modules/.cache"
+BY_TOOLS += " && touch __pycache__/a.pyc reports/a.xml target/CACHEDIR.TAG target/a node_modules/.cache/a"
+
+
+@pytest.mark.parametrize(
+    ("command", "own"),
+    [
+        ("true", None),
+        ("echo mine > notes.local", "notes.local"),
+        ("mkdir -p a/b && echo mine > a/b/old.local && touch -t 200101010000 a/b/old.local", "a/b/old.local"),
+        ("echo mine > .env", ".env"),
+        ("echo mine > data/by-hand.csv", "data/by-hand.csv"),
+        ("echo mine > node_modules/left-pad/index.js", "node_modules/left-pad/index.js"),
+    ],
+)
+def test_a_persons_ignored_files_stay_and_what_tools_made_is_freed(project, command, own):
+    project.commit({"kept": "", ".gitignore": "*.local\n.env\nreports/\ntarget/\n"})
+    project.write({".env": ""})
+    folder = lend(project, f"sleep 0.05 && {BY_TOOLS} && {command}", SET_UP).folder
+
+    for _ in range(2 if own else 1):
+        (fate,) = swept(project)
+        assert fate.removed == (own is None)
+
+    if own:
+        assert (own in fate.reason, (folder / own).read_text()) == (True, "mine\n")
+        left = {path.name for path in folder.iterdir()} - {".git", ".gitignore", ".env", "kept", "reports"}
+        assert left == {Path(own).parts[0]} - {".env"}
+        (folder / own).unlink()
+        assert [fate.removed for fate in swept(project)] == [True]
+
+
 def test_untouched_worktree_that_shows_an_attempt_on_a_later_base_goes(project):
     project.commit({"kept": ""})
     project.commit({"attempt": ""})

@@ -27,16 +27,13 @@ class DocumentFiles:
         path, data = self.folder / name, inert(content).encode()
         with self._alone():
             present, known, new = _read(path), self._stamps(name), _digest(data)
-            if present is not None and _digest(present) == new:
-                return None if known == [new] else self._stamp(name, new)
-            if present is None or _digest(present) in known or _has_nothing_to_lose(present, data, known):
-                self._stamp(name, _digest(present or data), new)
-            elif known and known[-1] != new:
+            if not present or _digest(present) in (*known, new) or (not known and _is_part_of(present, data)):
+                self._replace(name, present, data)
+            elif not known:
+                self._stamp(name, new)  # From here on it counts as an edit of this version.
+            elif known[-1] != new:
                 self.set_aside(name)
-                self._stamp(name, new)
-            else:
-                return self._stamp(name, new)
-            save(path, data, private=True)
+                self._replace(name, None, data)
 
     def remove(self, name: str) -> None:
         """One that depute never wrote is left alone."""
@@ -69,6 +66,11 @@ class DocumentFiles:
         """Whether any document of the work has its hash recorded."""
         return (self.folder / _STAMPS / run).is_dir()
 
+    def _replace(self, name: str, present: bytes | None, data: bytes) -> None:
+        if present != data or self._stamps(name)[-1:] != [_digest(data)]:
+            self._stamp(name, _digest(present or data), _digest(data))
+            save(self.folder / name, data, private=True)
+
     def _stamped(self, run: str) -> list[str]:
         stamps = self.folder / _STAMPS
         return sorted(str(path.relative_to(stamps)) for path in (stamps / run).rglob("[!.]*.*"))
@@ -96,9 +98,8 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256("\n".join(lines_of(data)).encode()).hexdigest()
 
 
-def _has_nothing_to_lose(present: bytes, new: bytes, known: list[str]) -> bool:
-    """A power cut may leave an empty file. One with no hash may be an earlier version that has since only grown."""
-    return not present or (not known and set(lines_of(present)) <= set(lines_of(new)))
+def _is_part_of(present: bytes, new: bytes) -> bool:
+    return set(lines_of(present)) <= set(lines_of(new))
 
 
 def _read(path: Path) -> bytes | None:

@@ -44,10 +44,15 @@ def bring_up_to_date(root: Path, run: str, requirement: Requirement, changed: in
     if is_untouched(path):
         _publish(root, run, requirement)
     elif requirement_file.says(path, requirement):
-        save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
+        _accept(path)
     elif edit == path.read_bytes() and changed > int(seq):
         replace_requirement(root, run, requirement)
         taken.unlink()
+
+
+def _accept(path: Path) -> None:
+    """The person's wording of the current requirement no longer counts as an edit."""
+    save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
 
 
 def _publish(root: Path, run: str, requirement: Requirement) -> None:
@@ -55,7 +60,8 @@ def _publish(root: Path, run: str, requirement: Requirement) -> None:
     path = folder_of(root, run) / REQUIREMENT
     if requirement_file.has_comments(path):  # No requirement holds those, so only the file does.
         if requirement_file.says(path, requirement):
-            return save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
+            _accept(path)
+            return
         DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
     for each in (path, path.with_name(AS_PUBLISHED)):
         save(each, inert(requirement_file.render(requirement)).encode(), shared=True, private=True)

@@ -35,14 +35,19 @@ class UnsavedFiles:
         for path, is_cache in _entries(worktree.folder, Path(), installed):
             if is_cache or glob.globmatch(path, worktree.reports, flags=copying.GLOB_FLAGS):
                 caches.append(path)
-            # Not its mtime, which `mv` and `cp -p` bring along.
-            elif path not in saved and (worktree.folder / path).lstat().st_ctime > worktree.assigned_at:
+            elif path not in saved and _changed_at(worktree.folder / path) > worktree.assigned_at:
                 own.append(path)
         needed = {each for path in (*own, *saved) for each in (path, *path.parents)}
         return cls(sorted(own), sorted({*caches, *installed} - needed))
 
     def free(self, folder: Path) -> None:
         copying.discard(map(str, self.rebuildable), folder)
+
+
+def _changed_at(path: Path) -> float:
+    """`mv` brings an old mtime along. But the ctime of a file that uv or pnpm linked moves with each further link."""
+    status = path.lstat()
+    return status.st_mtime if status.st_nlink > 1 else status.st_ctime
 
 
 def _entries(root: Path, folder: Path, installed: set[Path]) -> Iterator[tuple[Path, bool]]:

@@ -65,7 +65,7 @@ async def _settle(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Ca
         only_checks = _ran_only_checks(worktree)
         if not only_checks and (unsaved := await _unsaved(worktree, saved)):
             return Fate(folder, False, f"{unsaved}. If you don't need that, delete the folder.")
-        if run.endswith(opened.POOL_SUFFIX) and worktree.exists and (own := await _spare_own_files(worktree)):
+        if run.endswith(opened.POOL_SUFFIX) and worktree.owner and (own := await _spare_own_files(worktree)):
             return Fate(folder, False, f"{own}. If you don't need that, delete the folder.")
         if is_driven(run):  # It was resumed meanwhile.
             return Fate(folder, False, f"a process is driving {run}.")
