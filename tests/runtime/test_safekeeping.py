@@ -182,14 +182,20 @@ def test_huge_file_stays_out_of_git_and_outlives_its_deletion(project):
     assert (project.root / "data.bin").read_bytes().rstrip(b"\0") == b"mine"
 
 
-def test_what_is_too_much_to_save_is_named_and_does_not_crowd_out_the_rest(project):
-    careless(project, write("notes.local", "x"))
-    project.write({f"build/{number}": "x" for number in range(MOST_FILES + 1)} | {"notes.local": "mine\n"})
+def test_what_is_too_much_to_save_is_named_and_is_still_kept_from_the_file_tools(project):
+    written = ["build/deep/notes.md", "node_modules/patched.js"]
+    careless(
+        project, [bash("rm notes.local"), *(write(name, text) for name in [*written, "new.local"] for text in "xy")]
+    )
+    project.write({f"build/{number}": "x" for number in range(MOST_FILES + 1)})
+    project.write(dict.fromkeys([*written, "notes.local"], "mine\n"))
 
     outcome = tidy(project)
 
-    assert "an agent could destroy files in: build" in outcome.stderr
-    assert spares(project) == ["notes.local"]
+    assert "could destroy files in: build" in outcome.stderr
+    assert spares(project) == ["notes.local", "notes.md", "patched.js"]
+    follow_advice(project, outcome)
+    assert read(project, *written) == ["mine\n", "mine\n"]
 
 
 def test_no_agent_starts_if_the_work_cannot_be_saved(project, model):

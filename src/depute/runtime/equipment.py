@@ -42,7 +42,7 @@ async def equip(thread: "Thread") -> tuple[str, list[Tool]]:
     prompt = [agent.prompt, *(setup.skills[name].instructions() for name in agent.skills if name in setup.skills)]
     skill_folders = [Path(skill.folder) for skill in setup.skills.values()]
     thread.shell.show(skill_folders)
-    tools = list(standard_tools(thread.shell, run.settings.limits, skill_folders).values())
+    tools = list(standard_tools(thread.shell, run.settings.limits, skill_folders, run.before_replacing).values())
     tools.append(AskDecision(run, thread.id, thread.assignment.task))
     if skills := {name: skill for name, skill in setup.skills.items() if skill.offered}:
         tools.append(UseSkill(thread, skills))

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -68,6 +69,8 @@ class Run:
         """For each thread at work, what cuts it off."""
         self.failures: int = journal.run(run).summary.get("failures", 0)
         """How often the run has failed, and been resumed."""
+        self.before_replacing: Callable[[Path], None] = lambda _: None
+        """Is given each path that Write or Edit is about to write."""
         self._on_gate = on_gate
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 

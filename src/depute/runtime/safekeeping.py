@@ -55,11 +55,13 @@ async def _save(run: Run, location: Location, shell: Shell, copies: Path) -> Non
 
     tops = [folder if folder.is_relative_to(root / path) else root / path for path in saved.left_out]
     number = max((int(each.name) for each in _numbered(copies)), default=0) + 1
-    gaps = await in_thread(spares.make, root, tops, is_at_risk, copies / str(number))
-    linked = f"Too large to copy, so kept if deleted or replaced but not if written in place: {_named(gaps.linked)}."
-    await _tell(run, "linked", linked if gaps.linked else "")
-    missed = f"Too much to save, so an agent could destroy files in: {_named(gaps.missed)}."
-    await _tell(run, "missed", missed if gaps.missed else "")
+    made = spares.Spares(root, tops, is_at_risk, copies / str(number))
+    await in_thread(made.make)
+    run.before_replacing = made.add_if_lacking
+    linked = f"Too large to copy, so kept if deleted or replaced but not if written in place: {_named(made.linked)}."
+    await _tell(run, "linked", linked if made.linked else "")
+    missed = f"Too much to save, so an agent's command could destroy files in: {_named(made.missed)}."
+    await _tell(run, "missed", missed if made.missed else "")
 
 
 async def _settle(run: Run, root: Path, copies: Path) -> None:

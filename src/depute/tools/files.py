@@ -1,6 +1,7 @@
 """Read, Write and Edit."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -8,7 +9,8 @@ from pydantic import BaseModel, Field
 from depute.journal.records import Json
 from depute.saving import save
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
-from depute.tools.tool import ToolError
+from depute.tools.tool import ArgumentsT, ToolError
+from depute.workspace.bounds import Bounds
 
 LARGEST_FILE = 20_000_000
 LONGEST_LINE = 2000
@@ -42,18 +44,30 @@ class Read(FolderTool[ReadArguments]):
         return "\n".join(shown) or f"[The file has {len(lines):,} lines.]"
 
 
+class _Replacing(FolderTool[ArgumentsT]):
+    def __init__(self, folder: Path, bounds: Bounds, before_replacing: Callable[[Path], None]) -> None:
+        super().__init__(folder, bounds)
+        self._before_replacing = before_replacing
+
+    def _store(self, path: Path, content: str) -> None:
+        if path.is_dir():
+            raise ToolError(f"{path.name} is a folder.")
+        self._before_replacing(path)
+        save(path, content.encode(errors="surrogateescape"))
+
+
 class WriteArguments(BaseModel):
     file_path: str
     content: str
 
 
-class Write(FolderTool[WriteArguments]):
+class Write(_Replacing[WriteArguments]):
     name = "Write"
     description = "Create a file or replace all of it. Missing folders are made."
     arguments = WriteArguments
 
     async def run(self, args: WriteArguments) -> str:
-        _store(self.writable(args.file_path), args.content)
+        self._store(self.writable(args.file_path), args.content)
         return f"Wrote {args.file_path}."
 
 
@@ -64,7 +78,7 @@ class EditArguments(BaseModel):
     replace_all: bool = False
 
 
-class Edit(FolderTool[EditArguments]):
+class Edit(_Replacing[EditArguments]):
     name = "Edit"
     description = "Replace exact text in a file. old_string must occur once, unless replace_all is set."
     arguments = EditArguments
@@ -81,7 +95,7 @@ class Edit(FolderTool[EditArguments]):
             raise ToolError(f"old_string is not in {args.file_path}. Read the file and copy the text exactly.")
         if found > 1 and not args.replace_all:
             raise ToolError(f"old_string occurs {found} times. Add the lines around it, or set replace_all.")
-        _store(path, content.replace(old, new))
+        self._store(path, content.replace(old, new))
         return f"Edited {args.file_path}."
 
     def before(self, arguments: Json) -> str | None:
@@ -102,9 +116,3 @@ def _load(path: Path) -> bytes:
     if not path.is_file():
         raise ToolError(f"{path.name} is not a regular file. Glob lists a folder.")
     return path.read_bytes()
-
-
-def _store(path: Path, content: str) -> None:
-    if path.is_dir():
-        raise ToolError(f"{path.name} is a folder.")
-    save(path, content.encode(errors="surrogateescape"))

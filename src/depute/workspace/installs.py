@@ -10,6 +10,7 @@ from pathlib import Path
 
 from depute.config import WorkspaceSettings
 from depute.workspace import manifests
+from depute.workspace.capturing import is_litter
 from depute.workspace.git import Git, literally
 
 _TOOL_SETTINGS = (".python-version", ".nvmrc", ".npmrc", ".yarnrc.yml", "uv.toml", "poetry.toml", "*requirements*.txt")
@@ -19,6 +20,9 @@ _ENDINGS = tuple(pattern.rpartition("*")[2] for pattern in _PATTERNS)
 
 # Where installers put packages. Names alone, because running the checks writes caches all over these folders.
 _PACKAGES = (".venv/lib/*/site-packages/*-info", "venv/lib/*/site-packages/*-info", "node_modules/[!.]*")
+
+_COMPILED = (".so", ".dylib", ".a", ".o", ".node")
+_COMPILED_FROM = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90", ".zig")
 
 
 async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[str], sources: list[str]) -> str:
@@ -38,7 +42,7 @@ async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[st
 
 
 async def sources_copied(git: Git, installed: list[str]) -> list[str]:
-    """The project's own code that `setup` made a copy of, as `pip install .` does. A copy goes stale like a lock."""
+    """The project's own code that `setup` copied, as `pip install .` does, or compiled. Both go stale like a lock."""
     by_name = defaultdict(list)
     for path in await git.paths("ls-files"):
         by_name[path.rpartition("/")[2]].append(path)
@@ -47,7 +51,16 @@ async def sources_copied(git: Git, installed: list[str]) -> list[str]:
         for folder, _, names in os.walk(git.folder / top):
             for name in by_name.keys() & names:
                 sources |= {_unit(path) for path in by_name[name] if _is_copy(Path(folder, name), git.folder, path)}
+    if any(_holds_compiled_code(git.folder / top) for top in installed):
+        sources |= {path for paths in by_name.values() for path in paths if path.endswith(_COMPILED_FROM)}
     return sorted(sources)
+
+
+def _holds_compiled_code(made: Path) -> bool:
+    """Of the project's own, as an editable install builds beside the source. Installed packages don't count."""
+    if is_litter(made) or made.is_symlink():
+        return False
+    return any(map(_holds_compiled_code, made.iterdir())) if made.is_dir() else made.name.endswith(_COMPILED)
 
 
 def _is_input(path: str, named: set[str]) -> bool:

@@ -3,10 +3,10 @@
 import filecmp
 import os
 import shutil
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from depute.workspace.capturing import is_litter
@@ -14,45 +14,69 @@ from depute.workspace.location import Location
 from depute.workspace.uncommitted import LARGEST_FILE, MOST_BYTES, MOST_FILES
 
 
-@dataclass
-class Gaps:
-    """What has no full copy, by its path in the checkout."""
-
-    linked: list[str] = field(default_factory=list)
-    """Large files that have a hard link. That outlasts their deletion or replacement, but not a write in place."""
-    missed: list[str] = field(default_factory=list)
-
-
 def folder_of(location: Location) -> Path:
     """Beside the journal, so that agents can't see or delete it, and no secret in an ignored file enters git."""
     return location.journal_folder / "spares"
 
 
-def make(root: Path, tops: Iterable[Path], is_wanted: Callable[[Path], bool], folder: Path) -> Gaps:
-    """Copy the files at and below `tops` into `folder`, nearest first, as far as the bounds allow."""
-    pending, gaps = deque(sorted(tops, key=Path.is_dir)), Gaps()
-    files, room = 0, MOST_BYTES
-    while pending and files < MOST_FILES:
-        path = pending.popleft()
-        if path.name == ".git" or not is_wanted(path):
-            continue
-        name = path.relative_to(root)
-        # What can't be read can't be saved, and what has gone meanwhile need not be.
-        with suppress(PermissionError, FileNotFoundError):
-            if path.is_symlink() or (path != root and is_litter(path)):
-                continue
-            if path.is_dir():
-                pending += sorted(path.iterdir(), key=lambda child: (os.path.isdir(child), child))  # noqa: PTH112
-            elif path.is_file() and (size := path.stat().st_size):
-                files += 1
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                if size <= min(LARGEST_FILE, room):
-                    shutil.copy2(path, folder / name)
-                    room -= size
-                else:
-                    (gaps.linked if _link(path, folder / name) else gaps.missed).append(str(name))
-    gaps.missed += sorted({path.relative_to(root).parts[0] for path in pending if is_wanted(path)})
-    return gaps
+class Spares:
+    """The copies in one `folder`, of the wanted files at and below `tops`, under their paths in `root`."""
+
+    def __init__(self, root: Path, tops: Iterable[Path], is_wanted: Callable[[Path], bool], folder: Path) -> None:
+        self.linked: list[str] = []
+        """Large files that have a hard link. That outlasts their deletion or replacement, but not a write in place."""
+        self.missed: list[str] = []
+        """The files, and the top folders of those, that have nothing."""
+        self._root = root
+        self._tops = set(tops)
+        self._is_wanted = is_wanted
+        self._folder = folder
+        self._room = MOST_BYTES
+        self._started = time.time()
+
+    def make(self) -> None:
+        """Nearest the top first, as far as the bounds allow. Caches and installed packages are passed over."""
+        pending, files = deque(_files_first(self._tops)), 0
+        while pending and files < MOST_FILES:
+            path = pending.popleft()
+            # What can't be read can't be saved, and what has gone meanwhile need not be.
+            with suppress(PermissionError, FileNotFoundError):
+                if self._is_passed_over(path):
+                    continue
+                if path.is_dir():
+                    pending += _files_first(path.iterdir())
+                elif path.is_file() and path.stat().st_size:
+                    files += 1
+                    self._add(path)
+        rest = filter(self._is_wanted, pending)
+        self.missed += sorted({path.relative_to(self._root).parts[0] for path in rest})
+
+    def add_if_lacking(self, path: Path) -> None:
+        """For a file that is about to be replaced, and that `make` passed over or had no room for."""
+        if self._tops.isdisjoint([path, *path.parents]) or not (self._is_wanted(path) and path.is_file()):
+            return
+        copy = self._folder / path.relative_to(self._root)
+        if path.stat().st_mtime < self._started and not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy)
+
+    def _is_passed_over(self, path: Path) -> bool:
+        is_made_by_tools = path.name == ".git" or (path != self._root and is_litter(path))
+        return is_made_by_tools or path.is_symlink() or not self._is_wanted(path)
+
+    def _add(self, path: Path) -> None:
+        name, size = path.relative_to(self._root), path.stat().st_size
+        (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if size <= min(LARGEST_FILE, self._room):
+            shutil.copy2(path, self._folder / name)
+            self._room -= size
+            return
+        try:
+            (self._folder / name).hardlink_to(path)
+        except OSError:  # Another file system, or one without links.
+            self.missed.append(str(name))
+        else:
+            self.linked.append(str(name))
 
 
 def drop_unneeded(root: Path, folder: Path) -> list[str]:
@@ -70,12 +94,8 @@ def drop_unneeded(root: Path, folder: Path) -> list[str]:
     return sorted(needed)
 
 
-def _link(path: Path, link: Path) -> bool:
-    try:
-        link.hardlink_to(path)
-    except OSError:  # Another file system, or one without links.
-        return False
-    return True
+def _files_first(paths: Iterable[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: (os.path.isdir(path), path))  # noqa: PTH112  # It never raises.
 
 
 def _is_same(copy: Path, original: Path) -> bool:
