@@ -145,8 +145,12 @@ def test_a_parked_work_is_copied_into_the_cluster_whole_and_finishes_there(clust
     assert "copy-journal" in project.depute("status").stderr
     assert "copy-journal" in project.auto(expect=2).stderr
 
+    project.git("update-ref", "refs/depute/uncommitted/RUN-01/1", "HEAD")
+
     assert project.depute("copy-journal", "--json").json == {"runs": 1, "events": ANY}
 
+    pushed = project.git("ls-remote", "origin", "refs/depute/*")
+    assert ("refs/depute/WORK-01/" in pushed, "uncommitted" in pushed) == (True, False)
     assert (project.events(), project.status().json) == before
     assert "already holds runs" in project.depute("copy-journal", expect=2).stderr
     cluster.start_workers(1)

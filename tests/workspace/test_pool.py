@@ -124,6 +124,16 @@ def test_setup_that_installs_a_copy_of_the_code_runs_again_when_the_code_changes
     assert output(pool, "cat site/calc/new.py") == "new"
 
 
+@pytest.mark.parametrize(("made", "seen"), [("pkg/fast.so", "new"), ("node_modules/fast.so", "old")])
+def test_setup_that_compiles_the_code_runs_again_when_its_source_changes(project, made, seen):
+    project.commit({"pkg/fast.c": "old"})
+    pool = pool_of(project, f'workspace.setup = "mkdir -p node_modules && cat pkg/*.c > {made}"')
+    visit(pool)
+    project.commit({"pkg/fast.c": "new"})
+
+    assert output(pool, f"cat {made}") == seen
+
+
 def test_submodules_are_checked_out_without_a_change_to_the_users_settings(project):
     add_submodule(project)
     project.git("submodule", "deinit", "--quiet", "lib")
