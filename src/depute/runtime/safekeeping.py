@@ -44,8 +44,7 @@ async def _save(run: Run, location: Location, shell: Shell, copies: Path) -> Non
         earlier = "" if saved.ref.endswith("/1") else " Earlier states have lower numbers, from 1."
         how = f"`{saved.restoring}` puts all files back as they were then, or give a path in place of `:/`."
         await _tell(run, "uncommitted", f"Your uncommitted work is saved. {how}{earlier}")
-    if location.git_dir is None:
-        make_private(location.journal_folder)  # The folder may yet become a repository.
+    make_private(location.journal_folder)  # A cluster has not made it, and a plain folder may yet become a repository.
 
     own = [root / ".depute" / "works", root / ".depute" / "runs", run.journal.run(run.id).summary.get("results", "")]
     needless = {*map(Path, own), *(root / path for path in saved.untracked)}
