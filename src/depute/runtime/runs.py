@@ -20,7 +20,7 @@ from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.row_results import RowResults
 from depute.runtime.scripts import Script
 from depute.runtime.staff import Staff
-from depute.saving import hide_from_git
+from depute.saving import make_private
 from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
@@ -183,7 +183,7 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
     order.follow(location)
     named = job.out if order.submitter in ("", _this_clone(location)) else None
     out = named or _results_file(location, run, job.out.suffix if job.out else job.suffix)
-    if journal.run(run).summary.get("results") != str(out):
+    if "results" not in journal.run(run).summary:
         with changing(journal, run) as change:
             change.summarise(results=str(out))
     return RowResults(journal, run, job.rows, out)
@@ -191,5 +191,5 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
 
 def _results_file(location: Location, run: str, suffix: str) -> Path:
     folder = location.root / ".depute" / "runs"
-    hide_from_git(folder)
+    make_private(folder)
     return folder / run / f"results{suffix}"

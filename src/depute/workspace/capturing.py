@@ -16,6 +16,7 @@ CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypoth
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
 
 _LITTER = (*(f"{name}/" for name in CACHES), "*.egg-info/", ".tox/", ".nox/", ".nyc_output/", ".coverage", ".DS_Store")
+WITHOUT_LITTER = tuple(f"--exclude={pattern}" for pattern in _LITTER)
 
 # Faults of one file. Any other, such as a full disk, must stop the capture rather than leave files out of it.
 _REFUSAL = re.compile(r"(open|lstat)\(.*Permission denied|unsupported file type|[Ii]nvalid path|not have a commit")
@@ -28,10 +29,12 @@ class Captured:
     """The paths that git would not take, such as an unreadable file. The tree has them as they were before."""
 
 
-async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = ()) -> Captured:
+async def capture(
+    git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), only_new: list[str] | None = None
+) -> Captured:
     """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them.
+    `banned` paths are left out even if `index` has them. `only_new` names the new files outright.
     """
     with with_new_index(git) as private:
         if index.exists():
@@ -40,7 +43,7 @@ async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[s
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         refused = await _update(private)
-        refused += await add(private, await new_files(private, unwanted))
+        refused += await add(private, await new_files(private, unwanted) if only_new is None else only_new)
         return Captured(await private("write-tree"), refused)
 
 
@@ -56,8 +59,10 @@ async def new_files(private: Git, unwanted: list[str]) -> list[str]:
     return await _untracked(private, [*_LITTER, *map(anchored, unwanted)])
 
 
-def is_litter(path: str) -> bool:
-    return any(fnmatchcase(part, pattern.removesuffix("/")) for part in path.split("/") for pattern in _LITTER)
+def is_litter(path: Path) -> bool:
+    """Whether tools made it and would make it again: its name says so, or it is a folder that is marked as such."""
+    is_named = any(fnmatchcase(path.name, pattern.removesuffix("/")) for pattern in (*_LITTER, "*.pyc"))
+    return is_named or any(os.path.lexists(path / mark) for mark in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
 
 def anchored(path: str) -> str:

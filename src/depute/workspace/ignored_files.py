@@ -30,11 +30,11 @@ def planned(worktree: Worktree, names: Iterable[str]) -> Iterator[str]:
             continue
         if not os.path.lexists(path := worktree.folder / name):
             if not name.endswith("*"):
-                yield from _without_litter(glob.glob(name, root_dir=worktree.folder, flags=GLOB_FLAGS))
+                yield from _without_litter(worktree, glob.glob(name, root_dir=worktree.folder, flags=GLOB_FLAGS))
         elif not path.is_dir():
             yield name
         elif worktree.git.ignored([f"./{name}/"]):
-            yield from _without_litter(str(each.relative_to(worktree.folder)) for each in path.rglob("*"))
+            yield from _without_litter(worktree, str(each.relative_to(worktree.folder)) for each in path.rglob("*"))
 
 
 async def staged(worktree: Worktree, tree: str, repositories: dict[str, Path]) -> list[str]:
@@ -44,7 +44,7 @@ async def staged(worktree: Worktree, tree: str, repositories: dict[str, Path]) -
         found += await _read(worktree.git, index, "diff-index", "--cached", "--name-only", "--diff-filter=A", tree)
     for folder, store in repositories.items():
         found += [f"{folder}/{name}" for name in await _read(worktree.git, store / "index", "ls-files")]
-    return _without_litter(found)
+    return _without_litter(worktree, found)
 
 
 async def unexplained(worktree: Worktree) -> list[str]:
@@ -52,7 +52,7 @@ async def unexplained(worktree: Worktree) -> list[str]:
     found = await worktree.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     # Git also lists a folder that merely holds nothing else, and then what is in it.
     own = [path.removeprefix("./") for path in worktree.git.ignored(f"./{path}" for path in found)]
-    return [path for path in _without_litter(own) if not is_within(path, worktree.extras)]
+    return [path for path in _without_litter(worktree, own) if not is_within(path, worktree.extras)]
 
 
 def is_within(path: str, tops: Iterable[str]) -> bool:
@@ -67,5 +67,8 @@ async def _read(git: Git, index: Path, command: str, *args: str) -> list[str]:
     return list(filter(None, done.stdout.split("\0")))
 
 
-def _without_litter(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if not capturing.is_litter(path)]
+def _without_litter(worktree: Worktree, paths: Iterable[str]) -> list[str]:
+    def is_litter(path: Path) -> bool:
+        return any(capturing.is_litter(worktree.folder / each) for each in [path, *path.parents[:-1]])
+
+    return [path for path in paths if not is_litter(Path(path))]

@@ -24,6 +24,8 @@ class WorktreeState:
     """The files in submodules that differed from their commits before the agent began, each with a mark of how."""
     is_watched: bool = False
     """Whether it may hold files of an agent's that a capture does not take."""
+    assigned_at: float = 0
+    """When it was given to its owner. Files that have changed since are the owner's."""
 
     @classmethod
     def load(cls, file: Path) -> Self:
