@@ -49,7 +49,7 @@ def _clear(name: str) -> list[Fate]:
             return []  # A process has it in use, perhaps one that sees the disk differently.
         fates = [*_clear_worktrees(name, gone), *_clear_homes(name, gone)]
     is_awaited = not all(fate.removed for fate in fates)
-    for kind in _MADE_AGAIN if is_awaited else (*_MADE_AGAIN, "programs"):
+    for kind in _MADE_AGAIN if is_awaited else (*_MADE_AGAIN, "programs", "consent"):
         if (folder := _folder(kind, name)).is_dir():
             fates.append(_remove(folder, gone))
     if not is_awaited:

@@ -34,7 +34,7 @@ def planned(worktree: Worktree, names: Iterable[str]) -> Iterator[str]:
         elif not path.is_dir():
             yield name
         elif worktree.git.ignored([f"./{name}/"]):
-            yield from _without_litter(worktree, str(each.relative_to(worktree.folder)) for each in path.rglob("*"))
+            yield from _without_litter(worktree, [str(each.relative_to(worktree.folder)) for each in path.rglob("*")])
 
 
 async def staged(worktree: Worktree, tree: str, repositories: dict[str, Path]) -> list[str]:
