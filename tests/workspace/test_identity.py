@@ -261,6 +261,16 @@ def test_command_that_only_reads_creates_nothing(project, command):
     assert {*project.root.rglob("*"), *state(project).rglob("*")} == before
 
 
+def test_status_that_is_refused_for_want_of_consent_creates_nothing(project):
+    cluster = '[cluster]\njournal = "postgresql://127.0.0.1:9/x"\ntemporal = "127.0.0.1:9"\nremote = "origin"\n'
+    project.prepare(team(), settings=cluster)
+    project.env.pop("DEPUTE_TRUST")
+
+    assert "depute trust" in project.depute("status", expect=2).stderr
+
+    assert not (project.root / ".git/depute-identity").exists()
+
+
 def test_reading_a_copys_runs_gives_it_no_identity(project, killed):
     go_to(project, copy(project, "copy"))
     before = set(state(project).rglob("*"))

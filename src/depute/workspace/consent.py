@@ -119,6 +119,8 @@ def revoke_no_sandbox() -> None:
 
 def _read(location: "Location") -> dict[str, list[str]]:
     """The digests that were agreed to, by checkout. A damaged record agrees to nothing."""
+    if location.git_dir and not location.has_state:  # Asking for its folder would give the repository an identity.
+        return {}
     with suppress(OSError, ValueError, TypeError, AttributeError):
         return {root: list(map(str, digests)) for root, digests in json.loads(_record(location).read_bytes()).items()}
     return {}
