@@ -10,7 +10,7 @@ from depute.testing import Failure, turns
 from support.agents import agent
 from support.leaks import SECRET, objects, stored, told
 from support.project import CHECKS, STARTER, wait_for
-from support.roles import BUILT, bash, quick, team, write
+from support.roles import BUILT, bash, quick, task, team, write
 
 COPYING = f'{CHECKS}[workspace]\ncopy = [".env"]\n'
 FILES = {**STARTER, ".gitignore": ".env\n", ".env": f"DEBUG=true\nAPI_KEY={SECRET}\n", "notes.txt": "Notes\n"}
@@ -137,3 +137,22 @@ def test_dotenv_is_not_copied_unless_the_settings_name_it(project, model):
     project.prepare(team(builder=turns(bash("ls -A; touch part-1.txt"), BUILT)), files, "[checks]")
     project.auto(*quick())
     assert ".env" not in model.seen("builder")[-1].outputs[0].split()
+
+
+def test_what_is_saved_apart_from_the_commit_has_no_secret_either(project, model):
+    library = project.scratch / "library"
+    project.git("init", "-q", str(library))
+    (library / "lib.txt").write_text("Old\n")
+    for command in (["add", "-A"], ["commit", "-qm", "Start"]):
+        project.git("-C", str(library), *command)
+    project.git("config", "--global", "protocol.file.allow", "always")
+    project.git("submodule", "add", "-q", str(library), "vendor")
+    builder = turns(bash("cat .env >> vendor/lib.txt; cp .env local.cfg; touch part-1.txt"), BUILT)
+    script = team(task(1, files=["part-1.txt", "local.cfg"]), builder=builder)
+    project.prepare(script, FILES | {".gitignore": ".env\n*.cfg\n"}, f"{COPYING}[limits]\nattempts = 1")
+
+    refused = project.auto(expect=1)
+
+    assert [NOTE in project.show(path, f"{SAVED}-left-out") for path in ("local.cfg", "vendor/lib.txt")] == [True] * 2
+    assert "local.cfg (API_KEY in .env)" in refused.stdout
+    assert SECRET not in stored(project)

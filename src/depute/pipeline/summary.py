@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from depute.journal.records import Json
-from depute.pipeline import standing
+from depute.pipeline import left_out, standing
 from depute.pipeline.progress import Progress
 from depute.pipeline.proof.result import CriterionProof
 from depute.pipeline.review.record import ReviewRecord
@@ -24,7 +24,8 @@ async def write(work: Work) -> None:
 
 def remarks(progress: Progress) -> list[str]:
     """What is worth a look, though it does not keep the work from being verified."""
-    return [*_on_checks(progress), *_on_tasks(progress), *_on_revision(progress), *_on_findings(progress.review)]
+    on_tasks = [*_on_tasks(progress), *left_out.remarks(progress)]
+    return [*_on_checks(progress), *on_tasks, *_on_revision(progress), *_on_findings(progress.review)]
 
 
 def _criteria(progress: Progress) -> list[Json]:

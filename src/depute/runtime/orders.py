@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from depute.journal.records import Json, RunState
 from depute.masking import mask, seal
 from depute.runtime.rows import Row
+from depute.workspace.location import Location, locate
 
 PIN = "job"
 
@@ -47,12 +48,33 @@ class Order(BaseModel):
     job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
     folder: Path
     """Where its agents work."""
+    top: Path | None = None
+    """Where its repository was when the run was last driven."""
     base: str = ""
     """For a map on a cluster, the commit that each row gets a worktree of."""
     submitter: str = ""
     """For such a map, the clone that it came from. Its `out` means nothing on another."""
     auto: bool = False
     follow_up: FollowUp | None = None
+
+    def follow(self, location: Location) -> None:
+        """Make its paths lead into this repository, if that has been moved or is a copy.
+
+        On a cluster they stay as they are, because other clones share the journal.
+        """
+        was = self.top or (locate(self.folder).top if self.folder.is_dir() else None)
+        if was is None or location.cluster:
+            return
+        self.top = location.top
+
+        def moved(path: Path) -> Path:
+            return location.top / path.relative_to(was) if path.is_relative_to(was) else path
+
+        self.folder = moved(self.folder)
+        if isinstance(self.job, MapJob) and self.job.out:
+            self.job.out = moved(self.job.out)
+        if isinstance(self.job, FlowJob) and self.job.file:
+            self.job.file = moved(self.job.file)
 
     def without_secrets(self) -> Self:
         """The order as it is pinned. What is for a model is masked, and a script's arguments are sealed."""

@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from depute.workspace.git import Git, GitError, literally
@@ -15,6 +17,7 @@ CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypoth
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
 
 _LITTER = (*(f"{name}/" for name in CACHES), "*.egg-info/", ".tox/", ".nox/", ".nyc_output/", ".coverage", ".DS_Store")
+WITHOUT_LITTER = tuple(f"--exclude={pattern}" for pattern in _LITTER)
 
 # Faults of one file. Any other, such as a full disk, must stop the capture rather than leave files out of it.
 _REFUSAL = re.compile(r"(open|lstat)\(.*Permission denied|unsupported file type|[Ii]nvalid path|not have a commit")
@@ -29,25 +32,50 @@ class Captured:
     """The secrets that the files add to the base. The tree has a note in place of each."""
 
 
-async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), *, base: str) -> Captured:
+async def capture(
+    git: Git,
+    index: Path,
+    unwanted: list[str],
+    banned: Iterable[str] = (),
+    only_new: list[str] | None = None,
+    *,
+    base: str | None,
+) -> Captured:
     """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them. No secret is stored that the commit `base` lacks.
+    `banned` paths are left out even if `index` has them. `only_new` names the new files outright.
+    No secret is stored that the commit `base` lacks. With no `base`, they are the user's files, and stay whole.
     """
-    with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
-        copy = Path(scratch, "index")
+    with with_new_index(git) as private:
         if index.exists():
-            shutil.copy2(index, copy)
-        private = Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(copy)})
+            shutil.copy2(index, private.env["GIT_INDEX_FILE"])
         if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
+        if screen := Screen(private, [base]) if base else None:
+            await screen.passed(await private.paths("diff-index", "--name-only", *screen.bases, "--"))
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
-        screen = Screen(private, base)
-        await screen.passed(await private.paths("diff-index", "--name-only", base, "--"))
         refused = await _update(private)
-        new = await _untracked(private, [*_LITTER, *map(anchored, unwanted)])
-        refused += await _add(private, await screen.passed(new))
-        return Captured(await private("write-tree"), refused, screen.leaks)
+        new = await new_files(private, unwanted) if only_new is None else only_new
+        refused += await add(private, await screen.passed(new) if screen else new)
+        return Captured(await private("write-tree"), refused, screen.leaks if screen else [])
+
+
+@contextmanager
+def with_new_index(git: Git) -> Iterator[Git]:
+    """The same git, with an empty index that is thrown away afterwards."""
+    with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
+        yield Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(Path(scratch, "index"))})
+
+
+async def new_files(private: Git, unwanted: list[str]) -> list[str]:
+    """The untracked paths that are neither ignored, litter nor `unwanted`. The index gains stand-ins, listed too."""
+    return await _untracked(private, [*_LITTER, *map(anchored, unwanted)])
+
+
+def is_litter(path: Path) -> bool:
+    """Whether tools made it and would make it again: its name says so, or it is a folder that is marked as such."""
+    is_named = any(fnmatchcase(path.name, pattern.removesuffix("/")) for pattern in (*_LITTER, "*.pyc"))
+    return is_named or any(os.path.lexists(path / mark) for mark in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
 
 def anchored(path: str) -> str:
@@ -56,16 +84,15 @@ def anchored(path: str) -> str:
 
 
 async def _update(private: Git) -> list[str]:
-    try:
-        await private("-c", "core.safecrlf=false", "add", "--update")
-    except GitError:
-        gone = await private.paths("diff-files", "--name-only", "--diff-filter=D")
+    # Not `git add --update`, which runs git inside each submodule, with settings that an agent may have written.
+    listed = await private.paths("diff-files", "--name-status", "--ignore-submodules=dirty")
+    changes = dict(zip(listed[1::2], listed[::2], strict=True))
+    if gone := [path for path, letter in changes.items() if letter == "D"]:
         await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(gone))
-        return await _add(private, await private.paths("diff-files", "--name-only"))
-    return []
+    return await add(private, [path for path, letter in changes.items() if letter != "D"])
 
 
-async def _add(private: Git, paths: list[str]) -> list[str]:
+async def add(private: Git, paths: list[str]) -> list[str]:
     """Returns the paths that git refuses. It takes all or none, so they are found by halving."""
     if not paths:
         return []
@@ -76,14 +103,14 @@ async def _add(private: Git, paths: list[str]) -> list[str]:
     if not _REFUSAL.search(added.stderr):
         raise GitError(f"Cannot save the files in {private.folder}: {added.complaint}")
     half = len(paths) // 2
-    return [*await _add(private, paths[:half]), *await _add(private, paths[half:])] if half else paths
+    return [*await add(private, paths[:half]), *await add(private, paths[half:])] if half else paths
 
 
 async def _untracked(private: Git, ignored: list[str]) -> list[str]:
     """The new files and submodules. Any other repository, such as a scaffolding tool starts, counts as plain files."""
     found = await private.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={p}" for p in ignored))
     repositories = {path.removesuffix("/") for path in found if path.endswith("/")}
-    nested = repositories and repositories - await _submodules(private)
+    nested = repositories and repositories - await declared_submodules(private)
     if not nested:
         return [path.removesuffix("/") for path in found]
     # Git looks inside one only if the index has a path there. This path has no file, so it is dropped again.
@@ -93,6 +120,8 @@ async def _untracked(private: Git, ignored: list[str]) -> list[str]:
     return [*await _untracked(private, ignored), *stand_ins]
 
 
-async def _submodules(git: Git) -> set[str]:
-    declared = await git.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    return {entry.partition("\n")[2] for entry in declared.stdout.split("\0")}
+async def declared_submodules(git: Git, tree: str | None = None) -> set[str]:
+    """The paths that .gitmodules names, in `tree` or else in the checkout."""
+    source = f"--blob={tree}:.gitmodules" if tree else "--file=.gitmodules"
+    declared = await git.attempt("config", "-z", source, "--get-regexp", r"^submodule\..*\.path$")
+    return {entry.partition("\n")[2] for entry in declared.stdout.split("\0") if entry}

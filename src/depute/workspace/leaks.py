@@ -77,7 +77,8 @@ class Screen:
 
     git: Git
     """With an index of its own."""
-    base: str
+    bases: Sequence[str]
+    """What these commits or trees hold is no leak. The first has the files as they were."""
     leaks: list[Leak] = field(default_factory=list)
 
     async def passed(self, paths: list[str]) -> list[str]:
@@ -96,11 +97,11 @@ class Screen:
         file = self.git.folder / path
         content = str(file.readlink()) if file.is_symlink() else os.fsdecode(file.read_bytes())
         found = masking.found_in(f"{path}\n{content}".replace("\0", ""))
-        old = await in_thread(committed, self.git, [secret.text for secret in found], self.base)
+        old = await in_thread(committed, self.git, [secret.text for secret in found], *self.bases)
         new = sorted((secret for secret in found if secret.text not in old), key=lambda each: -len(each.text))
         safe_path, safe_content = _with_notes(path, new), _with_notes(content, new)
         noted = _NOTES.findall(f"{safe_path}\n{safe_content}".replace("\0", ""))
-        before = await self.git.attempt("cat-file", "blob", f"{self.base}:{safe_path}")
+        before = await self.git.attempt("cat-file", "blob", f"{self.bases[0]}:{safe_path}")
         noted_before = [] if before.code else _NOTES.findall(f"{safe_path}\n{before.stdout}")
         added = (name for name in dict.fromkeys(noted) if noted.count(name) > noted_before.count(name))
         self.leaks += (Leak(readable(safe_path), name) for name in added)

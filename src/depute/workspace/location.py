@@ -1,14 +1,13 @@
 """Which project a folder belongs to, and where depute keeps things for it."""
 
-import hashlib
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.errors import UsageError
-from depute.workspace import git
+from depute.workspace import git, identity, worktree_links
+from depute.workspace.identity import Seat
 
 if TYPE_CHECKING:
     from depute.config import ClusterSettings
@@ -41,6 +40,28 @@ class Location:
         return self.git_dir / "depute" if self.git_dir else self.root / ".depute" / "journal"
 
     @property
+    def top(self) -> Path:
+        """The folder that holds the repository itself, and that a person would rename or copy."""
+        if self.git_dir is None:
+            return self.root
+        return self.git_dir.parent if self.git_dir.name == ".git" else self.git_dir
+
+    @cached_property
+    def identity(self) -> str:
+        """The name that follows this repository when it moves, and that no clone or copy shares. Asking may make it."""
+        return identity.claim(self._seat, self.git_dir)
+
+    @property
+    def has_state(self) -> bool:
+        """Whether depute may have kept anything for this repository in the state folders."""
+        worktrees = identity.state_home() / "worktrees"
+        return bool(self._seat.name or (self.git_dir and worktree_links.links(self.git_dir, worktrees)))
+
+    def state_folder(self, kind: str) -> Path:
+        """This repository's folder for one kind of state, outside the user's tree. The folder is not made."""
+        return identity.state_home() / kind / self.identity
+
+    @property
     def worktrees_folder(self) -> Path:
         """Outside the user's tree, with a folder for each run."""
         return self.state_folder("worktrees")
@@ -51,21 +72,21 @@ class Location:
         return self.state_folder("output").resolve()
 
     def checkout(self, known: Path) -> Path:
-        """One that a run has recorded. This one, if that has been moved or removed, or may be another host's."""
-        is_at_hand = known == self.root or (
-            not self.cluster and known.is_dir() and locate(known).git_dir == self.git_dir
-        )
-        return known if is_at_hand else self.root
+        """One that a run has recorded. This one, if that is gone, is another repository's or may be another host's."""
+        if known == self.root or self.cluster or self.git_dir is None or not known.is_dir():
+            return self.root
+        return known if locate(known) == Location(known, self.git_dir) else self.root
 
     def require_repository(self) -> None:
         if self.git_dir is None:
             raise UsageError(f"{self.root} is not in a git repository. Run `git init` and commit your files.")
 
-    def state_folder(self, kind: str) -> Path:
-        import platformdirs
-
-        project = hashlib.sha256(os.fsencode(self.journal_folder)).hexdigest()[:12]
-        return platformdirs.user_state_path("depute") / kind / project
+    @property
+    def _seat(self) -> Seat:
+        if self.git_dir is None:
+            return Seat.at(self.root, self.journal_folder / "identity")
+        # Beside the journal's folder, because a damaged journal is moved aside.
+        return Seat.at(self.top, self.git_dir / "depute-identity")
 
 
 def locate(folder: Path) -> Location:

@@ -2,20 +2,23 @@
 
 import os
 import shutil
+import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.errors import Paused
-from depute.workspace import capturing, copying, installs, locks, secrets
+from depute.workspace import capturing, copying, installs, locks, secrets, submodules
 from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.environment import Environment
 from depute.workspace.git import Git, GitError, literally
+from depute.workspace.git_view import GitView
 from depute.workspace.leaks import Leak
 from depute.workspace.location import Location
 from depute.workspace.shell import Completed, Shell
+from depute.workspace.worktree_links import Link, folder_of
 from depute.workspace.worktree_state import WorktreeState
 
 SETUP_SECONDS = 1800
@@ -44,6 +47,7 @@ class Worktree:
         self._descriptor: int | None = None
         self._shell: Shell | None = None
         """Its bounds are slow to work out, and hold until git's record of it changes."""
+        self._follow_repository()
 
     @property
     def exists(self) -> bool:
@@ -64,6 +68,31 @@ class Worktree:
         return [*self._state.copied, *self._state.installed, *self._state.reports]
 
     @property
+    def never_saved(self) -> list[str]:
+        """The extras that stay out of git even if an agent edits them."""
+        return [*self._state.copied, *self._state.reports]
+
+    @property
+    def set_up_inside(self) -> dict[str, str]:
+        return self._state.set_up_inside
+
+    @property
+    def is_watched(self) -> bool:
+        return self._state.is_watched
+
+    @property
+    def installed(self) -> list[str]:
+        return self._state.installed
+
+    @property
+    def reports(self) -> list[str]:
+        return self._state.reports
+
+    @property
+    def assigned_at(self) -> float:
+        return self._state.assigned_at or self._state_file.stat().st_mtime
+
+    @property
     def git_dir(self) -> Path:
         return Path(self._state.git_dir)
 
@@ -81,8 +110,24 @@ class Worktree:
         return Shell(self.folder, Environment.of_the_user(self._settings))
 
     def assign(self, owner: str | None) -> None:
-        self._state.owner = owner
+        self._state.owner, self._state.assigned_at = owner, time.time()
         self._save()
+
+    def watch(self, set_up_inside: dict[str, str] | None = None) -> None:
+        """Note that an agent is about to work here, and may leave files that a capture does not take."""
+        if set_up_inside is not None or not self.is_watched:
+            self._state.is_watched = True
+            self._state.set_up_inside = self.set_up_inside if set_up_inside is None else set_up_inside
+            self._save()
+
+    def unwatch(self) -> None:
+        self._state.is_watched = False
+        self._save()
+
+    def is_as_set_up(self, path: str) -> bool:
+        """Whether `setup` made this file, and nothing has touched it since the worktree was prepared."""
+        is_installed = any(map(Path(path).is_relative_to, self._state.installed)) and self._index.exists()
+        return is_installed and (self.folder / path).lstat().st_ctime_ns < self._index.stat().st_ctime_ns
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
@@ -118,9 +163,7 @@ class Worktree:
         record = self.git_dir if self._is_registered else None
         self._state = WorktreeState()
         if record:
-            # Git takes a record without this file for no worktree at all, and so never reads half of one.
-            (record / "gitdir").unlink()
-            shutil.rmtree(record, ignore_errors=True)
+            Link(record, self.folder).drop()
         await in_thread(copying.delete_folder, self.folder)
         await in_thread(copying.delete_folder, self._home)
         self._index.unlink(missing_ok=True)
@@ -175,22 +218,27 @@ class Worktree:
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
         shutil.copy2(self.git_dir / "index", self._index)
 
-    async def capture(self, base: str = "HEAD", *, only_to_compare: bool = False) -> str:
+    async def capture(self, base: str = "HEAD", *, through: Git | None = None) -> str:
         """The tree of the files as they are now, even if an agent has committed or switched branch.
 
-        With `only_to_compare` nothing is stored, for the files may hold a secret that this process doesn't know.
+        A command that may not know the run's secrets, such as `gc`, goes `through` a git that stores nothing.
         """
         self._require_folder()
         index = self._index if self._index.exists() else self.git_dir / "index"
-        with self.git.storing_nothing() if only_to_compare else nullcontext(self.git) as git:
-            captured = await capturing.capture(git, index, self.extras, base=base)
+        git = through or self.git
+        captured = await capturing.capture(git, index, self.extras, base=base)
         self.refused, self.leaks = captured.refused, captured.leaks
+        if (self.folder / ".gitmodules").exists():
+            return await submodules.without_local_commits(git, captured.tree, await self.laid_out() or "HEAD")
         return captured.tree
 
     async def laid_out(self) -> str | None:
         """The tree that it was last prepared with, which can be made again from the commits that went into it."""
-        private = Git(self.folder, {**self.git.env, "GIT_INDEX_FILE": str(self._index)})
-        return await private("write-tree") if self._index.exists() else None
+        if not self._index.exists():
+            return None
+        with capturing.with_new_index(self.git) as private:  # A copy, for its time of change tells when that was.
+            shutil.copy2(self._index, private.env["GIT_INDEX_FILE"])
+            return await private("write-tree")
 
     def _new_shell(self, *, for_setup: bool) -> Shell:
         return Shell.within(self.folder, self._home, self._location, self._settings, self._slot, for_setup=for_setup)
@@ -205,10 +253,19 @@ class Worktree:
     @property
     def _is_registered(self) -> bool:
         """Once git's record of it has been pruned, another worktree may be given the same name."""
-        with suppress(OSError):
-            pointer = os.fsdecode((self.git_dir / "gitdir").read_bytes()).removesuffix("\n")
-            return bool(self._state.git_dir) and (self.git_dir / pointer).parent.resolve() == self.folder.resolve()
-        return False
+        return bool(self._state.git_dir) and folder_of(self.git_dir) == self.folder.resolve()
+
+    def _follow_repository(self) -> None:
+        """Mend the paths that lead into the repository, if that has moved since the worktree was last used."""
+        common, was = self._location.git_dir, self.git_dir
+        if common is None or not self._state.git_dir or was.parent == common / "worktrees":
+            return
+        record, folder = common / "worktrees" / was.name, self.folder.resolve()
+        if folder in (folder_of(record), folder_of(record, was)):
+            Link(record, folder).mend(Link(was, folder))
+            GitView(common, record).follow(was.parent.parent)
+        self._state.git_dir = str(record)
+        self._save()
 
     def _require_folder(self) -> None:
         if self._descriptor is None or locks.still_there(self._descriptor, self.folder):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 from depute.saving import save
-from depute.workspace.copying import GLOB_FLAGS as GLOB_FLAGS
 
 
 @dataclass
@@ -21,6 +20,12 @@ class WorktreeState:
     """The tracked paths that `setup` made copies of."""
     copied: list[str] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
+    set_up_inside: dict[str, str] = field(default_factory=dict)
+    """The files in submodules that differed from their commits before the agent began, each with a mark of how."""
+    is_watched: bool = False
+    """Whether it may hold files of an agent's that a capture does not take."""
+    assigned_at: float = 0
+    """When it was given to its owner. Files that have changed since are the owner's."""
 
     @classmethod
     def load(cls, file: Path) -> Self:
