@@ -73,7 +73,7 @@ async def main(flow, given: str):
 
 
 def test_a_script_gets_its_secrets_back_on_replay_and_the_journal_has_none(project, model):
-    project.prepare({"solo": turns("Seen.")}, agent("solo") | {"script.py": SCRIPT})
+    project.prepare({"solo": turns("Seen.")}, agent("solo") | {"script.py": SCRIPT, ".gitignore": "used\n"})
     project.env["API_TOKEN"] = SECRET
     project.depute("flow", "script.py", f"given={SECRET}", expect=3)
     project.depute("answer", "RUN-01", "yes", "--no-run")

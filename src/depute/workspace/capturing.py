@@ -52,7 +52,9 @@ async def capture(
         if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         if screen := Screen(private, [base]) if base else None:
-            await screen.passed(await private.paths("diff-index", "--name-only", *screen.bases, "--"))
+            # To look into a submodule, git would obey its settings, which an agent may have written.
+            changed = await private.paths("diff-index", "--name-only", "--ignore-submodules", *screen.bases, "--")
+            await screen.passed(changed)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         refused = await _update(private)
         new = await new_files(private, unwanted) if only_new is None else only_new

@@ -43,7 +43,8 @@ def committed(git: Git, texts: Iterable[str], *commits: str) -> set[str]:
     if not (wanted := set(texts)):
         return set()
     # On standard input, because every user of the machine can read a command line.
-    found = git.now("grep", "-ahoF", "--no-textconv", "-f", "-", *commits, "--", stdin="\n".join(wanted)).stdout
+    options = ("-ahoF", "--no-textconv", "--no-recurse-submodules", "--no-line-number", "--no-column", "--no-color")
+    found = git.now("grep", *options, "-f", "-", *commits, "--", stdin="\n".join(wanted)).stdout
     names = (git.now("ls-tree", "-rz", "--full-tree", "--name-only", commit).stdout for commit in commits)
     matches = "\n".join([*set(found.split("\n")), *names])
     return {text for text in wanted if text in matches}
