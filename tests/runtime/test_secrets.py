@@ -59,7 +59,7 @@ def fetch() -> str:
     return "Bearer " + os.environ["API_TOKEN"]
 
 def use(header: str, given: str) -> None:
-    with pathlib.Path("used").open("a") as file:
+    with pathlib.Path("../used").open("a") as file:
         print(header, given, file=file)
 
 async def main(flow, given: str):
@@ -73,7 +73,7 @@ async def main(flow, given: str):
 
 
 def test_a_script_gets_its_secrets_back_on_replay_and_the_journal_has_none(project, model):
-    project.prepare({"solo": turns("Seen.")}, agent("solo") | {"script.py": SCRIPT, ".gitignore": "used\n"})
+    project.prepare({"solo": turns("Seen.")}, agent("solo") | {"script.py": SCRIPT})
     project.env["API_TOKEN"] = SECRET
     project.depute("flow", "script.py", f"given={SECRET}", expect=3)
     project.depute("answer", "RUN-01", "yes", "--no-run")
@@ -83,7 +83,7 @@ def test_a_script_gets_its_secrets_back_on_replay_and_the_journal_has_none(proje
     project.env["API_TOKEN"] = SECRET
     done = project.depute("resume", "RUN-01", "--json")
 
-    used = (project.root / "used").read_text().splitlines()
+    used = (project.scratch / "used").read_text().splitlines()
     assert used == [f"Bearer {SECRET} {SECRET}", f"Bearer {SECRET} {SECRET.upper()}"]
     assert (done.json["result"], len(model.requests)) == ("Bearer [masked]", 1)
     assert SECRET not in stored(project) + told(project)
