@@ -23,7 +23,7 @@ def folder(tmp_path):
 @pytest.fixture
 def call(folder):
     async def in_a_shell(name, arguments):
-        with Shell.within(folder, locate(folder), Settings(), slot=0) as shell:
+        with Shell.within(folder, folder.with_name("home"), locate(folder), Settings(), slot=0) as shell:
             return await standard_tools(shell, Limits())[name].call(arguments)
 
     return lambda name, **arguments: asyncio.run(in_a_shell(name, arguments))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from depute import config
+from depute import config, masking
 from depute.errors import UsageError
 from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
@@ -46,6 +46,7 @@ async def start(
     preflight.check_request(wish.text, wish.verify)
     head = await preflight.check_repository(location)
     staff = await proven_staff(location, wish, setup)
+    wish = _without_secrets(wish)
     warnings = [] if wish.new or base else await preflight.warnings(location, staff.setup.settings)
     branch = await Git(location.root)("branch", "--show-current")
     asked = Request(**dict(wish), base=base or head, root=location.root, started_on=branch, warnings=warnings)
@@ -171,6 +172,16 @@ def _request(journal: Journal, run: str, location: Location) -> Request:
 def _pinned_settings(journal: Journal, run: str, home: Location) -> config.Settings:
     settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
     return new_project.settled(settings, plan) if plan else settings
+
+
+def _without_secrets(wish: Wish) -> Wish:
+    if found := masking.found_in("\n".join(wish.verify)):
+        raise UsageError(
+            f"--verify holds the value of {found[0].name}, and the command goes into commit messages. "
+            "Name a variable in it instead, in single quotes, and pass that on with `env` under [workspace]."
+        )
+    issue = wish.issue and wish.issue.model_copy(update={"title": masking.mask(wish.issue.title)})
+    return wish.model_copy(update={"text": masking.mask(wish.text), "issue": issue})
 
 
 def _setup(location: Location, wish: Wish) -> Setup:

@@ -14,9 +14,10 @@ from depute.config import Settings
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
+from depute.masking import mask
 from depute.runtime import agent_permissions, parts
 from depute.text import suggestion
-from depute.workspace import consent, trusted_settings
+from depute.workspace import consent, secrets, trusted_settings
 from depute.workspace.location import Location
 
 PIN = "setup"
@@ -61,7 +62,11 @@ class Setup(BaseModel):
         permissions = agent_permissions.of(location.root, agents.values(), skills.values(), scripts)
         consent.require(location, permissions)
         agreed = {each.name: each.digest for each in permissions}
-        return cls(settings=settings, agents=agents, skills=skills, scripts=scripts, agreed=agreed, warnings=warnings)
+        setup = cls(settings=settings, agents=agents, skills=skills, scripts=scripts, agreed=agreed, warnings=warnings)
+        setup.learn_secrets(location)
+        setup.agents = {name: each.model_copy(update={"prompt": mask(each.prompt)}) for name, each in agents.items()}
+        setup.skills = {name: each.model_copy(update={"text": mask(each.text)}) for name, each in skills.items()}
+        return setup
 
     @classmethod
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
@@ -72,7 +77,15 @@ class Setup(BaseModel):
         else:
             limits = trusted_settings.load(location, "limits").limits
         pinned.settings = pinned.settings.model_copy(update={"limits": limits})
+        pinned.learn_secrets(location)
         return pinned
+
+    def learn_secrets(self, location: Location) -> None:
+        """From here on, this process masks those of the project and of its agents' MCP servers."""
+        servers = [server for agent in self.agents.values() for server in agent.mcp_servers.values()]
+        named = [pair for server in servers for pair in (*server.env.items(), *server.headers.items())]
+        unnamed = [("an MCP server", text) for server in servers for text in (server.url or "", *server.args)]
+        secrets.learn(location, self.settings, [*named, *unnamed])
 
     def agent(self, entry: str) -> Agent:
         if entry not in self.agents:
@@ -82,6 +95,11 @@ class Setup(BaseModel):
 
     def as_pin(self) -> Json:
         return self.model_dump(mode="json", by_alias=True)
+
+
+def learn_secrets_of(journal: Journal, run: str, location: Location) -> None:
+    """Before a person's words are recorded by a process that may never drive the run."""
+    Setup.model_validate(journal.pin(run, PIN)).learn_secrets(location)
 
 
 def scripts_of(agents: Iterable[Agent], root: Path) -> dict[str, str]:

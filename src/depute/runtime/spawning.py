@@ -16,7 +16,7 @@ from depute.runtime.assignment import Assignment, Origin
 from depute.runtime.run import Run
 from depute.runtime.staff import Posting
 from depute.text import clip, listed
-from depute.workspace import left_out
+from depute.workspace import leaks, left_out
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git, readable
 from depute.workspace.shell import Shell
@@ -129,6 +129,8 @@ async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base:
     said = [rest.report]
     if snapshot.patch:
         said.insert(0, f"Its changes are saved apart: `git cherry-pick {branch.saved_ref(thread)}` takes them.")
+    if worktree.leaks:
+        said.append(f"They have a note in place of a secret, in {leaks.described(worktree.leaks)}.")
     if worktree.refused:
         said.append(f"git cannot add {listed(list(map(readable, worktree.refused)))}, so that was not saved.")
     return " ".join(filter(None, said))

@@ -16,7 +16,7 @@ from depute.workspace.location import Location
 Access = Literal["write", "read", "none"]
 
 # In the user's own checkout an agent may commit and tag. These would run outside the sandbox, or are depute's.
-_KEPT_IN_GIT = ("config", "config.worktree", "hooks", "refs/depute", "refs/heads/depute")
+_KEPT_IN_GIT = ("config", "config.worktree", "hooks", "refs/depute", "refs/heads/depute", "depute-identity")
 
 _MOST_LINKS = 40
 

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from depute.workspace.git import Git, GitError, literally
+from depute.workspace.leaks import Leak, Screen
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "node_modules", ".venv")
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
@@ -27,14 +28,14 @@ class Captured:
     tree: str
     refused: list[str]
     """The paths that git would not take, such as an unreadable file. The tree has them as they were before."""
+    leaks: list[Leak]
+    """The secrets that the files add to the base. The tree has a note in place of each."""
 
 
-async def capture(
-    git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), only_new: list[str] | None = None
-) -> Captured:
+async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), *, base: str) -> Captured:
     """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them. `only_new` names the new files outright.
+    `banned` paths are left out even if `index` has them. No secret is stored that the commit `base` lacks.
     """
     with with_new_index(git) as private:
         if index.exists():
@@ -42,9 +43,11 @@ async def capture(
         if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
-        refused = await _update(private)
-        refused += await add(private, await new_files(private, unwanted) if only_new is None else only_new)
-        return Captured(await private("write-tree"), refused)
+        screen = Screen(private, base)
+        await screen.passed(await private.paths("diff-index", "--name-only", base, "--"))
+        refused = await update(private)
+        refused += await add(private, await screen.passed(await new_files(private, unwanted)))
+        return Captured(await private("write-tree"), refused, screen.leaks)
 
 
 @contextmanager
@@ -70,7 +73,8 @@ def anchored(path: str) -> str:
     return "/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in os.path.normpath(path))
 
 
-async def _update(private: Git) -> list[str]:
+async def update(private: Git) -> list[str]:
+    """Stage the tracked files as they now are. Returns the paths that git refuses."""
     # Not `git add --update`, which runs git inside each submodule, with settings that an agent may have written.
     listed = await private.paths("diff-files", "--name-status", "--ignore-submodules=dirty")
     changes = dict(zip(listed[1::2], listed[::2], strict=True))

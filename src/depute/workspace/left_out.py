@@ -14,6 +14,7 @@ from depute.text import listed
 from depute.workspace import capturing, copying, ignored_files, submodules
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import Git, readable
+from depute.workspace.leaks import Screen
 from depute.workspace.submodules import Survey
 from depute.workspace.worktree import Worktree
 
@@ -163,7 +164,9 @@ async def _commit(branch: Branch, name: str, worktree: Worktree, paths: list[str
         before = await private("write-tree")
         present = ignored_files.existing(worktree.folder, paths).intersection(paths)
         await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(earlier.keys() - present))
-        worktree.refused += await capturing.add(private, sorted(present))
+        # The note in a secret's place is not counted against the change, which does not have these files.
+        passed = await Screen(private, before).passed(sorted(present))
+        worktree.refused += await capturing.add(private, passed)
         after = await private("write-tree")
     parent = await git("commit-tree", "--no-gpg-sign", "-m", f"Saved by depute: the files before {name}", before)
     await branch.save_tree(name, after, parent)

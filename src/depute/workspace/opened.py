@@ -29,7 +29,9 @@ class UnsavedFiles:
 
     @classmethod
     async def of(cls, worktree: Worktree) -> Self:
-        saved = set(map(Path, await worktree.git.paths("ls-tree", "-r", "--name-only", await worktree.capture())))
+        """Call only for a folder whose other files are saved."""
+        tree = await worktree.capture(only_to_compare=True)
+        saved = set(map(Path, await worktree.git.paths("ls-tree", "-r", "--name-only", tree)))
         installed = set(map(Path, worktree.installed))
         own, caches = [], []
         for path, is_cache in _entries(worktree.folder, Path(), installed):

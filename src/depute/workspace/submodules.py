@@ -53,6 +53,16 @@ async def without_local_commits(git: Git, tree: str, before: str) -> str:
         return await private("write-tree")
 
 
+async def replaced(git: Git) -> list[str]:
+    """The submodules in which an agent has put a repository of its own. Git must not obey that one's settings."""
+    ours, found = Path(git.env["GIT_DIR"]).resolve(), []
+    for path in (await survey(git, "HEAD")).folders:
+        store = await store_of(git, path)
+        if os.path.lexists(git.folder / path / ".git") and not (store and store.is_relative_to(ours)):
+            found.append(path)
+    return found
+
+
 async def store_of(git: Git, path: str) -> Path | None:
     """The git directory of the repository at `path`, unless that lies outside the worktree and its record."""
     found = await git.attempt("rev-parse", "--resolve-git-dir", str(git.folder / path / ".git"))

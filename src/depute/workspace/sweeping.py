@@ -8,7 +8,7 @@ from pathlib import Path
 from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.text import listed
-from depute.workspace import ignored_files, locks, opened, spares
+from depute.workspace import ignored_files, locks, opened, spares, submodules
 from depute.workspace.git import Git, GitError, readable
 from depute.workspace.location import Location
 from depute.workspace.pool import Pool, forget_deleted
@@ -90,7 +90,7 @@ async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
 
     try:
         as_given = await worktree.laid_out()
-        if not is_saved(await worktree.capture()):
+        if not is_saved(await worktree.capture(only_to_compare=True)):
             return "it has changes that are not saved"
         if worktree.refused:
             return f"git cannot save {readable(', '.join(worktree.refused))}"
@@ -141,4 +141,6 @@ async def _staged_and_since_changed(git: Git) -> bool:
 
 
 async def _submodules_differ(git: Git) -> bool:
+    if await submodules.replaced(git):
+        return True
     return bool(await git("submodule", "foreach", "--quiet", "--recursive", _UNSAVED_IN_SUBMODULE))

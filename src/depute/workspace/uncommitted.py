@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from depute.workspace import capturing
+from depute.workspace import capturing, leaks
 from depute.workspace.git import NOBODY, Git, literally
 
 REFS = "refs/depute/uncommitted"
@@ -48,15 +48,17 @@ async def save(root: Path, run: str) -> Saved:
         private = Git(root, {"GIT_INDEX_FILE": str(index)})
         skipped = await _expose_all_files(private)
         staged = await private("write-tree")
-        new = await private.paths("ls-files", "--others", "--exclude-standard", *capturing.WITHOUT_LITTER)
-        untracked = _within_bounds(root, new)
-        files = await capturing.capture(private, index, [], only_new=untracked)
         changed = await private.paths("diff-files", "--name-only", "--ignore-submodules=none")
         left_out = await private.paths("ls-files", "--others", "--directory")
+        new = await private.paths("ls-files", "--others", "--exclude-standard", *capturing.WITHOUT_LITTER)
+        # One with a secret gets a spare copy instead, as an ignored file does.
+        untracked = [path for path in _within_bounds(root, new) if not leaks.is_suspect(root, path)]
+        refused = [*await capturing.update(private), *await capturing.add(private, untracked)]
+        files = await private("write-tree")
     left_out += [path for path in changed if (root / path / ".git").exists()]
     committed = await (git("rev-parse", f"{head}^{{tree}}") if head else git("mktree"))
-    ref = "" if staged == files.tree == committed else await _keep(git, run, head, staged, files.tree)
-    held = sorted(set(untracked).difference(files.refused))
+    ref = "" if staged == files == committed else await _keep(git, run, head, staged, files)
+    held = sorted(set(untracked).difference(refused))
     return Saved(ref, held, left_out, has_skipped_files=not set(skipped).isdisjoint(changed))
 
 
