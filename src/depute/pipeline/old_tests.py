@@ -1,7 +1,7 @@
 """The old tests and checks, run on a change's new code."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -24,6 +24,8 @@ class OldTests:
     edits: list[Edit]
     added: list[str]
     """The new files of tests."""
+    rewound: Collection[str] = ()
+    """The edited files whose old tests are taken from where the work began, and not from the change's base."""
 
     @classmethod
     async def of(cls, work: Work, change: Snapshot, commands: Sequence[str]) -> Self:
@@ -34,16 +36,22 @@ class OldTests:
         added = [path for path in files.tests if files.statuses[path] == "A" and path not in known]
         return cls(work, change, edits + [each for each in _inline_edits(files) if each.path not in known], added)
 
-    async def restored(self, own_files: Collection[str] = ()) -> Snapshot:
-        """The new code with the old tests. `own_files` are put back further, to where the work began."""
-        branch, own = self.work.branch, [edit.path for edit in self.edits if edit.path in own_files]
-        others = [edit for edit in self.edits if edit.path not in own]
-        written: dict[str, str | None] = {edit.path: edit.restored for edit in others if edit.restored is not None}
-        for edit in self.edits:
-            if edit.path in own and edit.restored is None:
-                written[edit.path] = await branch.read(self.work.base, edit.path)
-        reverted = [edit.path for edit in others if edit.restored is None]
-        return await branch.amended(self.change, [*reverted, *self.added], written)
+    async def from_the_start(self, paths: Collection[str]) -> Self:
+        """The same, but the old tests in these files are those that the work began with."""
+        edits = [
+            replace(edit, before=await self.work.branch.read(self.work.base, edit.path))
+            if edit.path in paths and edit.restored is None
+            else edit
+            for edit in self.edits
+        ]
+        return replace(self, edits=edits, rewound={edit.path for edit in edits if edit not in self.edits})
+
+    async def restored(self) -> Snapshot:
+        """The new code with the old tests."""
+        written = {edit.path: edit.before for edit in self.edits if edit.path in self.rewound}
+        written |= {edit.path: edit.restored for edit in self.edits if edit.restored is not None}
+        reverted = [edit.path for edit in self.edits if edit.path not in written]
+        return await self.work.branch.amended(self.change, [*reverted, *self.added], written)
 
     def fails_an_old_test(self, result: CheckResult) -> bool:
         """For a task's or a user's command on the restored tree, where it may fail just for lack of a new test."""
@@ -51,7 +59,8 @@ class OldTests:
             return False
         if result.tests and result.tests.failed > result.tests.unloaded:
             return True
-        names_a_new_file = any(PurePosixPath(path).stem in result.command for path in self.added)
+        new_files = [*self.added, *(edit.path for edit in self.edits if edit.is_test and edit.before is None)]
+        names_a_new_file = any(PurePosixPath(path).stem in result.command for path in new_files)
         return not (names_a_new_file or any(edit.adds_a_test_named_in(result.command) for edit in self.edits))
 
     async def edited_into_passing(self) -> list[CheckResult]:

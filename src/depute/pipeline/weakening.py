@@ -79,7 +79,8 @@ async def _suspicion(attempt: Attempt, old: OldTests, results: list[CheckResult]
     work, change, redo = attempt.work, old.change, attempt.history.redo
     has_lost = any(result.lost for result in results)
     if old.edits or (has_lost and old.added):
-        restored = await old.restored(redo.files if redo else ())  # A revision is the ruling on a task's own tests.
+        old = await old.from_the_start(redo.files if redo else ())  # A revision is the ruling on a task's own tests.
+        restored = await old.restored()
         is_harmless = all(edit.only_adds_tests for edit in old.edits) and not has_lost
         for slow in [False] if is_harmless else [False, True]:
             results = await work.checker.survey(restored, attempt.task.verify, slow=slow)
