@@ -69,7 +69,8 @@ class Bounds:
 
     def committing_in(self, git_dir: Path) -> Self:
         """For a thread that works in the user's own checkout."""
-        return self.granting("write", [git_dir]).granting("read", (git_dir / name for name in _KEPT_IN_GIT))
+        kept = [folder / name for folder in _with_submodules(git_dir) for name in _KEPT_IN_GIT]
+        return self.granting("write", [git_dir]).granting("read", kept)
 
     def is_opened(self, path: Path) -> bool:
         """Whether the real thing is wanted here: the settings name it, or it lies in what may be written."""
@@ -117,6 +118,14 @@ def _links_to(path: Path) -> Iterator[tuple[Path, str]]:
         target = link.readlink()
         yield real(link.parent) / link.name, str(target)
         path = real(link.parent) / target / path.relative_to(link)
+
+
+def _with_submodules(git_dir: Path) -> Iterator[Path]:
+    yield git_dir
+    for parent, folders, names in os.walk(git_dir / "modules"):
+        if "HEAD" in names:
+            folders.clear()
+            yield from _with_submodules(Path(parent))
 
 
 def _terminal_sockets(env: Mapping[str, str]) -> list[Path]:
