@@ -50,8 +50,7 @@ async def _stage_merge(worktree: Worktree, change: Snapshot, parent: str, confli
 async def _commit(worktree: Worktree, message: str) -> Completed:
     committed = await committing.commit(worktree, message)
     if not committed.ok and (rewritten := await worktree.git.paths("diff", "--name-only")):
-        with worktree.git.storing_nothing() as git:
-            await worktree.capture(through=git)
+        await worktree.capture(only_to_compare=True)
         if found := [leak for leak in worktree.leaks if leak.path in rewritten]:
             return committing.refused_for(found)
         # A formatting hook rewrites files and then fails, so that its work is staged and committed again.

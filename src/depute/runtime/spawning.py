@@ -130,7 +130,7 @@ async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base:
     if snapshot.patch:
         said.insert(0, f"Its changes are saved apart: `git cherry-pick {branch.saved_ref(thread)}` takes them.")
     if worktree.leaks:
-        said.append(f"A note stands in place of a secret in {leaks.described(worktree.leaks)}.")
+        said.append(f"They have a note in place of a secret, in {leaks.described(worktree.leaks)}.")
     if worktree.refused:
         said.append(f"git cannot add {listed(list(map(readable, worktree.refused)))}, so that was not saved.")
     return " ".join(filter(None, said))

@@ -32,34 +32,23 @@ class Captured:
     """The secrets that the files add to the base. The tree has a note in place of each."""
 
 
-async def capture(
-    git: Git,
-    index: Path,
-    unwanted: list[str],
-    banned: Iterable[str] = (),
-    only_new: list[str] | None = None,
-    *,
-    base: str | None,
-) -> Captured:
+async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), *, base: str) -> Captured:
     """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them. `only_new` names the new files outright.
-    No secret is stored that the commit `base` lacks. With no `base`, they are the user's files, and stay whole.
+    `banned` paths are left out even if `index` has them. No secret is stored that the commit `base` lacks.
     """
     with with_new_index(git) as private:
         if index.exists():
             shutil.copy2(index, private.env["GIT_INDEX_FILE"])
         if literal := literally(banned):
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
-        if screen := Screen(private, [base]) if base else None:
-            # To look into a submodule, git would obey its settings, which an agent may have written.
-            changed = await private.paths("diff-index", "--name-only", "--ignore-submodules", *screen.bases, "--")
-            await screen.passed(changed)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
-        refused = await _update(private)
-        new = await new_files(private, unwanted) if only_new is None else only_new
-        refused += await add(private, await screen.passed(new) if screen else new)
-        return Captured(await private("write-tree"), refused, screen.leaks if screen else [])
+        screen = Screen(private, base)
+        # To look into a submodule, git would obey its settings, which an agent may have written.
+        await screen.passed(await private.paths("diff-index", "--name-only", "--ignore-submodules", base, "--"))
+        refused = await update(private)
+        refused += await add(private, await screen.passed(await new_files(private, unwanted)))
+        return Captured(await private("write-tree"), refused, screen.leaks)
 
 
 @contextmanager
@@ -85,7 +74,8 @@ def anchored(path: str) -> str:
     return "/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in os.path.normpath(path))
 
 
-async def _update(private: Git) -> list[str]:
+async def update(private: Git) -> list[str]:
+    """Stage the tracked files as they now are. Returns the paths that git refuses."""
     # Not `git add --update`, which runs git inside each submodule, with settings that an agent may have written.
     listed = await private.paths("diff-files", "--name-status", "--ignore-submodules=dirty")
     changes = dict(zip(listed[1::2], listed[::2], strict=True))

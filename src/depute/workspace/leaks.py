@@ -69,6 +69,14 @@ async def in_commit(git: Git, commit: str, since: str) -> list[Leak]:
     return list(dict.fromkeys(leaks))
 
 
+def is_suspect(folder: Path, path: str) -> bool:
+    """Whether a file or its name holds a secret, or the note that stands for one."""
+    with suppress(OSError):  # Git can't read it either.
+        texts = (os.fsdecode(chunk).replace("\0", "") for chunk in _chunks(folder / path))
+        return any(masking.found_in(f"{path}\n{text}") or _NOTES.search(f"{path}\n{text}") for text in texts)
+    return False
+
+
 @dataclass
 class Screen:
     """Looks at files before git stores them. One that holds a secret is staged with a note in the secret's place.
@@ -78,31 +86,24 @@ class Screen:
 
     git: Git
     """With an index of its own."""
-    bases: Sequence[str]
-    """What these commits or trees hold is no leak. The first has the files as they were."""
+    base: str
     leaks: list[Leak] = field(default_factory=list)
 
     async def passed(self, paths: list[str]) -> list[str]:
         """Those of `paths` that git may add as they are. The others are staged, and git will leave them alone."""
-        suspects = await in_thread(lambda: [path for path in paths if self._is_suspect(path)])
+        suspects = await in_thread(lambda: [path for path in paths if is_suspect(self.git.folder, path)])
         staged = {path for path in suspects if await self._stage_without_secrets(path)}
         return [path for path in paths if path not in staged]
-
-    def _is_suspect(self, path: str) -> bool:
-        with suppress(OSError):  # Git can't read it either.
-            texts = (os.fsdecode(chunk).replace("\0", "") for chunk in _chunks(self.git.folder / path))
-            return any(masking.found_in(f"{path}\n{text}") or _NOTES.search(f"{path}\n{text}") for text in texts)
-        return False
 
     async def _stage_without_secrets(self, path: str) -> bool:
         file = self.git.folder / path
         content = str(file.readlink()) if file.is_symlink() else os.fsdecode(file.read_bytes())
         found = masking.found_in(f"{path}\n{content}".replace("\0", ""))
-        old = await in_thread(committed, self.git, [secret.text for secret in found], *self.bases)
+        old = await in_thread(committed, self.git, [secret.text for secret in found], self.base)
         new = sorted((secret for secret in found if secret.text not in old), key=lambda each: -len(each.text))
         safe_path, safe_content = _with_notes(path, new), _with_notes(content, new)
         noted = _NOTES.findall(f"{safe_path}\n{safe_content}".replace("\0", ""))
-        before = await self.git.attempt("cat-file", "blob", f"{self.bases[0]}:{safe_path}")
+        before = await self.git.attempt("cat-file", "blob", f"{self.base}:{safe_path}")
         noted_before = [] if before.code else _NOTES.findall(f"{safe_path}\n{before.stdout}")
         added = (name for name in dict.fromkeys(noted) if noted.count(name) > noted_before.count(name))
         self.leaks += (Leak(readable(safe_path), name) for name in added)

@@ -109,7 +109,7 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
     needed |= {path for path in found.changed if worktree.set_up_inside.get(path) != _mark(worktree, path, found)}
     paths = sorted(path for path in needed | spare if not ignored_files.is_within(path, worktree.never_saved))
     if paths or await branch.git.resolve(branch.saved_ref(name)):  # An empty one outdates what was saved before.
-        await _commit(branch, name, worktree, paths, found, snapshot.base)
+        await _commit(branch, name, worktree, paths, found)
     if not paths:
         worktree.unwatch()
     inside = {path for path in paths if ignored_files.is_within(path, found.folders)}
@@ -151,7 +151,7 @@ async def _repositories(branch: Branch, worktree: Worktree, snapshot: Snapshot, 
     return {folder: store for folder in nested if (store := await submodules.store_of(worktree.git, folder))}
 
 
-async def _commit(branch: Branch, name: str, worktree: Worktree, paths: list[str], found: Survey, base: str) -> None:
+async def _commit(branch: Branch, name: str, worktree: Worktree, paths: list[str], found: Survey) -> None:
     git = worktree.git
     earlier = {path: found.tracked[path] for path in paths if path in found.tracked}
     if earlier:
@@ -164,9 +164,9 @@ async def _commit(branch: Branch, name: str, worktree: Worktree, paths: list[str
         before = await private("write-tree")
         present = ignored_files.existing(worktree.folder, paths).intersection(paths)
         await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(earlier.keys() - present))
-        screen = Screen(private, [before, base])
-        worktree.refused += await capturing.add(private, await screen.passed(sorted(present)))
-        worktree.leaks += screen.leaks
+        # The note in a secret's place is not counted against the change, which does not have these files.
+        passed = await Screen(private, before).passed(sorted(present))
+        worktree.refused += await capturing.add(private, passed)
         after = await private("write-tree")
     parent = await git("commit-tree", "--no-gpg-sign", "-m", f"Saved by depute: the files before {name}", before)
     await branch.save_tree(name, after, parent)

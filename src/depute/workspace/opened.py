@@ -29,9 +29,9 @@ class UnsavedFiles:
 
     @classmethod
     async def of(cls, worktree: Worktree) -> Self:
-        with worktree.git.storing_nothing() as git:
-            tree = await worktree.capture(through=git)
-            saved = set(map(Path, await git.paths("ls-tree", "-r", "--name-only", tree)))
+        """Call only for a folder whose other files are saved."""
+        tree = await worktree.capture(only_to_compare=True)
+        saved = set(map(Path, await worktree.git.paths("ls-tree", "-r", "--name-only", tree)))
         installed = set(map(Path, worktree.installed))
         own, caches = [], []
         for path, is_cache in _entries(worktree.folder, Path(), installed):

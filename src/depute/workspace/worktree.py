@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
 from depute.concurrency import in_thread
@@ -218,18 +218,18 @@ class Worktree:
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
         shutil.copy2(self.git_dir / "index", self._index)
 
-    async def capture(self, base: str = "HEAD", *, through: Git | None = None) -> str:
+    async def capture(self, base: str = "HEAD", *, only_to_compare: bool = False) -> str:
         """The tree of the files as they are now, even if an agent has committed or switched branch.
 
-        A command that may not know the run's secrets, such as `gc`, goes `through` a git that stores nothing.
+        With `only_to_compare` nothing is stored, for the files may hold a secret that this process doesn't know.
         """
         self._require_folder()
         index = self._index if self._index.exists() else self.git_dir / "index"
-        git = through or self.git
-        captured = await capturing.capture(git, index, self.extras, base=base)
-        self.refused, self.leaks = captured.refused, captured.leaks
-        if (self.folder / ".gitmodules").exists():
-            return await submodules.without_local_commits(git, captured.tree, await self.laid_out() or "HEAD")
+        with self.git.storing_nothing() if only_to_compare else nullcontext(self.git) as git:
+            captured = await capturing.capture(git, index, self.extras, base=base)
+            self.refused, self.leaks = captured.refused, captured.leaks
+            if (self.folder / ".gitmodules").exists():
+                return await submodules.without_local_commits(git, captured.tree, await self.laid_out() or "HEAD")
         return captured.tree
 
     async def laid_out(self) -> str | None:
@@ -301,6 +301,7 @@ class Worktree:
         """A failure counts as one of `setup`: the change may name a commit or a repository that can't be fetched."""
         if not (self.folder / ".gitmodules").exists():
             return None
+        copying.discard(await submodules.replaced(self.git), self.folder)
         # Not `--init`, which writes to the user's .git/config, and races other worktrees for its lock.
         command = ("-c", "submodule.active=.", "submodule", "update", "--recursive", "--force")
         updated = await self.git.attempt(*command)
