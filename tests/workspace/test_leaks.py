@@ -151,7 +151,7 @@ def test_what_is_saved_apart_from_the_commit_has_no_secret_either(project, model
     script = team(task(1, files=["part-1.txt", "local.cfg"]), builder=builder)
     project.prepare(script, FILES | {".gitignore": ".env\n*.cfg\n"}, f"{COPYING}[limits]\nattempts = 1")
 
-    project.auto(expect=1)
+    project.auto(expect=4)
 
     assert [NOTE in project.show(path, f"{SAVED}-left-out") for path in ("local.cfg", "vendor/lib.txt")] == [True] * 2
     assert SECRET not in stored(project)
