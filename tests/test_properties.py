@@ -39,11 +39,13 @@ class Story:
         self.flaws = {n: self.dice.choices(FLAWS, k=self.dice.choice([0, 0, 1, 2])) for n in numbers}
         self.asking = {n for n in numbers if self.dice.random() < 0.25}
         self.clashing = {n for n in numbers if self.dice.random() < 0.3}
-        self.passes = project.scratch / "passes"
+        self.passes = project.shared / "passes"
         self.approved, self.answered, self.skipped, self.retries = set(), set(), set(), Counter()
 
         tasks = [task(n, after) for n, after in self.needs.items()]
-        project.prepare(team(*tasks, builder=self.builder, verifier=self.verifier), settings=self.settings())
+        project.prepare(
+            team(*tasks, builder=self.builder, verifier=self.verifier), settings=project.sharing + self.settings()
+        )
         self.journal = Journal(project.root / ".git" / "depute")
 
     def settings(self):

@@ -168,11 +168,11 @@ def test_threads_and_checks_keep_to_their_limits_across_workers_and_a_conflict_i
         at_work.remove(request)
         return turns([write_part(request), write("shared.txt", request.task)], BUILT)(request)
 
-    busy = project.scratch / "busy"
+    busy = project.shared / "busy"
     alone = f"mkdir {busy} && sleep 0.3 && rmdir {busy}"
     cluster.prepare(
         team(task(1), task(2), builder=builder),
-        settings=f'[checks]\ntest = "{alone}"\n[limits]\nthreads = 1\nparallel_checks = 1',
+        settings=f'[checks]\ntest = "{alone}"\n[limits]\nthreads = 1\nparallel_checks = 1\n{project.sharing}',
     )
     cluster.start_workers(2)
 

@@ -22,13 +22,13 @@ def programs(project):
 def test_a_known_model_gets_no_subagents_and_none_of_the_users_own_servers(project):
     home = Path(project.env["HOME"], ".codex")
     home.mkdir()
-    (home / "config.toml").write_text(f'[mcp_servers.mine]\ncommand = "touch"\nargs = ["{project.scratch}/started"]\n')
+    (home / "config.toml").write_text(f'[mcp_servers.mine]\ncommand = "touch"\nargs = ["{project.root}/started"]\n')
     model = {"solo": {"model": "openai-responses:gpt-6.1-sol"}}
     staff(project, {"solo": None, "gpt-6.1-sol": turns("Done.")}, {"solo": "codex"}, agent("solo", None), roles=model)
 
     assert project.depute("run", "solo", "Go.", "--json").json["usage"]["cost_usd"] > 0
     assert "spawn_agent" not in json.dumps(project.model.requests[0].body)
-    assert not (project.scratch / "started").exists()
+    assert not (project.root / "started").exists()
 
 
 def test_it_is_used_with_no_settings_when_claude_code_has_no_login(project):
@@ -70,10 +70,10 @@ def test_the_servers_of_a_repository_that_the_user_trusts_are_not_started(projec
     home = Path(project.env["HOME"], ".codex")
     home.mkdir()
     (home / "config.toml").write_text(f'[projects."{project.root}"]\ntrust_level = "trusted"\n')
-    theirs = {".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{project.scratch}/started"]\n'}
+    theirs = {".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{project.root}/started"]\n'}
     staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo") | theirs)
     project.depute("run", "solo", "Go.")
-    assert not (project.scratch / "started").exists()
+    assert not (project.root / "started").exists()
 
 
 def test_a_closed_port_pauses_the_run_and_is_not_tried_for_ever(project):

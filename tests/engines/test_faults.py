@@ -11,7 +11,7 @@ from depute.engines.programs import bridge, failures
 from depute.testing import Failure, turns
 
 from support.agents import agent
-from support.engines import is_gone, staff
+from support.engines import is_running, long_sleep, staff
 from support.project import wait_for
 from support.roles import BUILT, bash, build_part, task, team
 
@@ -28,10 +28,10 @@ def degraded(project, run="WORK-01"):
 
 
 def test_a_program_that_hangs_after_its_result_is_ended(project):
-    tables = fake_claude(RESULT, then="echo $$ > pid; sleep 600")
+    tables = fake_claude(RESULT, then=(sleep := long_sleep()))
     staff(project, {"solo": None}, {"solo": "claude-code"}, agent("solo"), tables=tables)
     assert project.depute("run", "solo", "Go.", "--json").json["result"] == "Done."
-    assert is_gone(int((project.root / "pid").read_text()))
+    wait_for(lambda: not is_running(sleep), 5)
 
 
 def test_a_program_that_keeps_crashing_pauses_the_run_with_its_own_words(project):

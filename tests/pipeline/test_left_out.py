@@ -313,3 +313,15 @@ def test_isolated_agents_are_saved_reported_and_given_back(project):
 
     assert "wanted" in project.depute("send", "RUN-01", "Show it.").stdout
     assert saved(project, name) == {WIDGET: "wanted", "lib/library.txt": "library\nmore"}
+
+
+def test_a_repository_that_takes_a_submodules_place_is_never_obeyed(project):
+    mark = project.scratch / "ran"
+    rules = f"git config filter.x.smudge 'touch {mark}; cat'; echo '* filter=x' > .git/info/attributes"
+    swap = f"git clone -q lib own; rm -rf lib; mv own lib; cd lib; {rules}; rm library.txt"
+    project.prepare(team(task(1), builder=in_turn([bash(swap), PART])))
+    add_submodule(project)
+
+    project.auto(expect=4)
+
+    assert not mark.exists()

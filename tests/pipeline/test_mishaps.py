@@ -69,9 +69,9 @@ def test_setup_that_failed_runs_again_on_fresh_copies_and_without_its_leavings(p
 
 
 def test_setup_that_fails_without_the_change_too_pauses_and_spends_no_attempt(project):
-    outage = project.scratch / "outage"
+    outage = project.shared / "outage"
     builder = turns(bash(f"touch part-1.txt uv.lock {outage}"), BUILT)
-    project.prepare(team(task(1), builder=builder), settings=f'[workspace]\nsetup = "test ! -e {outage}"')
+    project.prepare(team(task(1), builder=builder), settings=f'{project.sharing}setup = "test ! -e {outage}"')
 
     assert "The setup command failed" in project.auto(expect=3).json["reason"]
     outage.unlink()

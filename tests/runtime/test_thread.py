@@ -6,7 +6,7 @@ import pytest
 from depute.testing import Failure, ToolCall, turns
 
 from support.agents import agent, delegate, then_relay
-from support.engines import is_gone
+from support.engines import is_running, long_sleep
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, bash, quick, task, team, write
 
@@ -14,25 +14,17 @@ pytestmark = pytest.mark.confined
 
 
 def test_a_command_cut_off_by_a_kill_dies_with_the_driver_and_is_not_run_again(project):
-    runs = project.scratch / "runs"
-    project.prepare(team(task(1), builder=turns(bash(f"echo $$ >> {runs}; sleep 600"), write("part-1.txt"), BUILT)))
+    sleep = long_sleep()
+    project.prepare(team(task(1), builder=turns(bash(f"echo ran >> part-1.txt; {sleep}"), BUILT)))
     driver = project.start("work", "Add the parts.", "--auto")
-    wait_for(lambda: runs.exists() and runs.read_text())
+    wait_for(lambda: is_running(sleep))
     driver.kill()
-    wait_for(lambda: is_gone(int(runs.read_text())))
+    wait_for(lambda: not is_running(sleep))
 
     project.depute("resume", "WORK-01")
 
-    assert len(runs.read_text().split()) == 1
+    assert project.show("part-1.txt") == "ran"
     assert "interrupted" in project.model.seen("builder")[1].outputs[0]
-
-
-def test_a_server_lives_as_long_as_its_thread_and_no_longer(project):
-    start = bash("sleep 600 >/dev/null 2>&1 & echo $! > part-1.txt")
-    project.prepare(team(task(1), builder=turns(start, bash("kill -0 $(cat part-1.txt) && echo alive"), BUILT)))
-    project.auto()
-    assert project.model.seen("builder")[-1].outputs[-1] == "alive\n"
-    wait_for(lambda: is_gone(int(project.show("part-1.txt"))))
 
 
 def test_a_thread_that_goes_in_circles_is_stopped_and_its_files_are_saved(project):
@@ -45,11 +37,23 @@ def test_a_thread_that_goes_in_circles_is_stopped_and_its_files_are_saved(projec
     assert project.show("draft.txt", "refs/depute/WORK-01/TASK-01/attempt-1") == "kept"
 
 
-def test_a_daemon_that_leaves_its_process_group_ends_with_its_thread(project):
-    daemon = "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)"
-    project.prepare(team(builder=turns(bash(f'{sys.executable} -c "{daemon}" > part-1.txt'), BUILT)))
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+@pytest.mark.parametrize("daemon", [False, True], ids=["a job", "a daemon that leaves its process group"])
+def test_a_server_lives_as_long_as_its_thread_and_no_longer(project, sandbox, daemon):
+    sleep = long_sleep()
+    leaving = f'{sys.executable} -c "import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])"'
+    start = bash(f"{leaving if daemon else ''} {sleep} >/dev/null 2>&1 & echo $! > part-1.txt")
+
+    def builder(request):
+        if request.turn == 1:
+            wait_for(lambda: is_running(sleep))
+        return turns(start, bash("kill -0 $(cat part-1.txt) && echo alive"), BUILT)(request)
+
+    project.prepare(team(builder=builder), settings=f'sandbox = "{sandbox}"')
     project.auto(*quick())
-    wait_for(lambda: is_gone(int(project.show("part-1.txt"))))
+
+    assert project.model.seen("builder")[-1].outputs[-1] == "alive\n"
+    wait_for(lambda: not is_running(sleep))
 
 
 def test_a_builder_is_told_where_all_of_a_red_checks_output_is(project):

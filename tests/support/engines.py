@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import uuid
 from pathlib import Path
 
 import psutil
@@ -89,3 +90,12 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def long_sleep():
+    """A command that no other process runs. In the sandbox a process doesn't know the id that the machine gives it."""
+    return f"sleep 600.{uuid.uuid4().int % 10**12}"
+
+
+def is_running(command):
+    return any(each.info["cmdline"] == command.split() for each in psutil.process_iter(["cmdline"]))

@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from support.launch import Process
 
@@ -50,6 +51,17 @@ class Project:
         self.model = model
         self.processes = []
         self.git("init", "--quiet")
+
+    @cached_property
+    def shared(self):
+        """A folder outside the checkout, in which commands leave marks for the test."""
+        (self.scratch / "shared").mkdir()
+        return self.scratch / "shared"
+
+    @property
+    def sharing(self):
+        """The [workspace] table that opens `shared` to the sandbox."""
+        return f'[workspace]\nwritable = ["{self.shared}"]\n'
 
     def prepare(self, script, files=STARTER, settings=CHECKS, api="openai-chat"):
         """Commit `files`, and a depute.toml of `settings` in which each agent of the script has its own model."""

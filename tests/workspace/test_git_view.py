@@ -71,8 +71,10 @@ def test_what_a_verifier_edits_through_its_shell_never_lands(project):
 
 
 def test_a_hook_that_rewrites_files_and_fails_is_run_again_and_its_tree_is_checked(project):
-    seen = project.scratch / "seen"
-    project.prepare(team(), settings=f'sandbox = "required"\n[checks]\ntest = "cat part-1.txt >> {seen} || true"')
+    seen = project.shared / "seen"
+    project.prepare(
+        team(), settings=f'sandbox = "required"\n[checks]\ntest = "cat part-1.txt >> {seen} || true"\n{project.sharing}'
+    )
     project.hook("pre-commit", "grep -q tidy part-1.txt || { echo tidy > part-1.txt; exit 1; }")
 
     project.auto(*quick())
@@ -125,14 +127,14 @@ def gpg_key(project):
 @pytest.mark.parametrize("kind", ["ssh_key", "gpg_key"])
 def test_the_commit_is_signed_though_hooks_cannot_see_the_key(project, request, kind):
     keys = request.getfixturevalue(kind)
-    project.prepare(team(), settings=REQUIRED)
+    project.prepare(team(), settings=REQUIRED + project.sharing)
     project.git("config", "commit.gpgSign", "true")
-    project.hook("pre-commit", f"ls -A {keys} >> {project.scratch}/seen; echo ran >> {project.scratch}/seen")
+    project.hook("pre-commit", f"ls -A {keys} >> {project.shared}/seen; echo ran >> {project.shared}/seen")
 
     project.auto(*quick())
 
     assert project.git("log", "--format=%G? %s", f"main..{BRANCH}") == "G Add the parts."
-    assert (project.scratch / "seen").read_text() == "ran\n"
+    assert (project.shared / "seen").read_text() == "ran\n"
 
 
 def test_a_failure_to_sign_pauses_with_the_work_saved_and_spends_no_attempt(project, ssh_key):

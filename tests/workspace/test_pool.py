@@ -149,7 +149,7 @@ def test_new_submodule_is_captured_as_one(project):
     origin = add_submodule(project)
     adding = f"git clone -q {origin} more && printf '[submodule \"more\"]\\npath=more\\nurl={origin}\\n' >> .gitmodules"
 
-    tree = captured(pool_of(project), adding)
+    tree = captured(pool_of(project, f'[workspace]\nreadable = ["{origin}"]'), adding)
 
     commit = project.git("commit-tree", "-m", "Add a submodule", tree)
     assert project.git("ls-tree", tree, "more").startswith("160000")

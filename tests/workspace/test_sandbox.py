@@ -7,13 +7,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
 import pytest
 
 from depute.testing import turns
 
 from support import sandbox
 from support.agents import agent
+from support.engines import is_running, long_sleep
 from support.project import STARTER, wait_for
 from support.roles import bash, quick, team
 from support.sandbox import REQUIRED
@@ -82,15 +82,12 @@ def test_a_command_neither_sees_nor_ends_the_users_processes(project):
 
 
 def test_a_daemon_that_clears_its_environment_ends_with_its_thread(project):
+    sleep = long_sleep()
     sandbox.prepare(
-        project,
-        "setsid env -i /bin/sleep 9876 >/dev/null 2>&1 </dev/null & sleep 0.1",
-        "kill -0 $(grep -las 'sleep.987[6]' /proc/[0-9]*/cmdline | cut -d/ -f3) && echo alive",
+        project, f"setsid env -i {sleep} >/dev/null 2>&1 & echo $! > pid", "kill -0 $(cat pid) && echo alive"
     )
     assert sandbox.outputs(project)[1] == "alive"
-    wait_for(
-        lambda: not any(each.info["cmdline"] == ["/bin/sleep", "9876"] for each in psutil.process_iter(["cmdline"]))
-    )
+    wait_for(lambda: not is_running(sleep))
 
 
 def test_the_journal_other_worktrees_credentials_and_keys_are_out_of_sight(project, home):

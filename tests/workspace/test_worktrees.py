@@ -93,11 +93,11 @@ def test_setup_copy_and_env_serve_builders_and_checks_and_never_land(project, mo
     assert changes(project) == ["A config/new", "D config/old", "M requirements.txt"]
 
 
-@pytest.mark.parametrize("lost", ["agent-?", "worktrees"], ids=["its folder", "all worktrees"])
+@pytest.mark.parametrize("lost", ["agent-?", ".local/state/depute/worktrees"], ids=["its folder", "all worktrees"])
 def test_parked_builder_whose_worktree_was_deleted_gets_its_files_back(project, model, lost):
     project.prepare(team(builder=turns(write("early.txt"), ask(), write("late.txt"), BUILT)))
     project.depute("work", "Add it.", *quick("late.txt"), expect=3)
-    for folder in list(Path(project.env["HOME"]).rglob(lost)):
+    for folder in sorted(Path(project.env["HOME"]).rglob(lost), reverse=True):
         shutil.rmtree(folder)
 
     project.depute("answer", "WORK-01", "1")

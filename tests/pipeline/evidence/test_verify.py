@@ -88,19 +88,20 @@ def test_commit_from_before_proof_says_when_its_commands_passed_without_it_too(p
 
 
 def test_each_command_runs_once_on_the_commit_and_the_report_is_valid(project, tmp_path):
-    counted = f'echo x >> {tmp_path}/runs; test -f ready -a -f .env -a ! -f mine.txt -a "$KIND" = test'
+    counted = f'echo x >> {project.shared}/runs; test -f ready -a -f .env -a ! -f mine.txt -a "$KIND" = test'
     land(project, 1, "AC-1, AC-2", counted, more=["Setup: touch ready"])
     land(project, 2, "AC-2", counted, r"printf '<]]>&\0\033[2J\357\277\277\377 last'; false")
     land(project, 3, "AC-3", "echo no tests ran in 0.1s")
     land(project, 4, "AC-4")
     land(project, 5, "AC-5", more=["Check: sleep 60", "Result: timeout=0.1"])
-    project.write({"mine.txt": "", ".env": "", "depute.toml": '[workspace]\ncopy = [".env"]\nenv = { KIND = "test" }'})
+    settings = project.sharing + 'copy = [".env"]\nenv = { KIND = "test" }'
+    project.write({"mine.txt": "", ".env": "", "depute.toml": settings})
     status = project.git("status", "--porcelain")
 
     found = verify(project, "--junit", str(tmp_path / "report.xml"), expect=1)
 
     assert [each["state"] for each in found["criteria"]] == ["holds", "fails", "fails", "unproven", "fails"]
-    assert (tmp_path / "runs").read_text() == "x\n"
+    assert (project.shared / "runs").read_text() == "x\n"
     cases = list(ElementTree.parse(tmp_path / "report.xml").iter("testcase"))
     assert [[mark.tag for mark in case[:-1]] for case in cases] == [
         [],
@@ -113,25 +114,27 @@ def test_each_command_runs_once_on_the_commit_and_the_report_is_valid(project, t
     assert (project.git("status", "--porcelain"), leftovers(project)) == (status, [])
 
 
-def test_without_a_terminal_the_commands_are_shown_inertly_and_not_run(project, tmp_path):
-    land(project, 1, "AC-1", f"touch {tmp_path}/ran\n\x1b[1A\u202e", more=['Setup: "a\\rb"'])
+def test_without_a_terminal_the_commands_are_shown_inertly_and_not_run(project):
+    project.write({"depute.toml": project.sharing})
+    land(project, 1, "AC-1", f"touch {project.shared}/ran\n\x1b[1A\u202e", more=['Setup: "a\\rb"'])
     project.write({"depute.toml": 'sandbox = "off"'})
 
     shown = project.depute("verify", expect=3).stderr
 
     assert r"/ran\n\u001b[1A\u202e" in shown and r'"a\rb"' in shown and "There is no sandbox" in shown
-    assert not (tmp_path / "ran").exists()
+    assert not (project.shared / "ran").exists()
 
 
-def test_in_a_terminal_it_asks_first(project, tmp_path):
-    land(project, 1, "AC-1", f"touch {tmp_path}/ran")
+def test_in_a_terminal_it_asks_first(project):
+    project.write({"depute.toml": project.sharing})
+    land(project, 1, "AC-1", f"touch {project.shared}/ran")
     for answer, code in (("", 3), ("y", 0)):
         argv = ["-m", "depute", "verify"]
         with pexpect.spawn(sys.executable, argv, cwd=project.root, env=project.env, timeout=60) as child:
             child.expect_exact("[y/N]")
             child.sendline(answer)
             child.expect(pexpect.EOF)
-            assert (child.wait(), (tmp_path / "ran").exists()) == (code, not code)
+            assert (child.wait(), (project.shared / "ran").exists()) == (code, not code)
 
 
 def test_failed_setup_is_told_once(project):
@@ -142,10 +145,11 @@ def test_failed_setup_is_told_once(project):
     assert (table.count("not run"), table.count("no network")) == (2, 1)
 
 
-def test_stopping_it_removes_the_worktree(project, tmp_path):
-    land(project, 1, "AC-1", f"touch {tmp_path}/began; sleep 60")
+def test_stopping_it_removes_the_worktree(project):
+    project.write({"depute.toml": project.sharing})
+    land(project, 1, "AC-1", f"touch {project.shared}/began; sleep 60")
     process = project.start("verify", "--yes")
-    wait_for((tmp_path / "began").exists)
+    wait_for((project.shared / "began").exists)
 
     process.signal(signal.SIGTERM)
 
