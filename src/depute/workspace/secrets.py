@@ -13,7 +13,7 @@ from depute import masking
 from depute.config import Settings
 from depute.errors import UsageError
 from depute.variables import expand, names_in
-from depute.workspace import copying, credentials, leaks, places, secret_files, secret_values
+from depute.workspace import copying, credentials, identity, leaks, places, secret_files, secret_values
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
@@ -102,7 +102,7 @@ def key_names(settings: Settings) -> set[str]:
 
 def _public_among(texts: list[str], location: Location) -> set[str]:
     """To mask a folder's, a branch's or a commit's name would damage the journal, which refers to them."""
-    names, committed = [f"{location.root} {location.worktrees_folder}"], set[str]()
+    names, committed = [f"{location.root} {identity.state_home()}"], set[str]()
     if texts and location.git_dir:
         git = Git(location.root)
         hashes = "".join(f"{each}\n" for text in texts for each in re.findall(r"\b[0-9a-f]{7,64}\b", text))
