@@ -6,7 +6,7 @@ from depute.testing import ToolCall, turns
 
 from support.agents import agent
 from support.leaks import SECRET, stored, told
-from support.roles import bash, quick, task, team, write
+from support.roles import BUILT, bash, quick, task, team, write
 
 DOTENV = {".gitignore": ".env\n", ".env": f"DEBUG=true\nAPI_KEY={SECRET}\n"}
 
@@ -116,3 +116,14 @@ def test_a_verify_command_that_holds_a_secret_is_refused(project):
     project.prepare(team(), DOTENV)
     refused = project.depute("work", "Add the parts.", *quick(SECRET), expect=2)
     assert "--verify holds the value of API_KEY in .env" in refused.stderr
+
+
+def test_a_password_of_one_word_is_masked_unless_the_journal_needs_that_word(project, model):
+    dotenv = "DB_PASSWORD=swordfish\nCI_PASSWORD=criteria\nFTP_PASSWORD=builder\n"
+    builder = turns(bash("cat .env; touch part-1.txt"), BUILT)
+    project.prepare(team(task(1), builder=builder), DOTENV | {".env": dotenv}, '[workspace]\ncopy = [".env"]')
+
+    assert project.gated().json["verified"]
+
+    assert "DB_PASSWORD=[masked]" in model.seen("builder")[-1].outputs[0]
+    assert "swordfish" not in stored(project) + told(project)

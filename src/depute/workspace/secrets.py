@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -101,7 +102,7 @@ def key_names(settings: Settings) -> set[str]:
 
 
 def _public_among(texts: list[str], location: Location) -> set[str]:
-    """To mask a folder's, a branch's or a commit's name would damage the journal, which refers to them."""
+    """To mask a folder's, a branch's or a commit's name, or a word of depute's own, would damage the journal."""
     names, committed = [f"{location.root} {identity.state_home()}"], set[str]()
     if texts and location.git_dir:
         git = Git(location.root)
@@ -110,7 +111,14 @@ def _public_among(texts: list[str], location: Location) -> set[str]:
         names += [git.now("for-each-ref", "--format=%(refname)").stdout, *re.findall(r"(?m)^\w+ found$", objects)]
         committed = leaks.committed(git, texts, "HEAD")
     listed = "\n".join(names)
-    return committed | {text for text in texts if text in listed}
+    own = {text for text in texts if re.fullmatch(r"[A-Za-z_-]{1,15}", text) and text in _own_code()}
+    return committed | own | {text for text in texts if text in listed}
+
+
+@cache
+def _own_code() -> str:
+    """It has the name of every role, state and field in the journal, any of which may be somebody's password."""
+    return "\n".join(path.read_text(encoding="utf-8") for path in Path(masking.__file__).parent.rglob("*.py"))
 
 
 def _in_variables(settings: Settings) -> Iterator[Named]:
