@@ -12,6 +12,7 @@ from depute.testing import turns
 from depute.workspace.uncommitted import LARGEST_FILE, MOST_FILES
 
 from support.agents import agent
+from support.leaks import SECRET, objects
 from support.pools import add_submodule
 from support.project import wait_for
 from support.roles import ask, bash, write
@@ -61,6 +62,30 @@ def test_staged_unstaged_untracked_and_ignored_work_comes_back_by_the_commands_g
     project.git("gc", "--quiet", "--prune=now")
     follow_advice(project, project.status("RUN-01"))
     assert read(project, *mine) == list(mine.values())
+
+
+def test_untracked_file_with_a_secret_stays_out_of_git_and_comes_back(project):
+    careless(project, bash("rm -r new"))
+    project.env["API_TOKEN"] = SECRET
+    project.write({"new/deploy.sh": SECRET, "new/plain.sh": "mine\n"})
+
+    outcome = tidy(project)
+
+    assert (spares(project), SECRET in objects(project)) == (["deploy.sh"], False)
+    follow_advice(project, outcome)
+    assert read(project, "new/deploy.sh", "new/plain.sh") == [SECRET, "mine\n"]
+
+
+def test_putting_spare_copies_back_leaves_private_folders_private(project):
+    careless(project, bash("rm keys/a.local"))
+    project.write({"keys/a.local": "A\n"})
+    folders = [project.root, project.root / "keys"]
+    for folder in folders:
+        folder.chmod(0o700)
+
+    follow_advice(project, tidy(project))
+
+    assert [folder.stat().st_mode & 0o777 for folder in folders] == [0o700, 0o700]
 
 
 def test_saving_changes_neither_index_nor_files_and_needs_no_identity(project):

@@ -80,13 +80,16 @@ BY_TOOLS += " && touch __pycache__/a.pyc reports/a.xml target/CACHEDIR.TAG targe
         ("echo mine > notes.local", "notes.local"),
         ("mkdir -p a/b && echo mine > a/b/old.local && touch -t 200101010000 a/b/old.local", "a/b/old.local"),
         ("echo mine > .env", ".env"),
+        ("mv {older} moved.local", "moved.local/notes"),
+        ("mv {older} data/moved", "data/moved/notes"),
         ("echo mine > data/by-hand.csv", "data/by-hand.csv"),
         ("echo mine > node_modules/left-pad/index.js", "node_modules/left-pad/index.js"),
     ],
 )
 def test_a_persons_ignored_files_stay_and_what_tools_made_is_freed(project, command, own):
     project.commit({"kept": "", ".gitignore": "*.local\n.env\nreports/\ntarget/\n"})
-    project.write({".env": ""})
+    project.write({".env": "", "../older/notes": "mine\n"})
+    command = command.format(older=project.scratch / "older")
     folder = lend(project, f"sleep 0.05 && {BY_TOOLS} && {command}", SET_UP).folder
 
     for _ in range(2 if own else 1):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -23,7 +24,7 @@ class UnsavedFiles:
     """What is in an opened folder and in no commit."""
 
     own: list[Path]
-    """The files that were made or changed after the folder was set up, but for caches and reports."""
+    """The files that were made, changed or moved in after the folder was set up, but for caches and reports."""
     rebuildable: list[Path]
     """Caches, and what `setup` made, where none of `own` is inside."""
 
@@ -33,11 +34,24 @@ class UnsavedFiles:
         tree = await worktree.capture(only_to_compare=True)
         saved = set(map(Path, await worktree.git.paths("ls-tree", "-r", "--name-only", tree)))
         installed = set(map(Path, worktree.installed))
+        given = {*saved, *map(Path, worktree.extras)}
         own, caches = [], []
+
+        @cache
+        def was_moved_in(folder: Path) -> bool:
+            """`mv` changes the ctime of a folder, and no time of what is inside."""
+            status = (worktree.folder / folder).lstat()
+            return status.st_mtime < worktree.assigned_at < status.st_ctime
+
+        def is_own(path: Path) -> bool:
+            if given.isdisjoint([path, *path.parents]) or _changed_at(worktree.folder / path) > worktree.assigned_at:
+                return True
+            return any(map(was_moved_in, path.parents[:-1]))
+
         for path, is_cache in _entries(worktree.folder, Path(), installed):
             if is_cache or glob.globmatch(path, worktree.reports, flags=copying.GLOB_FLAGS):
                 caches.append(path)
-            elif path not in saved and _changed_at(worktree.folder / path) > worktree.assigned_at:
+            elif path not in saved and is_own(path):
                 own.append(path)
         needed = {each for path in (*own, *saved) for each in (path, *path.parents)}
         return cls(sorted(own), sorted({*caches, *installed} - needed))

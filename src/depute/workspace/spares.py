@@ -3,6 +3,7 @@
 import filecmp
 import os
 import shutil
+import stat
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -57,7 +58,7 @@ class Spares:
             return
         copy = self._folder / path.relative_to(self._root)
         if path.stat().st_mtime < self._started and not copy.exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
+            self._make_folders_for(path.relative_to(self._root))
             shutil.copy2(path, copy)
 
     def _is_passed_over(self, path: Path) -> bool:
@@ -66,7 +67,7 @@ class Spares:
 
     def _add(self, path: Path) -> None:
         name, size = path.relative_to(self._root), path.stat().st_size
-        (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        self._make_folders_for(name)
         if size <= min(LARGEST_FILE, self._room):
             shutil.copy2(path, self._folder / name)
             self._room -= size
@@ -77,6 +78,13 @@ class Spares:
             self.missed.append(str(name))
         else:
             self.linked.append(str(name))
+
+    def _make_folders_for(self, name: Path) -> None:
+        """With the modes of the originals, for `cp -p` gives those to the folders that it copies back into."""
+        for folder in reversed(name.parents):
+            if not (made := self._folder / folder).exists():
+                made.mkdir(parents=True, exist_ok=True)
+                made.chmod(stat.S_IMODE((self._root / folder).stat().st_mode) | stat.S_IRWXU)
 
 
 def drop_unneeded(root: Path, folder: Path) -> list[str]:
