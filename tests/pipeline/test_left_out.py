@@ -325,3 +325,22 @@ def test_a_repository_that_takes_a_submodules_place_is_never_obeyed(project):
     project.auto(expect=4)
 
     assert not mark.exists()
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_plans_deep_pattern_stands_for_what_the_builder_wrote_and_not_for_build_products(project, is_written):
+    calls = [bash("mkdir build && touch build/bundle.js"), PART, *([write(WIDGET)] if is_written else [])]
+    project.prepare(team(task(1, files=["part-1.txt", "**/*.js"]), builder=in_turn(calls)), IGNORING, ONE_ATTEMPT)
+
+    project.auto(expect=4 if is_written else 0)
+
+    assert [list(saved(project, name)) for name in left_out_refs(project)] == ([[WIDGET]] if is_written else [])
+
+
+def test_a_planned_edit_to_a_copied_file_is_reported_and_stays_out_of_git(project):
+    script = team(task(1, files=["part-1.txt", "a.log", "b.log"]), builder=in_turn([bash("echo B=1 >> a.log"), PART]))
+    project.prepare(script, IGNORING | {"a.log": "A=1\n", "b.log": ""}, '[workspace]\ncopy = ["*.log"]')
+
+    (note,) = project.auto().json["notes"]
+
+    assert ("The edit to a.log is not saved" in note, left_out_refs(project)) == (True, [])

@@ -23,14 +23,18 @@ def existing(folder: Path, names: Iterable[str]) -> set[str]:
     return {str(path) for path in found if ".git" not in path.parts}
 
 
-def planned(worktree: Worktree, names: Iterable[str]) -> Iterator[str]:
-    """The files that a plan's list stands for. A folder stands for its files only if git ignores it whole."""
+def planned(worktree: Worktree, names: Iterable[str], written: set[str]) -> Iterator[str]:
+    """The files that a plan's list stands for. A folder stands for its files only if git ignores it whole.
+
+    A pattern that starts with `**` reaches every build product, so it stands only for files that are `written`.
+    """
     for name in map(os.path.normpath, names):
         if "\0" in name or name.partition("/")[0] in ("", ".", ".."):
             continue
         if not os.path.lexists(path := worktree.folder / name):
             if not name.endswith("*"):
-                yield from _without_litter(worktree, glob.glob(name, root_dir=worktree.folder, flags=GLOB_FLAGS))
+                found = glob.glob(name, root_dir=worktree.folder, flags=GLOB_FLAGS)
+                yield from _without_litter(worktree, written.intersection(found) if name.startswith("**") else found)
         elif not path.is_dir():
             yield name
         elif worktree.git.ignored([f"./{name}/"]):

@@ -44,6 +44,8 @@ class LeftOut:
     """Those that the agent made and committed in. The change has their files, and not their history."""
     is_made_good: bool = False
     """Whether the change now has every file that had been left out before."""
+    copied: list[str] = field(default_factory=list)
+    """The copies of the user's files that the agent meant to change. They may hold secrets, and are never saved."""
 
     @property
     def needed(self) -> list[str]:
@@ -64,6 +66,8 @@ class LeftOut:
         if self.repositories:
             names = listed(self.repositories)
             said.append(f"The repository that was made in {names} is saved as plain files, without its history.")
+        if self.copied:
+            said.append(f"The edit to {listed(self.copied)} is not saved, because copied files never enter git.")
         return " ".join(said)
 
 
@@ -122,6 +126,7 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
         spare=[readable(path) for path in paths if path not in needed],
         repositories=[readable(path) for path, store in repositories.items() if await submodules.has_commits(store)],
         is_made_good=bool(earlier) and set(earlier) <= set(taken),
+        copied=[readable(path) for path in sorted(needed | spare) if worktree.is_edited_copy(path)],
     )
 
 
@@ -132,7 +137,7 @@ async def _ignored(
     spare = ignored_files.existing(worktree.folder, meant.spare)
     carried = set(await _paths(worktree.git, meant.carried, "A")) - spare if meant.carried else set()
     staged = await ignored_files.staged(worktree, tree, repositories)
-    named = [*ignored_files.planned(worktree, meant.needed), *carried]
+    named = [*ignored_files.planned(worktree, meant.needed, spare), *carried]
     named += [path for path in staged if not ignored_files.is_within(path, worktree.extras)]
     needed = ignored_files.existing(worktree.folder, named)
     if not (needed or spare):

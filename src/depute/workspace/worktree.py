@@ -129,6 +129,11 @@ class Worktree:
         is_installed = any(map(Path(path).is_relative_to, self._state.installed)) and self._index.exists()
         return is_installed and (self.folder / path).lstat().st_ctime_ns < self._index.stat().st_ctime_ns
 
+    def is_edited_copy(self, path: str) -> bool:
+        """Whether this file was copied from the checkout, and has been changed since the worktree was prepared."""
+        is_copy = any(map(Path(path).is_relative_to, self._state.copied)) and self._index.exists()
+        return is_copy and (self.folder / path).lstat().st_ctime_ns > self._index.stat().st_ctime_ns
+
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
         """Keeps `gc` away. Nothing that was found out here counts if the folder went or the disk filled meanwhile."""
