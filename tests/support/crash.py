@@ -43,7 +43,7 @@ def _watch_writes(point):
 
 
 def _watch_effects(point):
-    attempt, execute, store = Git.attempt, Shell.execute, files._store
+    attempt, execute, store = Git.attempt, Shell.execute, files.save
 
     async def watched_git(self, *args, **options):
         output = await attempt(self, *args, **options)
@@ -60,7 +60,7 @@ def _watch_effects(point):
         store(*args)
         point()
 
-    Git.attempt, Shell.execute, files._store = watched_git, watched_command, watched_store
+    Git.attempt, Shell.execute, files.save = watched_git, watched_command, watched_store
 
 
 def _watch_landings(point):
