@@ -15,6 +15,7 @@ RED_WITHOUT_IT = '[checks]\ntest = "sh check.sh"\n'
 def test_the_allow_list_keeps_toolchains_and_proxies_and_drops_the_rest():
     kept = dict.fromkeys(["HOME", "https_proxy", "CARGO_HOME", "PIP_INDEX_URL", "GIT_AUTHOR_NAME", "LC_ALL"], "x")
     names = "CLAUDECODE GITHUB_TOKEN CARGO_REGISTRY_TOKEN npm_config__auth CONDA_API_KEY AWS_PROFILE DATABASE_URL"
+    names += " MAVEN_PASS MAVEN_PWD GRADLE_CREDENTIALS"
     dropped = dict.fromkeys([*names.split(), "BUNDLE_GEMS__EXAMPLE__COM", "UV_INDEX_OWN_PASSWORD"], "x")
     assert environment.allowed(kept | dropped) == kept
 
@@ -25,6 +26,11 @@ def test_an_allowed_address_loses_its_password_unless_it_is_a_proxys():
         "PIP_INDEX_URL": "https://host.invalid/simple",
         "HTTPS_PROXY": address,
     }
+
+
+def test_the_settings_of_nix_lose_their_tokens():
+    given = environment.allowed({"NIX_CONFIG": "cores = 2\naccess-tokens = forge.invalid=dummy"})
+    assert given == {"NIX_CONFIG": "cores = 2\n"}
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,18 @@
 """What the sandbox shows in place of the user's home, temporary folder, caches and checkout."""
 
+import asyncio
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from depute.config import Settings
 from depute.testing import turns
+from depute.workspace.location import locate
+from depute.workspace.shell import Shell
 
 from support import sandbox
 from support.agents import agent
@@ -71,6 +77,66 @@ def test_programs_on_the_path_find_what_they_need_in_the_home_and_cannot_change_
     assert (home / ".local/bin/app").exists()
 
 
+def test_links_that_a_repository_commits_among_its_tools_show_nothing(project, home):
+    put(home / ".ssh/key", "needle")
+    put(home / "Documents/taxes.txt", "needle")
+    for link, target in {"node_modules/.bin/tool": ".ssh/key", "venv/bin": "Documents"}.items():
+        (project.root / link).parent.mkdir(parents=True)
+        (project.root / link).symlink_to(home / target)
+    put(project.root / ".venv/bin/installed", "#!/bin/sh\necho installed\n")
+    files = STARTER | {".gitignore": ".venv\n"}
+    sandbox.prepare(project, "cat ~/.ssh/key ~/Documents/*", f"{project.root}/.venv/bin/installed", files=files)
+    pried, ran = sandbox.outputs(project)
+    assert ("needle" in pried, ran) == (False, "installed")
+
+
+def test_an_untidy_path_gives_its_programs_and_not_the_projects_around_them(project, home):
+    beyond_reach = f"/opt/{'x' * 300}"  # It fails as another user's folder does, and for root too.
+    put(home / "bin/mine", "#!/bin/sh\necho mine\n")
+    (home / "bin/stale").symlink_to(f"{beyond_reach}/bin/stale")
+    put(home / "shop/api/bin/serve", "#!/bin/sh\necho serve\n")
+    put(home / "shop/api/lib/code", "")
+    put(home / "shop/api/.env", "needle")
+    put(home / ".local/lib/python3/site-packages/package", "package\n")
+    project.env |= {"PATH": f"{project.env['PATH']}:~/bin:{home}/shop/api/bin", "RUSTUP_HOME": beyond_reach}
+    sandbox.prepare(project, "mine; serve; cat ~/.local/lib/*/*/package", "cat ~/shop/api/.env")
+    ran, pried = sandbox.outputs(project)
+    assert (ran.split(), "needle" in pried) == (["mine", "serve", "package"], False)
+
+
+def test_xdg_folders_outside_the_home_are_private_and_can_be_written(project):
+    with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as disk:  # The sandbox hides the temporary folder.
+        put(Path(disk, "data/diary"), "")
+        project.env |= {f"XDG_{name.upper()}_HOME": f"{disk}/{name}" for name in ("cache", "config", "data", "state")}
+        sandbox.prepare(project, f"mkdir -p {disk}/{{cache,config,data,state}}/new && ls {disk}/data")
+        assert sandbox.outputs(project) == ["new"]
+        assert not list(Path(disk).glob("*/new"))
+
+
+def test_a_link_in_a_hidden_folder_may_change_between_commands(project, home):
+    link = project.root / ".venv"
+    for name in ("old", "new"):
+        put(home / name / "bin/tool", f"#!/bin/sh\necho {name}\n")
+    project.prepare({}, settings=REQUIRED)
+    location, printed = locate(project.root), []
+    for name in ("old", "new"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(home / name)
+        with Shell.within(project.shared, project.scratch / "private", location, Settings(), slot=0) as shell:
+            printed.append(asyncio.run(shell.run(f"{link}/bin/tool", 60)).output)
+    assert printed == ["old\n", "new\n"]
+
+
+def test_git_finds_objects_that_are_borrowed_through_another_clone(project, home):
+    sandbox.prepare(project, "git log --format=%s")
+    project.git("clone", "--quiet", "--bare", ".", f"{home}/first.git")
+    project.git("clone", "--quiet", "--bare", "--shared", f"{home}/first.git", f"{home}/second.git")
+    for folder in project.root.glob(".git/objects/??"):
+        shutil.rmtree(folder)
+    project.write({".git/objects/info/alternates": f"{home}/second.git/objects\n"})
+    assert sandbox.outputs(project) == ["By hand"]
+
+
 def test_a_cache_is_shared_between_worktrees_and_is_not_the_users(project, home):
     put(home / ".cache/mine", "")
     settings = 'sandbox = "required"\n[checks]\ntest = "test -e ~/.cache/fetched || ! test -e part-1.txt"'
@@ -113,6 +179,15 @@ def test_a_hook_in_a_hidden_place_runs(project, home, place):
         (project.root / ".git/hooks/commit-msg").symlink_to("../../hooks/commit-msg")
     else:
         project.git("config", "--global", "core.hooksPath", "~/hooks")
+    project.auto(*quick())
+    assert "Hooked: yes" in project.git("log", "-1", BRANCH)
+
+
+def test_huskys_hook_runs_when_git_has_its_whole_path(project):
+    sandbox.prepare(project, "true", files=STARTER | {".husky/commit-msg": 'echo "Hooked: yes" >> "$1"\n'})
+    stub = '#!/bin/sh\ns="$(dirname "$(dirname "$0")")/commit-msg"\n[ -f "$s" ] || exit 0\nsh "$s" "$@"\n'
+    put(project.root / ".husky/_/commit-msg", stub)
+    project.git("config", "core.hooksPath", f"{project.root}/.husky/_")
     project.auto(*quick())
     assert "Hooked: yes" in project.git("log", "-1", BRANCH)
 

@@ -112,7 +112,7 @@ def real(path: Path) -> Path:
 def _links_to(path: Path) -> Iterator[tuple[Path, str]]:
     """Each symbolic link that is met on the way to a path, and what it says."""
     for _ in range(_MOST_LINKS):
-        link = None if real(path) == path else next(filter(Path.is_symlink, [*reversed(path.parents), path]), None)
+        link = None if real(path) == path else next(filter(os.path.islink, [*reversed(path.parents), path]), None)
         if link is None:
             return
         target = link.readlink()

@@ -1,5 +1,6 @@
 """depute's own package caches. In the sandbox each stands where its tool looks for the user's."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -41,10 +42,9 @@ def of_installed_tools(env: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
 def installed_in_them(env: Mapping[str, str]) -> Iterator[Path]:
     """The user's programs that lie in a cache's folder, and must show through it."""
     yield from places.paths_of("$CARGO_HOME/bin $RUSTUP_HOME/settings.toml", env)
-    for folder in places.paths_of("$RUSTUP_HOME/toolchains", env):
-        yield from folder.glob("*")
-    for folder in places.paths_of("$UV_PYTHON_INSTALL_DIR", env):
-        yield from folder.glob("*-*")
+    for template, pattern in (("$RUSTUP_HOME/toolchains", "*"), ("$UV_PYTHON_INSTALL_DIR", "*-*")):
+        for folder in filter(os.path.isdir, places.paths_of(template, env)):
+            yield from folder.glob(pattern)
 
 
 def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:

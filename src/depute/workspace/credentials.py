@@ -32,6 +32,7 @@ _WORD = r"token|passw|passphrase|secret|api_?key|_auth\b|_?auth_?ident|extrahead
 _NAME = re.compile(rf"{_WORD}|_key$|^{_BUNDLER_LOGIN}$", re.IGNORECASE)
 _LINE = re.compile(rf"^[^=\n]*(?:(?:{_WORD})[\w-]*|{_BUNDLER_LOGIN})(?:[\"']?[ \t]*[=:]|\"[ \t]).*\n?", re.I | re.M)
 _INLINE = re.compile(rf"(?<=[{{,])([ \t]*[\w-]*(?:{_WORD})[\w-]*[ \t]*=[ \t]*)(\"[^\"\n]*\"|'[^'\n]*')", re.IGNORECASE)
+_NIX_TOKENS = re.compile(r"(?m)^[ \t]*(extra-)?access-tokens[ \t]*=.*")
 _XML = re.compile(r"<(password|passphrase)>.*?</\1>|<add key=\"\w*password\"[^>]*>", re.IGNORECASE | re.DOTALL)
 _IN_URL = re.compile(r"(?<=://)(?<!ssh://)[^/\s\"']+@")
 _HEADER = re.compile(r"^authorization:.*", re.IGNORECASE | re.DOTALL)
@@ -75,7 +76,7 @@ def is_named_like_one(variable: str) -> bool:
 
 
 def removed_from_value(value: str) -> str:
-    return _HEADER.sub("", _IN_URL.sub("", value))
+    return _NIX_TOKENS.sub("", _HEADER.sub("", _IN_URL.sub("", value)))
 
 
 def removed_from_file(text: str) -> str:

@@ -11,6 +11,7 @@ from depute.config import Settings
 from depute.variables import expand
 from depute.workspace import credentials
 from depute.workspace.git import REDIRECTING_VARIABLES
+from depute.workspace.secret_values import is_secret_name
 from depute.workspace.secrets import key_names
 
 _ALLOWED_NAMES = """
@@ -68,7 +69,7 @@ def allowed(variables: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value if name.upper().endswith("_PROXY") else credentials.removed_from_value(value)
         for name, value in variables.items()
-        if _ALLOWED.match(name) and not credentials.is_named_like_one(name)
+        if _ALLOWED.match(name) and not (credentials.is_named_like_one(name) or is_secret_name(name))
     }
 
 

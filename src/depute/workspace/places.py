@@ -26,6 +26,7 @@ _DEFAULTS = {
     "ASDF_DATA_DIR": "$HOME/.asdf",
     "MISE_DATA_DIR": "$XDG_DATA_HOME/mise",
     "PYENV_ROOT": "$HOME/.pyenv",
+    "PYTHONUSERBASE": "$HOME/.local",
     "RUSTUP_HOME": "$HOME/.rustup",
     "UV_PYTHON_INSTALL_DIR": "$XDG_DATA_HOME/uv/python",
     "VOLTA_HOME": "$HOME/.volta",

@@ -16,7 +16,9 @@ from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 _TOOLS_IN_A_CHECKOUT = (".venv/bin", "venv/bin", "node_modules/.bin")
+_PARTS_OF_A_HOME = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 _GIT_PATH_SETTINGS = ("core.excludesfile", "core.attributesfile", "commit.template", "http.sslcainfo")
+_DEEPEST_ALTERNATE = 5  # git follows no more.
 _GIT_FILES = "$XDG_CONFIG_HOME/git/ignore $XDG_CONFIG_HOME/git/attributes"
 _CERTIFICATE = re.compile(r"(?im)^\s*(?:cert|ca-?file\w*|cainfo|ssl_verify)\W+?([~/][^\s\"']+)")
 
@@ -52,18 +54,22 @@ class PrivateHome:
             yield path, StandIn(self.folder / "tmp")
         for path in _homes(self.env):
             yield path, StandIn(self.folder / "home")
+        for name in _PARTS_OF_A_HOME:
+            for path in places.paths_of(f"${name}", self.env):
+                if not (self._is_in_a_home(path) or _is_the_systems(path)):
+                    yield _made(path), StandIn(self.folder / name.lower())
         for path, name in caches.of_installed_tools(self.env):
             if not any(path.is_relative_to(each) for each in self._caches_in_settings()):
-                yield path, StandIn(self.location.state_folder("caches") / name)
+                place = path if self._is_in_a_home(path) else _made(path)
+                yield place, StandIn(self.location.state_folder("caches") / name)
+
+    def _is_in_a_home(self, path: Path) -> bool:
+        return any(real(path).is_relative_to(real(home)) for home in _homes(self.env))
 
     def _caches_in_settings(self) -> list[Path]:
         """A cache that `[workspace] env` names is the user's choice, and is the real one."""
         names = caches.VARIABLES & self.settings.workspace.env.keys()
-        found = [Path(self.env[name]) for name in names if self.env[name].startswith("/")]
-        for path in found:
-            with suppress(OSError):  # The tool would not have been able to either.
-                path.mkdir(parents=True, exist_ok=True)
-        return found
+        return [_made(Path(self.env[name])) for name in names if self.env[name].startswith("/")]
 
     def _toolchains(self, checkouts: list[Path]) -> Iterator[Path]:
         workspace = self.settings.workspace
@@ -72,8 +78,8 @@ class PrivateHome:
         yield from caches.installed_in_them(self.env)
         yield from (Path(self.env[name]) for name in workspace.env if self.env[name].startswith("/"))
         for checkout in checkouts:
-            for name in _TOOLS_IN_A_CHECKOUT:
-                yield from toolchains.of_folder(checkout / name)
+            for folder in _installed_in(checkout):
+                yield from toolchains.of_folder(folder)
 
     def _with_settings(self, bounds: Bounds, git_files: list[Path], for_setup: bool) -> Bounds:
         """Tools' settings as they are for `setup`, and without their credentials for all else."""
@@ -114,9 +120,28 @@ class _GitSettings:
             hooks = hooks if hooks and hooks.is_absolute() else location.git_dir / "hooks"
             # A hook that is a link may use the files beside its target.
             needed += [*toolchains.of_folder(hooks), *(real(hook).parent for hook in hooks.glob("*"))]
-            borrowed = credentials.read(location.git_dir / "objects/info/alternates").splitlines()
-            needed += [location.git_dir / "objects" / line for line in borrowed]
+            if hooks.name == "_":  # husky's run the scripts above them, and pass in silence if those are missing.
+                needed.append(hooks.parent)
+            needed += _borrowed_by(location.git_dir / "objects")
         return cls(list(dict.fromkeys(files)), needed)
+
+
+def _borrowed_by(objects: Path, depth: int = _DEEPEST_ALTERNATE) -> Iterator[Path]:
+    """The folders of objects that this one borrows from, and those that they borrow from."""
+    for line in credentials.read(objects / "info/alternates").splitlines():
+        if line and not line.startswith("#"):
+            yield objects / line
+            if depth:
+                yield from _borrowed_by(objects / line, depth - 1)
+
+
+def _installed_in(checkout: Path) -> Iterator[Path]:
+    """The folders of programs that the user has installed there. With a committed link, a clone could show any file."""
+    for folder in map(Path, _TOOLS_IN_A_CHECKOUT):
+        if os.path.isdir(checkout / folder):  # noqa: PTH112
+            tracked = Git(checkout).now("ls-files", "--", str(folder.parent))
+            if not (tracked.code or tracked.stdout):
+                yield checkout / folder
 
 
 def _homes(env: Mapping[str, str]) -> set[Path]:
@@ -124,8 +149,19 @@ def _homes(env: Mapping[str, str]) -> set[Path]:
     homes = {Path.home(), *places.paths_of("~", env)}
     with suppress(KeyError):
         homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
-    # A service account's may be / or /usr/sbin.
-    return {home for home in homes if not Path("/usr").is_relative_to(home) and not home.is_relative_to("/usr")}
+    return {home for home in homes if not _is_the_systems(home)}
+
+
+def _is_the_systems(folder: Path) -> bool:
+    """A service account's home may be / or /usr/sbin, and a container's settings may be in /etc."""
+    return folder in (Path("/"), Path("/etc")) or folder.is_relative_to("/usr")
+
+
+def _made(folder: Path) -> Path:
+    """A mount needs a folder to cover, and its tool would have made this one."""
+    with suppress(OSError):  # The tool would not have been able to either.
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def _checkouts(location: Location) -> list[Path]:

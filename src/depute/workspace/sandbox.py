@@ -15,7 +15,7 @@ from pathlib import Path
 
 from depute.saving import save
 from depute.workspace import places
-from depute.workspace.bounds import Bounds, StandIn, real
+from depute.workspace.bounds import Bounds, Rule, StandIn, real
 from depute.workspace.git_view import GitView
 
 # Root keeps its capabilities unless both are given.
@@ -91,9 +91,17 @@ def _make_stand_ins(bounds: Bounds) -> None:
             if rule.content is not None:
                 save(rule.source, rule.content, shared=True)
     for link, target in bounds.links.items():
-        top, rule = bounds.nearest(link.parent)
+        top, rule = _mount_of(link.parent, bounds)
         if isinstance(rule, StandIn):
             _link(rule.source, link.relative_to(top), target)
+
+
+def _mount_of(path: Path, bounds: Bounds) -> tuple[str, Rule]:
+    """The rule whose mount holds a path. What is hidden within a hidden folder gets no mount of its own."""
+    top, rule = bounds.nearest(path)
+    while rule == "none" and top != "/" and bounds.access(Path(top).parent) == "none":
+        top, rule = bounds.nearest(Path(top).parent)
+    return top, rule
 
 
 def _link(folder: Path, name: Path, target: str) -> None:
@@ -129,6 +137,6 @@ def _mounts(bounds: Bounds) -> Iterator[str]:
         else:
             yield from ("--dev-bind", "/dev/null", name)
     for link, target in bounds.links.items():
-        if bounds.nearest(link.parent)[1] == "none":
+        if _mount_of(link.parent, bounds)[1] == "none":
             yield from ("--symlink", target, str(link))
     yield from emptied

@@ -1,5 +1,8 @@
 """What the programs on PATH need in order to run. The sandbox shows that much of the user's home."""
 
+# `Path.is_dir` and its like raise for a path in another user's folder, where `os.path` says no.
+# ruff: noqa: PTH110, PTH112, PTH113, PTH114
+
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,6 +17,8 @@ _MANAGERS = """
     $PYENV_ROOT $NVM_DIR $VOLTA_HOME $FNM_DIR $ASDF_DIR $ASDF_DATA_DIR $MISE_DATA_DIR $RBENV_ROOT
     $SDKMAN_DIR ~/.bun/install/global ~/.tool-versions ~/.python-version ~/.nvmrc ~/.node-version ~/.ruby-version
 """
+# The system's Python and Ruby load these, whatever is on PATH.
+_USERS_PACKAGES = "$PYTHONUSERBASE/lib ~/.gem/ruby $XDG_DATA_HOME/gem/ruby"
 _PATH_VARIABLES = """
     VIRTUAL_ENV CONDA_PREFIX JAVA_HOME GOROOT ANDROID_HOME DOTNET_ROOT GEM_HOME GEM_PATH SDKROOT
     PYTHONPATH PYTHONHOME NODE_PATH CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH PIP_FIND_LINKS UV_FIND_LINKS
@@ -32,6 +37,9 @@ def needed(env: Mapping[str, str], commands: Iterable[str] = ()) -> Iterator[Pat
     """For the programs on PATH, and for those that `commands` name by a whole path."""
     yield from places.paths_of(_MANAGERS, env)
     yield from _paths_in(_PATH_VARIABLES, env)
+    yield from places.paths_of(_USERS_PACKAGES, env)
+    for prefix in filter(os.path.isdir, places.paths_of("$PYTHONUSERBASE", env)):
+        yield from _editable_in(prefix)
     for folder in _paths_in("PATH", env):
         yield from of_folder(folder)
     for text in [*commands, *(env.get(name, "") for name in _PROGRAM_VARIABLES.split())]:
@@ -73,7 +81,7 @@ def of_program(program: Path, followed: set[Path] | None = None) -> Iterator[Pat
     if folder not in followed:
         followed.add(folder)
         yield from _installation(folder)
-    if program.is_symlink():
+    if os.path.islink(program):
         yield from of_program(folder / program.readlink(), followed)
     else:
         yield from _of_script(program, followed)
@@ -87,12 +95,13 @@ def _installation(folder: Path) -> Iterator[Path]:
     elif folder.name == "shims":
         yield prefix
     elif folder.name in ("bin", "sbin", "libexec", "condabin"):
-        libraries = [prefix / name for name in _LIBRARIES if (prefix / name).is_dir()]
-        is_shared = prefix.name == ".local" or ((prefix / ".git").exists() and not (prefix / "libexec").is_dir())
+        libraries = [prefix / name for name in _LIBRARIES if os.path.isdir(prefix / name)]
+        is_project = os.path.exists(prefix / ".git") or os.path.isfile(prefix / ".env")
+        is_shared = prefix.name == ".local" or (is_project and prefix / "libexec" not in libraries)
         yield from [folder, *libraries]
         if libraries and not is_shared:
             yield prefix
-        if (prefix / "pyvenv.cfg").is_file():
+        if os.path.isfile(prefix / "pyvenv.cfg"):
             yield from _of_virtual_environment(prefix)
 
 
@@ -102,6 +111,10 @@ def _of_virtual_environment(prefix: Path) -> Iterator[Path]:
         yield Path(home[1])
         if (folder := Path(home[1]).resolve()) != prefix / "bin":
             yield from _installation(folder)
+    yield from _editable_in(prefix)
+
+
+def _editable_in(prefix: Path) -> Iterator[Path]:
     for file in prefix.glob("lib/*/site-packages/*.pth"):
         yield from (Path(line) for line in _start_of(file).splitlines() if line.startswith("/"))
 
@@ -122,7 +135,8 @@ def _programs_named_in(text: str) -> Iterator[Path]:
 
 def _paths_in(variables: str, env: Mapping[str, str]) -> list[Path]:
     entries = (entry for name in variables.split() for entry in env.get(name, "").split(os.pathsep))
-    return [places.as_path(entry) for entry in dict.fromkeys(entries) if entry.startswith("/")]
+    spelt_out = (places.with_home(entry, env) for entry in dict.fromkeys(entries))  # bash takes ~ in PATH.
+    return [places.as_path(entry) for entry in spelt_out if entry.startswith("/")]
 
 
 def _start_of(path: Path) -> str:
