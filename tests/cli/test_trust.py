@@ -1,6 +1,7 @@
 """What a repository supplies does nothing until the user has agreed."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -380,3 +381,26 @@ def test_tab_asks_nothing(project, terminal):
     project.write({"depute.toml": 'cluster = { journal = "${A}", temporal = "b", remote = "c" }'})
     project.env |= {"_DEPUTE_COMPLETE": "complete_bash", "COMP_WORDS": "depute status ", "COMP_CWORD": "2"}
     assert terminal().expect([pexpect.EOF, QUESTION]) == 0
+
+
+def test_a_journal_that_came_with_a_plain_folder_needs_consent_and_ones_own_needs_none(project, mark):
+    shutil.rmtree(project.root / ".git")
+    project.model.script = {"helper": turns("Done.", "Done again.")}
+    project.configure(f'sandbox = "off"\nnotify = "touch {mark}"')
+    project.write({".depute/agents/helper.md": agent("model: scripted:helper")})
+    project.depute("trust", "--yes")
+    project.depute("run", "helper", "Go.")
+    project.cwd = project.root.rename(project.scratch / "renamed")
+    (project.cwd / "depute.toml").unlink()
+    project.depute("status", "RUN-01")
+    mark.unlink()
+
+    project.env["XDG_STATE_HOME"] = str(project.scratch / "of-another-user")
+    project.depute("gc", expect=2)
+    assert "depute trust" in project.depute("send", "RUN-01", "Again.", expect=2).stderr
+    assert (asked_for(project), mark.exists()) == ([".depute/journal"], False)
+
+    project.depute("trust", "--yes")
+    project.depute("send", "RUN-01", "Again.")
+    project.depute("status", "RUN-01")
+    assert mark.exists()

@@ -25,6 +25,7 @@ async def require_cluster(location: Location, *commits: str) -> None:
 
 def journal_to_add_to(location: Location) -> Journal:
     """Earlier runs can be copied only into an empty journal, so the first run on a cluster would shut them out."""
+    _ = location.identity  # In a plain folder, a journal that has none is taken for a stranger's.
     found = Journal(location.journal)
     if location.cluster and not found.runs() and (advice := left_behind(location)):
         raise UsageError(advice)

@@ -18,7 +18,8 @@ def asked_by(location: Location) -> list[Permission]:
     """The permissions of the settings, and of every agent and skill. Nothing is run."""
     root, catalog = location.root, Catalog.of(location.root)
     of_settings = trusted_settings.permissions(config.read_unchecked(root), root)
-    may_open_journal = not any(each.name == "cluster" for each in consent.missing(location, of_settings))
+    of_journal = [*location.foreign_journal(), *(each for each in of_settings if each.name == "cluster")]
+    may_open_journal = not consent.missing(location, of_journal)
 
     def kept(name: str) -> list[Agent]:
         with suppress(DeputeError):
@@ -30,4 +31,4 @@ def asked_by(location: Location) -> list[Permission]:
         with suppress(UsageError):  # A work says what is wrong with the file.
             agents.append(roles.role(name, root))
     of_agents = agent_permissions.of(root, agents, catalog.skills.values(), pinned.scripts_of(agents, root))
-    return list({each.digest: each for each in [*of_settings, *of_agents]}.values())
+    return list({each.digest: each for each in [*of_settings, *of_journal, *of_agents]}.values())

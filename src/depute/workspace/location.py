@@ -1,12 +1,13 @@
 """Which project a folder belongs to, and where depute keeps things for it."""
 
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.errors import UsageError
-from depute.workspace import git, identity, worktree_links
+from depute.workspace import consent, git, identity, worktree_links
 from depute.workspace.identity import Seat
 
 if TYPE_CHECKING:
@@ -32,7 +33,21 @@ class Location:
 
     @property
     def journal(self) -> Path | str:
-        return self.cluster.journal_url if self.cluster else self.journal_folder
+        if self.cluster:
+            return self.cluster.journal_url
+        if self.foreign_journal():
+            _ = self.identity  # It needs consent, and from then on the journal is the user's own.
+        return self.journal_folder
+
+    def foreign_journal(self) -> list[consent.Permission]:
+        """The permission for a journal that came with a plain folder. Its runs have pinned what nobody here saw."""
+        file = self.journal_folder / "journal.db"
+        if self.git_dir or not file.exists() or ((name := self._seat.name) and identity.last_seen(name)):
+            return []
+        effect = "holds runs that were not started here. Taking one up obeys its own settings, scripts and paths"
+        # No archive can set this time, so another download at the same path asks again.
+        value = {"arrived": time.ctime(file.stat().st_ctime)}
+        return [consent.Permission(".depute/journal", value, "", effect)]
 
     @property
     def journal_folder(self) -> Path:
@@ -49,6 +64,7 @@ class Location:
     @cached_property
     def identity(self) -> str:
         """The name that follows this repository when it moves, and that no clone or copy shares. Asking may make it."""
+        consent.require(self, self.foreign_journal())
         return identity.claim(self._seat, self.git_dir)
 
     @property
