@@ -15,6 +15,11 @@ class UsageError(DeputeError):
 class ThreadFailed(DeputeError):
     """An agent ended without a valid result."""
 
+    def __init__(self, reason: str = "", thread: str = "") -> None:
+        super().__init__(reason)
+        self.thread = thread
+        """The thread's id, such as `T-3`, where a script or a map called the agent and a thread was started."""
+
 
 class Interruption(BaseException):
     """Unwinds a run that can be resumed. Like `CancelledError`, it passes through `except Exception`."""

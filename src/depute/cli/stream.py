@@ -3,10 +3,9 @@
 import textwrap
 import time
 
-import depute.pipeline.events  # noqa: F401  (Defining an event is what lets it be decoded.)
 from depute.cli.terminal import dim
-from depute.journal import events
 from depute.journal.records import EventRecord, Json
+from depute.pipeline import events
 from depute.steering.target import Target
 from depute.text import inert, one_line, timestamp
 

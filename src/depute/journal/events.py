@@ -22,6 +22,8 @@ class Event(BaseModel):
 
     def __init_subclass__(cls) -> None:
         cls.type = to_snake(cls.__name__)
+        if cls.type in _TYPES:
+            raise TypeError(f'{_TYPES[cls.type].__module__} already has an event that is stored as "{cls.type}"')
         _TYPES[cls.type] = cls
 
     def describe(self) -> str:
@@ -35,6 +37,7 @@ class Event(BaseModel):
 
 
 def decode(record: EventRecord) -> Event:
+    """One of the events in this module. For a work's events too, use the pipeline's `events.decode`."""
     return _TYPES[record.type].model_validate(record.data)
 
 

@@ -1,23 +1,26 @@
-"""How steps are named: by parent, name, inputs and count among identical calls, and never by position in the run."""
+"""The keys under which steps are stored: a hash of a step's parent, name and inputs, and never of its position."""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from pydantic_core import to_jsonable_python
+Plain = str | int | float | bool | None | Sequence["Plain"] | Mapping[str, "Plain"]
+"""What a key may be made of. A model or a dataclass may not, because one more field would change its every key."""
 
 _current: ContextVar["Scope"] = ContextVar("scope")
 
 
-def digest(*values: object) -> str:
-    canonical = json.dumps(to_jsonable_python(values), sort_keys=True, separators=(",", ":"))
+def digest(*values: Plain) -> str:
+    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()[:32]
 
 
 class Scope:
+    """A place in the tree of a run's steps. Identical calls in one scope are told apart by their count."""
+
     def __init__(self, key: str = "") -> None:
         self.key = key
         self._calls: Counter[str] = Counter()
@@ -27,11 +30,11 @@ class Scope:
         return _current.get()
 
     @staticmethod
-    def fixed(name: str, *inputs: object) -> "Scope":
+    def fixed(name: str, *inputs: Plain) -> "Scope":
         """The same scope from wherever in the run it is asked for, and however often."""
         return Scope().child(name, *inputs)
 
-    def child(self, name: str, *inputs: object) -> "Scope":
+    def child(self, name: str, *inputs: Plain) -> "Scope":
         call = digest(self.key, name, inputs)
         self._calls[call] += 1
         return Scope(f"{call}.{self._calls[call]}")

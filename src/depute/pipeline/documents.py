@@ -38,7 +38,7 @@ class Documents:
         if not records:
             return
         self._seen = records[-1].seq
-        new = [common.decode(record) for record in records]
+        new = [events.decode(record) for record in records]
         changed: dict[str, TaskProgress] = {}
         for record, event in zip(records, new, strict=True):
             changed |= {each.task.id: each for each in self._progress.apply(event, record.time)}

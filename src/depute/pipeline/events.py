@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from depute.journal import events as common
 from depute.journal.events import Event
+from depute.journal.records import EventRecord
 from depute.pipeline.check_result import CheckResult, Objection
 from depute.pipeline.proof.result import Proof
 from depute.pipeline.results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
@@ -19,6 +21,16 @@ Stage = Literal[
 ]
 Origin = Literal["plan", "final", "review", "ci", "base"]
 """What called for a task."""
+
+
+def decode(record: EventRecord) -> Event:
+    """Any event of any run: one of the journal's own, or one that this module defines."""
+    return common.decode(record)
+
+
+def detail_types() -> list[str]:
+    """The types of all the events that are shown only in their own thread's stream."""
+    return common.detail_types()
 
 
 class RequirementDrafted(Event):

@@ -9,8 +9,10 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from depute.journal.scope import Scope
+from depute.journal.tagged import Tagged
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import CheckResult, Objection, carried_over, objection_in
@@ -50,7 +52,10 @@ class Rewritten:
     """The commit on which it can land as it is. Empty if it must be committed again."""
 
 
-Landing = Landed | Red | Thinned | Rewritten | Objection
+Landing = Annotated[
+    Landed | Red | Thinned | Rewritten | Objection,
+    Tagged(landed=Landed, checks_failed=Red, tests_lost=Thinned, rewritten=Rewritten, objection=Objection),
+]
 
 
 @dataclass

@@ -1,7 +1,9 @@
 """How a phase ends."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
 
 PhaseName = Literal[
     "prepare",
@@ -39,4 +41,4 @@ class Done:
     kind: Literal["done"] = "done"
 
 
-Outcome = Next | Blocked | Done
+Outcome = Annotated[Next | Blocked | Done, Discriminator("kind")]

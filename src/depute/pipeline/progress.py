@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
-from depute.journal import events as journal_events
 from depute.journal.changes import Change
 from depute.journal.events import Event
 from depute.journal.records import TaskState, number_of
@@ -69,7 +68,7 @@ class Progress:
         for record in journal.events(run, after=self._read, without=TRANSCRIPT):
             self._read = record.seq
             if record.seq not in self._written:
-                self.apply(journal_events.decode(record), record.time)
+                self.apply(events.decode(record), record.time)
 
     def in_state(self, *states: TaskState) -> list[TaskProgress]:
         return [each for each in self.tasks.values() if each.state in states]

@@ -1,11 +1,11 @@
 """Proof for an attempt: what its change is held against, and when it goes back for lack of any."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 from depute.config import Check
 from depute.journal.scope import Scope
-from depute.pipeline import events
+from depute.pipeline import events, step_inputs
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import CheckResult, Objection
 from depute.pipeline.proof.change import Change
@@ -40,7 +40,14 @@ async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
     if history.retiring or history.resolves:
         return None
     claim = _claim(attempt)
-    inputs = (attempt.task.id, change.base, change.tree, asdict(claim), work.revision, work.progress.fresh_starts)
+    inputs = (
+        attempt.task.id,
+        change.base,
+        change.tree,
+        step_inputs.of_claim(claim),
+        work.revision,
+        work.progress.fresh_starts,
+    )
     with Scope.fixed("proved", attempt.scope.key, change.tree).entered():
         async with attempt.stage("proof"):
             proof = await work.run.cached("proof", Proof, partial(_proof, attempt, change, claim), *inputs)

@@ -1,7 +1,9 @@
 """The build loop: build, check, prove, verify, land."""
 
 from functools import partial
+from typing import Annotated
 
+from depute.journal.tagged import Tagged
 from depute.pipeline import events
 from depute.pipeline.attempt import Attempt, next_attempt
 from depute.pipeline.building import build
@@ -14,6 +16,8 @@ from depute.pipeline.proving import require_proof
 from depute.pipeline.results import Task
 from depute.pipeline.work import Work
 from depute.workspace.branch import Snapshot
+
+_Judged = Annotated[Snapshot | Objection, Tagged(change=Snapshot, objection=Objection)]
 
 
 async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
@@ -38,7 +42,7 @@ async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
 
 async def build_and_judge(attempt: Attempt) -> Snapshot | Objection:
     """All of an attempt but its landing, which only the run's own driver does."""
-    return await attempt.work.run.step("prove", Snapshot | Objection, partial(_build_and_judge, attempt))
+    return await attempt.work.run.step("prove", _Judged, partial(_build_and_judge, attempt))
 
 
 async def _build_and_judge(attempt: Attempt) -> Snapshot | Objection:

@@ -7,7 +7,7 @@ from functools import partial
 
 from depute.errors import ThreadFailed, UsageError
 from depute.journal.records import Question
-from depute.pipeline import briefs, events
+from depute.pipeline import briefs, events, step_inputs
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import SHOWN_OUTPUT, CheckResult, Objection, objection_in
 from depute.pipeline.checking import guarded
@@ -24,9 +24,6 @@ REFUSE = "Refuse it, and send the builder back"
 
 MOST_NAMES = 100
 """The failing tests that one ruling must name."""
-
-_KEY_FIELDS = {"id", "title", "description", "depends_on", "files", "criteria", "verify"}
-"""The fields of a task by which a stored ruling is found again. Adding one would have it asked for twice."""
 
 
 @dataclass(frozen=True)
@@ -134,8 +131,7 @@ async def _ruling(attempt: Attempt, change: Snapshot, suspicion: _Suspicion) -> 
     work = attempt.work
     diff = await work.branch.diff(change, suspicion.paths)
     rule = partial(_ask_planner if work.run.auto else _ask_person, attempt, change, suspicion, diff)
-    task = attempt.task.model_dump(include=_KEY_FIELDS)
-    inputs = (task, attempt.history.forgiven, diff)
+    inputs = (step_inputs.of_task(attempt.task), attempt.history.forgiven, diff)
     ruling = await work.run.cached("ruling", Ruling, rule, *inputs)
     if ruling.tests is None or set(suspicion.tests) <= set(ruling.tests):
         return ruling

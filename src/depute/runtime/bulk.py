@@ -56,7 +56,7 @@ class Bulk:
             said = await self._call(number)
             state, result, thread = "done", f"{said.answer}\n\n{said.saved}".strip(), said.thread
         except ThreadFailed as failure:
-            state, result, thread = "failed", str(failure), str(failure).split()[0]
+            state, result, thread = "failed", str(failure), failure.thread
             self._failures[number] = result
         self._tally[state] += 1
         counts = {"finished": self._tally["done"], "total": len(self._rows)}

@@ -1,9 +1,11 @@
 """A procedure's call of an agent. A failure is replayed, until the run itself has failed and is resumed."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
+from depute.journal.tagged import Tagged
 from depute.runtime.assignment import Assignment
 from depute.runtime.run import Run
 from depute.runtime.spawning import Said, converse
@@ -16,6 +18,9 @@ class _Failure:
     """How often the run as a whole had failed by then."""
 
 
+_Outcome = Annotated[Said | _Failure, Tagged(answer=Said, failure=_Failure)]
+
+
 async def call(run: Run, assignment: Assignment, prompt: str, sender: str) -> Said:
     async def attempt() -> Said | _Failure:
         try:
@@ -25,7 +30,11 @@ async def call(run: Run, assignment: Assignment, prompt: str, sender: str) -> Sa
 
     shape = assignment.expected.schema if assignment.expected else None
     with Scope.current().child("agent", assignment.agent, prompt, shape).entered():
-        while isinstance(outcome := await run.step("thread", Said | _Failure, attempt), _Failure):
+        while True:
+            scope = Scope.current().child("thread")
+            outcome: _Outcome = await run.step_at(scope, "thread", _Outcome, attempt)
+            if isinstance(outcome, Said):
+                return outcome
             if outcome.failures_before == run.failures:
-                raise ThreadFailed(outcome.reason)
-    return outcome
+                thread = run.journal.thread_at(run.id, scope.key)
+                raise ThreadFailed(outcome.reason, thread.id if thread else "")

@@ -83,7 +83,7 @@ class Flow:
         kind = get_type_hints(function).get("return", Any)
         action = partial(invoke, function, *args, **kwargs)
         return await self._run.sealed_step(
-            f"step {function.__qualname__}", kind, action, identity.stable(args), identity.stable(kwargs)
+            f"step {function.__qualname__}", kind, action, identity.of_value(args), identity.of_value(kwargs)
         )
 
     async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
@@ -105,7 +105,9 @@ class Flow:
                 return _Raised(parked)  # A coroutine can't be started again, so the replay must come from further out.
 
         scope = Scope.current()
-        branches = [(scope.child("parallel", *identity.of_call(call)), partial(settled, call)) for call in calls]
+        branches = [
+            (scope.child("parallel", *identity.of_branch(call, self)), partial(settled, call)) for call in calls
+        ]
         return _unwrap(await parallel(self._run, branches))
 
     async def map(
@@ -120,7 +122,7 @@ class Flow:
             raise ValueError(f"limit is {limit}, and must be at least 1")
         scope = Scope.current()
         try:
-            branches = [(scope.child("item", identity.stable(item)), partial(settled, item)) for item in items]
+            branches = [(scope.child("item", identity.of_value(item)), partial(settled, item)) for item in items]
         except PydanticSerializationError as error:
             raise TypeError(f"the items of a map must be expressible as JSON: {error}") from None
         return _unwrap(await parallel(self._run, branches, limit or self._run.settings.limits.threads))

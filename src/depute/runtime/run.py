@@ -5,7 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
@@ -17,7 +18,7 @@ from depute.journal.changes import Change, changing
 from depute.journal.database import JournalError
 from depute.journal.events import Event
 from depute.journal.records import Answer, Gate, Question
-from depute.journal.scope import Scope
+from depute.journal.scope import Plain, Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.masking import mask, seal, unseal
@@ -93,21 +94,21 @@ class Run:
     def exclusive(self, key: str) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
-    async def step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
+    async def step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: Plain) -> T:
         """Do `action` once. On a replay, return what it gave then."""
-        return await self._step(Scope.current().child(name, *inputs), name, kind, action)
+        return await self.step_at(Scope.current().child(name, *inputs), name, kind, action)
 
-    async def sealed_step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
+    async def sealed_step(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: Plain) -> T:
         """A step whose result goes to the user's own code, which gets it with its secrets. The journal does not."""
-        return await self._step(Scope.current().child(name, *inputs), name, kind, action, sealed=True)
+        return await self.step_at(Scope.current().child(name, *inputs), name, kind, action, sealed=True)
 
-    async def cached(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: object) -> T:
+    async def cached(self, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *inputs: Plain) -> T:
         """A step that the whole run shares: the same inputs give the same result, from any scope."""
         scope = Scope.fixed(name, *inputs)
         async with self.exclusive(scope.key):
-            return await self._step(scope, name, kind, action)
+            return await self.step_at(scope, name, kind, action)
 
-    def stored(self, name: str, kind: TypeForm[T], *inputs: object) -> T | None:
+    def stored(self, name: str, kind: TypeForm[T], *inputs: Plain) -> T | None:
         """What `cached` would return, if it would not have to act."""
         found = self.journal.step(self.id, Scope.fixed(name, *inputs).key)
         return _adapter(kind).validate_python(found[0]) if found else None
@@ -163,7 +164,7 @@ class Run:
     async def record(self, event: Event) -> None:
         await self.once(event.type, lambda change: change.add_event(event))
 
-    async def ask(self, question: Question, *inputs: object) -> Answer:
+    async def ask(self, question: Question, *inputs: Plain) -> Answer:
         """The answer to a gate. Until there is one, this raises `Parked`."""
         return await self.ask_at(Scope.current().child("gate", question.kind, *inputs), question)
 
@@ -182,9 +183,12 @@ class Run:
         if await self.once("stop"):
             raise Cancelled(f"It was cancelled: {reason}.")
 
-    async def _step(
+    async def step_at(
         self, scope: Scope, name: str, kind: TypeForm[T], action: Callable[[], Awaitable[T]], *, sealed: bool = False
     ) -> T:
+        """The step that is stored under this very scope."""
+        if not sealed and len(set(get_args(kind)) - {NoneType}) > 1 and get_origin(kind) in (UnionType, Union):
+            raise TypeError(f'the step "{name}" would store a union with no tag. Annotate it with `Tagged`')
         adapter = _adapter(kind)
 
         def read_back(stored_form: Any) -> T:

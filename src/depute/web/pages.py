@@ -3,8 +3,8 @@
 from collections import Counter
 
 from depute.errors import UsageError
-from depute.journal import events
 from depute.journal.records import Json
+from depute.pipeline import events
 from depute.pipeline.request import Request
 from depute.pipeline.results import SEVERITIES, Task
 from depute.runtime.status import Status

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import depute.pipeline.events  # noqa: F401  (Defining an event is what lets it be decoded.)
 from depute.errors import UsageError
 from depute.journal import events
 from depute.journal.events import Call, Event
 from depute.journal.records import EventRecord
+from depute.pipeline.events import decode
 from depute.steering.target import Target
 from depute.text import one_line
 from depute.web.rendering import as_text
@@ -52,7 +52,7 @@ def entries(records: Iterable[EventRecord]) -> list[Entry]:
     found: list[Entry] = []
     unanswered: dict[str, Use] = {}
     for record in records:
-        entry = Entry(record, event := events.decode(record))
+        entry = Entry(record, event := decode(record))
         if isinstance(event, events.ToolResult) and event.call in unanswered:
             unanswered.pop(event.call).result = entry
             continue
@@ -69,5 +69,5 @@ def whole(target: Target, seq: str) -> str:
     records = target.journal.some_events(target.id, number - 1, 1) if number else []
     if not records:
         raise UsageError(f'{target.id} has no event "{seq}".')
-    event = events.decode(records[0])
+    event = decode(records[0])
     return as_text(event.result) if isinstance(event, events.ThreadEnded) and event.result else event.describe()

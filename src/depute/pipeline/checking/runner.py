@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-from depute.config import Check
+from depute.config import Check, Settings
 from depute.errors import Paused
+from depute.journal.scope import Plain
 from depute.pipeline.check_result import CheckResult
 from depute.pipeline.checking.executing import SetupFailed, execute
 from depute.pipeline.progress import Progress
@@ -27,6 +28,13 @@ async def paused_by_setup(failed: Completed, run: Run, commit: str) -> Paused:
         f"The setup command failed ({failed.ending}), and no task's change is the cause. "
         f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}\n{advice}".strip()
     )
+
+
+def _as_inputs(check: Check, settings: Settings) -> tuple[Plain, ...]:
+    """The settings on which a check's result depends. Each is named, because they make its stored key."""
+    names = {"setup", "copied", "env", "network", "writable", "readable"}
+    workspace = settings.workspace.model_dump(include=names, exclude_defaults=True)
+    return (check.run, check.junit, float(check.timeout), workspace, settings.sandbox)
 
 
 class Runner:
@@ -81,9 +89,8 @@ class Runner:
             if failed := worktree.setup_failure:
                 raise await paused_by_setup(failed, self._run, commit)
 
-    def _inputs(self, check: Check, tree: str, start: int, again: bool | int) -> tuple[object, ...]:
-        surroundings = (self._run.settings.workspace.model_dump(exclude_defaults=True), self._run.settings.sandbox)
-        return (tree, check.run, check.junit, float(check.timeout), *surroundings, start, again)
+    def _inputs(self, check: Check, tree: str, start: int, again: bool | int) -> tuple[Plain, ...]:
+        return (tree, *_as_inputs(check, self._run.settings), start, again)
 
     async def _result(self, check: Check, commit: str, tree: str, again: bool | int) -> CheckResult:
         inputs = self._inputs(check, tree, self._progress.fresh_starts, again)

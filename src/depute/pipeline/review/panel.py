@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from depute.concurrency import in_thread
 from depute.errors import ThreadFailed
 from depute.journal.scope import Scope
-from depute.pipeline import briefs, events, file_diffs
+from depute.pipeline import briefs, events, file_diffs, step_inputs
 from depute.pipeline.file_diffs import FileDiff
 from depute.pipeline.results import Finding, Findings
 from depute.pipeline.review import domain, findings
@@ -54,7 +54,9 @@ def _seats(work: Work, files: list[FileDiff]) -> list[Domain]:
 async def _hear(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings | str:
     try:
         review = partial(_review, work, seat, whole, diff)
-        return await work.run.cached("review", Findings, review, seat, whole.commit, work.revision)
+        return await work.run.cached(
+            "review", Findings, review, step_inputs.of_domain(seat), whole.commit, work.revision
+        )
     except ThreadFailed as failure:
         return f"The {'auditor' if seat is _AUDITOR else f'{seat.name} reviewer'} gave no review: {failure}."
 

@@ -1,0 +1,45 @@
+"""The fields by which a task, a review's domain and a claim enter the key of a stored step.
+
+This is a stored format. A field that is added here changes the key, and a parked work then pays for that step again.
+"""
+
+from depute.journal.scope import Plain
+from depute.pipeline.proof.criteria import Claim
+from depute.pipeline.results import Task
+from depute.pipeline.review.domain import Domain
+
+
+def of_task(task: Task) -> Plain:
+    return {
+        "id": task.id,
+        "title": task.title,
+        "description": task.description,
+        "depends_on": task.depends_on,
+        "files": task.files,
+        "criteria": task.criteria,
+        "verify": task.verify,
+    }
+
+
+def of_domain(domain: Domain) -> Plain:
+    return {
+        "name": domain.name,
+        "description": domain.description,
+        "focus": domain.focus,
+        "always": domain.always,
+        "paths": domain.paths,
+        "words": domain.words,
+        "is_own": domain.is_own,
+    }
+
+
+def of_claim(claim: Claim) -> Plain:
+    return {
+        "kind": claim.kind,
+        "criteria": claim.criteria,
+        "unchanged": list(claim.unchanged),
+        "judged": list(claim.judged),
+        "tests": claim.tests,
+        "commands": claim.commands,
+        "outdated": {criterion: list(tests) for criterion, tests in claim.outdated.items()},
+    }
