@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from depute.errors import DeputeError, ThreadFailed
 
 if TYPE_CHECKING:
-    from depute.runtime.embedding import Outcome, answer, run
+    from depute.jobs.api import Outcome, answer, run
     from depute.runtime.flow import Flow
 
 __all__ = ["DeputeError", "Flow", "Outcome", "ThreadFailed", "answer", "run"]
@@ -19,7 +19,7 @@ def __getattr__(name: str) -> object:
     # Loaded on first use, because every command imports this module and `status` needs none of the runtime.
     if name not in __all__:
         raise AttributeError(f"module 'depute' has no attribute {name!r}")
-    return getattr(import_module("depute.runtime.embedding"), name)
+    return getattr(import_module("depute.jobs.api"), name)
 
 
 def __dir__() -> list[str]:

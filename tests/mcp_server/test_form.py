@@ -5,7 +5,7 @@ import pytest
 from depute.journal.records import Answer, Gate, Question, RunRecord, TaskRecord, Usage
 from depute.mcp_server import summaries
 from depute.mcp_server.form import Form
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 
 PLAN = Question("plan", "One task.")
 STUCK = Question("decision", "What now?", ["Retry", "Skip"], 1, subject={"takes_note": ["Retry"]})

@@ -7,7 +7,7 @@ from depute.journal import claims, lease
 from depute.journal.changes import changing, create_run
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
-from depute.runtime import parts
+from depute.runtime import host
 from depute.runtime.slots import SharedSlots
 
 
@@ -23,9 +23,9 @@ def take(journal, given):
     """As the worker to which Temporal has given this run."""
 
     def take():
-        parts.worker.set(parts.Worker(given, None))
+        host.worker.set(host.Worker(given, None))
         with changing(journal, "WORK-01") as change:
-            return parts.take_lease(change)
+            return host.take_lease(change)
 
     return copy_context().run(take)
 

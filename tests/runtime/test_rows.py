@@ -1,7 +1,7 @@
 import pytest
 
 from depute.errors import UsageError
-from depute.runtime import rows
+from depute.jobs import map_input
 
 TEMPLATE = "Move {service} to {owner team}."
 PROMPTS = ["Move billing, EU to café.", "Move search to 007."]
@@ -9,7 +9,7 @@ PROMPTS = ["Move billing, EU to café.", "Move search to 007."]
 
 def prompts(tmp_path, name, content, template=TEMPLATE):
     (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return [row.prompt for row in rows.read(tmp_path / name, template)]
+    return [row.prompt for row in map_input.read(tmp_path / name, template)]
 
 
 @pytest.mark.parametrize(

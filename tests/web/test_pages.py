@@ -6,7 +6,7 @@ from depute.journal.records import Usage
 from depute.pipeline.events import PlanApproved
 from depute.pipeline.progress import Progress
 from depute.pipeline.results import Plan, Task
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.testing import Result, turns
 from depute.web import diffs, drawing
 from depute.web.timeline import Timeline

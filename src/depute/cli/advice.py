@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from depute.cli.terminal import shortened
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 

@@ -48,7 +48,7 @@ def show(name: Annotated[str, typer.Argument(help="A name, or NAME@VERSION.")], 
     from depute.agents import rosters
     from depute.agents.catalog import Catalog
     from depute.pipeline import roles
-    from depute.runtime.pinned import BUILT_IN_ROLES, kept_versions
+    from depute.runtime.startup.pinned import BUILT_IN_ROLES, kept_versions
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())

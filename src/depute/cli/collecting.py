@@ -12,10 +12,10 @@ def gc(as_json: AsJson = False) -> None:
     """Remove saved worktrees, and what deleted repositories left. Branches and saved attempts are never removed."""
     import asyncio
 
+    from depute.jobs import gone_repositories
     from depute.journal import lease
     from depute.journal.database import JournalError
     from depute.journal.store import Journal
-    from depute.runtime import vanished
     from depute.workspace.location import locate
     from depute.workspace.sweeping import sweep
 
@@ -30,7 +30,7 @@ def gc(as_json: AsJson = False) -> None:
 
     # This repository comes first: if it has moved, it would otherwise be taken for one that is gone.
     ours = asyncio.run(sweep(location, is_driven)) if location.has_state else []
-    others = vanished.sweep()
+    others = gone_repositories.sweep()
     fates = [*ours, *others]
     removed, kept = [fate for fate in fates if fate.removed], [fate for fate in fates if not fate.removed]
     if as_json:

@@ -12,7 +12,7 @@ from depute.errors import UsageError
 from depute.text import count, one_line
 
 if TYPE_CHECKING:
-    from depute.runtime.orders import AgentJob, FlowJob, MapJob
+    from depute.jobs.spec import AgentJob, FlowJob, MapJob
 
 AgentName = Annotated[str, typer.Argument(help="An agent's name, or NAME@VERSION.", callback=typed)]
 Auto = Annotated[bool, typer.Option("--auto", help="Take recommended choices. Confirmations still wait.")]
@@ -26,7 +26,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Give a job to an agent, in the current folder."""
-    from depute.runtime.orders import AgentJob
+    from depute.jobs.spec import AgentJob
 
     _start(AgentJob(agent=agent, text=text), auto, budget, as_json)
 
@@ -39,7 +39,7 @@ def send(
 ) -> None:
     """Continue a finished thread, with all that it knew."""
     from depute.cli.driving import drive
-    from depute.runtime import runs
+    from depute.jobs import start
     from depute.steering.target import Target
 
     target = Target.named(run)
@@ -47,7 +47,7 @@ def send(
         raise UsageError(f"{target.id} is a work, whose roles take no messages. Use a note at one of its gates.")
     target.require_idle()
     raise typer.Exit(
-        drive(runs.send(target.journal, target.id, target.location, thread, text), target.location, as_json)
+        drive(start.send(target.journal, target.id, target.location, thread, text), target.location, as_json)
     )
 
 
@@ -63,8 +63,8 @@ def map_(
     as_json: AsJson = False,
 ) -> None:
     """Give an agent one job for each row of a file."""
-    from depute.runtime import rows
-    from depute.runtime.orders import MapJob
+    from depute.jobs import map_input
+    from depute.jobs.spec import MapJob
 
     if out and out.suffix.lower() not in (".csv", ".jsonl"):
         raise UsageError(f"--out takes a .csv or .jsonl file, not {out}.")
@@ -74,7 +74,7 @@ def map_(
     if nearest and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UsageError(f"--out needs a folder that can be written to, and {nearest} is not one.")
     suffix = ".csv" if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
-    job = MapJob(agent=agent, rows=rows.read(file, task), out=out and out.resolve(), suffix=suffix)
+    job = MapJob(agent=agent, rows=map_input.read(file, task), out=out and out.resolve(), suffix=suffix)
     echo(one_line(f"{file} has {count(len(job.rows), 'row')}. The first job: {job.rows[0].prompt}", 200), err=True)
     _start(job, auto, budget, as_json)
 
@@ -87,7 +87,7 @@ def flow(
     as_json: AsJson = False,
 ) -> None:
     """Run a script that calls agents. It can wait for a person, and resumes after a crash or an edit."""
-    from depute.runtime.orders import FlowJob
+    from depute.jobs.spec import FlowJob
 
     pairs = [(typed(argument) or "").partition("=") for argument in arguments or []]
     if malformed := [name for name, equals, _ in pairs if not equals]:
@@ -99,10 +99,10 @@ def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None,
     import asyncio
 
     from depute.cli.driving import drive
-    from depute.runtime import runs
-    from depute.runtime.orders import Order
+    from depute.jobs import start
+    from depute.jobs.spec import Order
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
-    driver = asyncio.run(runs.start(location, Order(job=job, folder=Path.cwd(), auto=auto), budget))
+    driver = asyncio.run(start.start(location, Order(job=job, folder=Path.cwd(), auto=auto), budget))
     raise typer.Exit(drive(driver, location, as_json))

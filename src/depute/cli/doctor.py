@@ -17,7 +17,7 @@ from depute.text import inert
 
 if TYPE_CHECKING:
     from depute.config import Settings
-    from depute.runtime.staff import Staff
+    from depute.runtime.startup.engine_choice import Staff
     from depute.workspace.location import Location
 
 _MARKS = {"ok": styled("✓", "green"), "warning": styled("!", "yellow"), "failed": styled("✗", "red")}
@@ -44,8 +44,8 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
 
     from depute.pipeline import preflight, roles
     from depute.pipeline.request import Wish
-    from depute.runtime import payroll
-    from depute.runtime.staff import Staff
+    from depute.runtime.startup import startup_notes
+    from depute.runtime.startup.engine_choice import Staff
     from depute.workspace import trusted_settings
     from depute.workspace.location import locate
 
@@ -72,7 +72,9 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     if repository["state"] == "ok":
         yield from _project(location, staff.setup.settings, quick or not can_run)
     warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
-    yield from ({"name": "note", "state": "warning", "detail": text} for text in [*warnings, *payroll.warnings(staff)])
+    yield from (
+        {"name": "note", "state": "warning", "detail": text} for text in [*warnings, *startup_notes.warnings(staff)]
+    )
     engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
 
 
@@ -85,13 +87,13 @@ def _on_workers(finding: Json) -> Json:
 def _cluster(location: "Location") -> Iterator[Json]:
     import asyncio
 
-    from depute.runtime import reaching
+    from depute.runtime.startup import cluster_preflight
     from depute.workspace.hub import Hub
 
     if cluster := location.cluster:
-        yield _tried("journal", partial(reaching.journal, cluster))
-        yield _tried("temporal", partial(reaching.temporal, cluster))
-        yield _tried("remote", lambda: asyncio.run(reaching.remote(Hub(location, cluster.remote))))
+        yield _tried("journal", partial(cluster_preflight.journal, cluster))
+        yield _tried("temporal", partial(cluster_preflight.temporal, cluster))
+        yield _tried("remote", lambda: asyncio.run(cluster_preflight.remote(Hub(location, cluster.remote))))
 
 
 def _project(location: "Location", settings: "Settings", quick: bool) -> Iterator[Json]:
@@ -117,11 +119,11 @@ def _project(location: "Location", settings: "Settings", quick: bool) -> Iterato
 
 
 def _posting(staff: "Staff", role: str) -> str:
-    from depute.runtime import payroll
+    from depute.runtime.startup import startup_notes
 
     staff.probe([role])
     agent = staff.setup.agent(role)
-    return payroll.terms(staff, agent, staff.post(agent))
+    return startup_notes.terms(staff, agent, staff.post(agent))
 
 
 def _tried(name: str, check: Callable[[], str]) -> Json:

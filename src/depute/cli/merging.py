@@ -12,7 +12,7 @@ from depute.pipeline.check_result import CheckResult
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
 from depute.pipeline.work import lineage_of
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.steering.target import Target
 from depute.text import count, inert
 from depute.workspace import merge as git_merge

@@ -34,7 +34,7 @@ def status(
     statuses = [Target(location, journal, each.id).status for each in journal.runs()] if journal else []
     report.show_all(statuses, as_json)
     if location.cluster and not statuses:
-        from depute.runtime.reaching import left_behind
+        from depute.runtime.startup.cluster_preflight import left_behind
 
         echo(left_behind(location), err=True)
 
@@ -65,7 +65,7 @@ def log(
 def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
     from depute.cli import report
-    from depute.runtime.status import timed_json
+    from depute.runtime.reporting.status import timed_json
     from depute.steering.figures import spend
     from depute.steering.target import Target
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from depute.cli.advice import next_commands
 from depute.cli.terminal import Style, dim, echo, shortened, styled
 from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, ThreadRecord
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.steering.figures import elapsed, spend
 from depute.steering.target import Target
 from depute.text import clip, count, inert, one_line

@@ -108,7 +108,7 @@ def cancel(
 ) -> None:
     """Stop a run. Its work is kept, and `resume` takes it up again."""
     from depute.cli import report
-    from depute.runtime import cancelling
+    from depute.runtime import cancel as cancelling
     from depute.steering import procedures
     from depute.steering.target import Target
 

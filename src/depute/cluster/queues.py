@@ -15,7 +15,7 @@ from depute.errors import Paused
 from depute.journal.records import RunRecord
 from depute.journal.scope import digest
 from depute.runtime.ending import Ending
-from depute.runtime.parts import Part
+from depute.runtime.host import Part
 from depute.text import one_line
 
 ACTIVITY = "drive"

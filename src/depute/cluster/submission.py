@@ -11,10 +11,10 @@ from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.database import JournalError
 from depute.journal.records import Gate
-from depute.runtime import pinned
-from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
+from depute.runtime.parallel import POLL_SECONDS
+from depute.runtime.startup import pinned
 from depute.workspace.branch import Branch
 
 

@@ -20,12 +20,13 @@ from depute.journal.changes import changing
 from depute.journal.events import PartStopped
 from depute.journal.store import Journal
 from depute.pipeline import preflight
-from depute.runtime import parts, payroll
+from depute.runtime import host as parts
 from depute.runtime.ending import Ending, pause_works_of, settle
-from depute.runtime.notifying import Notifier
-from depute.runtime.parts import Part
-from depute.runtime.pinned import Setup
-from depute.runtime.reaching import require_cluster
+from depute.runtime.host import Part
+from depute.runtime.reporting.notify import Notifier
+from depute.runtime.startup import startup_notes
+from depute.runtime.startup.cluster_preflight import require_cluster
+from depute.runtime.startup.pinned import Setup
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.text import count
@@ -130,7 +131,7 @@ class _Host:
         except (UsageError, Paused, OSError) as obstacle:
             return await self._refuse(job, f"A worker cannot take it on: {obstacle}")
         if self._reported.get(job.run) != record.summary["submission"]:
-            payroll.report(driver.staff, self._journal, job.run)
+            startup_notes.report(driver.staff, self._journal, job.run)
             self._reported[job.run] = record.summary["submission"]
         slot = self._free.pop() if job.part else 0
         try:

@@ -17,7 +17,7 @@ from depute.errors import UsageError
 from depute.journal.changes import changing
 from depute.journal.store import Journal
 from depute.pipeline import roles
-from depute.runtime import pinned
+from depute.runtime.startup import pinned
 from depute.testing import ScriptedModel
 from depute.workspace import consent, sandbox_choice, trusted_settings
 from depute.workspace.git import Git

@@ -9,7 +9,7 @@ from depute.pipeline import events
 from depute.pipeline.results import Task
 from depute.pipeline.task_progress import AttemptProgress, TaskProgress
 from depute.pipeline.work import Work
-from depute.runtime.parts import Part
+from depute.runtime.host import Part
 
 MOST_CONFLICTS = 5
 """Attempts that lost a race with another task. They come on top of `limits.attempts`."""

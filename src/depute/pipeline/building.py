@@ -10,9 +10,8 @@ from depute.pipeline import briefs, events, left_out, new_project
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection
 from depute.pipeline.results import Handoff
-from depute.runtime.assignment import Assignment
-from depute.runtime.results import Expected
-from depute.runtime.spawning import converse
+from depute.runtime.threads.spawn import converse
+from depute.runtime.threads.spec import Assignment, Expected
 from depute.text import listed, one_line
 from depute.workspace import leaks
 from depute.workspace.branch import Snapshot

@@ -8,7 +8,7 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection, carried_over, is_evidence, objection_in
 from depute.pipeline.results import Verdict
 from depute.pipeline.weakening import guard
-from depute.runtime.results import Expected
+from depute.runtime.threads.spec import Expected
 from depute.text import one_line
 from depute.workspace.branch import Snapshot
 

@@ -7,7 +7,7 @@ from depute.pipeline import events
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import Objection
 from depute.pipeline.progress import Progress
-from depute.runtime import written
+from depute.runtime.threads import written_files
 from depute.workspace import ignored_files
 from depute.workspace.left_out import LeftOut, Meant, name_for
 
@@ -30,7 +30,7 @@ def meant(attempt: Attempt, carried: str | None) -> Meant:
     builders = [
         each.id for each in work.run.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")
     ]
-    own = written.by_threads(work.run.journal, work.id, builders, f"{task.title}\n{task.description}")
+    own = written_files.by_threads(work.run.journal, work.id, builders, f"{task.title}\n{task.description}")
     needed = [*attempt.files, *_last(attempt).needed]
     if attempt.history.origin == "plan" and task.files:
         return Meant(needed, own, carried)

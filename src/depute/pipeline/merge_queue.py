@@ -18,7 +18,7 @@ from depute.pipeline.attempt import Attempt
 from depute.pipeline.check_result import CheckResult, Objection, carried_over, objection_in
 from depute.pipeline.proposing import propose
 from depute.pipeline.work import Work
-from depute.runtime.branches import Branches
+from depute.runtime.parallel import Branches
 from depute.workspace.branch import Snapshot
 
 

@@ -10,7 +10,7 @@ from depute.agents.grants import STANDARD
 from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
 from depute.pipeline.request import Wish
-from depute.runtime.pinned import BUILT_IN_ROLES, Setup
+from depute.runtime.startup.pinned import BUILT_IN_ROLES, Setup
 from depute.workspace.location import Location
 
 INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")

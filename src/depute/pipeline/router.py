@@ -26,9 +26,9 @@ from depute.pipeline.phases import (
     specify,
 )
 from depute.pipeline.work import Work
-from depute.runtime import parts
-from depute.runtime.branches import parallel
+from depute.runtime import host
 from depute.runtime.ending import Ending
+from depute.runtime.parallel import parallel
 
 PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
     "prepare": prepare.prepare,
@@ -51,7 +51,7 @@ async def carry_out(work: Work) -> Ending:
     """Follow the phases, while the project's checks run on the base."""
     # On every drive, because the documents move when their checkout is moved or removed.
     facts = {"branch": work.branch.name}
-    facts |= {} if parts.worker.get() else {"documents": str(folder_of(work.request.root, work.id))}
+    facts |= {} if host.worker.get() else {"documents": str(folder_of(work.request.root, work.id))}
     await work.run.write(lambda change: change.summarise(**facts))
     if work.branch.hub and work.progress.has_begun:  # Someone may have deleted it there.
         await work.branch.create(work.progress.last_commit or work.base)

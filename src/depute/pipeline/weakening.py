@@ -14,7 +14,7 @@ from depute.pipeline.checking import guarded
 from depute.pipeline.old_tests import OldTests
 from depute.pipeline.proof.prover import may_be_tests
 from depute.pipeline.results import RulingPlan
-from depute.runtime.results import Expected
+from depute.runtime.threads.spec import Expected
 from depute.text import clip, listed, one_line
 from depute.workspace.branch import Snapshot
 from depute.workspace.git import readable

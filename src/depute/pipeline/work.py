@@ -17,11 +17,10 @@ from depute.pipeline.request import Request, Source
 from depute.pipeline.results import Requirement
 from depute.pipeline.review import domain
 from depute.pipeline.review.domain import Domain
-from depute.runtime.assignment import Assignment
-from depute.runtime.results import Expected
 from depute.runtime.run import Run
 from depute.runtime.slots import SharedSlots, Slot
-from depute.runtime.spawning import converse
+from depute.runtime.threads.spawn import converse
+from depute.runtime.threads.spec import Assignment, Expected
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.lineage import Lineage
 from depute.workspace.pool import Pool

@@ -24,14 +24,14 @@ from depute.pipeline.router import carry_out
 from depute.pipeline.stepping_in import SteppingIn
 from depute.pipeline.task import build_and_judge
 from depute.pipeline.work import Claim, Work
-from depute.runtime import payroll, pinned
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
-from depute.runtime.parts import Part
-from depute.runtime.pinned import Setup
-from depute.runtime.reaching import journal_to_add_to, require_cluster
+from depute.runtime.host import Part
 from depute.runtime.run import Run
-from depute.runtime.staff import Staff
+from depute.runtime.startup import pinned, startup_notes
+from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
+from depute.runtime.startup.engine_choice import Staff
+from depute.runtime.startup.pinned import Setup
 from depute.text import one_line
 from depute.workspace import trusted_settings
 from depute.workspace.git import Git
@@ -56,7 +56,7 @@ async def start(
     journal = journal_to_add_to(location)
     title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
     run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
-    payroll.enrol(staff, journal, run)
+    startup_notes.enrol(staff, journal, run)
     return _driver(journal, run, asked, staff)
 
 
@@ -92,7 +92,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool = Fal
     staff = staff_for(home, asked, None if reload else Setup.resumed(journal, run, home))
     if reload:
         pins = _pins(staff)
-        payroll.enrol(staff, journal, run)
+        startup_notes.enrol(staff, journal, run)
         with changing(journal, run) as change:
             for name, value in pins.items():
                 change.set_pin(name, value)

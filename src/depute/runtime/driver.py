@@ -19,14 +19,14 @@ from depute.journal.records import Gate, RunState
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
-from depute.runtime import parts
-from depute.runtime.branches import POLL_SECONDS
+from depute.runtime import host
 from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
-from depute.runtime.notifying import Notifier, Occasion
-from depute.runtime.parts import Part
+from depute.runtime.host import Part
+from depute.runtime.parallel import POLL_SECONDS
+from depute.runtime.reporting.notify import Notifier, Occasion
+from depute.runtime.reporting.tracing import traced
 from depute.runtime.run import Run
-from depute.runtime.staff import Staff
-from depute.runtime.tracing import traced
+from depute.runtime.startup.engine_choice import Staff
 from depute.workspace.program import clear_leftovers
 
 PART_POLL_SECONDS = 2
@@ -63,7 +63,7 @@ class Driver:
             on_gate(gate)
 
         with changing(self.journal, self.run) as change:
-            held, worker = parts.take_lease(change), parts.worker.get()
+            held, worker = host.take_lease(change), host.worker.get()
             # On a worker, its parts may still be at work, and a `cancel` that came during a failover must stand.
             if not (worker and self.journal.run(self.run).state == "running"):
                 if worker and worker.run == self.run:
@@ -111,7 +111,7 @@ class Driver:
     async def _until_it_stops(self, held: Lease, announce: Callable[[Gate], None]) -> Ending:
         writer = Writer(self.journal, self.run, held)
         while True:
-            ending = Ending("running") if parts.worker.get() else Ending("paused", "It was interrupted.")
+            ending = Ending("running") if host.worker.get() else Ending("paused", "It was interrupted.")
             try:
                 ending = await self._carry(Run(self.run, self.journal, writer, self.staff, self.auto, announce))
             except Exception as error:
@@ -120,7 +120,7 @@ class Driver:
                 raise
             finally:
                 writer.flush()
-                if writer.failure and parts.worker.get():
+                if writer.failure and host.worker.get():
                     raise writer.failure
                 if writer.failure:
                     ending = Ending("paused", str(writer.failure))
@@ -185,7 +185,7 @@ class Driver:
 
 def _passes_to_another(error: BaseException) -> bool:
     """Whether it is no end of the run: another process has it, or Temporal will find one once the journal is back."""
-    return isinstance(error, LeaseLost) or (isinstance(error, JournalError) and parts.worker.get() is not None)
+    return isinstance(error, LeaseLost) or (isinstance(error, JournalError) and host.worker.get() is not None)
 
 
 def _explained(obstacle: BaseException) -> str:

@@ -1,22 +1,26 @@
 """The script API. Every call is journalled, so a script is replayed up to where it stopped and goes on from there."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, get_type_hints, overload
+from weakref import WeakSet
 
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
 
+from depute.concurrency import stop
 from depute.errors import Parked, ThreadFailed
 from depute.journal.records import Question
 from depute.journal.scope import Scope
-from depute.runtime import calls, identity
-from depute.runtime.assignment import Assignment, Origin
-from depute.runtime.branches import parallel
-from depute.runtime.containing import check_in
-from depute.runtime.results import Expected
+from depute.runtime import call_keys
+from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
+from depute.runtime.threads import spawn
+from depute.runtime.threads.spec import Assignment, Expected, Origin
 from depute.text import one_line
 from depute.tools.functions import invoke
 from depute.workspace.shell import Shell
@@ -63,7 +67,7 @@ class Flow:
         assignment = Assignment(
             name, self._shell, one_line(prompt, 60), self._task, expected, self._origin, functions=tuple(tools)
         )
-        said = await calls.call(self._run, assignment, prompt, self._origin.parent or "script")
+        said = await spawn.call(self._run, assignment, prompt, self._origin.parent or "script")
         return result.model_validate(said.answer) if result else str(said.answer)
 
     @overload
@@ -83,7 +87,7 @@ class Flow:
         kind = get_type_hints(function).get("return", Any)
         action = partial(invoke, function, *args, **kwargs)
         return await self._run.sealed_step(
-            f"step {function.__qualname__}", kind, action, identity.of_value(args), identity.of_value(kwargs)
+            f"step {function.__qualname__}", kind, action, call_keys.of_value(args), call_keys.of_value(kwargs)
         )
 
     async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
@@ -106,7 +110,7 @@ class Flow:
 
         scope = Scope.current()
         branches = [
-            (scope.child("parallel", *identity.of_branch(call, self)), partial(settled, call)) for call in calls
+            (scope.child("parallel", *call_keys.of_branch(call, self)), partial(settled, call)) for call in calls
         ]
         return _unwrap(await parallel(self._run, branches))
 
@@ -122,7 +126,7 @@ class Flow:
             raise ValueError(f"limit is {limit}, and must be at least 1")
         scope = Scope.current()
         try:
-            branches = [(scope.child("item", identity.of_value(item)), partial(settled, item)) for item in items]
+            branches = [(scope.child("item", call_keys.of_value(item)), partial(settled, item)) for item in items]
         except PydanticSerializationError as error:
             raise TypeError(f"the items of a map must be expressible as JSON: {error}") from None
         return _unwrap(await parallel(self._run, branches, limit or self._run.settings.limits.threads))
@@ -159,3 +163,32 @@ def _unwrap(outcomes: list[T | _Raised]) -> list[T]:
     if errors:
         raise errors[0]
     return [outcome for outcome in outcomes if not isinstance(outcome, _Raised)]
+
+
+@dataclass
+class _Callers:
+    tasks: "WeakSet[asyncio.Task[Any]]"
+    ended: bool = False
+
+
+_callers: ContextVar[_Callers | None] = ContextVar("callers", default=None)
+
+
+@asynccontextmanager
+async def contained() -> AsyncIterator[None]:
+    """End the tasks that a script leaves behind, as `asyncio.gather` does at a gate. They would outlive the lease."""
+    token = _callers.set(callers := _Callers(WeakSet()))
+    try:
+        yield
+    finally:
+        _callers.reset(token)
+        callers.ended = True
+        await stop(*(task for task in callers.tasks if task is not asyncio.current_task() and not task.done()))
+
+
+def check_in() -> None:
+    """Before each call of a script's, so that its task is known."""
+    if (callers := _callers.get()) and (task := asyncio.current_task()):
+        if callers.ended:
+            raise asyncio.CancelledError
+        callers.tasks.add(task)

@@ -22,12 +22,12 @@ from depute.journal.scope import Plain, Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
 from depute.masking import mask, seal, unseal
-from depute.runtime import parts
+from depute.runtime import host
 from depute.runtime.budget import Budget, CommonBudget, Share
+from depute.runtime.host import Part
 from depute.runtime.outages import Outages
-from depute.runtime.parts import Part
 from depute.runtime.slots import SharedSlots, Slots
-from depute.runtime.staff import Staff
+from depute.runtime.startup.engine_choice import Staff
 from depute.workspace.branch import Branch
 from depute.workspace.pool import Pool
 
@@ -61,7 +61,7 @@ class Run:
         self.settings = staff.setup.settings
         self.auto = auto
         """Whether depute answers what a person need not."""
-        self.budget = CommonBudget(self) if parts.worker.get() else Budget(self)
+        self.budget = CommonBudget(self) if host.worker.get() else Budget(self)
         self.outages = Outages(self)
         self.slots = self.limit("threads", self.settings.limits.threads)
         self.check_slots = self.limit("checks", self.settings.limits.parallel_checks)
@@ -78,12 +78,12 @@ class Run:
 
     def limit(self, name: str, size: int) -> Slots:
         """On a cluster it holds for all the workers together."""
-        if parts.worker.get() is None:
+        if host.worker.get() is None:
             return asyncio.Semaphore(size)
         return SharedSlots(self.journal, self.lease, f"{self.journal.run(self.id).owner} {name}", size)
 
     def share_limits_of(self, other: "Run") -> None:
-        self.budget = CommonBudget(self, other.id) if parts.worker.get() else Share(self, other.budget)
+        self.budget = CommonBudget(self, other.id) if host.worker.get() else Share(self, other.budget)
         self.slots, self.check_slots = other.slots, other.check_slots
 
     def adopt(self, settings: Settings) -> None:
@@ -145,10 +145,10 @@ class Run:
 
     async def hand_out(self, part: Part) -> None:
         """Have a worker do a part, if this is a cluster. The caller then replays it, or else does it itself."""
-        if worker := parts.worker.get():
+        if worker := host.worker.get():
             await self.step("hand out", None, partial(self._hand_out, worker, part), self.failures)
 
-    async def _hand_out(self, worker: parts.Worker, part: Part) -> None:
+    async def _hand_out(self, worker: host.Worker, part: Part) -> None:
         while (ending := await worker.hand_out(self.id, part)).state == "running":
             await self.fence()
         await Branch.of(self.staff.location, self.id).fetch(only_saved=True)

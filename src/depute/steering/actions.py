@@ -12,8 +12,9 @@ from depute.pipeline import works
 from depute.pipeline.revising.asking import Asking
 from depute.pipeline.revising.revision import Ask
 from depute.pipeline.stepping_in import SteppingIn
-from depute.runtime import gates, pinned
+from depute.runtime import gates
 from depute.runtime.driver import Driver
+from depute.runtime.startup import pinned
 from depute.steering import procedures
 from depute.steering.target import Target
 

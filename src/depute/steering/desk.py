@@ -12,9 +12,9 @@ from depute.journal.changes import changing
 from depute.journal.store import Journal
 from depute.pipeline import works
 from depute.pipeline.request import Wish
-from depute.runtime import cancelling
+from depute.runtime import cancel as cancelling
 from depute.runtime.driver import Driver
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.steering import actions, procedures
 from depute.steering.target import Target
 from depute.workspace.location import Location

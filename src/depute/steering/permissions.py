@@ -8,7 +8,7 @@ from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE, Agent
 from depute.errors import DeputeError, UsageError
 from depute.pipeline import roles
-from depute.runtime import agent_permissions, pinned
+from depute.runtime.startup import agent_permissions, pinned
 from depute.workspace import consent, trusted_settings
 from depute.workspace.consent import Permission
 from depute.workspace.location import Location

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from depute import demo
 from depute.errors import DeputeError, Paused, UsageError
+from depute.jobs import start
+from depute.jobs.spec import FlowJob
 from depute.journal.changes import changing
 from depute.journal.events import Noted
 from depute.journal.records import Answer, Gate, Json
 from depute.journal.scope import digest
 from depute.pipeline import requirement_edits, works
-from depute.runtime import gates, runs
+from depute.runtime import gates
 from depute.runtime.driver import Driver
-from depute.runtime.orders import FlowJob
 from depute.steering.target import Target
 from depute.workspace.branch import Branch
 
@@ -26,7 +27,7 @@ def driver(target: Target, *, reload: bool = False) -> Driver:
     if demo.serve_again(target.journal, target.id, target.location):
         print(demo.NOTICE, file=sys.stderr)
     _recognise_documents(target)
-    resume = works.resume if target.is_work else runs.resume
+    resume = works.resume if target.is_work else start.resume
     return resume(target.journal, target.id, target.location, reload=reload)
 
 
@@ -35,19 +36,19 @@ def is_over(target: Target) -> bool:
     if target.status.run.state != "done":
         return False
     return (
-        target.is_work or target.is_orchestra or not isinstance(runs.order_of(target.journal, target.id).job, FlowJob)
+        target.is_work or target.is_orchestra or not isinstance(start.order_of(target.journal, target.id).job, FlowJob)
     )
 
 
 def can_drive(target: Target) -> bool:
     """Not a script that lives in a program of the user's."""
-    return target.is_work or target.is_orchestra or not runs.order_of(target.journal, target.id).is_held_by_program
+    return target.is_work or target.is_orchestra or not start.order_of(target.journal, target.id).is_held_by_program
 
 
 def refresh(target: Target) -> None:
     if target.is_work:
         works.documents(target.journal, target.id, target.location).refresh()
-    elif not target.is_orchestra and (results := runs.results_of(target.journal, target.id, target.location)):
+    elif not target.is_orchestra and (results := start.results_of(target.journal, target.id, target.location)):
         results.refresh()
 
 

@@ -11,7 +11,7 @@ from depute.journal.records import RunRecord
 from depute.journal.store import Journal
 from depute.pipeline.document_files import DocumentFiles
 from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.text import listed
 from depute.workspace.location import Location, locate
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from depute.journal.records import ENDED
 from depute.journal.store import Journal
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 
 _TYPES = ("thread_started", "thread_changed", "thread_ended", "run_changed")
 _TYPES_OF_PAIRS = ("gate_opened", "gate_answered", "stage_started", "stage_done")

@@ -7,7 +7,7 @@ from depute.journal.records import Json
 from depute.pipeline import events
 from depute.pipeline.request import Request
 from depute.pipeline.results import SEVERITIES, Task
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.steering import procedures
 from depute.web import costs, diffs, drawing, edits, standing, transcript
 from depute.web.paging import Pager

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from depute.journal.records import ThreadRecord
 from depute.journal.store import Journal
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.web import lanes
 from depute.web.lanes import CHECKS, GATES, RUN, Span
 

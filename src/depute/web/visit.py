@@ -6,7 +6,7 @@ from functools import cached_property
 
 from depute.pipeline.progress import Progress
 from depute.pipeline.task_progress import TaskProgress
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.steering.desk import Desk
 from depute.steering.target import Target
 from depute.web.folds import Folds

@@ -15,7 +15,7 @@ from depute.pipeline.checking.flakiness import failure_made_by
 from depute.pipeline.checking.runner import Runner
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request
-from depute.runtime.branches import parallel
+from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
 from depute.text import one_line
 from depute.workspace.branch import Branch, Snapshot

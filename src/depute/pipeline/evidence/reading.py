@@ -11,7 +11,7 @@ from depute.pipeline.evidence import trailers
 from depute.pipeline.evidence.span import Span, span_of, work_id
 from depute.pipeline.evidence.trailers import Command, Record, Share
 from depute.pipeline.proof.suite import missing_tests
-from depute.runtime.status import NOT_VERIFIED
+from depute.runtime.reporting.status import NOT_VERIFIED
 from depute.text import listed
 from depute.workspace.branch import Branch
 from depute.workspace.git import Git, readable

@@ -16,9 +16,9 @@ from depute.pipeline.issues.remote import Remote
 from depute.pipeline.progress import Progress
 from depute.pipeline.request import Request, Source, Wish
 from depute.pipeline.templating import render
-from depute.runtime import parts
+from depute.runtime import host
 from depute.runtime.driver import Driver
-from depute.runtime.pinned import Setup
+from depute.runtime.startup.pinned import Setup
 from depute.text import clip, one_line
 from depute.workspace.git import Git
 from depute.workspace.location import Location
@@ -77,7 +77,7 @@ def _taken_up(
     asked, progress = Request.of(journal, run), Progress.of(journal, run)
     assert asked.issue
     with changing(journal, run) as change:
-        parts.take_lease(change).release(change.connection)
+        host.take_lease(change).release(change.connection)
         asked.issue.merge, asked.auto = asked.issue.merge or options.merge, asked.auto or options.auto
         change.set_pin(request.PIN, asked.model_dump(mode="json"))
         if budget is not None:

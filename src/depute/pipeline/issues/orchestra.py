@@ -17,7 +17,7 @@ from depute.pipeline import works
 from depute.pipeline.checking.guarded import lists
 from depute.pipeline.issues import intake
 from depute.pipeline.progress import Progress
-from depute.runtime import parts
+from depute.runtime import host
 from depute.runtime.ending import Ending
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
@@ -159,7 +159,7 @@ class Orchestra:
     async def _drive(self, row: Row, place: Slot) -> None:
         journal, location = self._run.journal, self._run.staff.location
         budget = journal.run(self._run.id).budget
-        submitted = self._run.staff.setup.model_copy(deep=True) if parts.worker.get() else None
+        submitted = self._run.staff.setup.model_copy(deep=True) if host.worker.get() else None
         taken = await intake.take(location, self._forge, row.issue, self._score, budget, setup=submitted)
         row.work, row.state = taken.run, "running"
         await self._note(f"#{row.issue} is {row.work}: {row.title}")

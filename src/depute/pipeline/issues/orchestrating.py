@@ -6,19 +6,21 @@ from functools import partial
 from depute.errors import Paused, UsageError
 from depute.forges import connection
 from depute.forges.forge import ForgeError
+from depute.jobs import start as runs
 from depute.journal.changes import create_run
 from depute.journal.store import Journal
 from depute.pipeline import preflight, works
 from depute.pipeline.issues.intake import Options
 from depute.pipeline.issues.orchestra import Orchestra, Score
 from depute.pipeline.request import Wish
-from depute.runtime import parts, payroll, pinned, runs
+from depute.runtime import host
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
-from depute.runtime.pinned import Setup
-from depute.runtime.reaching import journal_to_add_to, require_cluster
 from depute.runtime.run import Run
-from depute.runtime.staff import Staff
+from depute.runtime.startup import pinned, startup_notes
+from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
+from depute.runtime.startup.engine_choice import Staff
+from depute.runtime.startup.pinned import Setup
 from depute.text import one_line
 from depute.workspace import trusted_settings
 from depute.workspace.location import Location
@@ -48,7 +50,7 @@ async def start(
     journal = journal_to_add_to(location)
     pins = {PIN: score.model_dump(), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, runs.KIND, one_line(title, 72), pins, budget, summary={"issues": []})
-    payroll.enrol(staff, journal, run)
+    startup_notes.enrol(staff, journal, run)
     return _driver(journal, run, staff, score)
 
 
@@ -58,7 +60,7 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool = Fal
     for row in journal.run(run).issues if reload else ():
         if row["work"] and row["state"] != "done":
             works.resume(journal, row["work"], location, reload=True)
-    submitted = Setup.resumed(journal, run, location) if parts.worker.get() else None
+    submitted = Setup.resumed(journal, run, location) if host.worker.get() else None
     return _driver(journal, run, works.staff_for(location, _wish(score), submitted), score)
 
 

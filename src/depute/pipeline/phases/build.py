@@ -11,7 +11,7 @@ from depute.pipeline.outcome import Next, Outcome
 from depute.pipeline.task import run_task
 from depute.pipeline.task_progress import TaskProgress
 from depute.pipeline.work import Work
-from depute.runtime.branches import Branches
+from depute.runtime.parallel import Branches
 from depute.workspace import manifests
 
 

@@ -6,7 +6,7 @@ from depute.pipeline import briefs, events
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.results import Investigation
 from depute.pipeline.work import Work
-from depute.runtime.results import Expected
+from depute.runtime.threads.spec import Expected
 from depute.text import clip, count
 
 AS_ONE = "Build it as it stands"

@@ -8,7 +8,7 @@ from depute.pipeline import baseline, briefs, events, graph, new_project
 from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.results import NewPlan, Plan, Requirement
 from depute.pipeline.work import Work
-from depute.runtime.results import Expected
+from depute.runtime.threads.spec import Expected
 from depute.text import count, one_line, unmistakable
 
 

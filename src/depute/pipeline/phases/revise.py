@@ -16,7 +16,7 @@ from depute.pipeline.revising.revision import Ask, Revision
 from depute.pipeline.templating import render
 from depute.pipeline.work import Work
 from depute.runtime.ending import Ending
-from depute.runtime.results import Expected
+from depute.runtime.threads.spec import Expected
 from depute.text import one_line
 
 

@@ -9,7 +9,7 @@ from depute.pipeline.outcome import Blocked, Next, Outcome
 from depute.pipeline.requirement_edits import publish_draft
 from depute.pipeline.results import Criterion, Plan, Requirement, Task
 from depute.pipeline.work import Work
-from depute.runtime.results import Expected
+from depute.runtime.threads.spec import Expected
 from depute.text import one_line
 
 

@@ -12,8 +12,8 @@ from depute.pipeline.results import Finding, Findings
 from depute.pipeline.review import domain, findings
 from depute.pipeline.review.domain import Domain
 from depute.pipeline.work import Work
-from depute.runtime.branches import parallel
-from depute.runtime.results import Expected
+from depute.runtime.parallel import parallel
+from depute.runtime.threads.spec import Expected
 from depute.workspace.branch import Snapshot
 
 _AUDITOR = Domain(name="auditor", focus="")

@@ -17,7 +17,7 @@ from depute.pipeline.results import Requirement
 from depute.pipeline.revising import criteria
 from depute.pipeline.revising.revision import Ask
 from depute.runtime import gates
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.workspace.branch import Branch
 from depute.workspace.location import Location
 

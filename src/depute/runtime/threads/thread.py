@@ -25,12 +25,15 @@ from depute.journal.events import (
 from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
 from depute.masking import seal
-from depute.runtime import answering, equipment, payroll, runaways
-from depute.runtime.assignment import Assignment, Origin
-from depute.runtime.clock import Clock
+from depute.runtime import toolset
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
-from depute.runtime.toolbox import Toolbox
+from depute.runtime.startup import startup_notes
+from depute.runtime.threads import exchange as answering
+from depute.runtime.threads import limits
+from depute.runtime.threads.limits import Clock
+from depute.runtime.threads.spec import Assignment, Origin
+from depute.runtime.threads.tool_calls import Toolbox
 from depute.tools import Tool
 
 DEPUTE = "depute"
@@ -53,7 +56,7 @@ class Thread:
         self.scope = scope
         self.assignment = assignment
         self.shell = assignment.shell
-        self.agent = equipment.agent_for(run.staff.setup, assignment)
+        self.agent = toolset.agent_for(run.staff.setup, assignment)
         self.posting = run.staff.post(self.agent, assignment.origin.posting)
         self.slot = Slot(run.slots)
         self.clock = Clock(run.settings.limits.thread_seconds)
@@ -91,7 +94,7 @@ class Thread:
 
     @property
     def must_halt(self) -> bool:
-        return bool(self.run.budget.reached() or runaways.diagnose(self.history, self.agent.max_turns))
+        return bool(self.run.budget.reached() or limits.diagnose(self.history, self.agent.max_turns))
 
     @property
     def result_schema(self) -> Json | None:
@@ -160,7 +163,7 @@ class Thread:
 
     @asynccontextmanager
     async def permit(self) -> AsyncIterator[None]:
-        if reason := runaways.diagnose(self.history, self.agent.max_turns):
+        if reason := limits.diagnose(self.history, self.agent.max_turns):
             raise ThreadFailed(reason)
         if self.run.outages.is_paused(self.posting.provider):
             with self.clock.stopped():
@@ -269,7 +272,7 @@ class Thread:
         )
 
         def add(change: Change) -> str:
-            payroll.meet(self.run.staff, self.run.journal, change, assignment.agent, self.posting)
+            startup_notes.meet(self.run.staff, self.run.journal, change, assignment.agent, self.posting)
             return change.add_thread(self.scope.key, started, assignment.task)
 
         self.id = await self.run.write(add)

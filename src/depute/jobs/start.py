@@ -10,17 +10,19 @@ from pathlib import Path
 from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
 from depute.errors import UsageError
+from depute.jobs import execute, spec
+from depute.jobs.map_results import RowResults
+from depute.jobs.spec import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
-from depute.runtime import jobs, orders, parts, payroll, pinned, scripts
+from depute.runtime import host
 from depute.runtime.driver import Driver
-from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
-from depute.runtime.pinned import Setup
-from depute.runtime.reaching import journal_to_add_to, require_cluster
-from depute.runtime.row_results import RowResults
 from depute.runtime.run import unsealed
-from depute.runtime.scripts import Script
-from depute.runtime.staff import Staff
+from depute.runtime.startup import pinned, scripts, startup_notes
+from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
+from depute.runtime.startup.engine_choice import Staff
+from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.scripts import Script
 from depute.saving import make_private
 from depute.text import count, one_line
 from depute.tools import ToolError
@@ -49,9 +51,9 @@ async def start(location: Location, order: Order, budget: float | None, script: 
         await require_cluster(location, order.base)
     after = await last_number(location, KIND)
     journal = journal_to_add_to(location)
-    pins = {orders.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
+    pins = {spec.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget, after)
-    payroll.enrol(staff, journal, run)
+    startup_notes.enrol(staff, journal, run)
     return _driver(journal, run, order, staff, script)
 
 
@@ -68,10 +70,10 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool, scri
     script = script or (None if order.follow_up else _load(order))
     staff = _staff(setup, location, order)
     if reload:
-        payroll.enrol(staff, journal, run)
-    if parts.worker.get() is None:
+        startup_notes.enrol(staff, journal, run)
+    if host.worker.get() is None:
         with changing(journal, run) as change:
-            change.set_pin(orders.PIN, order.model_dump(mode="json"))
+            change.set_pin(spec.PIN, order.model_dump(mode="json"))
             change.set_pin(pinned.PIN, staff.setup.as_pin())
     return _driver(journal, run, order, staff, script)
 
@@ -92,7 +94,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
     staff = _staff(Setup.resumed(journal, run, location), location, order)
     order = order.without_secrets()
     with changing(journal, run) as change:
-        change.set_pin(orders.PIN, order.model_dump(mode="json"))
+        change.set_pin(spec.PIN, order.model_dump(mode="json"))
         change.set_run(state="paused", reason="A message waits to be answered.")
     return _driver(journal, run, order, staff, None)
 
@@ -100,7 +102,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
 def order_of(journal: Journal, run: str) -> Order:
     if journal.run(run).is_orchestra:
         raise UsageError(f"{run} has no threads of its own. `depute status {run}` lists its works.")
-    return Order.model_validate(journal.pin(run, orders.PIN))
+    return Order.model_validate(journal.pin(run, spec.PIN))
 
 
 def _check_text(text: str) -> None:
@@ -171,11 +173,11 @@ def _title(order: Order, script: Script | None) -> str:
 
 
 def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Script | None) -> Driver:
-    driver = Driver(journal, run, staff, partial(jobs.carry_out, order=order, script=script), order.auto)
+    driver = Driver(journal, run, staff, partial(execute.carry_out, order=order, script=script), order.auto)
     if not isinstance(order.job, MapJob):
         return driver
-    driver = replace(driver, do_part=partial(jobs.do_part, order=order))
-    results = None if parts.worker.get() else results_of(journal, run, staff.location)
+    driver = replace(driver, do_part=partial(execute.do_part, order=order))
+    results = None if host.worker.get() else results_of(journal, run, staff.location)
     return replace(driver, refresh=results.refresh) if results else driver
 
 

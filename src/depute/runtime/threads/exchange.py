@@ -7,11 +7,12 @@ from depute.engines.engine import RESULT_TOOL, Outage
 from depute.errors import ThreadFailed
 from depute.journal.events import Restarted, ResultRefused, ThreadStarted
 from depute.journal.records import Json
-from depute.runtime import equipment, handoffs
-from depute.runtime.results import Refused
+from depute.runtime import toolset
+from depute.runtime.threads import handoffs
+from depute.runtime.threads.spec import Refused
 
 if TYPE_CHECKING:
-    from depute.runtime.thread import Thread
+    from depute.runtime.threads.thread import Thread
 
 REPAIRS = 2
 
@@ -37,7 +38,7 @@ async def _run_engine(thread: "Thread") -> Json | str:
     run = thread.run
     while True:
         await _settle_posting(thread)
-        thread.prompt, thread.tools = await equipment.equip(thread)
+        thread.prompt, thread.tools = await toolset.equip(thread)
         if not thread.engine.capabilities.depute_tools:
             thread.prompt += handoffs.instructions(thread)
         try:

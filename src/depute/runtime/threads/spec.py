@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from depute.journal.records import Json
+from depute.runtime.startup.engine_choice import Posting
 from depute.text import storable
 from depute.tools.tool import explain, schema_of
+from depute.workspace.shell import Shell
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -48,3 +50,31 @@ def object_in(text: str) -> object:
         except ValueError:
             continue
     raise Refused("the reply was not a JSON result")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A thread's place in the tree, fixed when it is spawned."""
+
+    parent: str | None = None
+    depth: int = 0
+    posting: Posting | None = None
+    """The parent's."""
+    forks: tuple[str, ...] = ()
+    """The skills that it runs inside."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    agent: str
+    """A roster entry: `name` or `name@version`."""
+    shell: Shell
+    label: str = ""
+    task: str | None = None
+    expected: Expected[Any] | None = None
+    """None for a thread that ends with plain text."""
+    origin: Origin = Origin()
+    skill: str | None = None
+    """The skill that it was forked to carry out."""
+    functions: tuple[Callable[..., Any], ...] = ()
+    """Tools beside the agent's own."""

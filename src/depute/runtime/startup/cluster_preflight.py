@@ -7,7 +7,7 @@ from depute.config import ClusterSettings
 from depute.errors import UsageError, refusing
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
-from depute.runtime import parts
+from depute.runtime import host
 from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 
@@ -17,7 +17,7 @@ _TEMPORAL_PORT = 7233
 async def require_cluster(location: Location, *commits: str) -> None:
     """If there is one, see that it answers, and hand its workers these commits."""
     if location.cluster:
-        if parts.worker.get() is None:  # A worker waits for them.
+        if host.worker.get() is None:  # A worker waits for them.
             journal(location.cluster)
             temporal(location.cluster)
         await remote(Hub(location, location.cluster.remote), *commits)

@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from depute.journal.events import Call, Message, ToolResult
 from depute.journal.records import Json
-from depute.runtime.results import Refused, object_in
+from depute.runtime.threads.spec import Refused, object_in
 from depute.tools.tool import explain
 
 if TYPE_CHECKING:
-    from depute.runtime.thread import Thread
+    from depute.runtime.threads.thread import Thread
 
 _HOW = """
 

@@ -4,17 +4,17 @@ from contextlib import suppress
 from functools import partial
 
 from depute.errors import ThreadFailed
+from depute.jobs.map_input import Row
 from depute.journal.changes import Change
 from depute.journal.events import RowEnded
 from depute.journal.scope import Scope
-from depute.runtime import calls
-from depute.runtime.assignment import Assignment
-from depute.runtime.branches import parallel
 from depute.runtime.ending import Ending
-from depute.runtime.parts import Part
-from depute.runtime.rows import Row
+from depute.runtime.host import Part
+from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
-from depute.runtime.spawning import Said
+from depute.runtime.threads import spawn
+from depute.runtime.threads.spawn import Said
+from depute.runtime.threads.spec import Assignment
 from depute.text import count, one_line
 from depute.workspace.shell import Shell
 
@@ -48,7 +48,7 @@ class Bulk:
 
     async def _call(self, number: int) -> Said:
         assignment = Assignment(self._agent, self._shell, f"row {number}")
-        return await calls.call(self._run, assignment, self._rows[number - 1].prompt, "user")
+        return await spawn.call(self._run, assignment, self._rows[number - 1].prompt, "user")
 
     async def _do(self, number: int) -> None:
         await self._run.hand_out(Part("", number))

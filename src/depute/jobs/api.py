@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from depute.errors import UsageError
+from depute.jobs import start
+from depute.jobs.spec import FlowJob, Order
 from depute.journal.records import RunState
 from depute.journal.store import Journal
-from depute.runtime import gates, pinned, runs
+from depute.runtime import gates
 from depute.runtime.flow import Flow
-from depute.runtime.orders import FlowJob, Order
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
+from depute.runtime.startup import pinned
 from depute.workspace.location import locate
 
 
@@ -42,13 +44,13 @@ async def run(
     location = locate(_existing(folder))
     if resume is None:
         order = Order(job=FlowJob(file=None), folder=_existing(folder), auto=auto)
-        driver = await runs.start(location, order, None, script)
+        driver = await start.start(location, order, None, script)
     else:
         journal = Journal.holding(resume, location.journal)
         run_id = journal.run(resume).id
-        if journal.run(run_id).is_work or not isinstance(runs.order_of(journal, run_id).job, FlowJob):
+        if journal.run(run_id).is_work or not isinstance(start.order_of(journal, run_id).job, FlowJob):
             raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
-        driver = runs.resume(journal, run_id, location, reload=False, script=script)
+        driver = start.resume(journal, run_id, location, reload=False, script=script)
     try:
         await driver.drive()
         status = Status.of(driver.journal, driver.run).as_json()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depute.agents import servers
 from depute.agents.definition import Agent, Skill
-from depute.runtime.script_imports import neighbours
+from depute.runtime.startup.script_imports import neighbours
 from depute.workspace.consent import Permission
 from depute.workspace.trusted_settings import leading_out
 

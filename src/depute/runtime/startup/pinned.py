@@ -15,7 +15,8 @@ from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
 from depute.masking import mask
-from depute.runtime import agent_permissions, parts
+from depute.runtime import host
+from depute.runtime.startup import agent_permissions
 from depute.text import suggestion
 from depute.workspace import consent, secrets, trusted_settings
 from depute.workspace.location import Location
@@ -72,7 +73,7 @@ class Setup(BaseModel):
     def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
         """As pinned, but with today's limits."""
         pinned = cls.model_validate(journal.pin(run, PIN))
-        if parts.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
+        if host.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
             limits = Settings.model_validate(journal.pin(journal.run(run).driven_by, PIN)["settings"]).limits
         else:
             limits = trusted_settings.load(location, "limits").limits

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from depute.jobs.map_input import Row
 from depute.journal.records import Json, RunState
 from depute.masking import mask, seal
-from depute.runtime.rows import Row
 from depute.workspace.location import Location, locate
 
 PIN = "job"

@@ -10,12 +10,12 @@ from depute.journal.events import Call, ToolResult, ToolStarted
 from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
 from depute.masking import unseal
-from depute.runtime.branches import parallel
+from depute.runtime.parallel import parallel
 from depute.text import inert, suggestion
 from depute.tools import ToolError, masks
 
 if TYPE_CHECKING:
-    from depute.runtime.thread import Thread
+    from depute.runtime.threads.thread import Thread
 
 LONGEST_RESULT = 60_000
 """Characters. The standard tools keep below this by themselves."""

@@ -8,8 +8,9 @@ from depute.agents import rosters
 from depute.agents.definition import Agent
 from depute.engines.engine import Capabilities, Engine
 from depute.errors import UsageError
-from depute.runtime import agent_permissions, parts, scripts
-from depute.runtime.pinned import Setup
+from depute.runtime import host
+from depute.runtime.startup import agent_permissions, scripts
+from depute.runtime.startup.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
@@ -35,7 +36,7 @@ class Posting:
 class Staff:
     def __init__(self, setup: Setup, location: Location, *, travels: bool = False) -> None:
         """`travels` unless the run must stay in the user's folder, as an agent or a script does."""
-        self.is_remote = travels and location.cluster is not None and parts.worker.get() is None
+        self.is_remote = travels and location.cluster is not None and host.worker.get() is None
         """Whether the run goes to a cluster, whose workers have the keys and programs."""
         self.setup = setup
         self.location = location
@@ -102,7 +103,7 @@ class Staff:
     def script(self, path: str) -> scripts.Script:
         if path not in self.setup.scripts:
             raise UsageError(f"The script {self.location.root / path} does not exist.")
-        if path not in self._imported and parts.worker.get() is None:  # No agent edits a worker's own checkout.
+        if path not in self._imported and host.worker.get() is None:  # No agent edits a worker's own checkout.
             self._require_same_neighbours(path)
         self._imported.add(path)
         return scripts.load(self.location.root / path, self.setup.scripts[path])

@@ -7,20 +7,22 @@ from contextlib import AsyncExitStack, chdir, nullcontext
 from pydantic_core import to_jsonable_python
 
 from depute.errors import Interruption, ThreadFailed
+from depute.jobs import checkout_backup, sandbox_home
+from depute.jobs.map_rows import Bulk
+from depute.jobs.spec import AgentJob, FlowJob, FollowUp, MapJob, Order
 from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json
 from depute.journal.scope import Scope
-from depute.runtime import calls, equipment, run_home, safekeeping, scripts, spawning
-from depute.runtime.assignment import Assignment, Origin
-from depute.runtime.bulk import Bulk
-from depute.runtime.containing import contained
+from depute.runtime import toolset
 from depute.runtime.ending import Ending
-from depute.runtime.flow import Flow
-from depute.runtime.orders import AgentJob, FlowJob, FollowUp, MapJob, Order
-from depute.runtime.parts import Part
+from depute.runtime.flow import Flow, contained
+from depute.runtime.host import Part
 from depute.runtime.run import Run, unsealed
-from depute.runtime.scripts import Script
+from depute.runtime.startup import scripts
+from depute.runtime.startup.scripts import Script
+from depute.runtime.threads import spawn
+from depute.runtime.threads.spec import Assignment, Origin
 from depute.text import listed
 from depute.tools.functions import Parameters
 from depute.workspace.shell import Shell
@@ -31,7 +33,7 @@ async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     try:
         # A script's relative paths mean the same wherever it is resumed. A program or a worker keeps its own folder.
         with nullcontext() if order.is_held_by_program or order.base else chdir(order.folder):
-            async with nullcontext() if order.base else safekeeping.guarding(run, shell):
+            async with nullcontext() if order.base else checkout_backup.guarding(run, shell):
                 if order.follow_up:
                     ending = await _follow_up(run, shell, order, order.follow_up)
                 else:
@@ -39,7 +41,7 @@ async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     except ThreadFailed as failure:
         ending = Ending("failed", str(failure))
     await run.pool.remove(even_owned=True)  # Every thread has ended, and what it changed is under refs/depute/.
-    await run_home.clear(run)
+    await sandbox_home.clear(run)
     return ending
 
 
@@ -50,13 +52,13 @@ async def do_part(run: Run, part: Part, order: Order) -> None:
 
 def _shell(run: Run, order: Order) -> Shell:
     run.base = order.base
-    return Shell.within(order.folder, run_home.folder_of(run), run.staff.location, run.settings, slot=0)
+    return Shell.within(order.folder, sandbox_home.folder_of(run), run.staff.location, run.settings, slot=0)
 
 
 async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> Ending:
     match job := order.job:
         case AgentJob():
-            return await _report(run, await calls.call(run, Assignment(job.agent, shell), job.text, "user"))
+            return await _report(run, await spawn.call(run, Assignment(job.agent, shell), job.text, "user"))
         case MapJob():
             return await Bulk(run, shell, job.agent, job.rows).carry_out()
         case FlowJob():
@@ -92,11 +94,11 @@ async def _ungrouped(call: Awaitable[object]) -> object:
 async def _follow_up(run: Run, shell: Shell, order: Order, message: FollowUp) -> Ending:
     record = run.journal.thread(run.id, message.thread)
     async with AsyncExitStack() as stack:
-        place = spawning.Place(shell)
+        place = spawn.Place(shell)
         if host := _isolated_ancestor(run, record.parent, shell):
-            await stack.enter_async_context(spawning.in_worktree(run, host, place))
-        assignment = spawning.assignment_of(run, record, place.shell)
-        said = await spawning.converse(run, Scope(record.key), assignment, message.key, message.text, "user")
+            await stack.enter_async_context(spawn.in_worktree(run, host, place))
+        assignment = spawn.assignment_of(run, record, place.shell)
+        said = await spawn.converse(run, Scope(record.key), assignment, message.key, message.text, "user")
     ending = await _report(run, said)
     # A word with one thread doesn't mend the rows or the script that failed.
     whole_job = isinstance(order.job, AgentJob) and record.parent is None
@@ -107,13 +109,13 @@ def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None
     """The thread in whose worktree this one's children worked."""
     while thread:
         record = run.journal.thread(run.id, thread)
-        if equipment.agent_for(run.staff.setup, spawning.assignment_of(run, record, shell)).isolated:
+        if toolset.agent_for(run.staff.setup, spawn.assignment_of(run, record, shell)).isolated:
             return thread
         thread = record.parent
     return None
 
 
-async def _report(run: Run, said: spawning.Said) -> Ending:
+async def _report(run: Run, said: spawn.Said) -> Ending:
     failed = [each.id for each in run.journal.threads(run.id, "failed") if each.parent]
     notes = list(filter(None, [said.saved, failed and f"Threads that failed on the way: {listed(failed)}."]))
     await run.write(lambda change: change.summarise(result=said.answer, notes=notes))

@@ -1,20 +1,22 @@
 """The tools with which a thread hands work to others. Only a bounded summary comes back, and only to the spawner."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from depute.agents.definition import Skill
 from depute.errors import ThreadFailed
+from depute.journal.records import Question
 from depute.journal.scope import Scope
-from depute.runtime import spawning
-from depute.runtime.assignment import Assignment
+from depute.runtime.run import Run
+from depute.runtime.threads import spawn
+from depute.runtime.threads.spec import Assignment
 from depute.text import clip, one_line, suggestion
 from depute.tools import ToolError, TypedTool
 
 if TYPE_CHECKING:
-    from depute.runtime.thread import Thread
+    from depute.runtime.threads.thread import Thread
 
 LONGEST_SUMMARY = 8000
 LONGEST_DESCRIPTION = 400
@@ -73,7 +75,7 @@ class SendMessage(TypedTool[MessageArguments]):
         if len(meant) != 1:
             listed = ", ".join(f"{child.id} ({child.agent})" for child in (meant or children)[-20:]) or "none"
             raise ToolError(f'"{args.to}" does not name one thread that you started. Give one of these ids: {listed}.')
-        assignment = spawning.assignment_of(run, meant[0], thread.shell)
+        assignment = spawn.assignment_of(run, meant[0], thread.shell)
         return await _summary(thread, Scope(meant[0].key), assignment, args.message)
 
 
@@ -129,7 +131,7 @@ async def _spawn(parent: "Thread", entry: str, prompt: str, label: str, skill: s
 
 async def _summary(parent: "Thread", scope: Scope, assignment: Assignment, text: str) -> str:
     try:
-        said = await spawning.converse(parent.run, scope, assignment, Scope.current().key, text, parent.id)
+        said = await spawn.converse(parent.run, scope, assignment, Scope.current().key, text, parent.id)
     except ThreadFailed as failure:
         raise ToolError(str(failure)) from None
     return f"{clip(str(said.answer), LONGEST_SUMMARY)}\n\n[thread {said.thread}{said.saved and f'; {said.saved}'}]"
@@ -139,3 +141,37 @@ def _menu(heading: str, choices: Mapping[str, str]) -> str:
     return "\n".join(
         [heading, *(f"- {name}: {one_line(about, LONGEST_DESCRIPTION)}" for name, about in choices.items())]
     )
+
+
+class DecisionArguments(BaseModel):
+    background: str = Field(min_length=1, description="The question, and what hangs on it")
+    options: list[str] = Field(min_length=1, max_length=12)
+    recommended: int = Field(ge=1, description="The number of an option, from 1")
+    irreversible: bool = Field(default=False, description="True if a wrong choice can't be undone by a later commit")
+
+    @model_validator(mode="after")
+    def _recommends_an_option(self) -> Self:
+        if self.recommended > len(self.options):
+            raise ValueError(f"recommended must be from 1 to {len(self.options)}")
+        return self
+
+
+class AskDecision(TypedTool[DecisionArguments]):
+    name = "ask_decision"
+    description = "Ask the user to choose, when the choice matters and the brief and code don't settle it."
+    arguments = DecisionArguments
+
+    def __init__(self, run: Run, thread: str, task: str | None) -> None:
+        super().__init__()
+        self._run = run
+        self._thread = thread
+        self._task = task
+
+    async def run(self, args: DecisionArguments) -> str:
+        answer = await self._run.ask(
+            Question(
+                "decision", args.background, args.options, args.recommended, args.irreversible, self._thread, self._task
+            )
+        )
+        chosen = answer.chosen if answer.approved else "None of these."
+        return f"{chosen}\nThe user adds: {answer.note}" if answer.note else chosen

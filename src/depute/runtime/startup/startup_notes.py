@@ -9,7 +9,7 @@ from depute.engines.engine import DEFAULT_MODEL
 from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
 from depute.journal.store import Journal
-from depute.runtime.staff import Posting, Staff
+from depute.runtime.startup.engine_choice import Posting, Staff
 from depute.workspace import consent, places, sandbox_choice
 
 

@@ -5,16 +5,17 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from depute.errors import Paused, ThreadFailed
 from depute.journal.events import Noted
 from depute.journal.records import Json, ThreadRecord
 from depute.journal.scope import Scope
-from depute.runtime import written
-from depute.runtime.assignment import Assignment, Origin
+from depute.journal.tagged import Tagged
 from depute.runtime.run import Run
-from depute.runtime.staff import Posting
+from depute.runtime.startup.engine_choice import Posting
+from depute.runtime.threads import written_files
+from depute.runtime.threads.spec import Assignment, Origin
 from depute.text import clip, listed
 from depute.workspace import leaks, left_out
 from depute.workspace.branch import Branch
@@ -23,7 +24,7 @@ from depute.workspace.shell import Shell
 from depute.workspace.worktree import Worktree
 
 if TYPE_CHECKING:
-    from depute.runtime.thread import Thread
+    from depute.runtime.threads.thread import Thread
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ async def converse(
 
     `in_new_folder` if the caller has just laid its files out from what was last saved.
     """
-    from depute.runtime.thread import DEPUTE, Thread  # Threads start threads, so this and that module need each other.
+    from depute.runtime.threads.thread import (
+        DEPUTE,
+        Thread,  # Threads start threads, so this and that module need each other.
+    )
 
     async with run.exclusive(scope.key):
         thread = await Thread.open(run, scope, assignment)
@@ -119,8 +123,8 @@ async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base:
     """Returns where the thread's changes are, in words."""
 
     def meant() -> left_out.Meant:
-        told = written.told(run.journal, run.id, thread)
-        return left_out.Meant(written.by_threads(run.journal, run.id, [thread], told), carried=carried)
+        told = written_files.told(run.journal, run.id, thread)
+        return left_out.Meant(written_files.by_threads(run.journal, run.id, [thread], told), carried=carried)
 
     snapshot, rest = await left_out.save(branch, thread, worktree, base, meant)
     if rest.report:  # Its spawner is told too, but need not pass that on.
@@ -140,3 +144,32 @@ async def _head(run: Run, folder: Path) -> str:
     if commit := run.base or await Git(folder).resolve("HEAD^{commit}"):
         return commit
     raise Paused("An agent with `isolation: worktree` needs a commit to start from. Commit your files.")
+
+
+@dataclass(frozen=True)
+class _Failure:
+    reason: str
+    failures_before: int
+    """How often the run as a whole had failed by then."""
+
+
+_Outcome = Annotated[Said | _Failure, Tagged(answer=Said, failure=_Failure)]
+
+
+async def call(run: Run, assignment: Assignment, prompt: str, sender: str) -> Said:
+    async def attempt() -> Said | _Failure:
+        try:
+            return await converse(run, Scope.current(), assignment, "brief", prompt, sender)
+        except ThreadFailed as failure:
+            return _Failure(str(failure), run.failures)
+
+    shape = assignment.expected.schema if assignment.expected else None
+    with Scope.current().child("agent", assignment.agent, prompt, shape).entered():
+        while True:
+            scope = Scope.current().child("thread")
+            outcome: _Outcome = await run.step_at(scope, "thread", _Outcome, attempt)
+            if isinstance(outcome, Said):
+                return outcome
+            if outcome.failures_before == run.failures:
+                thread = run.journal.thread_at(run.id, scope.key)
+                raise ThreadFailed(outcome.reason, thread.id if thread else "")

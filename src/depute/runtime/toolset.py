@@ -8,17 +8,16 @@ from depute.agents.definition import Agent
 from depute.agents.grants import CHANGING
 from depute.errors import Paused, UsageError
 from depute.masking import mask
-from depute.runtime import scripts
-from depute.runtime.assignment import Assignment
-from depute.runtime.decisions import AskDecision
-from depute.runtime.delegation import Delegate, SendMessage, UseSkill
 from depute.runtime.flow import Flow
-from depute.runtime.pinned import Setup
+from depute.runtime.startup import scripts
+from depute.runtime.startup.pinned import Setup
+from depute.runtime.threads.agent_tools import AskDecision, Delegate, SendMessage, UseSkill
+from depute.runtime.threads.spec import Assignment
 from depute.tools import Tool, standard_tools
 from depute.tools.functions import FunctionTool
 
 if TYPE_CHECKING:
-    from depute.runtime.thread import Thread
+    from depute.runtime.threads.thread import Thread
 
 _AT_THE_LIMIT = "You are at the deepest level of delegation, so you have no Agent tool. Do this work yourself."
 _FORKED = "Carry out the skill that you are given. Your last message is all that your caller sees of your work."

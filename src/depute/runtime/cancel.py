@@ -9,8 +9,8 @@ from depute.journal.changes import changing
 from depute.journal.events import ThreadEnded
 from depute.journal.records import ENDED
 from depute.journal.store import Journal
-from depute.runtime.branches import POLL_SECONDS
 from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
+from depute.runtime.parallel import POLL_SECONDS
 
 PATIENCE = 30
 

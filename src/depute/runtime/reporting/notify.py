@@ -12,7 +12,7 @@ from depute.journal.changes import changing
 from depute.journal.events import Noted
 from depute.journal.records import Gate, Json
 from depute.journal.store import Journal
-from depute.runtime.status import Status
+from depute.runtime.reporting.status import Status
 from depute.text import one_line
 from depute.workspace.environment import Environment
 from depute.workspace.location import Location

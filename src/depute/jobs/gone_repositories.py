@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from depute.runtime import run_home
+from depute.jobs import sandbox_home
 from depute.workspace import identity, locks
 from depute.workspace.copying import delete_folder
 from depute.workspace.pool import folders_in
@@ -81,7 +81,7 @@ def _clear_homes(name: str, gone: str) -> Iterator[Fate]:
     for folder in sorted(_folder("homes", name).glob("*/")):
         yield (
             _keep(folder, f"{gone}, and agents saved files here")
-            if run_home.saved_in(folder)
+            if sandbox_home.saved_in(folder)
             else _remove(folder, gone)
         )
 

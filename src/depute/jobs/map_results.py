@@ -10,10 +10,10 @@ from itertools import chain
 from pathlib import Path
 
 from depute.errors import UsageError
+from depute.jobs.map_input import Row
 from depute.journal.changes import changing
 from depute.journal.records import Json
 from depute.journal.store import Journal
-from depute.runtime.rows import Row
 from depute.saving import names_beside, save
 from depute.text import inert, read
 

@@ -12,7 +12,7 @@ from depute.journal.events import Noted
 from depute.journal.store import Journal
 
 if TYPE_CHECKING:
-    from depute.runtime.spans import Trace
+    from depute.runtime.reporting.otel import Trace
 
 ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 PROTOCOLS = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
@@ -36,7 +36,7 @@ async def traced(journal: Journal, run: str) -> AsyncIterator[None]:
 
 def _trace(journal: Journal, run: str) -> "Trace | None":
     try:
-        from depute.runtime.spans import Trace
+        from depute.runtime.reporting.otel import Trace
 
         if (protocol := _first(PROTOCOLS) or "http/protobuf") == "http/protobuf":
             return Trace(journal, run)

@@ -1,0 +1,1 @@
+"""What is settled before a run's first request: its pinned settings, its agents and their engines."""

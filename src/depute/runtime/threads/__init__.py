@@ -1,0 +1,1 @@
+"""Threads. A thread is one agent at work in its own context. Start at `thread`."""
