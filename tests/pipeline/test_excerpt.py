@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from depute.pipeline import file_diffs
-from depute.pipeline.excerpt import LONGEST_LIST, excerpt
+from depute.pipeline.diffs import file_diffs
+from depute.pipeline.diffs.excerpt import LONGEST_LIST, excerpt
 from depute.testing import turns
 from depute.workspace.branch import Branch, Snapshot
 from depute.workspace.git import Git

@@ -1,6 +1,6 @@
 import pytest
 
-from depute.pipeline.file_kinds import is_generated, is_prose
+from depute.pipeline.diffs.file_kinds import is_generated, is_prose
 
 GENERATED = """
     uv.lock web/package-lock.json pnpm-lock.yaml go.sum static/app.min.js app.js.map src/__snapshots__/a.tsx.snap

@@ -1,7 +1,7 @@
 import pytest
 
-from depute.pipeline import graph
-from depute.pipeline.results import Plan, Requirement, Task
+from depute.pipeline.state import graph
+from depute.pipeline.state.role_results import Plan, Requirement, Task
 
 from support.roles import requirement, task
 

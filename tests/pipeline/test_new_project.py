@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from depute.pipeline import new_project
-from depute.pipeline.results import NewPlan
+from depute.pipeline.state.role_results import NewPlan
 from depute.testing import Result, turns
 
 from support.roles import BUILT, builders, task, team, write

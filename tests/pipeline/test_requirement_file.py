@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from depute.errors import UsageError
-from depute.pipeline.requirement_file import edit_of, parse, render
-from depute.pipeline.results import Criterion, Requirement
+from depute.pipeline.documents.requirement_file import edit_of, parse, render
+from depute.pipeline.state.role_results import Criterion, Requirement
 
 DRAFT = Requirement(
     title="Greet",

@@ -8,17 +8,17 @@ import inspect
 import json
 from pathlib import Path
 
+import depute.pipeline.events
 import pytest
 import typer.main
 
 import depute
-import depute.pipeline.events
 import depute.testing
 from depute.cli.app import app
 from depute.config import Settings
 from depute.journal import events
 from depute.mcp_server import calls
-from depute.pipeline.issues.orchestra import Row
+from depute.pipeline.issues.batch import Row
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES
 

@@ -1,7 +1,7 @@
 import pytest
 
 from depute.errors import UsageError
-from depute.pipeline.request import Wish
+from depute.pipeline.state.request import Wish
 from depute.runtime import gates
 from depute.steering.desk import Desk
 from depute.web import edits

@@ -16,9 +16,9 @@ import depute
 from depute.journal.events import Event
 from depute.journal.scope import Scope
 from depute.pipeline import step_inputs
-from depute.pipeline.merge_queue import Landing, Red, Thinned
-from depute.pipeline.results import Task
-from depute.pipeline.review.domain import Domain
+from depute.pipeline.review_domains import Domain
+from depute.pipeline.state.role_results import Task
+from depute.pipeline.tasks.merge_queue import Landing, Red, Thinned
 from depute.testing import Result, turns
 from depute.workspace.branch import Snapshot
 

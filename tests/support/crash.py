@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from depute.journal.database import Database
-from depute.pipeline import events
-from depute.pipeline.checking.checker import Checker
-from depute.pipeline.merge_queue import MergeQueue
+from depute.pipeline.checks.checker import Checker
+from depute.pipeline.state import events
+from depute.pipeline.tasks.merge_queue import MergeQueue
 from depute.pipeline.work import Work
 from depute.tools import files
 from depute.workspace.branch import Branch
@@ -110,7 +110,7 @@ def around_forge_writes(seen):
     """`seen` is a file that lists where a kill has fallen. Each write gets one before it and one after."""
     import httpx2
 
-    from depute.pipeline.issues.remote import Remote
+    from depute.forges.remote import Remote
 
     def point(name):
         if name not in Path(seen).read_text().splitlines():

@@ -3,9 +3,9 @@ import re
 
 from depute.journal.events import Call, Reply, ThreadChanged, ThreadEnded, ToolResult
 from depute.journal.records import Usage
-from depute.pipeline.events import PlanApproved
-from depute.pipeline.progress import Progress
-from depute.pipeline.results import Plan, Task
+from depute.pipeline.state.events import PlanApproved
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.role_results import Plan, Task
 from depute.runtime.reporting.status import Status
 from depute.testing import Result, turns
 from depute.web import diffs, drawing

@@ -43,7 +43,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     import asyncio
 
     from depute.pipeline import preflight, roles
-    from depute.pipeline.request import Wish
+    from depute.pipeline.state.request import Wish
     from depute.runtime.startup import startup_notes
     from depute.runtime.startup.engine_choice import Staff
     from depute.workspace import trusted_settings

@@ -9,9 +9,9 @@ from itertools import groupby
 
 from depute.cli.terminal import Style, dim, styled
 from depute.config import FILE_NAME, Settings
-from depute.pipeline.check_result import CheckResult, State
-from depute.pipeline.evidence.reading import Claim, Evidence, Standing
+from depute.pipeline.evidence.read import Claim, Evidence, Standing
 from depute.pipeline.evidence.trailers import Command
+from depute.pipeline.state.check_result import CheckResult, State
 from depute.text import count, inert, listed, one_line, unmistakable
 from depute.workspace import sandbox_choice
 

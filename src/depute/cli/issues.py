@@ -68,11 +68,11 @@ def orchestrate(
     import asyncio
 
     from depute.cli.driving import drive
-    from depute.pipeline.issues import intake, orchestrating
+    from depute.pipeline.issues import intake, start_batch
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     options = intake.Options(auto=auto, quick=quick, merge=merge, no_checks=no_checks)
     references = [typed(each) or "" for each in issues or []]
-    driver = asyncio.run(orchestrating.start(location, references, label, watch, options, budget))
+    driver = asyncio.run(start_batch.start(location, references, label, watch, options, budget))
     raise typer.Exit(drive(driver, location, as_json))

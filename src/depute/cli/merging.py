@@ -7,10 +7,10 @@ from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import dim, echo
 from depute.config import Settings
 from depute.errors import DeputeError, Paused
-from depute.pipeline import works
-from depute.pipeline.check_result import CheckResult
-from depute.pipeline.progress import Progress
-from depute.pipeline.request import Request
+from depute.pipeline import start
+from depute.pipeline.state.check_result import CheckResult
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.request import Request
 from depute.pipeline.work import lineage_of
 from depute.runtime.reporting.status import Status
 from depute.steering.target import Target
@@ -53,7 +53,7 @@ async def _prepare_and_check(work: Target, branch: Branch) -> tuple[Merge | None
     merge = await git_merge.prepare(branch, lineage, Pool(work.location, f"{work.id}-merge", Settings()))
     if merge is None or (merge.is_forward and progress.was_checked(merge.tip)):
         return merge, None
-    checks = works.merge_checks(work.journal, work.id, work.location)
+    checks = start.merge_checks(work.journal, work.id, work.location)
     return merge, await checks.run(merge, lambda name, files: echo(dim(f'Running "{name}" on {files}.'), err=True))
 
 

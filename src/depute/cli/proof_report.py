@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from depute.cli.terminal import dim, styled
 from depute.journal.records import Json
-from depute.pipeline.proof.branches import RangeProof
+from depute.pipeline.proof.commit_range import RangeProof
 from depute.pipeline.proof.prover import may_be_tests
 from depute.text import inert, one_line
 

@@ -44,7 +44,7 @@ def prove(
     from depute.cli import proof_report
     from depute.cli.signals import stop_on_signals
     from depute.errors import refusing
-    from depute.pipeline.proof import branches
+    from depute.pipeline.proof import commit_range
     from depute.workspace import sandbox_choice
     from depute.workspace.git import Git
     from depute.workspace.location import locate
@@ -54,14 +54,14 @@ def prove(
         raise UsageError(f"{location.root} is not in a git repository, so there is no change to prove.")
     git = Git(location.root)
 
-    async def run() -> branches.RangeProof:
+    async def run() -> commit_range.RangeProof:
         stop_on_signals()
-        change = await branches.change_in(git, revisions, os.environ.get("GITHUB_BASE_REF", ""))
+        change = await commit_range.change_in(git, revisions, os.environ.get("GITHUB_BASE_REF", ""))
         settings = _settings(location, [typed(each) or "" for each in checks or []], setup)
         sandbox_choice.find(settings)
         if change.commit == await git.resolve("HEAD") and await git("status", "--porcelain"):
             echo("Only commits are proven. Your uncommitted changes are left out.", err=True)
-        return await branches.prove_range(location, settings, change, kind, lambda line: echo(dim(line), err=True))
+        return await commit_range.prove_range(location, settings, change, kind, lambda line: echo(dim(line), err=True))
 
     try:
         with refusing():

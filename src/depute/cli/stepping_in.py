@@ -15,7 +15,7 @@ from depute.errors import UsageError
 from depute.text import inert
 
 if TYPE_CHECKING:
-    from depute.pipeline.stepping_in import SteppingIn
+    from depute.pipeline.tasks.recovery import SteppingIn
 
 TaskId = Annotated[
     str,
@@ -57,14 +57,14 @@ def open_(run: RunId, task: TaskId, as_json: AsJson = False) -> None:
     """Print the path of a ready worktree that holds a task's last attempt."""
     import asyncio
 
-    from depute.pipeline import works
+    from depute.pipeline import start
     from depute.steering import procedures
     from depute.steering.target import Target
 
     target = Target.named(run)
     target.require_work()
     procedures.catch_up(target)
-    opened = asyncio.run(works.stepping_in(target.journal, target.id, target.location).open(task))
+    opened = asyncio.run(start.stepping_in(target.journal, target.id, target.location).open(task))
     echo(json.dumps({"path": str(opened.folder), "notes": opened.remarks}) if as_json else str(opened.folder))
     hand_in = f"When it is mended: depute retry {target.id} {task.upper()} --from {shlex.quote(str(opened.folder))}"
     echo(inert("\n".join([*opened.remarks, hand_in])), err=True)

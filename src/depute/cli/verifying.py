@@ -13,7 +13,7 @@ from depute.errors import DeputeError, UsageError
 
 if TYPE_CHECKING:
     from depute.config import Settings
-    from depute.pipeline.evidence.reading import Evidence
+    from depute.pipeline.evidence.read import Evidence
     from depute.workspace.location import Location
 
 _Revision = Annotated[
@@ -31,29 +31,30 @@ def verify(
     import asyncio
 
     from depute.cli import evidence_report
-    from depute.pipeline.evidence import exporting, reading, rerunning
+    from depute.pipeline.evidence import export, read
+    from depute.pipeline.evidence import rerun as rerunning
     from depute.workspace import trusted_settings
     from depute.workspace.location import locate
 
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise UsageError(f"--junit can't write {junit}. Name a file in a folder that exists.")
     location = locate(Path.cwd())
-    evidence = asyncio.run(reading.read(location, revision, work))
+    evidence = asyncio.run(read.read(location, revision, work))
     settings = rerunning.settings_for(evidence, trusted_settings.load(location))
     if evidence.checks:
         echo(evidence_report.commands(evidence, settings), err=True)
         if not (yes or (can_confirm() and confirm("Run them?"))):
             echo("\n".join([*evidence.problems, "Nothing was run. If you trust these commands, add --yes."]), err=True)
             if as_json:
-                echo(json.dumps(exporting.as_json(evidence)))
+                echo(json.dumps(export.as_json(evidence)))
             raise typer.Exit(3)
         try:
             evidence = asyncio.run(_rerun(location, settings, evidence))
         except asyncio.CancelledError:
             raise DeputeError("\nStopped.") from None
-    echo(json.dumps(exporting.as_json(evidence)) if as_json else evidence_report.table(evidence))
+    echo(json.dumps(export.as_json(evidence)) if as_json else evidence_report.table(evidence))
     if junit:
-        junit.write_bytes(exporting.as_junit(evidence))
+        junit.write_bytes(export.as_junit(evidence))
     if not any(claim.commands or claim.shares for claim in evidence.claims):
         raise UsageError("There is no evidence to run: no criterion has a command.")
     raise typer.Exit(evidence.exit_code)
@@ -63,7 +64,7 @@ async def _rerun(location: "Location", settings: "Settings", evidence: "Evidence
     from depute.cli import evidence_report
     from depute.cli.signals import stop_on_signals
     from depute.errors import Paused
-    from depute.pipeline.evidence.rerunning import rerun
+    from depute.pipeline.evidence.rerun import rerun
 
     stop_on_signals()
     try:

@@ -35,8 +35,8 @@ def work(
 
     from depute.cli.driving import drive
     from depute.demo import refuse_other_work
-    from depute.pipeline import works
-    from depute.pipeline.request import Wish
+    from depute.pipeline import start
+    from depute.pipeline.state.request import Wish
     from depute.workspace.location import locate
 
     if request is not None and file is not None:
@@ -48,7 +48,7 @@ def work(
     commands = [typed(command) or "" for command in verify or []]
     wish = Wish(text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands)
     refuse_other_work(location := locate(Path.cwd()))
-    driver = asyncio.run(works.found(Path.cwd(), wish, budget) if new else works.start(location, wish, budget))
+    driver = asyncio.run(start.found(Path.cwd(), wish, budget) if new else start.start(location, wish, budget))
     raise typer.Exit(drive(driver, driver.staff.location, as_json))
 
 
@@ -63,12 +63,12 @@ def demo(
 
     from depute.cli.driving import drive
     from depute.demo import NOTICE, REQUEST, setup, staged
-    from depute.pipeline import works
-    from depute.pipeline.request import Wish
+    from depute.pipeline import start
+    from depute.pipeline.state.request import Wish
 
     with staged(folder) as location:
         echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
-        driver = asyncio.run(works.start(location, Wish(text=REQUEST, auto=True), setup=setup(location)))
+        driver = asyncio.run(start.start(location, Wish(text=REQUEST, auto=True), setup=setup(location)))
         raise typer.Exit(drive(driver, location, as_json))
 
 

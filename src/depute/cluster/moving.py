@@ -3,7 +3,7 @@
 from depute.errors import UsageError, refusing
 from depute.journal import copying
 from depute.journal.store import Journal
-from depute.pipeline.request import Request
+from depute.pipeline.state.request import Request
 from depute.workspace.hub import Hub
 from depute.workspace.location import Location
 

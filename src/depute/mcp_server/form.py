@@ -6,7 +6,7 @@ from typing import Self
 
 from depute.journal.records import Answer, Gate, Json
 from depute.mcp_server.person import Person
-from depute.pipeline.folders import REQUIREMENT
+from depute.pipeline.documents.paths import REQUIREMENT
 from depute.runtime import gates
 from depute.steering import procedures
 from depute.steering.target import Target

@@ -11,7 +11,7 @@ from depute.journal.records import Gate
 from depute.mcp_server import calls, summaries
 from depute.mcp_server.form import Form
 from depute.mcp_server.person import Person, Unreachable
-from depute.pipeline.request import Wish
+from depute.pipeline.state.request import Wish
 from depute.runtime import gates
 from depute.steering.desk import Desk
 from depute.steering.target import Target

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from depute.journal.scope import Scope
-from depute.pipeline import events
-from depute.pipeline.results import Task
-from depute.pipeline.task_progress import AttemptProgress, TaskProgress
+from depute.pipeline.state import events
+from depute.pipeline.state.role_results import Task
+from depute.pipeline.state.task import AttemptProgress, TaskProgress
 from depute.pipeline.work import Work
 from depute.runtime.host import Part
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from depute.journal.events import Noted
 from depute.journal.records import Question
 from depute.journal.scope import Scope
-from depute.pipeline import events
-from depute.pipeline.check_result import CheckResult
-from depute.pipeline.checking.tallies import Tally
 from depute.pipeline.escalation import ABORT
+from depute.pipeline.state import events
+from depute.pipeline.state.check_result import CheckResult
+from depute.pipeline.state.test_counts import Tally
 from depute.pipeline.work import Work
 from depute.text import listed
 from depute.workspace import withheld

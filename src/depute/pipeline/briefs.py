@@ -3,13 +3,13 @@
 from collections.abc import Collection
 
 from depute.journal.records import Gate
-from depute.pipeline import graph
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.check_result import Objection
-from depute.pipeline.results import Plan, Requirement
-from depute.pipeline.review.domain import Domain
-from depute.pipeline.revising.revision import Ask
-from depute.pipeline.templating import render
+from depute.pipeline.documents.templating import render
+from depute.pipeline.review_domains import Domain
+from depute.pipeline.state import graph
+from depute.pipeline.state.check_result import Objection
+from depute.pipeline.state.revision import Ask
+from depute.pipeline.state.role_results import Plan, Requirement
 from depute.pipeline.work import Work
 from depute.workspace.branch import Snapshot
 

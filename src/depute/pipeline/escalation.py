@@ -2,8 +2,8 @@
 
 from depute.journal.records import Question
 from depute.journal.scope import Scope
-from depute.pipeline import events
-from depute.pipeline.results import Task
+from depute.pipeline.state import events
+from depute.pipeline.state.role_results import Task
 from depute.pipeline.work import Work
 from depute.text import count
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from depute.pipeline import events
-from depute.pipeline.check_result import SHOWN_OUTPUT, CheckResult
-from depute.pipeline.progress import Progress
-from depute.pipeline.results import Task
-from depute.pipeline.review.findings import Filed
+from depute.pipeline.state import events
+from depute.pipeline.state.check_result import SHOWN_OUTPUT, CheckResult
+from depute.pipeline.state.findings import Filed
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.role_results import Task
 from depute.text import clip, fenced, listed, one_line
 
 

@@ -10,8 +10,8 @@ import tomlkit
 from depute import config
 from depute.config import Settings
 from depute.errors import UsageError
-from depute.pipeline import graph
-from depute.pipeline.results import Plan
+from depute.pipeline.state import graph
+from depute.pipeline.state.role_results import Plan
 from depute.text import listed
 from depute.workspace import consent
 from depute.workspace.git import Git, GitError

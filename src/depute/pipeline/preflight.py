@@ -7,9 +7,9 @@ import shutil
 from depute.config import FILE_NAME, Settings
 from depute.detection import editable
 from depute.errors import UsageError
-from depute.pipeline import request
-from depute.pipeline.folders import works_folder
-from depute.pipeline.results import LONGEST_COMMAND
+from depute.pipeline.documents.paths import works_folder
+from depute.pipeline.state import request
+from depute.pipeline.state.role_results import LONGEST_COMMAND
 from depute.text import count, one_line
 from depute.workspace import numbering
 from depute.workspace.git import Git

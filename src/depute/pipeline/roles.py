@@ -9,7 +9,7 @@ from depute.agents.definition import Agent
 from depute.agents.grants import STANDARD
 from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
-from depute.pipeline.request import Wish
+from depute.pipeline.state.request import Wish
 from depute.runtime.startup.pinned import BUILT_IN_ROLES, Setup
 from depute.workspace.location import Location
 
@@ -71,7 +71,7 @@ def _detected(given: Settings, completed: Settings) -> str:
 
 def _rubric(root: Path) -> str:
     own = root / ".depute" / "rubric.md"
-    return text.read(own if own.is_file() else Path(__file__).with_name("review") / "rubric.md").strip()
+    return text.read(own if own.is_file() else Path(__file__).with_name("prompts") / "rubric.md").strip()
 
 
 def _cut(root: Path, name: str) -> dict[str, str]:

@@ -6,15 +6,14 @@ from functools import partial
 
 from depute.errors import Cancelled
 from depute.journal.scope import Scope
-from depute.pipeline import baseline, events, summary
-from depute.pipeline.folders import folder_of
-from depute.pipeline.outcome import Blocked, Done, Next, Outcome, PhaseName
+from depute.pipeline import baseline, summary
+from depute.pipeline.documents.paths import folder_of
 from depute.pipeline.phases import (
     build,
     ci,
     close,
-    conclude,
     decompose,
+    final_checks,
     investigate,
     merge,
     plan,
@@ -22,9 +21,11 @@ from depute.pipeline.phases import (
     publish,
     remediate,
     review,
-    revise,
     specify,
 )
+from depute.pipeline.revisions import apply
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Blocked, Done, Next, Outcome, PhaseName
 from depute.pipeline.work import Work
 from depute.runtime import host
 from depute.runtime.ending import Ending
@@ -37,7 +38,7 @@ PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
     "specify": specify.specify,
     "plan": plan.plan,
     "build": build.build,
-    "conclude": conclude.conclude,
+    "conclude": final_checks.conclude,
     "publish": publish.publish,
     "review": review.review,
     "ci": ci.ci,
@@ -72,7 +73,7 @@ async def carry_out(work: Work) -> Ending:
 
 async def _revise_and_route(work: Work) -> Ending:
     """Each revision has a route of its own. One that is dropped leaves the work on the last."""
-    if (ask := work.progress.revisions.pending) and (ending := await revise.revise(work, ask)):
+    if (ask := work.progress.revisions.pending) and (ending := await apply.revise(work, ask)):
         return ending
     work.adopt_auto()
     with Scope.fixed("route", work.revision).entered():

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from depute.pipeline.progress import Progress
-from depute.pipeline.proof.result import CriterionProof, weakest
-from depute.pipeline.task_progress import TaskProgress
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.proof import CriterionProof, weakest
+from depute.pipeline.state.task import TaskProgress
 from depute.pipeline.work import Work
 from depute.text import count, listed, one_line
 

@@ -5,8 +5,8 @@ This is a stored format. A field that is added here changes the key, and a parke
 
 from depute.journal.scope import Plain
 from depute.pipeline.proof.criteria import Claim
-from depute.pipeline.results import Task
-from depute.pipeline.review.domain import Domain
+from depute.pipeline.review_domains import Domain
+from depute.pipeline.state.role_results import Task
 
 
 def of_task(task: Task) -> Plain:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from depute.journal.records import Json
-from depute.pipeline import left_out, standing
-from depute.pipeline.progress import Progress
-from depute.pipeline.proof.result import CriterionProof
-from depute.pipeline.review.record import ReviewRecord
+from depute.pipeline import standing
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.proof import CriterionProof
+from depute.pipeline.state.review import ReviewRecord
+from depute.pipeline.tasks import left_out
 from depute.pipeline.work import Work
 from depute.text import count, listed, one_line
 

@@ -7,16 +7,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from depute.forges.remote import Remote
 from depute.journal.events import Event
 from depute.journal.scope import Scope
-from depute.pipeline import events, new_project
-from depute.pipeline.checking.checker import Checker
-from depute.pipeline.issues.remote import Remote
-from depute.pipeline.progress import Progress
-from depute.pipeline.request import Request, Source
-from depute.pipeline.results import Requirement
-from depute.pipeline.review import domain
-from depute.pipeline.review.domain import Domain
+from depute.pipeline import new_project, review_domains
+from depute.pipeline.checks.checker import Checker
+from depute.pipeline.review_domains import Domain
+from depute.pipeline.state import events
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.request import Request, Source
+from depute.pipeline.state.role_results import Requirement
 from depute.runtime.run import Run
 from depute.runtime.slots import SharedSlots, Slot
 from depute.runtime.threads.spawn import converse
@@ -77,7 +77,7 @@ class Work:
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
-        return {name: Domain(**fields) for name, fields in self.run.journal.pin(self.id, domain.PIN).items()}
+        return {name: Domain(**fields) for name, fields in self.run.journal.pin(self.id, review_domains.PIN).items()}
 
     @property
     def issue(self) -> Source:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Coroutine
 
 from depute.errors import refusing
 from depute.journal.records import Answer, Gate
-from depute.pipeline import works
-from depute.pipeline.revising.asking import Asking
-from depute.pipeline.revising.revision import Ask
-from depute.pipeline.stepping_in import SteppingIn
+from depute.pipeline import start
+from depute.pipeline.revisions.requester import Asking
+from depute.pipeline.state.revision import Ask
+from depute.pipeline.tasks.recovery import SteppingIn
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.runtime.startup import pinned
@@ -36,7 +36,7 @@ def answer(
 
 
 def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
-    asking = works.asking(target.journal, _idle_work(target).id, target.location)
+    asking = start.asking(target.journal, _idle_work(target).id, target.location)
     with refusing():
         ask = asyncio.run(change(asking))
     if driver := _proven_driver(target, reload, no_run):
@@ -48,7 +48,7 @@ def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run
 def step_in(target: Target, act: Callable[[SteppingIn], None], *, reload: bool, no_run: bool) -> Driver | None:
     driver = _proven_driver(_idle_work(target), reload, no_run)
     with refusing():
-        act(works.stepping_in(target.journal, target.id, target.location))
+        act(start.stepping_in(target.journal, target.id, target.location))
     return None if no_run else driver
 
 

@@ -10,8 +10,8 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.store import Journal
-from depute.pipeline import works
-from depute.pipeline.request import Wish
+from depute.pipeline import start as works
+from depute.pipeline.state.request import Wish
 from depute.runtime import cancel as cancelling
 from depute.runtime.driver import Driver
 from depute.runtime.reporting.status import Status

@@ -12,7 +12,8 @@ from depute.journal.changes import changing
 from depute.journal.events import Noted
 from depute.journal.records import Answer, Gate, Json
 from depute.journal.scope import digest
-from depute.pipeline import requirement_edits, works
+from depute.pipeline import start as works
+from depute.pipeline.documents import requirement_file
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.steering.target import Target
@@ -21,9 +22,9 @@ from depute.workspace.branch import Branch
 
 def driver(target: Target, *, reload: bool = False) -> Driver:
     if target.is_orchestra:
-        from depute.pipeline.issues import orchestrating
+        from depute.pipeline.issues import start_batch
 
-        return orchestrating.resume(target.journal, target.id, target.location, reload=reload)
+        return start_batch.resume(target.journal, target.id, target.location, reload=reload)
     if demo.serve_again(target.journal, target.id, target.location):
         print(demo.NOTICE, file=sys.stderr)
     _recognise_documents(target)
@@ -87,7 +88,7 @@ def record(target: Target, gate: Gate, answer: Answer, seen: str | None = None) 
         with changing(target.journal, target.id) as change:
             change.add_event(Noted(text=edits.set_aside()))
     if answer.edit and target.location.cluster:
-        requirement_edits.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
+        requirement_file.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
 
 
 def _recognise_documents(target: Target) -> None:

@@ -9,8 +9,8 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.records import RunRecord
 from depute.journal.store import Journal
-from depute.pipeline.document_files import DocumentFiles
-from depute.pipeline.folders import REQUIREMENT, folder_of, is_untouched
+from depute.pipeline.documents.files import DocumentFiles
+from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched
 from depute.runtime.reporting.status import Status
 from depute.text import listed
 from depute.workspace.location import Location, locate

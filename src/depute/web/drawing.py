@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from graphlib import CycleError
 from statistics import fmean
 
-from depute.pipeline import graph
-from depute.pipeline.results import Task
+from depute.pipeline.state import graph
+from depute.pipeline.state.role_results import Task
 
 WIDTH, HEIGHT = 172, 66
 GUTTER, LEAD = 16, 36

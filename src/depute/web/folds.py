@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-from depute.pipeline.progress import Progress
+from depute.pipeline.state.progress import Progress
 from depute.steering.target import Target
 
 KEPT = 16

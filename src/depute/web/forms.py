@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from depute.errors import UsageError
-from depute.pipeline.request import Wish
+from depute.pipeline.state.request import Wish
 from depute.runtime import gates
 from depute.steering.actions import Reply
 from depute.steering.desk import Desk

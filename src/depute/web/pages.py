@@ -4,9 +4,9 @@ from collections import Counter
 
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.pipeline import events
-from depute.pipeline.request import Request
-from depute.pipeline.results import SEVERITIES, Task
+from depute.pipeline.state import events
+from depute.pipeline.state.request import Request
+from depute.pipeline.state.role_results import SEVERITIES, Task
 from depute.runtime.reporting.status import Status
 from depute.steering import procedures
 from depute.web import costs, diffs, drawing, edits, standing, transcript

@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from depute import text
 from depute.errors import UsageError
-from depute.pipeline.request import LONGEST
+from depute.pipeline.state.request import LONGEST
 from depute.web.keys import matches
 
 MOST_BYTES = 13 * LONGEST

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from depute.journal import lease
 from depute.journal.store import Journal
-from depute.pipeline.folders import REQUIREMENT
+from depute.pipeline.documents.paths import REQUIREMENT
 from depute.steering.target import documents_of
 from depute.workspace.location import Location
 

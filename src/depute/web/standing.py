@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from depute.pipeline import standing
-from depute.pipeline.progress import Progress
-from depute.pipeline.proof.result import CriterionProof
-from depute.pipeline.results import Criterion
-from depute.pipeline.task_progress import TaskProgress
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.proof import CriterionProof
+from depute.pipeline.state.role_results import Criterion
+from depute.pipeline.state.task import TaskProgress
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 
-from depute.pipeline.progress import Progress
-from depute.pipeline.task_progress import TaskProgress
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.task import TaskProgress
 from depute.runtime.reporting.status import Status
 from depute.steering.desk import Desk
 from depute.steering.target import Target

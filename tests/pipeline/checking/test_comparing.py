@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from depute.config import Check
-from depute.pipeline.checking.comparing import compared
-from depute.pipeline.checking.executing import execute
+from depute.pipeline.checks.compare import compared
+from depute.pipeline.checks.execute import execute
 
 from support import pools
 from support.calc import ADD, BROKEN, GREEN, HALF_RED, PYTEST, SOURCE, UNITTEST, suite

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from depute.pipeline.checking import guarded
+from depute.pipeline.checks import guarded_files
 
 BEFORE = """\
 from calc import add
@@ -19,7 +19,7 @@ def only_adds(old, new):
     after = BEFORE.replace(old, new) if old else BEFORE + new
     patch = "\n".join(difflib.unified_diff(BEFORE.splitlines(), after.splitlines(), n=0, lineterm=""))
     hunks = [hunk.strip("\n").splitlines() for hunk in re.split(r"(?m)^@@ .*", patch)[1:]]
-    return guarded.only_adds_tests(BEFORE, after, hunks)
+    return guarded_files.only_adds_tests(BEFORE, after, hunks)
 
 
 @pytest.mark.parametrize(

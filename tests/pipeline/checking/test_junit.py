@@ -1,7 +1,7 @@
 import pytest
 
-from depute.pipeline.checking import junit
-from depute.pipeline.checking.tallies import Tally
+from depute.pipeline.checks import junit
+from depute.pipeline.state.test_counts import Tally
 
 
 def test_report_is_read_at_any_depth_and_without_the_worktrees_path(tmp_path):

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from depute.pipeline.checking import guarded, mixed
+from depute.pipeline.checks import guarded_files, manifest_settings
 
 PYPROJECT = '[project]\ndependencies = []\n[tool.uv]\npackage = false\n[tool.pytest]\ntestpaths = ["tests"]\n'
 
@@ -19,18 +19,22 @@ PYPROJECT = '[project]\ndependencies = []\n[tool.uv]\npackage = false\n[tool.pyt
     ],
 )
 def test_dependency_entries_are_not_guarded(path, before, after):
-    assert mixed.same_checks(path, before, after)
+    assert manifest_settings.same_checks(path, before, after)
 
 
 def test_old_settings_are_put_back_beside_the_new_dependencies():
     with_six = PYPROJECT.replace("[]", '["six"]')
     narrowed = with_six.replace('"tests"', '"tests/easy"')
-    package = mixed.with_old_checks("package.json", '{"scripts": {"test": "a"}}', '{"dependencies": {"b": "1"}}')
+    package = manifest_settings.with_old_checks(
+        "package.json", '{"scripts": {"test": "a"}}', '{"dependencies": {"b": "1"}}'
+    )
 
-    assert not mixed.same_checks("pyproject.toml", PYPROJECT, narrowed)
-    assert tomllib.loads(mixed.with_old_checks("pyproject.toml", PYPROJECT, narrowed)) == tomllib.loads(with_six)
+    assert not manifest_settings.same_checks("pyproject.toml", PYPROJECT, narrowed)
+    assert tomllib.loads(manifest_settings.with_old_checks("pyproject.toml", PYPROJECT, narrowed)) == tomllib.loads(
+        with_six
+    )
     assert json.loads(package) == {"scripts": {"test": "a"}, "dependencies": {"b": "1"}}
-    assert not mixed.same_checks("package.json", "{}", "[")
+    assert not manifest_settings.same_checks("package.json", "{}", "[")
 
 
 @pytest.mark.parametrize(
@@ -38,4 +42,4 @@ def test_old_settings_are_put_back_beside_the_new_dependencies():
     [(["./tests/a[1].py"], True), (["tests/"], True), (["tests/*.py"], True), (["test", "a[1].py", ".", "**"], False)],
 )
 def test_plan_lists_a_file_by_name_folder_or_glob_and_never_by_listing_everything(files, is_listed):
-    assert guarded.lists(files, "tests/a[1].py") is is_listed
+    assert guarded_files.lists(files, "tests/a[1].py") is is_listed

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from depute.pipeline.checking.runner_output import from_output
-from depute.pipeline.checking.tallies import Tally
+from depute.pipeline.checks.test_output import from_output
+from depute.pipeline.state.test_counts import Tally
 
 RECORDED = Path(__file__).with_name("outputs")
 JEST = ["j/a.test.js \u203a calc \u203a add \u203a carries one", "j/a.test.js \u203a top"]

@@ -1,6 +1,6 @@
 import pytest
 
-from depute.pipeline.checking.tallies import Tally
+from depute.pipeline.state.test_counts import Tally
 
 
 def test_one_failure_does_not_stand_in_for_another():

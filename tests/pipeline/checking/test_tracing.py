@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from depute.config import Check, Settings
-from depute.pipeline.checking.executing import run_traced
-from depute.pipeline.checking.tracing import Traced
+from depute.pipeline.checks.execute import run_traced
+from depute.pipeline.checks.step_markers import Traced
 from depute.workspace.environment import Environment
 from depute.workspace.shell import Shell
 

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depute.config import Check
-from depute.pipeline.check_result import Before
 from depute.pipeline.evidence import trailers
 from depute.pipeline.evidence.trailers import Command, Record, Share
+from depute.pipeline.state.check_result import Before
 from depute.text import one_line
 
 HEAD = "Subject\n\nDepute-Work: WORK-01\nDepute-Revision: 1\nDepute-Task: TASK-01\nDepute-Criteria: AC-1\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from depute.pipeline.issues.replies import Reply
+from depute.pipeline.pull_request.comments import Reply
 
 
 @pytest.mark.parametrize(

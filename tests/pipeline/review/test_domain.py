@@ -1,8 +1,8 @@
 import pytest
 
 from depute.errors import UsageError
-from depute.pipeline.file_diffs import FileDiff
-from depute.pipeline.review import domain
+from depute.pipeline import review_domains
+from depute.pipeline.diffs.file_diffs import FileDiff
 
 LARGE = "+x = 1\n" * 100
 
@@ -11,7 +11,7 @@ def names(root, paths, diff="+x = 1\n", generated=()):
     """The first path has all the changed lines. Each generated file is large, and full of telling words."""
     files = [FileDiff(path, path, f"\n@@ -1 +1 @@\n{diff}" if path == paths[0] else "") for path in paths]
     files += [FileDiff(path, path, f"\n@@ -1 +1 @@\n{LARGE}+oauth mutex\n", is_generated=True) for path in generated]
-    return {each.name for each in domain.panel(domain.load(root), files)}
+    return {each.name for each in review_domains.panel(review_domains.load(root), files)}
 
 
 def own(root, name, text):
@@ -65,4 +65,4 @@ def test_faulty_domain_is_named(tmp_path, text, cause):
     own(tmp_path, "billing.md", text)
 
     with pytest.raises(UsageError, match=f"billing.md.*{cause}"):
-        domain.load(tmp_path)
+        review_domains.load(tmp_path)

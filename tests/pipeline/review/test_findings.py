@@ -1,5 +1,5 @@
-from depute.pipeline.results import Finding
-from depute.pipeline.review.findings import merged
+from depute.pipeline.state.findings import merged
+from depute.pipeline.state.role_results import Finding
 
 from support.roles import finding
 

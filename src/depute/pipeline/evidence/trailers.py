@@ -11,8 +11,8 @@ from wcmatch import glob
 from depute.config import Check
 from depute.forges import markup
 from depute.journal.records import number_of
-from depute.pipeline.check_result import Before, State
-from depute.pipeline.proof.result import Standing
+from depute.pipeline.state.check_result import Before, State
+from depute.pipeline.state.proof import Standing
 from depute.text import one_line, unmistakable
 from depute.workspace.worktree import GLOB_FLAGS
 

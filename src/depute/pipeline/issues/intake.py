@@ -8,14 +8,15 @@ from pydantic import BaseModel
 from depute.errors import Paused, UsageError
 from depute.forges import markup
 from depute.forges.forge import Forge, ForgeError, Issue
+from depute.forges.remote import Remote
 from depute.journal.changes import changing
 from depute.journal.records import Answer
 from depute.journal.store import Journal
-from depute.pipeline import events, request, works
-from depute.pipeline.issues.remote import Remote
-from depute.pipeline.progress import Progress
-from depute.pipeline.request import Request, Source, Wish
-from depute.pipeline.templating import render
+from depute.pipeline import start
+from depute.pipeline.documents.templating import render
+from depute.pipeline.state import events, request
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.request import Request, Source, Wish
 from depute.runtime import host
 from depute.runtime.driver import Driver
 from depute.runtime.startup.pinned import Setup
@@ -63,7 +64,7 @@ async def take(
         wish = Wish(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
     except (ForgeError, Paused) as error:
         raise UsageError(str(error)) from None
-    return await works.start(location, wish, budget, base, setup)
+    return await start.start(location, wish, budget, base, setup)
 
 
 def _has_ended(journal: Journal, run: str) -> bool:
@@ -88,7 +89,7 @@ def _taken_up(
         is_left_open = progress.delivery.published and not progress.delivery.merged
         if is_left_open and journal.run(run).state in ("done", "failed"):  # Much may have happened to it since.
             progress.record(change, events.WorkReopened())
-    return works.resume(journal, run, location)
+    return start.resume(journal, run, location)
 
 
 async def _of_issue(location: Location, forge: Forge, issue: Issue, options: Options) -> tuple[Source, str]:

@@ -4,12 +4,13 @@ from functools import partial
 
 from depute.errors import Parked
 from depute.journal.scope import Scope
-from depute.pipeline import baseline, graph
-from depute.pipeline.issues import updating
-from depute.pipeline.merge_queue import MergeQueue
-from depute.pipeline.outcome import Next, Outcome
-from depute.pipeline.task import run_task
-from depute.pipeline.task_progress import TaskProgress
+from depute.pipeline import baseline
+from depute.pipeline.pull_request import sync
+from depute.pipeline.state import graph
+from depute.pipeline.state.outcome import Next, Outcome
+from depute.pipeline.state.task import TaskProgress
+from depute.pipeline.tasks.loop import run_task
+from depute.pipeline.tasks.merge_queue import MergeQueue
 from depute.pipeline.work import Work
 from depute.runtime.parallel import Branches
 from depute.workspace import manifests
@@ -18,7 +19,7 @@ from depute.workspace import manifests
 async def build(work: Work) -> Outcome:
     if work.request.issue and work.progress.tasks and not work.progress.has_begun:
         await work.claim(work.progress.planned_files)
-        await updating.catch_up(work)  # A gate may have been open for days.
+        await sync.catch_up(work)  # A gate may have been open for days.
     if work.progress.in_state("pending", "running"):
         await baseline.require_signs_of_life(work)
     try:

@@ -5,9 +5,9 @@ import time
 
 from depute.errors import Paused
 from depute.forges.forge import CI
-from depute.pipeline import events
-from depute.pipeline.issues import updating
-from depute.pipeline.outcome import Done, Next, Outcome
+from depute.pipeline.pull_request import sync
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Done, Next, Outcome
 from depute.pipeline.work import Work
 
 LONGEST_PAUSE = 20
@@ -17,7 +17,7 @@ async def ci(work: Work) -> Outcome:
     head = await work.branch.tip()
     if not work.progress.delivery.is_published(head):
         return Next("publish")
-    if await updating.conflicts_with_base(work):  # A forge may run no CI on such a pull request.
+    if await sync.conflicts_with_base(work):  # A forge may run no CI on such a pull request.
         return Next("remediate")
     if work.run.settings.forge.require_ci:
         async with work.stage("ci"):

@@ -1,8 +1,9 @@
 """Closing the issue, and with the last of its sub-issues the one that they were split from."""
 
 from depute.forges.forge import CloseReason
-from depute.pipeline import events, standing
-from depute.pipeline.outcome import Done, Outcome
+from depute.pipeline import standing
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Done, Outcome
 from depute.pipeline.work import Work
 
 

@@ -4,9 +4,9 @@ from functools import partial
 
 from depute.forges import markup
 from depute.forges.forge import Issue
-from depute.pipeline import events
-from depute.pipeline.issues.remote import once
-from depute.pipeline.outcome import Done, Outcome
+from depute.forges.remote import once
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Done, Outcome
 from depute.pipeline.work import Work
 
 

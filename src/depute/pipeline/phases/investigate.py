@@ -2,9 +2,10 @@
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
-from depute.pipeline import briefs, events
-from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.results import Investigation
+from depute.pipeline import briefs
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Blocked, Next, Outcome
+from depute.pipeline.state.role_results import Investigation
 from depute.pipeline.work import Work
 from depute.runtime.threads.spec import Expected
 from depute.text import clip, count

@@ -6,9 +6,10 @@ from depute.errors import Paused
 from depute.forges import markup
 from depute.forges.forge import HeadMoved, Merged, MergeMethod, NotMergeable, Pull, Refused
 from depute.journal.records import Question
-from depute.pipeline import events, standing
-from depute.pipeline.issues import updating
-from depute.pipeline.outcome import Done, Next, Outcome, PhaseName
+from depute.pipeline import standing
+from depute.pipeline.pull_request import sync
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Done, Next, Outcome, PhaseName
 from depute.pipeline.work import Work
 
 MERGE = "Merge it as it is, and leave the issue open"
@@ -26,12 +27,12 @@ PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
 
 async def merge(work: Work) -> Outcome:
     if await _is_held_back(work):
-        return await updating.ended_elsewhere(work) or Done()
+        return await sync.ended_elsewhere(work) or Done()
     await work.turn_to_merge.take()
     reason = ""
     for pause in PAUSES:
         head, pull = await work.branch.tip(), await work.remote.forge.pull(work.pull)
-        if elsewhere := await updating.ending_of(work, pull) or await _not_ready(work, pull, head):
+        if elsewhere := await sync.ending_of(work, pull) or await _not_ready(work, pull, head):
             return elsewhere
         allowed = (await work.remote.forge.repository()).merge_methods
         method = next((each for each in METHODS if each in allowed), METHODS[0])
@@ -73,7 +74,7 @@ async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:
         raise Paused(f"#{work.issue.number} has been closed, so its work is not merged. Reopen it, and resume.")
     if await work.remote.tip(work.issue.branch) != head:
         return Next("publish")
-    if (caught_up := await updating.catch_up(work)) == "conflicts":
+    if (caught_up := await sync.catch_up(work)) == "conflicts":
         return Next("remediate")
     if caught_up == "merged":
         work.remote.updates += 1

@@ -4,9 +4,10 @@ import math
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
-from depute.pipeline import baseline, briefs, events, graph, new_project
-from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.results import NewPlan, Plan, Requirement
+from depute.pipeline import baseline, briefs, new_project
+from depute.pipeline.state import events, graph
+from depute.pipeline.state.outcome import Blocked, Next, Outcome
+from depute.pipeline.state.role_results import NewPlan, Plan, Requirement
 from depute.pipeline.work import Work
 from depute.runtime.threads.spec import Expected
 from depute.text import count, one_line, unmistakable

@@ -1,8 +1,8 @@
 """Before the first token: the branch, and proof that a worktree can be set up."""
 
 from depute.journal.events import Noted
-from depute.pipeline.checking.runner import paused_by_setup
-from depute.pipeline.outcome import Next, Outcome
+from depute.pipeline.checks.runner import paused_by_setup
+from depute.pipeline.state.outcome import Next, Outcome
 from depute.pipeline.work import Work
 
 

@@ -5,11 +5,12 @@ from functools import partial
 from depute.errors import Paused
 from depute.forges import markup
 from depute.forges.forge import Pull
+from depute.forges.remote import once
 from depute.journal.records import Question
-from depute.pipeline import events, standing
-from depute.pipeline.issues import posts, updating
-from depute.pipeline.issues.remote import once
-from depute.pipeline.outcome import Blocked, Done, Next, Outcome
+from depute.pipeline import standing
+from depute.pipeline.pull_request import comments, sync
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Blocked, Done, Next, Outcome
 from depute.pipeline.work import Work
 from depute.text import listed
 
@@ -18,7 +19,7 @@ CLOSE = "Close the issue"
 
 async def publish(work: Work) -> Outcome:
     remote, tip = work.remote, await work.branch.tip()
-    if ending := await updating.ended_elsewhere(work):
+    if ending := await sync.ended_elsewhere(work):
         return ending
     if tip == work.base and work.progress.unmet:
         return Blocked("Nothing was built, so there is no pull request.")
@@ -28,13 +29,13 @@ async def publish(work: Work) -> Outcome:
     if theirs and (await _was_rewritten(work, theirs) or not await work.branch.holds(theirs)):
         await _take_in(work, tip, theirs)
         return Next("conclude")
-    await updating.require_only_its_own(work)
+    await sync.require_only_its_own(work)
     if not work.progress.was_checked(tip):
         return Next("conclude")
     await work.run.fence()
     if theirs != tip and not await remote.push(tip, over=theirs):
         return Next("publish")
-    title, body = markup.safe_title(work.requirement.title), await posts.pull_request(work)
+    title, body = markup.safe_title(work.requirement.title), await comments.pull_request(work)
     create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
     find = partial(_existing, work)
     pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
@@ -74,9 +75,9 @@ async def _take_in(work: Work, tip: str, theirs: str) -> None:
             f"{work.issue.branch} has been rewritten on the forge, and {work.branch.name} has new commits on the old "
             f"history. Nothing was overwritten. Rebase those onto {theirs[:12]}, and resume."
         )
-    elif conflicts := await updating.merge_in(work, theirs, f"Merge what was pushed to {work.issue.branch}"):
+    elif conflicts := await sync.merge_in(work, theirs, f"Merge what was pushed to {work.issue.branch}"):
         raise Paused(
             f"Commits pushed to {work.issue.branch} conflict with {work.branch.name} in {listed(conflicts)}. "
             f"Nothing was overwritten. Merge {theirs[:12]} into {work.branch.name}, and resume."
         )
-    await updating.note_base(work)
+    await sync.note_base(work)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from depute.pipeline import events, fixes
+from depute.pipeline import fixes
 from depute.pipeline.escalation import AGAIN, END, WAIVE, hand_over
-from depute.pipeline.outcome import Blocked, Next, Outcome
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
 from depute.text import listed, one_line
 

@@ -1,8 +1,8 @@
 """A panel reads the whole diff. A reviewer that fails is a stop, and never a pass."""
 
 from depute.errors import ThreadFailed
-from depute.pipeline.outcome import Blocked, Done, Next, Outcome
-from depute.pipeline.review import panel
+from depute.pipeline import review_panel
+from depute.pipeline.state.outcome import Blocked, Done, Next, Outcome
 from depute.pipeline.work import Work
 
 
@@ -14,7 +14,7 @@ async def review(work: Work) -> Outcome:
         try:
             if not record.covers(head):
                 async with work.stage("review"):
-                    await work.record(await panel.sit(work, head), head)
+                    await work.record(await review_panel.sit(work, head), head)
         except ThreadFailed as failure:
             return Blocked(f"{failure} The other reviews are kept.", resumable=True)
         if record.having("open"):

@@ -4,10 +4,11 @@ from functools import partial
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
-from depute.pipeline import briefs, events
-from depute.pipeline.outcome import Blocked, Next, Outcome
-from depute.pipeline.requirement_edits import publish_draft
-from depute.pipeline.results import Criterion, Plan, Requirement, Task
+from depute.pipeline import briefs
+from depute.pipeline.documents.requirement_file import publish_draft
+from depute.pipeline.state import events
+from depute.pipeline.state.outcome import Blocked, Next, Outcome
+from depute.pipeline.state.role_results import Criterion, Plan, Requirement, Task
 from depute.pipeline.work import Work
 from depute.runtime.threads.spec import Expected
 from depute.text import one_line

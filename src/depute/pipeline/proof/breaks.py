@@ -8,8 +8,6 @@ from itertools import zip_longest
 from ast_grep_py import SgNode
 
 from depute.pipeline.proof import inline
-from depute.pipeline.proof.lab import Variant
-from depute.pipeline.proof.result import Break, BreakKind, Outcome
 from depute.pipeline.proof.syntax import (
     Edit,
     Source,
@@ -24,6 +22,8 @@ from depute.pipeline.proof.syntax import (
     start_of,
     statements_of,
 )
+from depute.pipeline.proof.variants import Variant
+from depute.pipeline.state.proof import Break, BreakKind, Outcome
 from depute.text import one_line
 from depute.workspace.git import readable
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from depute.pipeline import file_kinds
-from depute.pipeline.checking import guarded
+from depute.pipeline.checks import guarded_files
+from depute.pipeline.diffs import file_kinds
 from depute.pipeline.proof import inline
 from depute.pipeline.proof.cases import cases_in
 from depute.pipeline.proof.languages import language_of
@@ -30,8 +30,8 @@ class Change:
         statuses = await branch.changes(snapshot.base, snapshot.commit)
         readable = [path for path in statuses if language_of(path) and not file_kinds.is_generated(path)]
         before, after = [await read_sources(branch, commit, readable) for commit in (snapshot.base, snapshot.commit)]
-        scripts = await guarded.scripts(branch, snapshot.commit, statuses, checks, own)
-        return cls(snapshot, statuses, before, after, frozenset(filter(guarded.is_named_like_a_check, scripts)))
+        scripts = await guarded_files.scripts(branch, snapshot.commit, statuses, checks, own)
+        return cls(snapshot, statuses, before, after, frozenset(filter(guarded_files.is_named_like_a_check, scripts)))
 
     @cached_property
     def tests(self) -> list[str]:

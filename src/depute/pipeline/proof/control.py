@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from depute.config import Check
-from depute.pipeline.check_result import CheckResult, State
 from depute.pipeline.proof.cases import Case, named_by
-from depute.pipeline.proof.lab import CONTROL, Lab, Variant, is_void, is_worse, new_failures
 from depute.pipeline.proof.suite import Suite
+from depute.pipeline.proof.variants import CONTROL, Lab, Variant, is_void, is_worse, new_failures
+from depute.pipeline.state.check_result import CheckResult, State
 
 MOST_RERUNS = 20
 """Of a runner that stops at its first failure, to learn which other tests fail."""

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from depute.journal.records import number_of
-from depute.pipeline.proof.breaking import Witness
+from depute.pipeline.proof.break_runs import Witness
 from depute.pipeline.proof.cases import Case, named_by
-from depute.pipeline.proof.result import CriterionProof
-from depute.pipeline.results import Kind
+from depute.pipeline.state.proof import CriterionProof
+from depute.pipeline.state.role_results import Kind
 
 MOST_NAMES = 10
 """The tests that are recorded for one criterion."""

@@ -5,16 +5,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from depute.pipeline import file_kinds
-from depute.pipeline.check_result import CheckResult
-from depute.pipeline.proof.breaking import Breaking, Witness, witnesses_of
+from depute.pipeline.diffs import file_kinds
+from depute.pipeline.proof.break_runs import Breaking, Witness, witnesses_of
 from depute.pipeline.proof.cases import Case
 from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.control import Command, Control, Selection
 from depute.pipeline.proof.criteria import Claim, matched, proven_by, share_out, unproven
-from depute.pipeline.proof.lab import CONTROL, Lab, Variant
-from depute.pipeline.proof.result import CriterionProof, Proof
 from depute.pipeline.proof.suite import Suite
+from depute.pipeline.proof.variants import CONTROL, Lab, Variant
+from depute.pipeline.state.check_result import CheckResult
+from depute.pipeline.state.proof import CriterionProof, Proof
 from depute.text import listed
 from depute.workspace.git import readable
 

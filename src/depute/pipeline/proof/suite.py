@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Self
 
-from depute.pipeline import file_kinds
+from depute.pipeline.diffs import file_kinds
 from depute.pipeline.proof import inline
 from depute.pipeline.proof.assertions import Assertions
 from depute.pipeline.proof.cases import Case, cases_in
 from depute.pipeline.proof.change import Change, read_sources
-from depute.pipeline.proof.lab import Variant
 from depute.pipeline.proof.languages import language_of
 from depute.pipeline.proof.syntax import Source, changed_lines, edited, find, replacing
+from depute.pipeline.proof.variants import Variant
 from depute.workspace.branch import Branch
 
 MOST_FILES = 1500

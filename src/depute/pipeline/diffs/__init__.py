@@ -1,0 +1,1 @@
+"""Reading a diff: which kind of file each path is, and how much of it fits into a brief."""

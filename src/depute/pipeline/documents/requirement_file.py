@@ -1,0 +1,213 @@
+"""Requirement.md, the one document that is read back as it stands."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from depute import text
+from depute.errors import UsageError
+from depute.pipeline.documents.files import DocumentFiles
+from depute.pipeline.documents.paths import AS_PUBLISHED, REQUIREMENT, folder_of, is_untouched, works_folder
+from depute.pipeline.state.role_results import Criterion, Requirement
+from depute.saving import make_private, save
+from depute.text import inert
+from depute.tools.tool import explain
+
+_BULLET = r"(?:[-*+•–]|\d+[.)])\s*(?:\[[ xX]\]\s*)?"  # noqa: RUF001
+_SEPARATOR = r"\s*[:\uff1a](?:[*_]+(?=\s))?|[.)][*_]*(?=\s)|\s+[-\u2013\u2014](?=\s)"
+_CRITERION = re.compile(rf"\s*(?:{_BULLET})?[*_`]*AC[-\u2010-\u2013 ]?([0-9]+)[*_`]*(?:{_SEPARATOR})\s*(.*)", re.I)
+_DISGUISED = re.compile(r"[\W_]*AC-[0-9]+[\W_]*?(?:[:|\t]|\s[-\u2013\u2014]\s)")
+_ITEM = re.compile(rf"{_BULLET}(?<=\s)(.*)")
+_HEADING = re.compile(r"(#{1,6})\s+(.*)")
+_COMMENT = re.compile(r"^[ \t]*<!--(?:(?!-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
+# How any line or item starts that could be read as more than its words.
+_MARKUP = re.compile(r"\\|\s*<!--|#{1,6}\s|\[[ xX]\]")
+
+_Section = Literal["summary", "non_goals", "functional", "non_functional"]
+_HEADINGS: dict[_Section, str] = {
+    "non_goals": "Non-goals",
+    "non_functional": "Non-functional criteria",
+    "functional": "Acceptance criteria",
+}
+
+
+def render(requirement: Requirement) -> str:
+    summary = map(_escaped, text.inert(requirement.summary).strip().split("\n"))
+    parts = [f"# {requirement.title}", "\n".join(summary)]
+    for section, heading in _HEADINGS.items():
+        criteria = [f"{each.id}: {each.text}" for each in requirement.criteria if each.kind == section]
+        if items := list(map(_escaped, requirement.non_goals)) if section == "non_goals" else criteria:
+            parts += [f"## {heading}", "\n".join(f"- {item}" for item in items)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def edit_of(path: Path, current: Requirement) -> Requirement | None:
+    """The person's version, if the file no longer says what `current` does."""
+    if not path.exists():
+        return None
+    edited = parse(text.read(path), str(path), current.title)
+    return None if edited in (current, parse(render(current), str(path), current.title)) else edited
+
+
+def says(path: Path, requirement: Requirement) -> bool:
+    try:
+        return edit_of(path, requirement) is None
+    except UsageError:
+        return False
+
+
+def has_comments(path: Path) -> bool:
+    """Whether a person has written HTML comments into the file. depute writes none, and reads past them."""
+    try:
+        return bool(_COMMENT.search(text.visible(text.read(path))))
+    except UsageError:
+        return False
+
+
+def parse(source: str, name: str, title: str) -> Requirement:
+    reader = _Reader(name)
+    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text.visible(source))
+    for number, line in enumerate(uncommented.split("\n"), 1):
+        reader.take(line.rstrip(), number)
+    if not reader.criteria:
+        raise UsageError(f'{name} has no criteria. Write each on a line like "- AC-1: what must be true".')
+    try:
+        return Requirement(
+            title=reader.title or title,
+            summary="\n".join(reader.summary).strip(),
+            criteria=[
+                Criterion(id=key, text=" ".join(words), kind=kind)
+                for key, (kind, words) in sorted(reader.criteria.items(), key=lambda item: int(item[0][3:]))
+            ],
+            non_goals=[" ".join(words) for words in reader.non_goals],
+        )
+    except ValidationError as error:
+        raise UsageError(f"{name}: a criterion or non-goal can't be used ({explain(error)}). Mend it.") from None
+
+
+class _Reader:
+    """Keeps every word: what is neither a criterion nor a non-goal joins the summary."""
+
+    def __init__(self, name: str) -> None:
+        self.title = ""
+        self.summary: list[str] = []
+        self.non_goals: list[list[str]] = []
+        self.criteria: dict[str, tuple[Literal["functional", "non_functional"], list[str]]] = {}
+        self._name = name
+        self._section: _Section = "summary"
+        self._item: list[str] | None = None
+
+    def take(self, line: str, number: int) -> None:
+        place = f"{self._name}:{number}"
+        if criterion := _CRITERION.match(line):
+            self._criterion(f"AC-{criterion[1]}", criterion[2], place)
+        elif self._section in ("functional", "non_functional") and _DISGUISED.match(line):
+            raise UsageError(f'{place}: this looks like a criterion. Write it like "- AC-7: what must be true".')
+        elif heading := _HEADING.match(line):
+            self._heading(line, len(heading[1]), heading[2])
+        elif self._section != "summary" and (item := _ITEM.match(line)):
+            self._bullet(item[1], place)
+        elif line and self._item is not None and (line[0].isspace() or self._item[-1]):
+            self._item.append(line)
+        elif not line and self._item is not None:
+            self._item.append("")
+        elif line or self._section == "summary":
+            self._item = None
+            self.summary.append(_unescaped(line))
+
+    def _criterion(self, key: str, words: str, place: str) -> None:
+        if key in self.criteria:
+            raise UsageError(f"{place}: {key} is used twice. Give one of them another number.")
+        self._item = [words]
+        self.criteria[key] = ("non_functional" if self._section == "non_functional" else "functional", self._item)
+
+    def _heading(self, line: str, level: int, words: str) -> None:
+        self._item = None
+        if level == 1 and not (self.title or any(self.summary) or self.criteria or self.non_goals):
+            self.title = words
+            return
+        named = [
+            section for section, heading in _HEADINGS.items() if heading.casefold() == words.casefold().strip(" :")
+        ]
+        self._section = named[0] if named else "summary"
+        if not named:
+            self.summary.append(line)
+
+    def _bullet(self, words: str, place: str) -> None:
+        if self._section != "non_goals":
+            raise UsageError(f'{place}: this criterion has no id. Write it like "- AC-7: what must be true".')
+        self._item = [_unescaped(words)]
+        self.non_goals.append(self._item)
+
+
+def _escaped(words: str) -> str:
+    """A model's words must not be read back as a criterion or a heading."""
+    return f"\\{words}" if _is_markup(words) else words
+
+
+def _unescaped(words: str) -> str:
+    return words[1:] if words.startswith("\\") and _is_markup(words[1:]) else words
+
+
+def _is_markup(words: str) -> bool:
+    return bool(_MARKUP.match(words) or _CRITERION.match(words))
+
+
+_TAKEN = ".Requirement.taken"
+
+
+def publish_draft(root: Path, run: str, draft: Requirement, previous: Requirement | None) -> None:
+    """An edit that was made while the specifier wrote `draft`, and so is not `previous`, is set aside."""
+    path = folder_of(root, run) / REQUIREMENT
+    if not (is_untouched(path) or any(says(path, each) for each in (draft, previous) if each)):
+        DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
+    _publish(root, run, draft)
+
+
+def note_taken(path: Path, seq: int) -> None:
+    """The edit has gone to a driver on another host. What that drafts after event `seq` may replace it."""
+    if not is_untouched(path):
+        save(path.with_name(_TAKEN), b"%d\n" % seq + path.read_bytes(), private=True)
+
+
+def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
+    """If the file says anything but `new` or `expected`, that is kept, under the name that this returns."""
+    path, kept = folder_of(root, run) / REQUIREMENT, ""
+    if path.exists() and not any(says(path, each) for each in (new, expected) if each):
+        kept = DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}", "dropped").name
+    if new:
+        _publish(root, run, new)
+    return kept
+
+
+def bring_up_to_date(root: Path, run: str, requirement: Requirement, changed: int) -> None:
+    """`changed` numbers the last new event that bears on it. An edit that no driver has taken stays."""
+    path = folder_of(root, run) / REQUIREMENT
+    taken = path.with_name(_TAKEN)
+    seq, _, edit = taken.read_bytes().partition(b"\n") if taken.exists() else (b"0", b"", None)
+    if is_untouched(path):
+        _publish(root, run, requirement)
+    elif says(path, requirement):
+        _accept(path)
+    elif edit == path.read_bytes() and changed > int(seq):
+        replace_requirement(root, run, requirement)
+        taken.unlink()
+
+
+def _accept(path: Path) -> None:
+    """The person's wording of the current requirement no longer counts as an edit."""
+    save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
+
+
+def _publish(root: Path, run: str, requirement: Requirement) -> None:
+    make_private(works_folder(root))
+    path = folder_of(root, run) / REQUIREMENT
+    if has_comments(path):  # No requirement holds those, so only the file does.
+        if says(path, requirement):
+            _accept(path)
+            return
+        DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
+    for each in (path, path.with_name(AS_PUBLISHED)):
+        save(each, inert(render(requirement)).encode(), shared=True, private=True)

@@ -1,0 +1,223 @@
+"""Many issues, one work each, under one budget and one limit. One that is stuck holds up only those that need it."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+
+from depute.concurrency import stop
+from depute.errors import DeputeError, Paused
+from depute.forges.dependencies import depends_on
+from depute.forges.forge import Forge, NotFound
+from depute.journal.database import JournalError
+from depute.journal.events import Noted
+from depute.pipeline import start
+from depute.pipeline.checks.guarded_files import lists
+from depute.pipeline.issues import intake
+from depute.pipeline.state.progress import Progress
+from depute.runtime import host
+from depute.runtime.ending import Ending
+from depute.runtime.run import Run
+from depute.runtime.slots import Slot
+from depute.text import count, one_line
+from depute.workspace.branch import Branch
+
+RETRY_SECONDS = 600
+"""How often a paused work is tried again, when watching."""
+
+
+class Score(intake.Options):
+    """What the user asked for."""
+
+    issues: list[int]
+    label: str | None = None
+    watch: bool = False
+
+
+@dataclass
+class Row:
+    issue: int
+    title: str
+    needs: list[int] = field(default_factory=list)
+    state: str = "pending"
+    """That of its work, or `blocked`."""
+    work: str | None = None
+    pull: str | None = None
+    outcome: str = ""
+
+
+class Orchestra:
+    def __init__(self, run: Run, forge: Forge, score: Score) -> None:
+        self._run = run
+        self._forge = forge
+        self._score = score
+        stored = [Row(**row) for row in run.journal.run(run.id).issues]
+        self._rows = {row.issue: row if row.state == "done" else replace(row, state="pending") for row in stored}
+        self._closed: set[int] = set()
+        self._workers: dict[int, asyncio.Task[None]] = {}
+        self._places = asyncio.Semaphore(run.settings.limits.parallel)
+        self._claims: dict[int, Collection[str]] = {}
+        """The files that each issue plans to change, from when it starts building until its worker ends."""
+        self._last_seen: dict[int, object] = {}
+
+    async def play(self) -> Ending:
+        try:
+            await self._take_in([*self._score.issues, *self._rows])
+            while await self._start_ready() or await self._has_more_money() or self._score.watch:
+                await self._wait()
+        finally:
+            await stop(*self._workers.values())
+            await self._save()
+        return self._ending()
+
+    async def _take_in(self, numbers: Collection[int]) -> None:
+        label = self._score.label
+        labelled = await self._forge.labelled_issues(label) if label else []
+        for issue in [*[await self._forge.issue(number) for number in dict.fromkeys(numbers)], *labelled]:
+            row = self._rows.setdefault(issue.number, Row(issue.number, one_line(issue.title, 72)))
+            row.needs = [each for each in depends_on(issue.body, self._forge.address) if each != issue.number]
+            if issue.state == "closed" and not row.work:
+                row.state, row.outcome = "done", "was closed already"
+
+    async def _start_ready(self) -> bool:
+        """Returns whether any is at work."""
+        cycles = _cycles({row.issue: row.needs for row in self._rows.values() if row.state != "done"})
+        for row in [row for row in self._rows.values() if row.state in ("pending", "blocked")]:
+            if waits := [f"#{number}" for number in row.needs if not await self._is_closed(number)]:
+                row.state, row.outcome = "blocked", cycles.get(row.issue) or f"needs {', '.join(waits)}"
+            elif row.issue not in self._workers:
+                row.state, row.outcome = "pending", ""
+                self._workers[row.issue] = asyncio.create_task(self._work_on(row))
+        await self._save()
+        return bool(self._workers)
+
+    async def _is_closed(self, number: int) -> bool:
+        row = self._rows.get(number)
+        if number not in self._closed and not (row and row.state in ("pending", "running")):
+            try:
+                self._closed |= {number} if (await self._forge.issue(number)).state == "closed" else set()
+            except (NotFound, Paused):
+                return False
+        return number in self._closed
+
+    async def _wait(self) -> None:
+        timeout = self._run.settings.forge.watch_interval if self._score.watch else None
+        if self._workers:
+            await asyncio.wait(self._workers.values(), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        else:
+            await asyncio.sleep(timeout or 0)
+        for number in [number for number, worker in self._workers.items() if worker.done()]:
+            self._workers.pop(number).result()
+            # What paused a work may have passed. Gitea, for one, can refuse a merge until the base has moved.
+            for row in self._rows.values() if self._rows[number].state == "done" else ():
+                row.state = "pending" if row.state == "paused" else row.state
+        if self._score.watch:
+            await self._look_for_news()
+
+    async def _look_for_news(self) -> None:
+        try:
+            await self._take_in([])
+            for row in [row for row in self._rows.values() if row.work and row.state in ("waiting", "paused")]:
+                seen = await self._signs_of(row)
+                row.state = row.state if self._last_seen.get(row.issue) == seen else "pending"
+                self._last_seen[row.issue] = seen
+        except Paused as outage:
+            await self._note(f"The forge can't be watched for now: {outage}")
+
+    async def _signs_of(self, row: Row) -> object:
+        """What changes when a stopped work may be able to go on."""
+        places = [row.issue, *([self._forge.address.number(row.pull)] if row.pull else [])]
+        comments = [comment.id for number in places for comment in await self._forge.comments(number)]
+        gates = [gate.id for gate in self._run.journal.gates(row.work or "", "open")]
+        return comments, gates, row.state == "paused" and time.time() // RETRY_SECONDS
+
+    async def _has_more_money(self) -> bool:
+        """Works pause when the budget is spent. The gate for more is this run's."""
+        stalled = [row for row in self._rows.values() if row.state == "paused"]
+        if not (stalled and self._run.budget.reached()):
+            return False
+        async with self._run.budget.request():
+            for row in stalled:
+                row.state = "pending"
+        return await self._start_ready()
+
+    async def _work_on(self, row: Row) -> None:
+        place = Slot(self._places)
+        async with place.held():
+            try:
+                await self._drive(row, place)
+            except JournalError:
+                raise
+            except (DeputeError, Paused) as error:
+                row.state, row.outcome = "paused", one_line(str(error), 300)
+            finally:
+                self._claims.pop(row.issue, None)
+        await self._note(f"#{row.issue} {row.state}: {row.outcome}")
+
+    async def _drive(self, row: Row, place: Slot) -> None:
+        journal, location = self._run.journal, self._run.staff.location
+        budget = journal.run(self._run.id).budget
+        submitted = self._run.staff.setup.model_copy(deep=True) if host.worker.get() else None
+        taken = await intake.take(location, self._forge, row.issue, self._score, budget, setup=submitted)
+        row.work, row.state = taken.run, "running"
+        await self._note(f"#{row.issue} is {row.work}: {row.title}")
+        if (progress := Progress.of(journal, taken.run)).has_begun:
+            self._claims[row.issue] = progress.planned_files
+        driver = start.conducted(taken, self._run, self._forge, partial(self._claim, row, place))
+        try:
+            await Branch.of(location, taken.run).fetch(force=True)
+            ending = await driver.drive()
+        finally:
+            await driver.staff.close()
+        delivery = Progress.of(journal, taken.run).delivery
+        if delivery.sub_issues:
+            await self._take_in(delivery.sub_issues)
+        row.state, row.outcome = ending.state, one_line(ending.reason, 300) or delivery.outcome
+        row.pull = delivery.published.url if delivery.published else None
+
+    async def _claim(self, row: Row, place: Slot, files: Collection[str]) -> None:
+        """Wait for the issues that are changing any of these files, so as to build on their result."""
+        while rivals := [
+            number for number, theirs in self._claims.items() if number != row.issue and _overlap(files, theirs)
+        ]:
+            await self._note(f"#{row.issue} waits for #{rivals[0]}, which changes the same files")
+            async with place.lent():
+                while rivals[0] in self._claims:
+                    await asyncio.sleep(0.1)
+        self._claims[row.issue] = files
+
+    async def _note(self, text: str) -> None:
+        await self._run.write(lambda change: change.add_event(Noted(text=text)))
+        await self._save()
+
+    async def _save(self) -> None:
+        rows = [asdict(row) for row in self._rows.values()]
+        works = [self._run.journal.run(row.work) for row in self._rows.values() if row.work and row.state == "done"]
+        is_in_doubt = any(work.summary.get("in_doubt") for work in works)
+        await self._run.write(lambda change: change.summarise(issues=rows, in_doubt=is_in_doubt))
+
+    def _ending(self) -> Ending:
+        left = [row for row in self._rows.values() if row.state != "done"]
+        if not left:
+            return Ending("done")
+        is_lost = all(row.state in ("failed", "cancelled", "blocked") for row in left)
+        has_fault = any(row.state != "blocked" or "cycle" in row.outcome for row in left)
+        reason = f"{count(len(left), 'issue')} of {len(self._rows)} did not finish."
+        return Ending("failed" if is_lost and has_fault else "paused", reason)
+
+
+def _overlap(files: Collection[str], others: Collection[str]) -> bool:
+    return any(lists(files, path) for path in others) or any(lists(others, path) for path in files)
+
+
+def _cycles(needs: dict[int, list[int]]) -> dict[int, str]:
+    """Words for each issue that is in a cycle."""
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        rest = _cycles({number: each for number, each in needs.items() if number not in cycle})
+        return rest | dict.fromkeys(cycle, f"in a cycle: {' -> '.join(f'#{number}' for number in cycle)}")
+    return {}

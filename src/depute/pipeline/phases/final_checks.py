@@ -1,0 +1,66 @@
+"""Every landed task's commands once more, on the final tree. If that is red: one fix task, and then a question."""
+
+from depute.pipeline import fixes
+from depute.pipeline.escalation import AGAIN, END, hand_over
+from depute.pipeline.proof.suite import missing_tests
+from depute.pipeline.state import events
+from depute.pipeline.state.check_result import CheckResult
+from depute.pipeline.state.outcome import Blocked, Next, Outcome
+from depute.pipeline.tasks.old_tests import OldTests
+from depute.pipeline.work import Work
+from depute.workspace.branch import Snapshot
+
+
+async def conclude(work: Work) -> Outcome:
+    progress = work.progress
+    if progress.in_state("pending"):  # A person has reopened it meanwhile.
+        return Next("build")
+    red = [result for result in await _check_final_tree(work) if result.objects]
+    faults = [f'On the final tree, the check "{each.name}" {each.outcome}.' for each in red]
+    # A fix that failed is no fault by itself: what it was meant to mend will show again.
+    if failed := [each for each in progress.in_state("failed") if each.origin == "plan"]:
+        blocked = [each.task.id for each in progress.in_state("blocked")]
+        reasons = [f"{each.task.id} failed: {each.reason}." for each in failed]
+        return Blocked(" ".join([*reasons, *[f"That blocks {', '.join(blocked)}."] * bool(blocked), *faults]))
+    if not red:
+        return Next("publish" if work.request.issue else "review")
+    work.turn_to_merge.give_up()
+    if progress.rounds["final"] or progress.unmet:
+        return await _ask(work, red, " ".join(faults))
+    await work.record(fixes.for_final_tree(progress, red, ""))
+    return Next("build")
+
+
+async def _check_final_tree(work: Work) -> list[CheckResult]:
+    async with work.stage("final"):
+        tip = await work.branch.tip()
+        commands = [*work.progress.commands, *work.verify]
+        whole = await work.whole(tip)
+        results = await work.checker.survey(whole, commands, slow=True)
+        proving = [name for each in work.progress.in_state("done") for name in each.proving_tests]
+        gone, edited = await missing_tests(work.branch, tip, proving), await _edited_into_passing(work, whole)
+        checked = events.FinalChecked(commit=tip, checks=results, gone=gone, edited=edited)
+        await work.record(checked, f"{tip} {work.progress.fresh_starts}")
+    return results
+
+
+async def _edited_into_passing(work: Work, whole: Snapshot) -> list[str]:
+    """One task may have edited the user's test while it still failed, and another have made it pass."""
+    if not work.verify or work.request.new:
+        return []
+    return [each.command for each in await (await OldTests.of(work, whole, work.verify)).edited_into_passing()]
+
+
+async def _ask(work: Work, red: list[CheckResult], faults: str) -> Outcome:
+    tried = [each for each in work.progress.tasks.values() if each.origin == "final"][-1:]
+    summary = " ".join([faults, *(f"{each.task.id} did not mend that." for each in tried)])
+    chosen, hint = await hand_over(work, summary, red[0].report(), red[0].tree)
+    if chosen == END:
+        return Blocked(faults)
+    if chosen == AGAIN:
+        await work.record(events.FreshStart())
+    elif tried and tried[0].state != "done":
+        await work.record(events.TaskReopened(task=tried[0].task.id, hint=hint))
+    else:
+        await work.record(fixes.for_final_tree(work.progress, red, hint))
+    return Next("build")

@@ -1,0 +1,68 @@
+"""What depute writes on a forge. Every word from a model or a person passes through `markup` in the templates."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from depute.forges import markup
+from depute.journal.records import Answer, Gate
+from depute.pipeline import standing, summary
+from depute.pipeline.documents.templating import render
+from depute.pipeline.work import Work
+from depute.runtime import gates
+
+
+async def pull_request(work: Work) -> str:
+    decisions = [gate for gate in work.run.journal.gates(work.id, "answered") if gate.decision]
+    doubts = await standing.doubts(work)
+    closes = not (work.progress.unmet or (doubts and standing.is_held_to_proof(work)))
+    facts = {"standings": standing.of_criteria(work.progress), "is_verified": not doubts, "closes": closes}
+    body = render(
+        "posts/pull", work=work, notes=[*doubts, *summary.remarks(work.progress)], decisions=decisions, **facts
+    )
+    return markup.marked(body, "pull", issue=str(work.issue.number))
+
+
+def status(work: Work, state: str, reason: str) -> str:
+    in_doubt = work.run.journal.run(work.id).summary.get("in_doubt")
+    body = render("posts/status", work=work, state=state, reason=reason, in_doubt=in_doubt)
+    return markup.marked(body, "status", work=work.issue.token)
+
+
+def review(work: Work) -> str:
+    record = work.progress.review
+    assert record.latest
+    return markup.marked(
+        render("posts/review", record=record), "review", work=work.issue.token, head=record.latest.head
+    )
+
+
+def question(work: Work, gate: Gate, complaint: str = "") -> str:
+    body = render("posts/gate", work=work, gate=gate, complaint=complaint)
+    return markup.marked(body, "gate", work=work.issue.token, gate=gate.id)
+
+
+_COMMAND = re.compile(r"\s*`?/depute[ \t]+(approve|reject|answer)\b`?[ \t:]*(G-\d+\b)?(.*)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reply:
+    verb: str
+    gate: str | None
+    """Left out, the one that was posted last before it."""
+    words: str
+
+    @classmethod
+    def read(cls, comment: str) -> Self | None:
+        """Only from the start of a comment, so that quoting a command gives none."""
+        found = _COMMAND.fullmatch(comment.replace("\r\n", "\n"))
+        return cls(found[1].lower(), found[2] and found[2].upper(), found[3].strip().strip("`")) if found else None
+
+    def to(self, gate: Gate) -> Answer:
+        """Raises `UsageError` if it does not fit the gate."""
+        if self.verb == "approve":
+            return gates.approval(gate, self.words)
+        if self.verb == "reject":
+            return gates.rejection(self.words)
+        numbered = re.fullmatch(r"(\d+)(?:[.:,]?\s+(.*))?", self.words, re.DOTALL)
+        return gates.choice(gate, numbered[1], numbered[2] or "") if numbered else gates.choice(gate, self.words)

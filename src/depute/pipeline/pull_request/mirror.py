@@ -1,0 +1,163 @@
+"""A work's progress as labels and a few comments, edited in place, and people's answers to its gates.
+
+It is a view of the journal: each pass compares what the forge shows with what it should, so a crash doubles nothing.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+from depute.errors import DeputeError, Paused, UsageError
+from depute.forges import markup
+from depute.forges.forge import Comment
+from depute.forges.remote import once
+from depute.journal.database import JournalError
+from depute.journal.events import Noted
+from depute.journal.lease import LeaseLost
+from depute.journal.records import Gate
+from depute.pipeline.pull_request import comments as posts
+from depute.pipeline.pull_request.comments import Reply
+from depute.pipeline.work import Work
+
+NEEDS_HUMAN = "needs-human"
+PREFIX = "depute:"
+PASS_SECONDS = 5
+
+_Key = tuple[int, str, str]
+"""The issue or pull request, the kind of comment, and for a gate its id."""
+
+
+class Mirror:
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._forge = work.remote.forge
+        self._posted: dict[_Key, Comment] = {}
+        self._labels: dict[int, set[str]] = {}
+        self._description = ""
+        self._complaints: dict[str, str] = {}
+        self._has_warned = False
+
+    async def follow(self, stop: asyncio.Event) -> None:
+        """It is stopped between passes, because a write that is cut off may still arrive."""
+        listened = time.monotonic()
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), PASS_SECONDS)
+                return
+            listens = time.monotonic() - listened > 3 * PASS_SECONDS
+            listened = time.monotonic() if listens else listened
+            await self.update("running", listens=listens)
+
+    async def update(self, state: str, reason: str = "", *, listens: bool = True) -> None:
+        """Its failure never stops the work."""
+        try:
+            if listens and self._open_gates():
+                await self._take_answers()
+            await self._work.run.fence()
+            await self._show(state, reason)
+        except (LeaseLost, JournalError):
+            return
+        except (DeputeError, Paused) as error:
+            if not self._has_warned:
+                self._has_warned, note = True, Noted(text=f"The issue does not show the work's progress: {error}")
+                await self._work.run.write(lambda change: change.add_event(note))
+
+    async def listen(self) -> None:
+        """Take the answers that came while no process was here."""
+        if self._open_gates():
+            await self._take_answers()
+
+    async def _show(self, state: str, reason: str) -> None:
+        work, published = self._work, self._work.progress.delivery.published
+        here = work.issue.number
+        await self._put((here, "status", ""), posts.status(work, state, reason))
+        asked = {name for (_, kind, name) in self._posted if kind == "gate"}
+        for gate in work.run.journal.gates(work.id):
+            if gate.state == "open" or gate.id in asked:
+                await self._put((here, "gate", gate.id), posts.question(work, gate, self._complaints.get(gate.id, "")))
+        if published and work.progress.review.latest:
+            await self._put((published.pull, "review", ""), posts.review(work))
+        if (
+            published
+            and not work.issue.is_pull
+            and (description := await posts.pull_request(work)) != self._description
+        ):
+            await self._describe(published.pull, description)
+        for number in self._places():
+            await self._label(number, self._wanted_labels(state))
+
+    def _wanted_labels(self, state: str) -> set[str]:
+        delivery = self._work.progress.delivery
+        stage = {"running": "in-review" if delivery.published else "building"}.get(state, state)
+        if state == "done":
+            stage = "merged" if delivery.merged else "split" if delivery.sub_issues else "ready"
+            stage = "closed" if delivery.closed and not delivery.merged else stage
+        return {PREFIX + stage, *[NEEDS_HUMAN] * any(gate.question.needs_person for gate in self._open_gates())}
+
+    async def _label(self, number: int, wanted: set[str]) -> None:
+        if self._labels.get(number) == wanted:
+            return
+        present = (await self._forge.issue(number)).labels
+        # A person may have put that one there, unless this work has asked for them.
+        has_asked = any(gate.question.needs_person for gate in self._work.run.journal.gates(self._work.id))
+        ours = {name for name in present if name.startswith(PREFIX) or (name == NEEDS_HUMAN and has_asked)}
+        if missing := wanted - present:
+            await self._forge.add_labels(number, sorted(missing))
+        for name in ours - wanted:
+            await self._forge.remove_label(number, name)
+        self._labels[number] = wanted
+
+    async def _describe(self, number: int, description: str) -> None:
+        """Unless a person has replaced the description, marker and all."""
+        pull = await self._forge.pull(number)
+        if pull.body.strip() != description.strip() and markup.find_marked([pull], await self._forge.me(), "pull"):
+            await self._forge.edit_pull(number, pull.title, description)
+        self._description = description
+
+    async def _put(self, key: _Key, body: str) -> None:
+        if key not in self._posted:
+            self._posted[key] = await once(partial(self._find, key), partial(self._forge.add_comment, key[0], body))
+        if self._posted[key].body.strip() != body.strip():
+            # Forgotten first, so that one which a person has deleted is posted again on the next pass.
+            self._posted[key] = await self._forge.edit_comment(self._posted.pop(key).id, body)
+
+    async def _find(self, key: _Key) -> Comment | None:
+        await self._read(key[0])
+        return self._posted.get(key)
+
+    async def _read(self, number: int) -> list[Comment]:
+        comments, me = await self._forge.comments(number), await self._forge.me()
+        for kind in ("status", "gate", "review"):
+            for comment, marker in markup.find_marked(comments, me, kind):
+                if marker.get("work") == self._work.issue.token:
+                    self._posted[number, kind, marker.get("gate", "")] = comment
+        return comments
+
+    async def _take_answers(self) -> None:
+        comments = [comment for number in self._places() for comment in await self._read(number)]
+        asked = {comment.id: name for (_, kind, name), comment in self._posted.items() if kind == "gate"}
+        seen: list[str] = []
+        for comment in sorted(comments, key=lambda comment: comment.id):
+            if comment.id in asked:
+                seen.append(asked[comment.id])
+            elif seen and (reply := Reply.read(comment.body)):
+                # Nothing can be approved before it has been shown.
+                meant = [gate for gate in self._open_gates() if gate.id == (reply.gate or seen[-1]) and gate.id in seen]
+                if meant and await self._forge.can_write(comment.author):
+                    await self._answer(meant[0], reply)
+
+    async def _answer(self, gate: Gate, reply: Reply) -> None:
+        try:
+            answer = reply.to(gate)
+        except UsageError as error:
+            self._complaints[gate.id] = str(error)
+        else:
+            await self._work.run.write(lambda change: change.answer_gate(gate.id, answer))
+
+    def _open_gates(self) -> list[Gate]:
+        return self._work.run.journal.gates(self._work.id, "open")
+
+    def _places(self) -> list[int]:
+        published = self._work.progress.delivery.published
+        return list(dict.fromkeys([self._work.issue.number, *([published.pull] if published else [])]))

@@ -1,0 +1,68 @@
+"""How far a work has come on its forge, folded from its events."""
+
+from dataclasses import dataclass, field
+
+from depute.journal.events import Event
+from depute.pipeline.state import events
+from depute.pipeline.state.role_results import Investigation
+
+
+@dataclass
+class Delivery:
+    investigation: Investigation | None = None
+    sub_issues: list[int] = field(default_factory=list)
+    base: str = ""
+    """The latest commit of the base branch that the work's branch holds, once that is not the one it began at."""
+    conflict: events.BaseConflicts | None = None
+    published: events.Published | None = None
+    ci: events.CiReported | None = None
+    merged: str = ""
+    closed: bool = False
+    merged_pulls: list[int] = field(default_factory=list)
+    """Those of earlier revisions."""
+
+    def apply(self, event: Event) -> None:  # noqa: C901
+        match event:
+            case events.Investigated():
+                self.investigation = event.investigation
+            case events.Decomposed():
+                self.sub_issues = event.issues
+            case events.CaughtUp():
+                self.base = event.base
+            case events.BaseConflicts():
+                self.conflict = event
+            case events.Published():
+                self.published = event
+            case events.CiReported():
+                self.ci = event
+            case events.PullMerged():
+                self.merged = event.commit
+            case events.IssueClosed():
+                self.closed = True
+            case events.RevisionApproved():
+                self._reopen()
+            case events.FreshStart():
+                self.conflict = self.ci = None
+            case _:
+                pass
+
+    def _reopen(self) -> None:
+        if self.merged and self.published:
+            self.merged_pulls.append(self.published.pull)
+            self.published = None
+        self.merged, self.closed, self.conflict, self.ci = "", False, None, None
+
+    @property
+    def outcome(self) -> str:
+        """In words, once the work is done."""
+        if self.merged:
+            return f"merged as {self.merged[:8]}"
+        if self.sub_issues:
+            return f"split into {', '.join(f'#{number}' for number in self.sub_issues)}"
+        if self.closed:
+            verdict = self.investigation.verdict if self.investigation else "confirmed"
+            return "closed as " + ("invalid" if verdict == "invalid" else "already done")
+        return "ready to merge" if self.published else "left open, with no change"
+
+    def is_published(self, head: str) -> bool:
+        return self.published is not None and self.published.head == head

@@ -1,0 +1,367 @@
+"""The events of a work. `Progress` and the documents are folded from them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from depute.journal import events as common
+from depute.journal.events import Event
+from depute.journal.records import EventRecord
+from depute.pipeline.state.check_result import CheckResult, Objection
+from depute.pipeline.state.findings import Filed
+from depute.pipeline.state.proof import Proof
+from depute.pipeline.state.revision import Ask, Revision
+from depute.pipeline.state.role_results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
+from depute.text import count, one_line
+from depute.workspace.branch import Snapshot
+from depute.workspace.left_out import LeftOut
+
+Stage = Literal[
+    "investigator", "specifier", "planner", "builder", "checks", "proof", "verifier", "commit", "final", "review", "ci"
+]
+Origin = Literal["plan", "final", "review", "ci", "base"]
+"""What called for a task."""
+
+
+def decode(record: EventRecord) -> Event:
+    """Any event of any run: one of the journal's own, or one that this module defines."""
+    return common.decode(record)
+
+
+def detail_types() -> list[str]:
+    """The types of all the events that are shown only in their own thread's stream."""
+    return common.detail_types()
+
+
+class RequirementDrafted(Event):
+    requirement: Requirement
+
+    def describe(self) -> str:
+        return f"requirement drafted: {self.requirement.title}"
+
+
+class RequirementApproved(Event):
+    requirement: Requirement
+
+    def describe(self) -> str:
+        return f"requirement settled: {', '.join(criterion.id for criterion in self.requirement.criteria)}"
+
+
+class PlanDrafted(Event):
+    plan: Plan
+
+    def describe(self) -> str:
+        return f"plan drafted: {count(len(self.plan.tasks), 'task')}"
+
+
+class PlanApproved(Event):
+    plan: Plan
+
+    def describe(self) -> str:
+        return f"plan settled: {count(len(self.plan.tasks), 'task')}"
+
+
+class RevisionAsked(Event):
+    ask: Ask
+
+    def describe(self) -> str:
+        wanted = [*self.ask.words, *(f"{name} is to be {chosen}" for name, chosen in self.ask.overturned.items())]
+        return f"revision asked for: {one_line('; '.join(wanted), 200) or 'Requirement.md has been edited'}"
+
+
+class RevisionDrafted(Event):
+    detail = True
+
+    revision: Revision
+
+
+class RevisionApproved(Event):
+    revision: Revision
+
+    def describe(self) -> str:
+        fates = ", ".join(f"{len(tasks)} {fate}" for fate, tasks in self.revision.impact.items() if tasks)
+        return f"revision {self.revision.number} settled" + f": {fates}" * bool(fates)
+
+
+class RevisionDropped(Event):
+    reason: str
+    kept: str = ""
+    """The document that now holds its requirement."""
+
+    def describe(self) -> str:
+        return f"revision dropped, because {self.reason}" + f". Its requirement is in {self.kept}" * bool(self.kept)
+
+
+class BaseConflicts(Event):
+    head: str
+    base: str
+    paths: list[str]
+
+    def describe(self) -> str:
+        return f"the base branch conflicts in {', '.join(self.paths)}"
+
+
+class FixesPlanned(Event):
+    """A round of fixes. It is counted before it starts, so an interrupted one is resumed and not counted again."""
+
+    origin: Origin
+    tasks: list[Task]
+    findings: dict[str, str] = Field(default={})
+    """The task for each."""
+    resolves: BaseConflicts | None = None
+
+    def describe(self) -> str:
+        return "to fix: " + "; ".join(f"{task.id} {task.title}" for task in self.tasks)
+
+
+class BaselineTaken(Event):
+    detail = True
+
+    checks: list[CheckResult]
+
+
+class FreshStart(Event):
+    """A person has been at the machine, so a check that failed may now pass on the same tree."""
+
+    detail = True
+
+
+class WorkReopened(Event):
+    hint: str = ""
+
+    def describe(self) -> str:
+        return "taken up again" + (f": {self.hint}" if self.hint else "")
+
+
+class StageStarted(Event):
+    stage: Stage
+    task: str | None = None
+    attempt: int | None = None
+
+    def describe(self) -> str:
+        return f"{self.task} attempt {self.attempt}: {self.stage}" if self.task else f"stage: {self.stage}"
+
+
+class StageDone(Event):
+    detail = True
+
+    stage: Stage
+    task: str | None = None
+
+
+class TaskEvent(Event):
+    task: str
+
+
+class AttemptEvent(TaskEvent):
+    attempt: int
+
+
+class AttemptStarted(AttemptEvent):
+    detail = True
+
+    base: str
+
+
+class ConflictsFound(AttemptEvent):
+    paths: list[str]
+
+    def describe(self) -> str:
+        return f"{self.task} attempt {self.attempt} starts with conflicts in {', '.join(self.paths)}"
+
+
+class AttemptSaved(AttemptEvent):
+    detail = True
+
+    snapshot: Snapshot
+    ref: str
+    handoff: Handoff | None
+
+
+class FilesLeftOut(AttemptEvent):
+    left_out: LeftOut
+
+    def describe(self) -> str:
+        return (
+            f"{self.task} attempt {self.attempt}: {self.left_out.report or 'What was left out is in its commit now.'}"
+        )
+
+
+class AttemptChecked(AttemptEvent):
+    detail = True
+
+    checks: list[CheckResult]
+
+
+class AttemptFlagged(AttemptEvent):
+    flags: list[str]
+    """What it does to tests and checks."""
+    lost: list[str] = Field(default=[])
+    """The tests that it is flagged for removing or skipping."""
+
+    def describe(self) -> str:
+        return f"{self.task} attempt {self.attempt} is flagged for: {'; '.join(self.flags) or 'nothing any more'}"
+
+
+class AttemptProved(AttemptEvent):
+    """Proof has been tried on it, whatever that found."""
+
+    proof: Proof
+
+    def describe(self) -> str:
+        lacking = [f"{name} is unproven: {reason}" for name, reason in self.proof.unproven.items()]
+        return f"{self.task} attempt {self.attempt}: {next(iter(lacking), self.proof.change.describe())}"
+
+
+class AttemptJudged(AttemptEvent):
+    detail = True
+
+    patch: str
+    verdict: Verdict
+
+
+class AttemptCleared(AttemptEvent):
+    """Its commit has passed the checks, and the branch is about to move."""
+
+    detail = True
+
+    snapshot: Snapshot
+    checks: list[CheckResult]
+
+
+class AttemptRefused(AttemptEvent):
+    objection: Objection
+
+    def describe(self) -> str:
+        return f"{self.task} attempt {self.attempt} sent back: {self.objection.summary}"
+
+
+class TaskLanded(TaskEvent):
+    commit: str
+    """Empty when the task turned out to need no change."""
+    verified: bool
+
+    def describe(self) -> str:
+        landing = f"landed as {self.commit[:8]}" if self.commit else "needed no change"
+        return f"{self.task} {landing}" + ", unverified" * (not self.verified)
+
+
+class TaskFailed(TaskEvent):
+    reason: str
+
+    def describe(self) -> str:
+        return f"{self.task} failed: {self.reason}"
+
+
+class TaskSkipped(TaskEvent):
+    def describe(self) -> str:
+        return f"{self.task} skipped"
+
+
+class TaskReopened(TaskEvent):
+    hint: str
+    submitted: Snapshot | None = None
+    """A person's own fix, in place of a builder's."""
+
+    def describe(self) -> str:
+        what = "your own fix" if self.submitted else "fresh attempts"
+        return f"{self.task} gets {what}" + (f": {self.hint}" if self.hint else "")
+
+
+class ReplanRequested(TaskEvent):
+    reason: str
+
+    def describe(self) -> str:
+        return f"{self.task} needs a new plan: {self.reason}"
+
+
+class FinalChecked(Event):
+    detail = True
+
+    commit: str
+    checks: list[CheckResult]
+    gone: list[str] = Field(default=[])
+    """Tests that proved a criterion, and that have since been removed or hollowed out."""
+    edited: list[str] = Field(default=[])
+    """The user's own commands that pass only because their tests were edited."""
+
+
+class Reviewed(Event):
+    head: str
+    domains: list[str]
+    findings: list[Filed]
+    fix_from: Severity
+    void: list[str] = Field(default=[])
+    """Earlier findings, in files that a revision has changed since."""
+
+    def describe(self) -> str:
+        return f"{self.head[:8]} reviewed for {', '.join(self.domains)}: {count(len(self.findings), 'finding')}"
+
+
+class FindingsWaived(Event):
+    findings: list[str]
+    by: str
+
+    def describe(self) -> str:
+        return f"{', '.join(self.findings)} waived by {self.by}"
+
+
+class FindingsMended(Event):
+    """A person says so. One that the next review finds again is still open."""
+
+    detail = True
+
+    findings: list[str]
+
+
+class Investigated(Event):
+    investigation: Investigation
+
+    def describe(self) -> str:
+        return f"the issue is {self.investigation.verdict.replace('_', ' ')}"
+
+
+class Decomposed(Event):
+    issues: list[int]
+
+    def describe(self) -> str:
+        return f"split into {', '.join(f'#{number}' for number in self.issues)}"
+
+
+class CaughtUp(Event):
+    base: str
+
+    def describe(self) -> str:
+        return f"level with the base branch at {self.base[:8]}"
+
+
+class Published(Event):
+    pull: int
+    url: str
+    head: str
+
+    def describe(self) -> str:
+        return f"{self.url} is at {self.head[:8]}"
+
+
+class CiReported(Event):
+    head: str
+    failures: dict[str, str]
+    """The log of each red job. None means green."""
+
+    def describe(self) -> str:
+        return f"CI on {self.head[:8]} is " + (f"red in {', '.join(self.failures)}" if self.failures else "green")
+
+
+class PullMerged(Event):
+    commit: str
+
+    def describe(self) -> str:
+        return f"merged as {self.commit[:8]}"
+
+
+class IssueClosed(Event):
+    issue: int
+
+    def describe(self) -> str:
+        return f"#{self.issue} closed"

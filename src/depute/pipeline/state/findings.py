@@ -1,0 +1,68 @@
+"""Findings as a work keeps them: merged, numbered, and followed from one review to the next."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from depute.pipeline.state.role_results import SEVERITIES, Finding, Severity
+
+NEARBY_LINES = 3
+
+
+@dataclass(frozen=True)
+class Filed:
+    id: str
+    finding: Finding
+    domains: list[str]
+    also: list[Finding] = field(default_factory=list)
+    """Other reviewers' words for it."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.finding.file}:{self.finding.line}"
+
+    def reaches(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.finding.severity) <= SEVERITIES.index(severity)
+
+
+def merged(
+    reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[Filed], void: Collection[str] = ()
+) -> list[Filed]:
+    """One for each fault, at its highest severity. One that an earlier review had keeps its id, unless that is void."""
+    reported = [(domain, finding) for domain, findings in reviews.items() for finding in findings]
+    faults: list[Filed] = []
+    for domain, finding in sorted(reported, key=lambda pair: SEVERITIES.index(pair[1].severity)):
+        candidates = [each for each in faults if _is_duplicate(each, domain, finding)]
+        if same := max(candidates, key=lambda each: _likeness(each.finding, finding), default=None):
+            same.domains.extend({domain} - set(same.domains))
+            same.also.extend({finding} - {same.finding, *same.also})
+        else:
+            faults.append(Filed("", finding, [domain]))
+    return list(_numbered(faults, [each for each in earlier if each.id not in void], len(earlier)))
+
+
+def _is_duplicate(known: Filed, domain: str, finding: Finding) -> bool:
+    """Two reviewers word one fault differently. One reviewer who words two findings differently means two."""
+    distance = abs(known.finding.line - finding.line)
+    if known.finding.file != finding.file or distance > NEARBY_LINES:
+        return False
+    return _likeness(known.finding, finding) > 0.5 or (distance == 0 and domain not in known.domains)
+
+
+def _numbered(faults: Iterable[Filed], unclaimed: list[Filed], last: int) -> Iterable[Filed]:
+    for fault in faults:
+        now = fault.finding
+        alike = (each for each in unclaimed if each.finding.file == now.file and each.reaches(now.severity))
+        same = max(alike, key=lambda each: _likeness(each.finding, now), default=None)
+        # A serious one must be in the very same words, or it could inherit another's waiver.
+        same = same if same and _likeness(same.finding, now) > (0.99 if fault.reaches("high") else 0.5) else None
+        if same:
+            unclaimed.remove(same)
+        else:
+            last += 1
+        yield replace(fault, id=same.id if same else f"F-{last}")
+
+
+def _likeness(one: Finding, other: Finding) -> float:
+    mine, theirs = (set(re.findall(r"\w+", finding.summary.casefold())) for finding in (one, other))
+    return len(mine & theirs) / (len(mine | theirs) or 1)

@@ -1,0 +1,66 @@
+"""A task's way through the merge queue."""
+
+from dataclasses import replace
+from functools import partial
+
+from depute.pipeline.attempt import Attempt
+from depute.pipeline.state import events
+from depute.pipeline.state.check_result import Objection, objection_in
+from depute.pipeline.state.proof import Proof
+from depute.pipeline.tasks.guard import guard
+from depute.pipeline.tasks.judge import check, verify
+from depute.pipeline.tasks.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
+from depute.pipeline.tasks.prove import prove
+from depute.workspace.branch import Snapshot
+
+
+async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:
+    work, offered, made_on = attempt.work, change, ""
+    if attempt.progress.proof is None:  # It was judged by a release that had no proof, or it needs none.
+        await prove(attempt, change)
+    while True:
+        async with attempt.stage("commit"):
+            submit = partial(queue.submit, attempt, offered, made_on)
+            landing: Landing = await work.run.step("land", Landing, submit)
+        match landing:
+            case Landed(proposal):
+                await work.record(attempt.history.landing(proposal))
+                return None
+            case Red(proposal, checks):
+                await attempt.record(events.AttemptChecked, checks=checks)
+                return await _blamed(attempt, change, proposal, objection_in(checks))
+            case Thinned(offered, checks):
+                made_on = offered.base
+                if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
+                    return objection
+            case Rewritten(offered, made_on):
+                if objection := await _judged_again(attempt, change, offered):
+                    return objection
+                # If what is proven is no longer what its commit says, the commit is made again.
+                made_on = made_on if _alike(await prove(attempt, change), await prove(attempt, offered)) else ""
+            case Objection():
+                return landing
+
+
+async def _judged_again(attempt: Attempt, change: Snapshot, rewritten: Snapshot) -> Objection | None:
+    if objection := await _blamed(attempt, change, rewritten, await check(attempt, rewritten)):
+        return objection
+    await prove(attempt, rewritten)
+    return await verify(attempt, rewritten)
+
+
+def _alike(one: Proof | None, other: Proof | None) -> bool:
+    return (one and one.criteria) == (other and other.criteria)
+
+
+async def _blamed(
+    attempt: Attempt, change: Snapshot, proposal: Snapshot, objection: Objection | None
+) -> Objection | None:
+    """A check that is red only beside other tasks' work is a conflict, and costs no attempt."""
+    if objection is None or objection.kind != "checks" or proposal.base == change.base:
+        return objection
+    slow = {name for name, check in attempt.work.run.settings.checks.items() if check.when == "land"}
+    unproven = any(result.objects and result.name in slow for result in attempt.progress.checks)
+    if unproven and objection_in(await attempt.work.checker.examine_landing(change, [])):
+        return objection
+    return replace(objection, kind="conflict", summary=f"beside the work that landed meanwhile, {objection.summary}")

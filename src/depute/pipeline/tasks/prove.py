@@ -1,0 +1,147 @@
+"""Proof for an attempt: what its change is held against, and when it goes back for lack of any."""
+
+from dataclasses import replace
+from functools import partial
+
+from depute.config import Check
+from depute.journal.scope import Scope
+from depute.pipeline import step_inputs
+from depute.pipeline.attempt import Attempt
+from depute.pipeline.documents.templating import render
+from depute.pipeline.proof.change import Change
+from depute.pipeline.proof.control import Command
+from depute.pipeline.proof.criteria import Claim, unproven
+from depute.pipeline.proof.prover import Prover
+from depute.pipeline.proof.suite import Suite
+from depute.pipeline.proof.variants import Lab
+from depute.pipeline.state import events
+from depute.pipeline.state.check_result import CheckResult, Objection
+from depute.pipeline.state.proof import CriterionProof, Proof
+from depute.pipeline.work import Work
+from depute.workspace.branch import Snapshot
+
+
+async def require_proof(attempt: Attempt, change: Snapshot) -> Objection | None:
+    """An unproven attempt goes back once, and only if another can follow. After that it may land as unproven."""
+    await prove(attempt, change)
+    progress = attempt.progress
+    lacking = {name: each.reason for name, each in progress.standings.items() if each.standing == "unproven"}
+    went_back = any(objection.kind == "unproven" for objection in attempt.history.objections)
+    if not (lacking and progress.checks) or went_back or attempt.is_last or progress.has_reached_verifier:
+        return None
+    name, reason = next(iter(lacking.items()))
+    return Objection(
+        "unproven", f"{name} is unproven: {reason}", render("briefs/unproven", attempt=attempt, lacking=lacking)
+    )
+
+
+async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
+    """None for a task that only takes code out again, or merges in the base branch."""
+    work, history = attempt.work, attempt.history
+    if history.retiring or history.resolves:
+        return None
+    claim = _claim(attempt)
+    inputs = (
+        attempt.task.id,
+        change.base,
+        change.tree,
+        step_inputs.of_claim(claim),
+        work.revision,
+        work.progress.fresh_starts,
+    )
+    with Scope.fixed("proved", attempt.scope.key, change.tree).entered():
+        async with attempt.stage("proof"):
+            proof = await work.run.cached("proof", Proof, partial(_proof, attempt, change, claim), *inputs)
+            await attempt.record(events.AttemptProved, proof=proof)
+    return proof
+
+
+def _claim(attempt: Attempt) -> Claim:
+    """What a builder said of its tests and its kind holds until a later one says otherwise."""
+    task = attempt.task
+    handoffs = [each.handoff for each in attempt.history.attempts[: attempt.number] if each.handoff]
+    kinds = [handoff.kind for handoff in handoffs if handoff.kind and attempt.says_its_kind]
+    tests = {name.strip().upper(): names for handoff in handoffs for name, names in handoff.tests.items()}
+    criteria, commands = list(dict.fromkeys(task.criteria)), task.verify
+    return Claim(kinds[-1] if kinds else task.kind, criteria, task.unchanged, task.judged, tests, commands)
+
+
+async def _proof(attempt: Attempt, change: Snapshot, claim: Claim) -> Proof:
+    """Slow checks are turned to only when the others can't prove it."""
+    work, results = attempt.work, attempt.progress.checks
+    if not (change.patch or attempt.history.commits):
+        # Another task has done it. Only its own commands can tell which part of the work so far is this task's.
+        proof = await _tried(attempt, replace(change, base=work.base), claim, [each for each in results if each.own])
+        return replace(
+            proof, criteria={name: _unless_borrowed(work, name, each) for name, each in proof.criteria.items()}
+        )
+    whole = replace(change, base=await _without_the_task(attempt, change.base))
+    claim = replace(claim, outdated=await _outdated(attempt, whole.base, change.base))
+    proof = await _tried(attempt, whole, claim, results)
+    has_slow_checks = any(check.when == "land" for check in work.run.settings.checks.values())
+    if proof.unproven and has_slow_checks and (claim.kind == "refactor" or (await _sorted(work, whole, claim)).tests):
+        everything = await work.checker.survey(change, attempt.task.verify, slow=True)
+        return await _tried(attempt, whole, claim, [each for each in everything if not each.objects])
+    return proof
+
+
+async def _tried(attempt: Attempt, snapshot: Snapshot, claim: Claim, results: list[CheckResult]) -> Proof:
+    work, checker = attempt.work, attempt.work.checker
+    change = await _sorted(work, snapshot, claim)
+    suite = await Suite.of(work.branch, change)
+    commands: dict[str, Command] = {}
+    for result in results:
+        commands.setdefault(
+            result.command, Command(checker.declared(result.command) or Check(run=result.command), result)
+        )
+    base_tree = await work.branch.tree(snapshot.base)
+    async with checker.runner.worktree(snapshot.commit) as worktree:
+        lab = Lab(work.branch, worktree, change)
+        for command in commands.values():
+            lab.remember(command.result)
+            if (on_base := checker.runner.known(command.check, base_tree)) and on_base.ok:
+                lab.remember(on_base)
+        seconds, is_bare = work.run.settings.limits.proof_seconds, work.request.is_bare(snapshot.base)
+        proof = await Prover(lab, change, suite, claim, seconds, base_can_run=not is_bare).prove([*commands.values()])
+    if "unknown" in proof.controls.values() and not is_bare:
+        await checker.runner.require_setup(snapshot.base)
+    return proof
+
+
+def _unless_borrowed(work: Work, criterion: str, found: CriterionProof) -> CriterionProof:
+    """A task that changes nothing can't rest on all that proves another criterion, as a whole suite's command would."""
+    witnesses = {*found.tests, *found.commands}
+    for task in work.progress.in_state("done"):
+        for name, other in task.proof.criteria.items() if task.proof else ():
+            if name != criterion and set() < {*other.tests, *other.commands} <= witnesses:
+                return unproven(f"nothing was changed, and its command shows only what {name} asked for")
+    return found
+
+
+async def _sorted(work: Work, snapshot: Snapshot, claim: Claim) -> Change:
+    checks = [check.run for check in work.run.settings.checks.values()]
+    return await Change.of(work.branch, snapshot, checks, claim.commands)
+
+
+async def _without_the_task(attempt: Attempt, base: str) -> str:
+    """The base less what the task has landed before, so that a task which is redone is proven whole."""
+    branch = attempt.work.branch
+    for commit in reversed(attempt.history.commits):
+        async with attempt.work.checker.runner.worktree(base) as worktree:
+            conflicts = await worktree.apply(await branch.inverse(commit))
+            tree = await worktree.git("write-tree")
+        base = (await branch.amended(Snapshot(f"{commit}~", tree, tree, ""), conflicts, {})).commit
+    return base
+
+
+async def _outdated(attempt: Attempt, without_the_task: str, base: str) -> dict[str, list[str]]:
+    """A test that was written for a criterion's old words does not show its new ones."""
+    work, history = attempt.work, attempt.history
+    if not history.commits:
+        return {}
+    reworded = [name for name in attempt.task.criteria if history.served.get(name) != work.requirement.texts.get(name)]
+    if not reworded:
+        return {}
+    landed = Snapshot(without_the_task, base, await work.branch.tree(base), "")
+    suite = await Suite.of(work.branch, await _sorted(work, landed, Claim()))
+    return {name: [case.code for case in suite.touched] for name in reworded}

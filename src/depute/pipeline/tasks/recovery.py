@@ -1,0 +1,141 @@
+"""What a person can do about a task that did not land: try again, mend it themselves, or go on without it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.config import Settings
+from depute.errors import UsageError
+from depute.journal import lease
+from depute.journal.changes import changing
+from depute.journal.events import Event
+from depute.journal.records import spelt
+from depute.journal.store import Journal
+from depute.pipeline.state import events
+from depute.pipeline.state.progress import Progress
+from depute.pipeline.state.role_results import Criterion
+from depute.pipeline.state.task import TaskProgress
+from depute.text import suggestion
+from depute.workspace import opened
+from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.checkouts import capture_checkout
+from depute.workspace.git import Git, readable
+from depute.workspace.location import Location, locate
+from depute.workspace.pool import Pool
+
+
+@dataclass(frozen=True)
+class Opened:
+    folder: Path
+    remarks: list[str]
+
+
+class SteppingIn:
+    """Each method that changes the work only records that. The caller then drives it."""
+
+    def __init__(self, journal: Journal, run: str, location: Location, settings: Settings) -> None:
+        self._journal = journal
+        self._run = run
+        self._location = location
+        self._settings = settings
+        self._branch = Branch.of(location, run)
+        self._progress = Progress.of(journal, run)
+        # Made at once, for that mends the opened folders of a repository that has moved.
+        self._pool = Pool(location, run + opened.POOL_SUFFIX, settings)
+
+    def retry(self, task: str | None, note: str) -> None:
+        """With no task named, all that are stuck. In a work that failed elsewhere, the phase that failed."""
+        chosen = [self._stuck(task)] if task else list(filter(self._is_stuck, self._progress.tasks.values()))
+        if not chosen and self._journal.run(self._run).state != "failed":
+            raise UsageError(f"{self._run} has no failed task. `depute status {self._run}` says what it needs.")
+        reopened = [events.TaskReopened(task=each.task.id, hint=note) for each in chosen]
+        self._record(chosen, [*reopened, events.FreshStart(), events.WorkReopened(hint="" if chosen else note)])
+
+    async def submit(self, task: str, folder: Path, note: str) -> None:
+        """Offer the files in `folder` as the task's next attempt."""
+        each = self._stuck(task)
+        change = await self._saved(each, folder)
+        reopened = events.TaskReopened(task=each.task.id, hint=note, submitted=change)
+        self._record([each], [reopened, events.FreshStart(), events.WorkReopened()])
+
+    def skip(self, task: str) -> list[Criterion]:
+        """Returns the criteria that stay unmet."""
+        each = self._named(task)
+        if each.state in ("done", "removed"):
+            raise UsageError(f"{each.task.id} is {each.state}, so there is nothing to skip.")
+        if each.state == "running" and not (self._gates_of([each]) or self._is_stuck(each)):
+            raise UsageError(f"{each.task.id} is under way. Let it end first, with `depute resume {self._run}`.")
+        self._record([each], [events.TaskSkipped(task=each.task.id), events.WorkReopened()])
+        assert self._progress.requirement
+        return [criterion for criterion in self._progress.requirement.criteria if criterion.id in each.task.criteria]
+
+    async def open(self, task: str) -> Opened:
+        """A worktree with the task's last attempt on the branch's tip. Asked for again, it is as it was left."""
+        each = self._named(task)
+        saved = next(
+            (attempt.snapshot for attempt in reversed(each.attempts[each.built_from :]) if attempt.snapshot), None
+        )
+        owner = f"{each.task.id} after attempt {len(each.attempts)}"
+        remarks = [last.left_out.report for last in each.attempts[-1:] if last.left_out.what]
+        pool = self._pool
+        # One whose record is lost would pass for free, and be reset with a person's files in it.
+        pool.worktrees = [worktree for worktree in pool.worktrees if worktree.owner or not worktree.folder.exists()]
+        async with pool.borrow("agent", await self._branch.tip(), owner) as worktree:
+            if worktree.owner is None:
+                if saved and saved.patch and (conflicts := await worktree.apply(saved.commit)):
+                    remarks.append(f"These conflict with what has landed since: {', '.join(map(readable, conflicts))}.")
+                await worktree.prepare()
+                if failed := worktree.setup_failure:
+                    remarks.append(f"The setup command failed there ({failed.ending}).")
+                worktree.assign(owner)
+            elif not all(os.path.lexists(worktree.folder / path) for path in worktree.installed):
+                remarks.append(f"What `setup` made there has been removed. Run: {self._settings.workspace.setup}")
+        return Opened(worktree.folder, remarks)
+
+    async def _saved(self, each: TaskProgress, folder: Path) -> Snapshot:
+        theirs = locate(folder) if folder.is_dir() else None
+        if theirs is None or theirs.git_dir != self._location.git_dir:
+            raise UsageError(
+                f"{folder} is not a checkout of this repository. `depute open {self._run} {each.task.id}` makes one."
+            )
+        found = await Git(theirs.root).attempt("merge-base", "HEAD", await self._branch.tip())
+        if found.code:
+            raise UsageError(f"What is checked out in {folder} shares no history with {self._branch.name}.")
+        tree = await capture_checkout(theirs.root, self._location, self._settings, found.stdout.strip())
+        name = f"{each.task.id}/attempt-{len(each.attempts) + 1}"
+        return await self._branch.save_tree(name, tree, found.stdout.strip())
+
+    def _named(self, task: str) -> TaskProgress:
+        name = spelt(task, "TASK")
+        if name not in self._progress.tasks or not self._progress.plan:
+            known = self._progress.tasks if self._progress.plan else ()
+            raise UsageError(f'{self._run} has no task "{task}". {suggestion(task, known)}')
+        return self._progress.tasks[name]
+
+    def _stuck(self, task: str) -> TaskProgress:
+        each = self._named(task)
+        if not (self._is_stuck(each) or each.skipped):
+            state = f"{each.state} ({each.reason})" if each.state == "blocked" else each.state
+            raise UsageError(f"{each.task.id} is {state}. Only a task that failed or was skipped can be tried again.")
+        return each
+
+    def _is_stuck(self, each: TaskProgress) -> bool:
+        """It has failed, or its attempts have run out and the work waits or was aborted there."""
+        was_aborted = self._journal.run(self._run).state == "cancelled"
+        return each.state == "failed" or (each.was_refused and (was_aborted or bool(self._gates_of([each]))))
+
+    def _gates_of(self, tasks: Sequence[TaskProgress]) -> list[str]:
+        names = {each.task.id for each in tasks}
+        return [gate.id for gate in self._journal.gates(self._run, "open") if gate.question.task in names]
+
+    def _record(self, tasks: Sequence[TaskProgress], new: Sequence[Event]) -> None:
+        if self._progress.revisions.pending:
+            raise UsageError(f"A revision of {self._run} is undecided. Approve or reject that first.")
+        others = {gate.id for gate in self._journal.gates(self._run, "open")} - set(self._gates_of(tasks))
+        with changing(self._journal, self._run) as change:
+            lease.acquire(change.connection, self._run).release(change.connection)
+            change.keep_gates(others)
+            for event in new:
+                self._progress.record(change, event)
+            change.set_state("paused", "A person has stepped in.")
