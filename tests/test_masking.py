@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from depute import masking, text
 from depute.masking import mask
-from depute.workspace.secret_values import spellings
+from depute.workspace.secrets.secret_values import spellings
 
 KEY = "sk-ant-api03-Zx81QmT4vLp09aKc7RwE2n"
 ODD = 'p@ss/w"rd 7Hq2+x9Lm'

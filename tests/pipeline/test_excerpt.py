@@ -6,7 +6,7 @@ import pytest
 from depute.pipeline.diffs import file_diffs
 from depute.pipeline.diffs.excerpt import LONGEST_LIST, excerpt
 from depute.testing import turns
-from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git
 
 from support.roles import BUILT, bash, findings, task, team, write_part

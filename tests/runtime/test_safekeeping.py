@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from depute.testing import turns
-from depute.workspace.uncommitted import LARGEST_FILE, MOST_FILES
+from depute.workspace.worktrees.uncommitted import LARGEST_FILE, MOST_FILES
 
 from support.agents import agent
 from support.leaks import SECRET, objects

@@ -20,7 +20,7 @@ from depute.pipeline.review_domains import Domain
 from depute.pipeline.state.role_results import Task
 from depute.pipeline.tasks.merge_queue import Landing, Red, Thinned
 from depute.testing import Result, turns
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 from support import parked
 from support.agents import agent

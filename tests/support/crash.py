@@ -13,9 +13,9 @@ from depute.pipeline.state import events
 from depute.pipeline.tasks.merge_queue import MergeQueue
 from depute.pipeline.work import Work
 from depute.tools import files
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 from depute.workspace.git import Git
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 _GIT_EFFECTS = {"update-ref", "commit-tree", "write-tree", "update-index", "worktree", "cherry-pick", "checkout"}
 

@@ -4,7 +4,7 @@ import asyncio
 
 from depute import config
 from depute.workspace.location import locate
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees.pool import Pool
 
 
 def pool_of(project, settings="", run="WORK-01"):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from depute.testing import turns
-from depute.workspace import sandbox_choice
+from depute.workspace.sandbox import sandbox_choice
 
 from support.project import CHECKS, STARTER
 from support.roles import BUILT, bash, quick, team, write

@@ -9,7 +9,7 @@ import pytest
 from depute.config import Limits, Settings
 from depute.tools import ToolError, standard_tools
 from depute.workspace.location import locate
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 pytestmark = pytest.mark.confined
 
@@ -140,7 +140,7 @@ def test_long_output_is_kept_whole_and_masked_where_read_and_bash_can_reach_it(c
 
 
 def test_the_oldest_kept_output_gives_way(call, monkeypatch):
-    monkeypatch.setattr("depute.workspace.output.FOLDER_BYTES", 250_000)
+    monkeypatch.setattr("depute.workspace.processes.output.FOLDER_BYTES", 250_000)
     kept = [kept_file(call("Bash", command=f"seq {20000 + n}")) for n in range(3)]
     assert [path.exists() for path in kept] == [False, True, True]
 

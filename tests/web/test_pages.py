@@ -10,7 +10,7 @@ from depute.runtime.reporting.status import Status
 from depute.testing import Result, turns
 from depute.web import diffs, drawing
 from depute.web.timeline import Timeline
-from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git
 
 from support import calc

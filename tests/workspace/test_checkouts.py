@@ -6,9 +6,9 @@ import pytest
 
 from depute import config
 from depute.errors import UsageError
-from depute.workspace.checkouts import capture_checkout
 from depute.workspace.location import locate
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees.checkouts import capture_checkout
+from depute.workspace.worktrees.pool import Pool
 
 SETTINGS = config.parse("""
 checks.test = { run = "true", junit = "report.xml" }

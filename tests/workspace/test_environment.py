@@ -2,7 +2,8 @@
 
 import pytest
 
-from depute.workspace import credentials, environment
+from depute.workspace.processes import environment
+from depute.workspace.secrets import credentials
 
 from support import sandbox
 from support.project import STARTER

@@ -12,7 +12,7 @@ import pytest
 from depute.config import Settings
 from depute.testing import turns
 from depute.workspace.location import locate
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 from support import sandbox
 from support.agents import agent

@@ -8,8 +8,8 @@ import pytest
 
 from depute import config, masking
 from depute.masking import mask
-from depute.workspace import secrets
 from depute.workspace.location import locate
+from depute.workspace.secrets import secret_sources
 
 VALUE = "dummy-Zx81QmT4vLp09aKc"
 PEM = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7dummy", "Zx81QmT4vLp09aKc7RwE2nZx81QmT4=="]
@@ -70,7 +70,7 @@ ORDINARY = {
 @pytest.fixture
 def learn(project):
     def learn(settings=""):
-        secrets.learn(locate(project.root), config.parse(settings))
+        secret_sources.learn(locate(project.root), config.parse(settings))
 
     project.commit({"README.md": "Set API_KEY=dummy-4f9a1c2e77-committed.\n"})
     return learn
@@ -186,7 +186,7 @@ def test_a_token_that_a_program_has_renewed_is_masked(learn):
     learn()
     (Path.home() / ".codex").mkdir()
     (Path.home() / ".codex/auth.json").write_text(json.dumps({"access_token": VALUE}))
-    secrets.learn_logins()
+    secret_sources.learn_logins()
     assert mask(VALUE) == "[masked]"
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from depute.testing import turns
 from depute.workspace.location import locate
-from depute.workspace.sweeping import sweep
+from depute.workspace.worktrees.gc import sweep
 
 from support.pools import add_submodule, pool_of, visit
 from support.project import BRANCH, wait_for

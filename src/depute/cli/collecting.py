@@ -17,7 +17,7 @@ def gc(as_json: AsJson = False) -> None:
     from depute.journal.database import JournalError
     from depute.journal.store import Journal
     from depute.workspace.location import locate
-    from depute.workspace.sweeping import sweep
+    from depute.workspace.worktrees.gc import sweep
 
     location = locate(Path.cwd())
 

@@ -88,7 +88,7 @@ def _cluster(location: "Location") -> Iterator[Json]:
     import asyncio
 
     from depute.runtime.startup import cluster_preflight
-    from depute.workspace.hub import Hub
+    from depute.workspace.branches.cluster_remote import Hub
 
     if cluster := location.cluster:
         yield _tried("journal", partial(cluster_preflight.journal, cluster))

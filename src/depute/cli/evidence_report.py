@@ -13,7 +13,7 @@ from depute.pipeline.evidence.read import Claim, Evidence, Standing
 from depute.pipeline.evidence.trailers import Command
 from depute.pipeline.state.check_result import CheckResult, State
 from depute.text import count, inert, listed, one_line, unmistakable
-from depute.workspace import sandbox_choice
+from depute.workspace.sandbox import sandbox_choice
 
 TAIL_LINES = 15
 

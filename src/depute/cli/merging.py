@@ -15,10 +15,10 @@ from depute.pipeline.work import lineage_of
 from depute.runtime.reporting.status import Status
 from depute.steering.target import Target
 from depute.text import count, inert
-from depute.workspace import merge as git_merge
-from depute.workspace.branch import Branch
-from depute.workspace.merge import Merge
-from depute.workspace.pool import Pool
+from depute.workspace.branches import merge as git_merge
+from depute.workspace.branches.branch import Branch
+from depute.workspace.branches.merge import Merge
+from depute.workspace.worktrees.pool import Pool
 
 SHOWN_LINES = 20
 LONGEST_LINE = 300

@@ -45,9 +45,9 @@ def prove(
     from depute.cli.signals import stop_on_signals
     from depute.errors import refusing
     from depute.pipeline.proof import commit_range
-    from depute.workspace import sandbox_choice
     from depute.workspace.git import Git
     from depute.workspace.location import locate
+    from depute.workspace.sandbox import sandbox_choice
 
     location = locate(Path.cwd())
     if location.git_dir is None:

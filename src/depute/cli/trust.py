@@ -81,7 +81,7 @@ def _review(location: "Location", wanted: list[Permission], *, agrees: bool, ask
 def _sandbox(location: "Location", *, asks: bool) -> list[str]:
     """Where there is no sandbox, what the user has said to that. Only a person at a terminal can say yes."""
     from depute import config
-    from depute.workspace import sandbox_choice
+    from depute.workspace.sandbox import sandbox_choice
 
     settings = config.read_unchecked(location.root)
     if settings.sandbox != "auto" or not (reason := sandbox_choice.why_none(settings)):

@@ -4,7 +4,7 @@ from depute.errors import UsageError, refusing
 from depute.journal import copying
 from depute.journal.store import Journal
 from depute.pipeline.state.request import Request
-from depute.workspace.hub import Hub
+from depute.workspace.branches.cluster_remote import Hub
 from depute.workspace.location import Location
 
 

@@ -15,7 +15,7 @@ from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
 from depute.runtime.parallel import POLL_SECONDS
 from depute.runtime.startup import pinned
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 
 
 @dataclass(frozen=True)

@@ -30,10 +30,11 @@ from depute.runtime.startup.pinned import Setup
 from depute.steering import procedures
 from depute.steering.target import Target
 from depute.text import count
-from depute.workspace import consent, sandbox_choice, trusted_settings
-from depute.workspace.branch import Branch
+from depute.workspace import consent, trusted_settings
+from depute.workspace.branches.branch import Branch
 from depute.workspace.location import Location
-from depute.workspace.pool import Pool
+from depute.workspace.sandbox import sandbox_choice
+from depute.workspace.worktrees.pool import Pool
 
 TIDY_SECONDS = 10
 

@@ -19,9 +19,10 @@ from depute.journal.store import Journal
 from depute.pipeline import roles
 from depute.runtime.startup import pinned
 from depute.testing import ScriptedModel
-from depute.workspace import consent, sandbox_choice, trusted_settings
+from depute.workspace import consent, trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location, locate
+from depute.workspace.sandbox import sandbox_choice
 
 __all__ = ["NOTICE", "REQUEST", "refuse_other_work", "serve_again", "setup", "staged"]
 

@@ -15,7 +15,7 @@ from depute.detection.survey import tracked
 from depute.errors import UsageError
 from depute.workspace.git import Git
 from depute.workspace.location import Location
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 PROBE_SECONDS = 30
 

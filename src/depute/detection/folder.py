@@ -9,7 +9,7 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.errors import UsageError
-from depute.workspace.copying import GLOB_FLAGS
+from depute.workspace.untracked import GLOB_FLAGS
 
 REPORT = "depute-junit.xml"
 

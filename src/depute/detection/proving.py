@@ -10,12 +10,12 @@ from typing import Literal
 
 from depute.config import Check, Settings
 from depute.text import clip, count
-from depute.workspace import withheld
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
-from depute.workspace.pool import Pool
-from depute.workspace.shell import Completed
-from depute.workspace.worktree import Worktree
+from depute.workspace.processes import withheld
+from depute.workspace.processes.shell import Completed
+from depute.workspace.worktrees.pool import Pool
+from depute.workspace.worktrees.worktree import Worktree
 
 SHOWN_OUTPUT = 1000
 

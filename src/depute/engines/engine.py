@@ -11,7 +11,7 @@ from depute.engines.payers import Payer
 from depute.journal.events import Call, Event, Reply
 from depute.journal.records import Json
 from depute.tools import Tool
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 RESULT_TOOL = "submit_result"
 RESULT_TOOL_DESCRIPTION = "End your work with its result."

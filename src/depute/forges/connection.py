@@ -14,7 +14,7 @@ from depute.forges.forge import Forge, ForgeError, Repository
 from depute.forges.gitea import Gitea
 from depute.forges.github import GitHub
 from depute.forges.tokens import find_token
-from depute.workspace.branch import Fence
+from depute.workspace.branches.branch import Fence
 from depute.workspace.git import Git
 
 _TIMEOUT = httpx2.Timeout(120, connect=15)

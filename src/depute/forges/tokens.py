@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from depute.errors import UsageError
 from depute.forges.address import Address, run_by_github
-from depute.workspace import secrets
+from depute.workspace.secrets import secret_sources
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def find_token(address: Address, variable: str | None) -> Token:
             return Token(secret, name)
     asks_gh = address.kind == "github" and not variable
     if asks_gh and (secret := _ask_gh(address.host)):
-        secrets.learn_key("`gh auth token`", secret)
+        secret_sources.learn_key("`gh auth token`", secret)
         return Token(secret, "`gh auth token`")
     login = f", or run `gh auth login --hostname {address.host}`" if asks_gh else ""
     raise UsageError(f"There is no token for {address.host}. Export {names[0]}{login}.")

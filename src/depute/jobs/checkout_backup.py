@@ -12,17 +12,17 @@ from depute.journal.events import Noted
 from depute.runtime.run import Run
 from depute.saving import make_private
 from depute.text import listed
-from depute.workspace import spares, uncommitted
 from depute.workspace.git import GitError, readable
 from depute.workspace.location import Location, locate
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
+from depute.workspace.worktrees import spare_copies, uncommitted
 
 
 @asynccontextmanager
 async def guarding(run: Run, shell: Shell) -> AsyncIterator[None]:
     """Around each drive, and no step, because the user may have edited their files since the last one."""
     location = locate(shell.folder)
-    copies = spares.folder_of(location) / run.id
+    copies = spare_copies.folder_of(location) / run.id
     await _settle(run, location.root, copies)  # A driver that was killed has left all of its copies.
     try:
         try:
@@ -54,7 +54,7 @@ async def _save(run: Run, location: Location, shell: Shell, copies: Path) -> Non
 
     tops = [folder if folder.is_relative_to(root / path) else root / path for path in saved.left_out]
     number = max((int(each.name) for each in _numbered(copies)), default=0) + 1
-    made = spares.Spares(root, tops, is_at_risk, copies / str(number))
+    made = spare_copies.Spares(root, tops, is_at_risk, copies / str(number))
     await in_thread(made.make)
     run.before_replacing = made.add_if_lacking
     linked = f"Too large to copy, so kept if deleted or replaced but not if written in place: {_named(made.linked)}."
@@ -65,7 +65,7 @@ async def _save(run: Run, location: Location, shell: Shell, copies: Path) -> Non
 
 async def _settle(run: Run, root: Path, copies: Path) -> None:
     for folder in _numbered(copies):
-        names = await in_thread(spares.drop_unneeded, root, folder)
+        names = await in_thread(spare_copies.drop_unneeded, root, folder)
         command = readable(shlex.join(["cp", "-Rp", f"{folder}/.", str(root)]))
         text = f"Files that git does not hold were changed or deleted: {_named(names)}. `{command}` puts them back."
         await _tell(run, f"spares {folder.name}", text if names else "")

@@ -25,7 +25,7 @@ from depute.runtime.threads import spawn
 from depute.runtime.threads.spec import Assignment, Origin
 from depute.text import listed
 from depute.tools.functions import Parameters
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 
 async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from depute.jobs import sandbox_home
 from depute.workspace import identity, locks
-from depute.workspace.copying import delete_folder
-from depute.workspace.pool import folders_in
-from depute.workspace.sweeping import Fate
+from depute.workspace.untracked import delete_folder
 from depute.workspace.worktree_links import folder_of
 from depute.workspace.worktree_state import WorktreeState
+from depute.workspace.worktrees.gc import Fate
+from depute.workspace.worktrees.pool import folders_in
 
 _MADE_AGAIN = ("caches", "output")
 

@@ -16,7 +16,7 @@ from depute.runtime.threads import spawn
 from depute.runtime.threads.spawn import Said
 from depute.runtime.threads.spec import Assignment
 from depute.text import count, one_line
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 
 class Bulk:

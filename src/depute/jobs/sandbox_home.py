@@ -8,7 +8,7 @@ from depute.concurrency import in_thread
 from depute.journal.events import Noted
 from depute.runtime.run import Run
 from depute.text import listed
-from depute.workspace.copying import delete_folder
+from depute.workspace.untracked import delete_folder
 
 # What tools leave there by themselves.
 _LITTER = re.compile(r"\..*|claude-.*|opencode|pytest-of-.*|node-compile-cache|v8-compile-cache.*|hsperfdata_.*|go")

@@ -28,9 +28,9 @@ from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
 from depute.workspace import trusted_settings
+from depute.workspace.branches.numbering import last_number
 from depute.workspace.git import Git
 from depute.workspace.location import Location
-from depute.workspace.numbering import last_number
 
 KIND = "RUN"
 LONGEST_TEXT = 200_000

@@ -11,7 +11,7 @@ from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.test_counts import Tally
 from depute.pipeline.work import Work
 from depute.text import listed
-from depute.workspace import withheld
+from depute.workspace.processes import withheld
 
 AGAIN = "Check again: I have mended it"
 GO_ON = "Go on: they are meant to fail for now"

@@ -11,7 +11,7 @@ from depute.pipeline.state.check_result import Objection
 from depute.pipeline.state.revision import Ask
 from depute.pipeline.state.role_results import Plan, Requirement
 from depute.pipeline.work import Work
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 def for_specifier(work: Work, rejected: Requirement | None, notes: list[str]) -> str:

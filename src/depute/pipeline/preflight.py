@@ -11,7 +11,7 @@ from depute.pipeline.documents.paths import works_folder
 from depute.pipeline.state import request
 from depute.pipeline.state.role_results import LONGEST_COMMAND
 from depute.text import count, one_line
-from depute.workspace import numbering
+from depute.workspace.branches import numbering
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 

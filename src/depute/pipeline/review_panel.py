@@ -15,7 +15,7 @@ from depute.pipeline.state.role_results import Finding, Findings
 from depute.pipeline.work import Work
 from depute.runtime.parallel import parallel
 from depute.runtime.threads.spec import Expected
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 _AUDITOR = Domain(name="auditor", focus="")
 

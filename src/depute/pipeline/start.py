@@ -36,7 +36,7 @@ from depute.text import one_line
 from depute.workspace import trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees.pool import Pool
 
 
 async def start(

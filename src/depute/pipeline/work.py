@@ -21,9 +21,9 @@ from depute.runtime.run import Run
 from depute.runtime.slots import SharedSlots, Slot
 from depute.runtime.threads.spawn import converse
 from depute.runtime.threads.spec import Assignment, Expected
-from depute.workspace.branch import Branch, Snapshot
-from depute.workspace.lineage import Lineage
-from depute.workspace.pool import Pool
+from depute.workspace.branches.branch import Branch, Snapshot
+from depute.workspace.branches.lineage import Lineage
+from depute.workspace.worktrees.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -27,7 +27,7 @@ from depute.runtime.reporting.notify import Notifier, Occasion
 from depute.runtime.reporting.tracing import traced
 from depute.runtime.run import Run
 from depute.runtime.startup.engine_choice import Staff
-from depute.workspace.program import clear_leftovers
+from depute.workspace.processes.program import clear_leftovers
 
 PART_POLL_SECONDS = 2
 """A part shows nothing, and only looks for a reason to stop. There may be thousands."""

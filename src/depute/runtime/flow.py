@@ -23,7 +23,7 @@ from depute.runtime.threads import spawn
 from depute.runtime.threads.spec import Assignment, Expected, Origin
 from depute.text import one_line
 from depute.tools.functions import invoke
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 P = ParamSpec("P")
 T = TypeVar("T")

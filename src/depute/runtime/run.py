@@ -28,8 +28,8 @@ from depute.runtime.host import Part
 from depute.runtime.outages import Outages
 from depute.runtime.slots import SharedSlots, Slots
 from depute.runtime.startup.engine_choice import Staff
-from depute.workspace.branch import Branch
-from depute.workspace.pool import Pool
+from depute.workspace.branches.branch import Branch
+from depute.workspace.worktrees.pool import Pool
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from depute.pipeline.documents import requirement_file
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.steering.target import Target
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 
 
 def driver(target: Target, *, reload: bool = False) -> Driver:

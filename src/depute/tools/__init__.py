@@ -8,7 +8,7 @@ from depute.tools.bash import Bash
 from depute.tools.files import Edit, Read, Write
 from depute.tools.search import Glob, Grep
 from depute.tools.tool import Tool, ToolError, TypedTool
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 __all__ = ["Tool", "ToolError", "TypedTool", "standard_tools"]
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from depute.journal.records import Json
 from depute.tools.tool import ToolError, TypedTool
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 LONGEST_COMMAND = 100_000
 

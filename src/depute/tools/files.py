@@ -11,7 +11,7 @@ from depute.masking import mask
 from depute.saving import save
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ArgumentsT, ToolError
-from depute.workspace.bounds import Bounds
+from depute.workspace.sandbox.path_rules import Bounds
 
 LARGEST_FILE = 20_000_000
 LONGEST_LINE = 2000

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from depute.journal.records import Json
 from depute.tools.tool import ArgumentsT, ToolError, TypedTool
-from depute.workspace.bounds import Bounds
+from depute.workspace.sandbox.path_rules import Bounds
 
 OUTPUT_CHARACTERS = 50_000
 

@@ -10,7 +10,7 @@ from depute.journal.records import Json
 from depute.masking import MASK
 from depute.tools.files import LARGEST_FILE
 from depute.tools.tool import ToolError
-from depute.workspace import secret_files
+from depute.workspace.secrets import secret_files
 
 _ONLY_LOOK = ("Read", "Glob", "Grep")
 

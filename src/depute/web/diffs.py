@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depute.errors import Paused
 from depute.text import one_line
-from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git, GitError, readable
 
 MOST_FILES = 100

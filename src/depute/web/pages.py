@@ -13,7 +13,7 @@ from depute.web import costs, diffs, drawing, edits, standing, transcript
 from depute.web.paging import Pager
 from depute.web.timeline import Timeline, in_tree_order
 from depute.web.visit import Visit
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 
 SHORT_PAGE = 50
 LONG_PAGE = 100

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depute import config
 from depute.config import FILE_NAME, Settings, Table
-from depute.workspace import consent, copying
+from depute.workspace import consent, untracked
 from depute.workspace.consent import Permission
 from depute.workspace.location import Location
 
@@ -75,7 +75,7 @@ def leading_out(names: Iterable[str | Path], root: Path, effect: str) -> Iterato
 
 
 def _copied(settings: Settings, root: Path) -> Iterator[Permission]:
-    names = copying.named(root, settings) if (root / ".git").exists() else []  # A plain folder has no worktrees.
+    names = untracked.named(root, settings) if (root / ".git").exists() else []  # A plain folder has no worktrees.
     return leading_out(sorted(names), root, "is copied into worktrees")
 
 

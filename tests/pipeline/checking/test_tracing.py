@@ -6,8 +6,8 @@ import pytest
 from depute.config import Check, Settings
 from depute.pipeline.checks.execute import run_traced
 from depute.pipeline.checks.step_markers import Traced
-from depute.workspace.environment import Environment
-from depute.workspace.shell import Shell
+from depute.workspace.processes.environment import Environment
+from depute.workspace.processes.shell import Shell
 
 PYTHON = f"{sys.executable} -S"
 LINTER = "(echo E501; false)"

@@ -13,7 +13,7 @@ from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.journal.events import Call, Noted
 from depute.journal.records import Json, Usage
-from depute.workspace.program import Program
+from depute.workspace.processes.program import Program
 
 # The tools of ours that each kind of the program's own stands for.
 _KINDS = {

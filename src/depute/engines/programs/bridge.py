@@ -16,7 +16,7 @@ from mcp.shared.message import SessionMessage
 from depute.concurrency import stop
 from depute.journal.records import Json
 from depute.tools import Tool, ToolError
-from depute.workspace.program import LONGEST_LINE
+from depute.workspace.processes.program import LONGEST_LINE
 
 NAME = "depute"
 

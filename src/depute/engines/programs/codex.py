@@ -17,7 +17,7 @@ from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.workspace import sandbox_choice
+from depute.workspace.sandbox import sandbox_choice
 
 _KEY = "DEPUTE_PROVIDER_KEY"
 _A_WEEK = 7 * 86400

@@ -25,8 +25,10 @@ from depute.journal.events import TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
 from depute.variables import expand
-from depute.workspace import bounds, environment, places, toolchains
-from depute.workspace.bounds import Bounds
+from depute.workspace import known_paths
+from depute.workspace.processes import environment
+from depute.workspace.sandbox import path_rules, toolchains
+from depute.workspace.sandbox.path_rules import Bounds
 
 _MAKERS = {
     "anthropic": Provider(api="anthropic", api_key_env="ANTHROPIC_API_KEY"),
@@ -198,11 +200,11 @@ class ProgramEngine(ABC):
         needed = [each for path in [*named, *bridge.FILES] for each in toolchains.of_program(path)]
         words = " ".join([self.name, *(Path(word).name for word in self.command)])
         with_state = state.with_state(shell.bounds.showing(needed), words, shell.programs_folder, scratch, env)
-        return with_state.granting("write", bounds.named([*self.own_paths, *self.options.state], shell.folder, env))
+        return with_state.granting("write", path_rules.named([*self.own_paths, *self.options.state], shell.folder, env))
 
     async def _take_turn(self, thread: Conversation, ledger: Ledger) -> str | None:
         async with AsyncExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=places.private_folder())))
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=known_paths.private_folder())))
             turn = Turn(thread, ledger, scratch, self._bounds(thread, scratch), self.options.silence)
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
                 turn.bridged = [tool.name for tool in tools]

@@ -10,8 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from depute.workspace import places, secrets
-from depute.workspace.bounds import Bounds, StandIn
+from depute.workspace import known_paths
+from depute.workspace.sandbox.path_rules import Bounds, StandIn
+from depute.workspace.secrets import secret_sources
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,12 @@ def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: 
     """For each known program that `command` names. Its conversations are `kept_in` a folder that outlasts the turn."""
     for name, layout in _LAYOUTS.items():
         if name in command:
-            folders = enumerate(places.paths_of(layout.folders, env), 1)
+            folders = enumerate(known_paths.paths_of(layout.folders, env), 1)
             bounds = bounds.replacing({path: StandIn(kept_in / f"{name}-{number}") for number, path in folders})
-            bounds = bounds.granting("read", places.paths_of(layout.settings, env))
-            bounds = bounds.granting("write", places.paths_of(layout.logins, env))
+            bounds = bounds.granting("read", known_paths.paths_of(layout.settings, env))
+            bounds = bounds.granting("write", known_paths.paths_of(layout.logins, env))
     if "claude" in command:
-        secrets.learn_logins(helper := _claude_key_helper(env))
+        secret_sources.learn_logins(helper := _claude_key_helper(env))
         bounds = bounds.replacing(_claude_accounts(scratch, env)).showing(helper)
     return bounds
 
@@ -67,14 +68,18 @@ def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: 
 def _claude_key_helper(env: Mapping[str, str]) -> list[Path]:
     """The files that the user's `apiKeyHelper` command names."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        command = json.loads(places.paths_of("$CLAUDE_CONFIG_DIR/settings.json", env)[0].read_bytes())["apiKeyHelper"]
-        return [path for word in shlex.split(command) if (path := places.path_of(word, env)) and path.is_absolute()]
+        command = json.loads(known_paths.paths_of("$CLAUDE_CONFIG_DIR/settings.json", env)[0].read_bytes())[
+            "apiKeyHelper"
+        ]
+        return [
+            path for word in shlex.split(command) if (path := known_paths.path_of(word, env)) and path.is_absolute()
+        ]
     return []
 
 
 def _claude_accounts(scratch: Path, env: Mapping[str, str]) -> dict[Path, StandIn]:
     found = {}
-    for number, path in enumerate(places.paths_of(_CLAUDE_ACCOUNT_FILES, env)):
+    for number, path in enumerate(known_paths.paths_of(_CLAUDE_ACCOUNT_FILES, env)):
         with suppress(OSError, ValueError, TypeError):
             whole = dict(json.loads(path.read_bytes()))
             account = {key: whole[key] for key in _CLAUDE_ACCOUNT_KEYS if key in whole}

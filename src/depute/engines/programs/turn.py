@@ -21,9 +21,10 @@ from depute.journal.records import Json, Usage
 from depute.masking import mask
 from depute.text import inert, one_line, storable
 from depute.tools import ToolError
-from depute.workspace import program, secrets
-from depute.workspace.bounds import Bounds
-from depute.workspace.program import Program
+from depute.workspace.processes import program
+from depute.workspace.processes.program import Program
+from depute.workspace.sandbox.path_rules import Bounds
+from depute.workspace.secrets import secret_sources
 
 RECEIVED = "Received. Your work is over: reply with one word."
 
@@ -143,7 +144,7 @@ class Turn:
             await stop(talking, *self._calls)
 
     def clean(self, text: str) -> str:
-        secrets.learn_logins()
+        secret_sources.learn_logins()
         return mask(storable(text))
 
     def crashed(self, running: Program, said: str = "") -> Outage:

@@ -18,8 +18,8 @@ from depute.pipeline.state.request import Request
 from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
 from depute.text import one_line
-from depute.workspace.branch import Branch, Snapshot
-from depute.workspace.worktree import GLOB_FLAGS
+from depute.workspace.branches.branch import Branch, Snapshot
+from depute.workspace.worktrees.worktree import GLOB_FLAGS
 
 _Job = Callable[[], Awaitable[CheckResult]]
 

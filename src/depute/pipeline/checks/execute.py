@@ -12,8 +12,8 @@ from depute.pipeline.checks.step_markers import Trace, Traced
 from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.test_counts import Tally
 from depute.text import count
-from depute.workspace.shell import Completed, Shell
-from depute.workspace.worktree import GLOB_FLAGS, Worktree
+from depute.workspace.processes.shell import Completed, Shell
+from depute.workspace.worktrees.worktree import GLOB_FLAGS, Worktree
 
 PARSING_SECONDS = 60
 MOST_DIAGNOSTICS = 10_000

@@ -6,7 +6,7 @@ from depute.config import Check
 from depute.pipeline.checks.compare import compared
 from depute.pipeline.checks.runner import Runner
 from depute.pipeline.state.check_result import CheckResult
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 FURTHER_RUNS = (2, 3, 4)
 

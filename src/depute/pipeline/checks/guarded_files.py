@@ -10,7 +10,7 @@ from wcmatch import glob
 
 from depute.pipeline.checks import manifest_settings
 from depute.pipeline.diffs import file_kinds
-from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import readable
 
 _EXECUTED = re.compile(

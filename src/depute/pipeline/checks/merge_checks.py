@@ -10,8 +10,8 @@ from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request
 from depute.text import one_line
-from depute.workspace.merge import Merge
-from depute.workspace.pool import Pool
+from depute.workspace.branches.merge import Merge
+from depute.workspace.worktrees.pool import Pool
 
 Announce = Callable[[str, str], None]
 """Is given a check's name and the files that it is about to run on, as words."""

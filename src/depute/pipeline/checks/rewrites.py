@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from depute.workspace.worktree import Worktree
+from depute.workspace.worktrees.worktree import Worktree
 
 
 async def edits(worktree: Worktree) -> dict[str, str]:

@@ -16,10 +16,10 @@ from depute.pipeline.state.progress import Progress
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import clip
-from depute.workspace import withheld
 from depute.workspace.git import Git
-from depute.workspace.shell import Completed
-from depute.workspace.worktree import Worktree
+from depute.workspace.processes import withheld
+from depute.workspace.processes.shell import Completed
+from depute.workspace.worktrees.worktree import Worktree
 
 
 async def paused_by_setup(failed: Completed, run: Run, commit: str) -> Paused:

@@ -11,7 +11,7 @@ from typing import Self
 
 from depute.pipeline.checks.command_steps import Stage, Step, steps_of
 from depute.text import one_line
-from depute.workspace.shell import NOTES
+from depute.workspace.processes.shell import NOTES
 
 DRAINED_BYTES = 64_000_000
 DRAINED_SECONDS = 20

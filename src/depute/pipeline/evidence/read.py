@@ -14,7 +14,7 @@ from depute.pipeline.proof.suite import missing_tests
 from depute.pipeline.state.check_result import CheckResult
 from depute.runtime.reporting.status import NOT_VERIFIED
 from depute.text import listed, one_line
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 

@@ -12,7 +12,7 @@ from depute.pipeline.evidence.read import Evidence
 from depute.pipeline.state.check_result import CheckResult
 from depute.workspace.git import Git
 from depute.workspace.location import Location
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees.pool import Pool
 
 
 def settings_for(evidence: Evidence, own: Settings) -> Settings:

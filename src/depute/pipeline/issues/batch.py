@@ -22,7 +22,7 @@ from depute.runtime.ending import Ending
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.text import count, one_line
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 
 RETRY_SECONDS = 600
 """How often a paused work is tried again, when watching."""

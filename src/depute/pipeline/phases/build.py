@@ -13,7 +13,7 @@ from depute.pipeline.tasks.loop import run_task
 from depute.pipeline.tasks.merge_queue import MergeQueue
 from depute.pipeline.work import Work
 from depute.runtime.parallel import Branches
-from depute.workspace import manifests
+from depute.workspace.worktrees import manifests
 
 
 async def build(work: Work) -> Outcome:

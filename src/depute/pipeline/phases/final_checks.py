@@ -8,7 +8,7 @@ from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
 from depute.pipeline.tasks.old_tests import OldTests
 from depute.pipeline.work import Work
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 async def conclude(work: Work) -> Outcome:

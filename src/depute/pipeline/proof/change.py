@@ -11,7 +11,7 @@ from depute.pipeline.proof import inline
 from depute.pipeline.proof.cases import cases_in
 from depute.pipeline.proof.languages import language_of
 from depute.pipeline.proof.syntax import Source, parse
-from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch, Snapshot
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.proof import Proof
 from depute.pipeline.state.role_results import Kind
 from depute.text import one_line
-from depute.workspace.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees.pool import Pool
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk", "develop")
 

@@ -14,7 +14,7 @@ from depute.pipeline.proof.change import Change, read_sources
 from depute.pipeline.proof.languages import language_of
 from depute.pipeline.proof.syntax import Source, changed_lines, edited, find, replacing
 from depute.pipeline.proof.variants import Variant
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 
 MOST_FILES = 1500
 """With more files of tests than this, only the changed ones are read, and the others always run."""

@@ -10,8 +10,8 @@ from depute.pipeline.proof import inline
 from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.syntax import Edit, Source, edited, parse
 from depute.pipeline.state.check_result import CheckResult
-from depute.workspace.branch import Branch, Snapshot
-from depute.workspace.worktree import Worktree
+from depute.workspace.branches.branch import Branch, Snapshot
+from depute.workspace.worktrees.worktree import Worktree
 
 _COMPILER_ERROR = re.compile(
     r"(?m)^\S+:\d+(?::\d+)?: (?:fatal )?error|error TS\d+|could not compile|COMPILATION ERROR|\[build failed\]"

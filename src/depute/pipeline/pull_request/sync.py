@@ -9,9 +9,10 @@ from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work, lineage_of
 from depute.text import one_line
-from depute.workspace import committing, lineage
+from depute.workspace.branches import lineage
 from depute.workspace.git import readable
-from depute.workspace.worktree import Worktree
+from depute.workspace.worktrees import commit as committing
+from depute.workspace.worktrees.worktree import Worktree
 
 
 async def ended_elsewhere(work: Work) -> Outcome | None:

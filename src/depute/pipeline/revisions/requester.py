@@ -20,7 +20,7 @@ from depute.pipeline.state.revision import Ask
 from depute.pipeline.state.role_results import Requirement
 from depute.runtime import gates
 from depute.runtime.reporting.status import Status
-from depute.workspace.branch import Branch
+from depute.workspace.branches.branch import Branch
 from depute.workspace.location import Location
 
 _AFTER_THE_SPECIFIER = ("planner", "reviewer", "auditor")

@@ -13,8 +13,8 @@ from depute.pipeline.state.proof import Proof
 from depute.pipeline.state.revision import Ask, Revision
 from depute.pipeline.state.role_results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
 from depute.text import count, one_line
-from depute.workspace.branch import Snapshot
-from depute.workspace.left_out import LeftOut
+from depute.workspace.branches.branch import Snapshot
+from depute.workspace.branches.left_out import LeftOut
 
 Stage = Literal[
     "investigator", "specifier", "planner", "builder", "checks", "proof", "verifier", "commit", "final", "review", "ci"

@@ -9,8 +9,8 @@ from depute.pipeline.state.proof import CriterionProof, Proof
 from depute.pipeline.state.revision import Effect
 from depute.pipeline.state.role_results import Handoff, Task, Verdict
 from depute.text import one_line
-from depute.workspace.branch import Snapshot
-from depute.workspace.left_out import LeftOut
+from depute.workspace.branches.branch import Snapshot
+from depute.workspace.branches.left_out import LeftOut
 
 
 @dataclass

@@ -16,11 +16,11 @@ from depute.runtime.threads.spawn import converse
 from depute.runtime.threads.spec import Assignment, Expected
 from depute.text import listed, one_line
 from depute.workspace import leaks
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
+from depute.workspace.branches.left_out import LeftOut, lay_out, save
 from depute.workspace.git import readable
 from depute.workspace.leaks import Leak
-from depute.workspace.left_out import LeftOut, lay_out, save
-from depute.workspace.worktree import Worktree
+from depute.workspace.worktrees.worktree import Worktree
 
 MOST_REPLANS = 3
 

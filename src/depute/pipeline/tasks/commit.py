@@ -14,11 +14,11 @@ from depute.pipeline.evidence.trailers import Command, Record, Share
 from depute.pipeline.state.check_result import SHOWN_OUTPUT, Before, CheckResult, Objection, is_evidence
 from depute.pipeline.state.events import BaseConflicts
 from depute.text import clip, fenced, one_line
-from depute.workspace import committing
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 from depute.workspace.git import readable
-from depute.workspace.shell import Completed
-from depute.workspace.worktree import Worktree
+from depute.workspace.processes.shell import Completed
+from depute.workspace.worktrees import commit as committing
+from depute.workspace.worktrees.worktree import Worktree
 
 
 async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot | Objection:

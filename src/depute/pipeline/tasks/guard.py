@@ -17,7 +17,7 @@ from depute.pipeline.state.role_results import RulingPlan
 from depute.pipeline.tasks.old_tests import OldTests
 from depute.runtime.threads.spec import Expected
 from depute.text import clip, listed, one_line
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 from depute.workspace.git import readable
 
 ALLOW = "Allow it: the task needs this change"

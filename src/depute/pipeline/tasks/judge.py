@@ -11,7 +11,7 @@ from depute.pipeline.state.role_results import Verdict
 from depute.pipeline.tasks.guard import guard
 from depute.runtime.threads.spec import Expected
 from depute.text import one_line
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 async def check(attempt: Attempt, change: Snapshot) -> Objection | None:

@@ -11,7 +11,7 @@ from depute.pipeline.tasks.guard import guard
 from depute.pipeline.tasks.judge import check, verify
 from depute.pipeline.tasks.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
 from depute.pipeline.tasks.prove import prove
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:

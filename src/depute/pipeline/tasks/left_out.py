@@ -8,8 +8,8 @@ from depute.pipeline.state import events
 from depute.pipeline.state.check_result import Objection
 from depute.pipeline.state.progress import Progress
 from depute.runtime.threads import written_files
-from depute.workspace import ignored_files
-from depute.workspace.left_out import LeftOut, Meant, name_for
+from depute.workspace.branches.left_out import LeftOut, Meant, name_for
+from depute.workspace.worktrees import ignored_files
 
 
 async def carried(attempt: Attempt) -> str | None:

@@ -15,7 +15,7 @@ from depute.pipeline.tasks.land import land
 from depute.pipeline.tasks.merge_queue import MergeQueue
 from depute.pipeline.tasks.prove import require_proof
 from depute.pipeline.work import Work
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 _Judged = Annotated[Snapshot | Objection, Tagged(change=Snapshot, objection=Objection)]
 

@@ -19,7 +19,7 @@ from depute.pipeline.state.check_result import CheckResult, Objection, carried_o
 from depute.pipeline.tasks.commit import propose
 from depute.pipeline.work import Work
 from depute.runtime.parallel import Branches
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from depute.pipeline.proof.cases import cases_in
 from depute.pipeline.proof.change import Change
 from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.work import Work
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from depute.pipeline.state import events
 from depute.pipeline.state.check_result import CheckResult, Objection
 from depute.pipeline.state.proof import CriterionProof, Proof
 from depute.pipeline.work import Work
-from depute.workspace.branch import Snapshot
+from depute.workspace.branches.branch import Snapshot
 
 
 async def require_proof(attempt: Attempt, change: Snapshot) -> Objection | None:

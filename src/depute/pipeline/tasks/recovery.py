@@ -17,12 +17,12 @@ from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.role_results import Criterion
 from depute.pipeline.state.task import TaskProgress
 from depute.text import suggestion
-from depute.workspace import opened
-from depute.workspace.branch import Branch, Snapshot
-from depute.workspace.checkouts import capture_checkout
+from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location, locate
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees import opened
+from depute.workspace.worktrees.checkouts import capture_checkout
+from depute.workspace.worktrees.pool import Pool
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from depute.journal.records import Gate, Json
 from depute.journal.store import Journal
 from depute.runtime.reporting.status import Status
 from depute.text import one_line
-from depute.workspace.environment import Environment
 from depute.workspace.location import Location
-from depute.workspace.shell import Shell
+from depute.workspace.processes.environment import Environment
+from depute.workspace.processes.shell import Shell
 
 Occasion = Literal["waiting", "done", "failed"]
 

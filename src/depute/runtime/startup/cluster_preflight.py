@@ -8,7 +8,7 @@ from depute.errors import UsageError, refusing
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
 from depute.runtime import host
-from depute.workspace.hub import Hub
+from depute.workspace.branches.cluster_remote import Hub
 from depute.workspace.location import Location
 
 _TEMPORAL_PORT = 7233

@@ -14,9 +14,10 @@ from depute.runtime.startup.pinned import Setup
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
-from depute.workspace import consent, sandbox_choice
-from depute.workspace.environment import Environment
+from depute.workspace import consent
 from depute.workspace.location import Location
+from depute.workspace.processes.environment import Environment
+from depute.workspace.sandbox import sandbox_choice
 
 
 @dataclass(frozen=True)

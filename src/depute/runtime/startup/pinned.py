@@ -18,8 +18,9 @@ from depute.masking import mask
 from depute.runtime import host
 from depute.runtime.startup import agent_permissions
 from depute.text import suggestion
-from depute.workspace import consent, secrets, trusted_settings
+from depute.workspace import consent, trusted_settings
 from depute.workspace.location import Location
+from depute.workspace.secrets import secret_sources
 
 PIN = "setup"
 
@@ -86,7 +87,7 @@ class Setup(BaseModel):
         servers = [server for agent in self.agents.values() for server in agent.mcp_servers.values()]
         named = [pair for server in servers for pair in (*server.env.items(), *server.headers.items())]
         unnamed = [("an MCP server", text) for server in servers for text in (server.url or "", *server.args)]
-        secrets.learn(location, self.settings, [*named, *unnamed])
+        secret_sources.learn(location, self.settings, [*named, *unnamed])
 
     def agent(self, entry: str) -> Agent:
         if entry not in self.agents:

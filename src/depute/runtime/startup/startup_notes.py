@@ -10,7 +10,8 @@ from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
 from depute.journal.store import Journal
 from depute.runtime.startup.engine_choice import Posting, Staff
-from depute.workspace import consent, places, sandbox_choice
+from depute.workspace import consent, known_paths
+from depute.workspace.sandbox import sandbox_choice
 
 
 def terms(staff: Staff, agent: Agent, posting: Posting) -> str:
@@ -87,7 +88,7 @@ def _sandbox_caveats(staff: Staff) -> Iterator[str]:
         return
     states = [name for engine in staff.engines.keys() & settings.engines for name in settings.engines[engine].state]
     for name in [*settings.workspace.writable, *settings.workspace.readable, *states]:
-        if (path := places.path_of(name, os.environ)) and not (staff.location.root / path).exists():
+        if (path := known_paths.path_of(name, os.environ)) and not (staff.location.root / path).exists():
             yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
 
 

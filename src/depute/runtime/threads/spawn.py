@@ -17,11 +17,12 @@ from depute.runtime.startup.engine_choice import Posting
 from depute.runtime.threads import written_files
 from depute.runtime.threads.spec import Assignment, Origin
 from depute.text import clip, listed
-from depute.workspace import leaks, left_out
-from depute.workspace.branch import Branch
+from depute.workspace import leaks
+from depute.workspace.branches import left_out
+from depute.workspace.branches.branch import Branch
 from depute.workspace.git import Git, readable
-from depute.workspace.shell import Shell
-from depute.workspace.worktree import Worktree
+from depute.workspace.processes.shell import Shell
+from depute.workspace.worktrees.worktree import Worktree
 
 if TYPE_CHECKING:
     from depute.runtime.threads.thread import Thread

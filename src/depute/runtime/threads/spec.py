@@ -12,7 +12,7 @@ from depute.journal.records import Json
 from depute.runtime.startup.engine_choice import Posting
 from depute.text import storable
 from depute.tools.tool import explain, schema_of
-from depute.workspace.shell import Shell
+from depute.workspace.processes.shell import Shell
 
 T = TypeVar("T", bound=BaseModel)
 

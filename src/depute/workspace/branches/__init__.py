@@ -1,0 +1,1 @@
+"""A work's branch and saved refs, and merging that branch into the user's own."""

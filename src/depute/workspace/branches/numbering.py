@@ -1,0 +1,20 @@
+"""The ids that git remembers. A new journal must not give one out again, or its run would take up another's refs."""
+
+import re
+
+from depute.errors import refusing
+from depute.workspace.branches.cluster_remote import Hub
+from depute.workspace.git import Git
+from depute.workspace.location import Location
+
+
+async def last_number(location: Location, kind: str, *others: str) -> int:
+    """The highest of this kind (`WORK`, `RUN`) that a branch, a ref or one of the other names has."""
+    names = list(others)
+    if location.git_dir:
+        patterns = ("refs/heads/depute", "refs/remotes/*/depute/*", "refs/depute")
+        names.append(await Git(location.root)("for-each-ref", "--format=%(refname)", *patterns))
+    if hub := Hub.of(location):
+        with refusing():
+            names += await hub.refs(f"refs/heads/depute/{kind}-*", f"refs/depute/{kind}-*")
+    return max(map(int, re.findall(rf"\b{kind}-(\d{{1,9}})", " ".join(names))), default=0)

@@ -1,0 +1,1 @@
+"""Starting commands and long-running programs, with a chosen environment and bounded output."""

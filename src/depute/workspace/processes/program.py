@@ -1,0 +1,119 @@
+"""A long-running program that depute talks to over its standard streams. Nothing that it starts outlives it."""
+
+import asyncio
+import json
+import os
+import tempfile
+import time
+import uuid
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from depute.masking import mask
+from depute.workspace.processes.shell import start_watched
+
+LONGEST_LINE = 256 * 1024 * 1024
+
+# Agent programs give their commands process groups of their own, so a family is known by this variable.
+MARK = "DEPUTE_PROGRAM"
+
+
+@dataclass(frozen=True)
+class Program:
+    process: asyncio.subprocess.Process
+    input: asyncio.StreamWriter
+    output: asyncio.StreamReader
+    _errors: IO[bytes]
+
+    def complaints(self) -> str:
+        """The end of its standard error."""
+        size = os.fstat(self._errors.fileno()).st_size
+        end = os.pread(self._errors.fileno(), 10_000, max(size - 10_000, 0)).decode(errors="replace")
+        return mask(end)[-600:].strip()
+
+
+@asynccontextmanager
+async def running(argv: Sequence[str], folder: Path, env: Mapping[str, str], records: Path) -> AsyncIterator[Program]:
+    """`records` is the folder in which `clear_leftovers` looks if depute dies meanwhile."""
+    family = _Family(records / uuid.uuid4().hex, time.time(), {})
+    with ExitStack() as stack:
+        errors = stack.enter_context(tempfile.TemporaryFile())
+        family.save()
+        stack.callback(family.end)
+        pipe = asyncio.subprocess.PIPE
+        process = await start_watched(
+            argv,
+            folder,
+            {**env, MARK: family.record.name},
+            stack,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=errors,
+            limit=LONGEST_LINE,
+        )
+        assert process.stdin and process.stdout
+        census = asyncio.create_task(family.follow(process.pid))
+        try:
+            yield Program(process, process.stdin, process.stdout, errors)
+        finally:
+            census.cancel()
+            family.count(process.pid)
+            stack.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.communicate(), 5)
+
+
+def clear_leftovers(records: Path) -> None:
+    """End what the programs of a killed driver left running."""
+    for record in records.glob("*"):
+        with suppress(ValueError):  # Cut off by the kill, before anything was started.
+            _Family(record, *json.loads(record.read_text())).end()
+        record.unlink(missing_ok=True)
+
+
+@dataclass
+class _Family:
+    record: Path
+    started: float
+    members: dict[str, float]
+    """The start time of each process id. It tells a process from a later one with the same id."""
+
+    async def follow(self, pid: int) -> None:
+        while True:
+            self.count(pid)
+            await asyncio.sleep(1)
+
+    def count(self, pid: int) -> None:
+        with suppress(psutil.Error):
+            top = psutil.Process(pid)
+            if abs(self.members.setdefault(str(pid), top.create_time()) - top.create_time()) < 2:
+                now = {str(each.pid): each.create_time() for each in top.children(recursive=True)}
+                if not now.keys() <= self.members.keys():
+                    self.members |= now
+                    self.save()
+
+    def save(self) -> None:
+        self.record.parent.mkdir(parents=True, exist_ok=True)
+        self.record.write_text(json.dumps([self.started, self.members]))
+
+    def end(self) -> None:
+        for _ in range(5):  # One may fork while the others are being ended.
+            if not sum(map(self._end_if_member, psutil.process_iter())):
+                break
+        self.record.unlink(missing_ok=True)
+
+    def _end_if_member(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            born = process.create_time()
+            if born < self.started - 2 or process.status() == psutil.STATUS_ZOMBIE:
+                return False
+            recorded = abs(self.members.get(str(process.pid), 0) - born) < 2
+            if recorded or process.environ().get(MARK) == self.record.name:
+                process.kill()
+                return True
+        return False

@@ -1,0 +1,58 @@
+"""depute's own package caches. In the sandbox each stands where its tool looks for the user's."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from depute.workspace import known_paths
+from depute.workspace.secrets import credentials
+
+# By the command that needs them. Whatever else a tool keeps goes to the worktree's own home.
+_CACHES = {
+    "bash": "$XDG_CACHE_HOME",
+    "pip": "$PIP_CACHE_DIR",
+    "uv": "$UV_CACHE_DIR $UV_PYTHON_INSTALL_DIR",
+    "poetry": "$POETRY_CACHE_DIR $POETRY_VIRTUALENVS_PATH",
+    "pre-commit": "$PRE_COMMIT_HOME",
+    "npm": "~/.npm $npm_config_cache $NPM_CONFIG_CACHE",
+    "pnpm": "$npm_config_store_dir",
+    "yarn": "~/.yarn/berry $YARN_CACHE_FOLDER",
+    "bun": "~/.bun/install/cache",
+    "cargo": "$CARGO_HOME $CARGO_TARGET_DIR",
+    "rustup": "$RUSTUP_HOME",
+    "go": "$GOPATH/pkg $GOMODCACHE $GOCACHE",
+    "mvn": "~/.m2/repository ~/.m2/wrapper",
+    "java": "$GRADLE_USER_HOME",
+    "dotnet": "~/.nuget/packages",
+    "ccache": "$CCACHE_DIR",
+}
+
+VARIABLES = frozenset(word[1:] for words in _CACHES.values() for word in words.split() if word[1:].isidentifier())
+"""Those that name a cache as a whole."""
+
+
+def of_installed_tools(env: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
+    """Where each cache is looked for, and a name for depute's own."""
+    for command, templates in _CACHES.items():
+        found = [(path, template) for template in templates.split() for path in known_paths.paths_of(template, env)]
+        if found and shutil.which(command, path=env.get("PATH")):
+            yield from ((path, template.strip("$~/.").replace("/", "-").lower()) for path, template in found)
+
+
+def installed_in_them(env: Mapping[str, str]) -> Iterator[Path]:
+    """The user's programs that lie in a cache's folder, and must show through it."""
+    yield from known_paths.paths_of("$CARGO_HOME/bin $RUSTUP_HOME/settings.toml", env)
+    for template, pattern in (("$RUSTUP_HOME/toolchains", "*"), ("$UV_PYTHON_INSTALL_DIR", "*-*")):
+        for folder in filter(os.path.isdir, known_paths.paths_of(template, env)):
+            yield from folder.glob(pattern)
+
+
+def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """pnpm can't link across mounts, and would start a store in the worktree. npm warns of pnpm's variable."""
+    manifest = credentials.read(folder / "package.json")
+    is_pnpms = not manifest or "pnpm" in manifest or any(folder.glob("pnpm-*.yaml"))
+    if not (is_pnpms and shutil.which("pnpm", path=env.get("PATH"))):
+        return {}
+    store = env.get("npm_config_store_dir") or str(known_paths.path_of("$XDG_CACHE_HOME/pnpm-store", env))
+    return dict.fromkeys(["npm_config_store_dir", "pnpm_config_store_dir"], store)

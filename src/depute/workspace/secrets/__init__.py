@@ -1,0 +1,1 @@
+"""Finding the secrets that depute must keep out of everything that it stores or sends."""

@@ -1,0 +1,1 @@
+"""The git worktrees in which agents and checks run, from making one to removing it."""

@@ -1,0 +1,344 @@
+"""One worktree: reset to a commit, set up, and captured again whatever was done in it."""
+
+import os
+import shutil
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+
+from depute.concurrency import in_thread
+from depute.config import Settings
+from depute.errors import Paused
+from depute.workspace import capture as capturing
+from depute.workspace import locks, untracked
+from depute.workspace.git import Git, GitError, literally
+from depute.workspace.leaks import Leak
+from depute.workspace.location import Location
+from depute.workspace.processes.environment import Environment
+from depute.workspace.processes.shell import Completed, Shell
+from depute.workspace.sandbox.git_view import GitView
+from depute.workspace.secrets import secret_sources
+from depute.workspace.untracked import GLOB_FLAGS as GLOB_FLAGS
+from depute.workspace.worktree_links import Link, folder_of
+from depute.workspace.worktree_state import WorktreeState
+from depute.workspace.worktrees import setup_cache, submodules
+
+SETUP_SECONDS = 1800
+
+LEAST_FREE_BYTES = 1 << 20
+"""With less than this left on the disk, a command that failed may have failed for want of space."""
+
+
+class Worktree:
+    def __init__(self, folder: Path, location: Location, settings: Settings) -> None:
+        """The folder is named for its use and its slot, as in `check-2`."""
+        self.folder = folder
+        self.setup_failure: Completed | None = None
+        self.refused: list[str] = []
+        """The paths that git would not take into the last capture."""
+        self.leaks: list[Leak] = []
+        """The secrets that were kept out of the last capture."""
+        self._location = location
+        self._checkout = location.root
+        self._settings = settings
+        self._slot = slot_of(folder)
+        self._state_file = folder.with_suffix(".json")
+        self._index = folder.with_suffix(".index")
+        self._home = folder.with_suffix(".home")
+        self._state = WorktreeState.load(self._state_file)
+        self._descriptor: int | None = None
+        self._shell: Shell | None = None
+        """Its bounds are slow to work out, and hold until git's record of it changes."""
+        self._follow_repository()
+
+    @property
+    def exists(self) -> bool:
+        return self._is_registered and self.folder.is_dir()
+
+    @property
+    def has_slot(self) -> bool:
+        return self._state_file.exists()
+
+    @property
+    def owner(self) -> str | None:
+        """Whose unfinished work it holds."""
+        return self._state.owner if self.folder.is_dir() else None
+
+    @property
+    def extras(self) -> list[str]:
+        """What is here for the checks' sake, and is never saved."""
+        return [*self._state.copied, *self._state.installed, *self._state.reports]
+
+    @property
+    def never_saved(self) -> list[str]:
+        """The extras that stay out of git even if an agent edits them."""
+        return [*self._state.copied, *self._state.reports]
+
+    @property
+    def set_up_inside(self) -> dict[str, str]:
+        return self._state.set_up_inside
+
+    @property
+    def is_watched(self) -> bool:
+        return self._state.is_watched
+
+    @property
+    def installed(self) -> list[str]:
+        return self._state.installed
+
+    @property
+    def reports(self) -> list[str]:
+        return self._state.reports
+
+    @property
+    def assigned_at(self) -> float:
+        return self._state.assigned_at or self._state_file.stat().st_mtime
+
+    @property
+    def git_dir(self) -> Path:
+        return Path(self._state.git_dir)
+
+    @property
+    def git(self) -> Git:
+        # Named outright: if an agent deletes `.git`, git must not go looking for a repository further up.
+        return Git(self.folder, {"GIT_DIR": self._state.git_dir, "GIT_WORK_TREE": str(self.folder)})
+
+    def shell(self) -> Shell:
+        self._shell = self._shell or self._new_shell(for_setup=False)
+        return self._shell.another()
+
+    def users_shell(self) -> Shell:
+        """Outside the sandbox and with the user's variables, for their signing program."""
+        return Shell(self.folder, Environment.of_the_user(self._settings))
+
+    def assign(self, owner: str | None) -> None:
+        self._state.owner, self._state.assigned_at = owner, time.time()
+        self._save()
+
+    def watch(self, set_up_inside: dict[str, str] | None = None) -> None:
+        """Note that an agent is about to work here, and may leave files that a capture does not take."""
+        if set_up_inside is not None or not self.is_watched:
+            self._state.is_watched = True
+            self._state.set_up_inside = self.set_up_inside if set_up_inside is None else set_up_inside
+            self._save()
+
+    def unwatch(self) -> None:
+        self._state.is_watched = False
+        self._save()
+
+    def is_as_set_up(self, path: str) -> bool:
+        """Whether `setup` made this file, and nothing has touched it since the worktree was prepared."""
+        is_installed = any(map(Path(path).is_relative_to, self._state.installed)) and self._index.exists()
+        return is_installed and (self.folder / path).lstat().st_ctime_ns < self._index.stat().st_ctime_ns
+
+    def is_edited_copy(self, path: str) -> bool:
+        """Whether this file was copied from the checkout, and has been changed since the worktree was prepared."""
+        is_copy = any(map(Path(path).is_relative_to, self._state.copied)) and self._index.exists()
+        return is_copy and (self.folder / path).lstat().st_ctime_ns > self._index.stat().st_ctime_ns
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Keeps `gc` away. Nothing that was found out here counts if the folder went or the disk filled meanwhile."""
+        async with locks.lock(self.folder) as self._descriptor:
+            try:
+                yield
+                self._require_intact()
+            except (GitError, OSError):
+                self._require_intact()
+                raise
+            finally:
+                self._descriptor = None
+
+    async def create(self, commit: str) -> None:
+        await self.remove(keep_slot=True)
+        self._state = WorktreeState(await self._register(self.folder, commit))
+        self._save()
+
+    async def register_again(self, commit: str) -> None:
+        """Give the files a new record in git. `git worktree prune` drops the old one if an agent deleted `.git`."""
+        stand_in = self.folder.with_suffix(".registering")
+        untracked.delete_folder(stand_in)
+        self._state.git_dir = await self._register(stand_in, commit)
+        untracked.discard([".git"], self.folder)
+        (stand_in / ".git").rename(self.folder / ".git")
+        (self.git_dir / "gitdir").write_bytes(os.fsencode(self.folder.resolve() / ".git") + b"\n")
+        stand_in.rmdir()
+        self._save()
+        await self.git("read-tree", commit)
+
+    async def remove(self, *, keep_slot: bool = False) -> None:
+        record = self.git_dir if self._is_registered else None
+        self._state = WorktreeState()
+        if record:
+            Link(record, self.folder).drop()
+        await in_thread(untracked.delete_folder, self.folder)
+        await in_thread(untracked.delete_folder, self._home)
+        self._index.unlink(missing_ok=True)
+        if keep_slot:
+            self._save()
+        else:
+            self._state_file.unlink(missing_ok=True)
+
+    async def reset(self, commit: str, *, keep_builds: bool = False) -> None:
+        """Leave exactly `commit`, plus what `setup` installed and, if asked, the folders in which cargo builds."""
+        untracked.discard(self._state.copied, self.folder)
+        await self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+        tags = (
+            [*self.folder.glob("target/CACHEDIR.TAG"), *self.folder.glob("*/target/CACHEDIR.TAG")]
+            if keep_builds
+            else []
+        )
+        builds = [str(tag.parent.relative_to(self.folder)) for tag in tags]
+        await self._clean(keeping=self._state.installed if self._state.manifests else [], builds=builds)
+
+    async def detach(self) -> None:
+        """Let go of any branch that an agent switched to: one that is checked out can't be moved. No file changes."""
+        on_branch = self.exists and not Path(self._state.git_dir, "HEAD").read_text(errors="replace").strip().isalnum()
+        if on_branch:
+            await self.git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
+
+    async def apply(self, commit: str) -> list[str]:
+        """Stage the change that `commit` made. Returns the paths that conflict, which are left with markers."""
+        if self._state.installed:  # What `setup` made here gives way to a file of the same name.
+            changed = await self.git.paths("diff-tree", "-r", "--name-only", "--no-commit-id", commit)
+            made = set(map(Path, self._state.installed))
+            if clashes := [path for path in changed if made & {Path(path), *Path(path).parents}]:
+                await self.git("clean", "-fxq", "--", *literally(clashes))
+        picked = await self.git.attempt("cherry-pick", "--no-commit", commit)
+        if picked.code == 0:
+            return []
+        conflicts = await self.git.conflicts()
+        if not conflicts:
+            raise GitError(f"Cannot apply {commit[:8]} in {self.folder}: {picked.complaint}")
+        await self.git("add", "--update")
+        await self.git("cherry-pick", "--quit")
+        return conflicts
+
+    async def prepare(self, *, set_up_again: bool = False) -> None:
+        """Make the files that are checked out ready to run."""
+        stale = bool(self._settings.workspace.setup) and (set_up_again or not await self._is_set_up())
+        if stale or (self._state.installed and not self._settings.workspace.setup):
+            # Installers add and rarely remove, and a dependency that is no longer declared must not pass a check.
+            await self._clean(keeping=[])
+        await self._copy_files()
+        self.setup_failure = await self._check_out_submodules() or (await self._set_up() if stale else None)
+        # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
+        shutil.copy2(self.git_dir / "index", self._index)
+
+    async def capture(self, base: str = "HEAD", *, only_to_compare: bool = False) -> str:
+        """The tree of the files as they are now, even if an agent has committed or switched branch.
+
+        With `only_to_compare` nothing is stored, for the files may hold a secret that this process doesn't know.
+        """
+        self._require_folder()
+        index = self._index if self._index.exists() else self.git_dir / "index"
+        with self.git.storing_nothing() if only_to_compare else nullcontext(self.git) as git:
+            captured = await capturing.capture(git, index, self.extras, base=base)
+            self.refused, self.leaks = captured.refused, captured.leaks
+            if (self.folder / ".gitmodules").exists():
+                return await submodules.without_local_commits(git, captured.tree, await self.laid_out() or "HEAD")
+        return captured.tree
+
+    async def laid_out(self) -> str | None:
+        """The tree that it was last prepared with, which can be made again from the commits that went into it."""
+        if not self._index.exists():
+            return None
+        with capturing.with_new_index(self.git) as private:  # A copy, for its time of change tells when that was.
+            shutil.copy2(self._index, private.env["GIT_INDEX_FILE"])
+            return await private("write-tree")
+
+    def _new_shell(self, *, for_setup: bool) -> Shell:
+        return Shell.within(self.folder, self._home, self._location, self._settings, self._slot, for_setup=for_setup)
+
+    async def _register(self, folder: Path, commit: str) -> str:
+        await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(folder), commit)
+        git_dir, self._shell = await Git(folder)("rev-parse", "--absolute-git-dir"), None
+        # Git copies the user's sparse patterns, and checks need the whole tree.
+        Path(git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
+        return git_dir
+
+    @property
+    def _is_registered(self) -> bool:
+        """Once git's record of it has been pruned, another worktree may be given the same name."""
+        return bool(self._state.git_dir) and folder_of(self.git_dir) == self.folder.resolve()
+
+    def _follow_repository(self) -> None:
+        """Mend the paths that lead into the repository, if that has moved since the worktree was last used."""
+        common, was = self._location.git_dir, self.git_dir
+        if common is None or not self._state.git_dir or was.parent == common / "worktrees":
+            return
+        record, folder = common / "worktrees" / was.name, self.folder.resolve()
+        if folder in (folder_of(record), folder_of(record, was)):
+            Link(record, folder).mend(Link(was, folder))
+            GitView(common, record).follow(was.parent.parent)
+        self._state.git_dir = str(record)
+        self._save()
+
+    def _require_folder(self) -> None:
+        if self._descriptor is None or locks.still_there(self._descriptor, self.folder):
+            return
+        # A tool may have made the folder again, and saving that would record every other file as deleted.
+        if self.has_slot:
+            self.assign(None)
+        raise Paused(f"The worktree {self.folder} was deleted while in use. Resuming restores it as it was last saved.")
+
+    def _require_intact(self) -> None:
+        self._require_folder()
+        if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
+            raise Paused(f"The disk that holds {self.folder} is full. Free some space, with `depute gc` for one.")
+
+    async def _clean(self, keeping: list[str], builds: Sequence[str] = ()) -> None:
+        if not keeping and (self._state.installed or self._state.manifests):
+            self._state.installed, self._state.sources, self._state.manifests = [], [], None
+            self._save()
+        await self.git("clean", "-ffdxq", *(f"--exclude={capturing.anchored(path)}" for path in [*keeping, *builds]))
+
+    async def _copy_files(self) -> None:
+        listed = await untracked.listed(self._checkout, self._settings)
+        copied = await untracked.untracked(self.git, listed, self._checkout)
+        reports = [check.junit for check in self._settings.checks.values() if check.junit]
+        if (copied, reports) != (self._state.copied, self._state.reports):
+            self._state.copied, self._state.reports = copied, reports
+            self._save()
+        if copied:  # The user may have changed them since the run began.
+            await in_thread(secret_sources.learn, self._location, self._settings)
+        untracked.copy(copied, self._checkout, self.folder)
+
+    async def _check_out_submodules(self) -> Completed | None:
+        """A failure counts as one of `setup`: the change may name a commit or a repository that can't be fetched."""
+        if not (self.folder / ".gitmodules").exists():
+            return None
+        untracked.discard(await submodules.replaced(self.git), self.folder)
+        # Not `--init`, which writes to the user's .git/config, and races other worktrees for its lock.
+        command = ("-c", "submodule.active=.", "submodule", "update", "--recursive", "--force")
+        updated = await self.git.attempt(*command)
+        return Completed(updated.code, f"git submodule update: {updated.complaint}", 0) if updated.code else None
+
+    async def _is_set_up(self) -> bool:
+        return self._state.manifests is not None and self._state.manifests == await self._fingerprint()
+
+    async def _fingerprint(self) -> str:
+        state = self._state
+        return await setup_cache.fingerprint(self.git, self._settings.workspace, state.installed, state.sources)
+
+    async def _set_up(self) -> Completed | None:
+        assert self._settings.workspace.setup
+        with self._new_shell(for_setup=True) as shell:
+            done = await shell.run(self._settings.workspace.setup, SETUP_SECONDS)
+        # Only tracked files are evidence, so what `setup` rewrote (a lock file, say) is put back.
+        await self.git("checkout-index", "--all", "--force", "--index")
+        made = await self.git.paths("ls-files", "--others", "--directory", "--exclude=__pycache__/")
+        self._state.installed = [path for path in made if path.removesuffix("/") not in self._state.copied]
+        if done.ok:
+            self._state.sources = await setup_cache.sources_copied(self.git, self._state.installed)
+            self._state.manifests = await self._fingerprint()
+        self._save()
+        return None if done.ok else done
+
+    def _save(self) -> None:
+        self._state.save(self._state_file)
+
+
+def slot_of(path: Path) -> int:
+    return int(path.stem.rpartition("-")[2])
