@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from depute import config
-from depute.detection.proving import prove
+from depute.detection.trial import prove
 from depute.errors import UsageError
 from depute.pipeline.preflight import check_project
 from depute.workspace.location import locate

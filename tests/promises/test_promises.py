@@ -17,7 +17,7 @@ import depute.testing
 from depute.cli.app import app
 from depute.config import Settings
 from depute.journal import events
-from depute.mcp_server import calls
+from depute.mcp_server import tools as calls
 from depute.pipeline.issues.batch import Row
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES

@@ -3,7 +3,7 @@ import pytest
 from depute.errors import UsageError
 from depute.pipeline.state.request import Wish
 from depute.runtime import gates
-from depute.steering.desk import Desk
+from depute.steering.background import Desk
 from depute.web import edits
 from depute.workspace.location import locate
 

@@ -7,8 +7,8 @@ import httpx2
 import psutil
 import pytest
 
-from depute.web import keys, server
-from depute.web.posted import MOST_BYTES
+from depute.web import auth, server
+from depute.web.forms import MOST_BYTES
 from depute.workspace.location import locate
 
 from support.dashboard import Dashboard
@@ -80,10 +80,10 @@ def test_the_browser_is_opened_with_a_code_that_works_once_and_briefly(project, 
         time.sleep(0.01)
     assert "/?code=" in opened[0] and dashboard.url.partition("=")[2] not in opened[0]
 
-    secrets = keys.Keys("127.0.0.1", 1)
+    secrets = auth.Keys("127.0.0.1", 1)
     code = secrets.new_code()
     assert [secrets.redeem(each) for each in ("", code, code)] == [False, True, False]
-    monkeypatch.setattr(keys, "CODE_SECONDS", 0)
+    monkeypatch.setattr(auth, "CODE_SECONDS", 0)
     assert not secrets.redeem(secrets.new_code())
 
 

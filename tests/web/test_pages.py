@@ -8,7 +8,7 @@ from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.role_results import Plan, Task
 from depute.runtime.reporting.status import Status
 from depute.testing import Result, turns
-from depute.web import diffs, drawing
+from depute.web import diffs, task_graph
 from depute.web.timeline import Timeline
 from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git
@@ -84,7 +84,7 @@ def test_the_criteria_and_a_task_show_what_is_proven_and_a_missed_break_as_text(
 
 def test_a_task_is_drawn_below_what_it_builds_on_and_implied_arrows_are_left_out():
     tasks = [Task(**each) for each in (task(1, [2, 5]), task(2, [3, 4, 5]), task(3), task(4), task(5))]
-    for drawn in drawing.draw_for_screens(tasks):
+    for drawn in task_graph.draw_for_screens(tasks):
         rows = {node.task.id: node.row for node in drawn.nodes}
         assert all(rows[name] < rows[each.id] for each in tasks for name in each.depends_on)
         assert len({(node.x, node.y) for node in drawn.nodes}) == 5 and len(drawn.edges) == 4

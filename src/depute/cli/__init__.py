@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from depute.cli.consenting import TerminalAsker
+from depute.cli.consent_prompt import TerminalAsker
 from depute.cli.terminal import echo
 from depute.errors import DeputeError, Paused, UsageError
 from depute.text import inert
@@ -30,7 +30,7 @@ def _dispatch(args: list[str]) -> None:
         # Prompts and scripts poll this, and loading the parser takes longer than the answer does.
         case ["status", run] if args[0] == "status" and run.isascii() and run[:1].isalpha():
             from depute.cli import report
-            from depute.steering.target import Target
+            from depute.steering.run_ref import Target
 
             report.show(Target.named(run), "--json" in args)
         case _:

@@ -4,24 +4,24 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import (
+from depute.cli.commands import (
     agents,
-    answering,
     cluster,
-    collecting,
-    delegating,
     doctor,
+    gates,
+    gc,
     init,
     issues,
+    jobs,
     mcp,
-    proving,
-    reading,
-    revising,
-    stepping_in,
+    prove,
+    recover,
+    revise,
+    status,
     trust,
     ui,
-    verifying,
-    working,
+    verify,
+    work,
 )
 
 app = typer.Typer(
@@ -29,15 +29,15 @@ app = typer.Typer(
 )
 
 _PANELS = {
-    "Look after a project": (init.init, trust.trust, collecting.gc),
-    "Do work": (working.demo, doctor.doctor, working.work, working.resume, working.cancel, working.merge),
+    "Look after a project": (init.init, trust.trust, gc.gc),
+    "Do work": (work.demo, doctor.doctor, work.work, work.resume, work.cancel, work.merge),
     "From a forge": (issues.work_on, issues.orchestrate),
-    "Delegate": (delegating.run, delegating.send, delegating.map_, delegating.flow),
+    "Delegate": (jobs.run, jobs.send, jobs.map_, jobs.flow),
     "On a cluster": (cluster.worker, cluster.copy_journal),
-    "Answer a gate": (answering.approve, answering.reject, answering.answer),
-    "Change your mind": (revising.revise, revising.overturn),
-    "After a failure": (stepping_in.retry, stepping_in.open_, stepping_in.skip),
-    "Look": (reading.status, reading.log, reading.threads, verifying.verify, proving.prove),
+    "Answer a gate": (gates.approve, gates.reject, gates.answer),
+    "Change your mind": (revise.revise, revise.overturn),
+    "After a failure": (recover.retry, recover.open_, recover.skip),
+    "Look": (status.status, status.log, status.threads, verify.verify, prove.prove),
     "Serve": (ui.ui, mcp.mcp),
 }
 for panel, commands in _PANELS.items():

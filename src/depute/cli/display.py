@@ -15,8 +15,8 @@ from depute.cli import report
 from depute.cli.stream import Stream, as_line
 from depute.cli.terminal import dim, echo
 from depute.journal.database import JournalError
-from depute.steering.figures import elapsed, spend
-from depute.steering.target import Target
+from depute.steering.formatting import elapsed, spend
+from depute.steering.run_ref import Target
 from depute.text import one_line
 
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}

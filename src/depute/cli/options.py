@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import completing
+from depute.cli import completion
 from depute.text import decode
 
 
@@ -22,7 +22,7 @@ def _dollars(value: float | None) -> float | None:
 
 
 RunId = Annotated[
-    str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed, autocompletion=completing.runs)
+    str, typer.Argument(metavar="ID", help="The run, such as WORK-01.", callback=typed, autocompletion=completion.runs)
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON. Progress goes to standard error.")]
 Auto = Annotated[bool, typer.Option("--auto", help="Pass the gates and take recommended choices.")]

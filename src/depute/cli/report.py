@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from depute.cli.advice import next_commands
+from depute.cli.next_steps import next_commands
 from depute.cli.terminal import Style, dim, echo, shortened, styled
 from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, ThreadRecord
 from depute.runtime.reporting.status import Status
-from depute.steering.figures import elapsed, spend
-from depute.steering.target import Target
+from depute.steering.formatting import elapsed, spend
+from depute.steering.run_ref import Target
 from depute.text import clip, count, inert, one_line
 from depute.workspace.location import Location
 
@@ -35,10 +35,10 @@ MOST_CRITERIA = 20
 
 def show(target: Target, as_json: bool) -> None:
     if target.location.cluster and target.is_work:  # Each host makes its own copy of the documents that it names.
-        from depute.steering import procedures
+        from depute.steering import dispatch
 
         with suppress(OSError):
-            procedures.refresh(target)
+            dispatch.refresh(target)
     status = target.status
     echo(json.dumps(status.as_json()) if as_json else "\n".join(lines(status, target.location)))
 

@@ -6,7 +6,7 @@ import time
 from depute.cli.terminal import dim
 from depute.journal.records import EventRecord, Json
 from depute.pipeline.state import events
-from depute.steering.target import Target
+from depute.steering.run_ref import Target
 from depute.text import inert, one_line, timestamp
 
 

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from depute.atomic_write import make_private
 from depute.concurrency import in_thread
 from depute.errors import Paused
 from depute.journal.changes import Change
 from depute.journal.events import Noted
 from depute.runtime.run import Run
-from depute.saving import make_private
 from depute.text import listed
 from depute.workspace.git import GitError, readable
 from depute.workspace.location import Location, locate

@@ -9,12 +9,12 @@ import time
 from itertools import chain
 from pathlib import Path
 
+from depute.atomic_write import names_beside, save
 from depute.errors import UsageError
 from depute.jobs.map_input import Row
 from depute.journal.changes import changing
 from depute.journal.records import Json
 from depute.journal.store import Journal
-from depute.saving import names_beside, save
 from depute.text import inert, read
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")

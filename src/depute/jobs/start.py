@@ -9,6 +9,7 @@ from pathlib import Path
 
 from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
+from depute.atomic_write import make_private
 from depute.errors import UsageError
 from depute.jobs import execute, spec
 from depute.jobs.map_results import RowResults
@@ -23,7 +24,6 @@ from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_
 from depute.runtime.startup.engine_choice import Staff
 from depute.runtime.startup.pinned import Setup
 from depute.runtime.startup.scripts import Script
-from depute.saving import make_private
 from depute.text import count, one_line
 from depute.tools import ToolError
 from depute.tools.functions import Parameters

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Self
 
 from depute.journal.records import Answer, Gate, Json
-from depute.mcp_server.person import Person
+from depute.mcp_server.elicitation import Person
 from depute.pipeline.documents.paths import REQUIREMENT
 from depute.runtime import gates
-from depute.steering import procedures
-from depute.steering.target import Target
+from depute.steering import dispatch
+from depute.steering.run_ref import Target
 from depute.text import inert, one_line
 
 _APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words"
@@ -25,7 +25,7 @@ class Form:
 
     @classmethod
     def of(cls, target: Target, gate: Gate) -> Self:
-        question, edit = gate.question, procedures.edit_at(target, gate)
+        question, edit = gate.question, dispatch.edit_at(target, gate)
         # Some clients show only the first lines.
         lines = [
             f"{heading(target.id, gate)} (also in: depute status {target.id})",
@@ -35,7 +35,7 @@ class Form:
         lines += [question.subject.get("detail", ""), *numbered(gate)]
         if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
             lines.append(f"The document: {Path(target.status.run.summary.get('documents', ''), document)}")
-        return cls(gate, inert("\n".join(filter(None, lines))), procedures.stamp(edit))
+        return cls(gate, inert("\n".join(filter(None, lines))), dispatch.stamp(edit))
 
     async def put_to(self, person: Person) -> Answer | None:
         return await (self._choice(person) if self.gate.question.kind == "decision" else self._verdict(person))

@@ -14,8 +14,8 @@ from mcp.server.stdio import stdio_server
 
 from depute.errors import DeputeError
 from depute.masking import mask
-from depute.mcp_server import calls
-from depute.mcp_server.person import AskAndCallAgain, Person
+from depute.mcp_server import tools
+from depute.mcp_server.elicitation import AskAndCallAgain, Person
 from depute.text import clip, inert
 
 _INSTRUCTIONS = (
@@ -32,14 +32,14 @@ _HOST_SESSION = """
 
 async def serve(folder: Path) -> None:
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=calls.described())
+        return types.ListToolsResult(tools=tools.described())
 
     async def call_tool(
         context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            call = calls.parse(request.name, request.arguments or {})
-            serving = await asyncio.to_thread(import_module, "depute.mcp_server.serving")
+            call = tools.parse(request.name, request.arguments or {})
+            serving = await asyncio.to_thread(import_module, "depute.mcp_server.handlers")
             text, failed = await serving.carry_out(call, folder, Person(context, request)), False
         except AskAndCallAgain as asking:
             return asking.result

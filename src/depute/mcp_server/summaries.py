@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from depute.journal.records import Gate, TaskRecord
 from depute.mcp_server.form import heading, numbered
 from depute.runtime.reporting.status import Status
-from depute.steering.target import Target
+from depute.steering.run_ref import Target
 from depute.text import clip, count, fenced, inert, listed, one_line
 
 _MOST = 20

@@ -15,8 +15,8 @@ from depute.pipeline.tasks.recovery import SteppingIn
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.runtime.startup import pinned
-from depute.steering import procedures
-from depute.steering.target import Target
+from depute.steering import dispatch
+from depute.steering.run_ref import Target
 
 Reply = Callable[[Gate], Answer]
 ChangeOfMind = Callable[[Asking], Coroutine[None, None, Ask]]
@@ -29,10 +29,10 @@ def answer(
     gate = gates.pick(target.journal, target.id, wanted)
     pinned.learn_secrets_of(target.journal, target.id, target.location)
     given = reply(gate)
-    no_run = no_run or not procedures.can_drive(target)
-    driver = None if no_run or target.is_driven else procedures.driver(target)
-    procedures.record(target, gate, given, seen)
-    return None if no_run or target.is_driven else driver or procedures.driver(target)
+    no_run = no_run or not dispatch.can_drive(target)
+    driver = None if no_run or target.is_driven else dispatch.driver(target)
+    dispatch.record(target, gate, given, seen)
+    return None if no_run or target.is_driven else driver or dispatch.driver(target)
 
 
 def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
@@ -56,10 +56,10 @@ def _idle_work(target: Target) -> Target:
     target.require_work()
     target.require_idle()
     pinned.learn_secrets_of(target.journal, target.id, target.location)
-    procedures.catch_up(target)
+    dispatch.catch_up(target)
     return target
 
 
 def _proven_driver(target: Target, reload: bool, no_run: bool) -> Driver | None:
     """Making one is what adopts changed settings."""
-    return procedures.driver(target, reload=reload) if reload or not no_run else None
+    return dispatch.driver(target, reload=reload) if reload or not no_run else None

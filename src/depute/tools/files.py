@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from depute.atomic_write import save
 from depute.journal.records import Json
 from depute.masking import mask
-from depute.saving import save
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ArgumentsT, ToolError
 from depute.workspace.sandbox.path_rules import Bounds

@@ -17,15 +17,13 @@ from starlette.types import ASGIApp
 from depute.errors import DeputeError, UsageError
 from depute.journal.records import Json
 from depute.masking import mask
-from depute.steering.desk import Desk
+from depute.steering.background import Desk
 from depute.text import inert
-from depute.web import forms, pages, pulse, transcript
-from depute.web.folds import Folds
-from depute.web.guard import Guard
-from depute.web.keys import Keys
-from depute.web.posted import Posted
+from depute.web import forms, freshness, pages, transcript
+from depute.web.auth import Guard, Keys
+from depute.web.forms import Posted
+from depute.web.page_context import Folds, Visit
 from depute.web.rendering import notice, render
-from depute.web.visit import Visit
 
 View = Callable[[Visit], Json]
 
@@ -96,7 +94,7 @@ class _Site:
 
     def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
         # Taken first, so that whatever happens while the page is made leads to another.
-        now = pulse.take(self._desk.journal, self._desk.location, request.path_params.get("run"))
+        now = freshness.take(self._desk.journal, self._desk.location, request.path_params.get("run"))
         if refusal is None and request.headers.get(SEEN) == now.stamp:
             return Response(status_code=204)
         with Visit(self._desk, self._folds, request.path_params, request.query_params) as visit:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from depute.journal.records import ThreadRecord, Usage
-from depute.steering.figures import dollars
-from depute.steering.target import Target
+from depute.steering.formatting import dollars
+from depute.steering.run_ref import Target
 
 MOST_ROWS = 50
 

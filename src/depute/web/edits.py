@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from depute.errors import UsageError
 from depute.journal.records import Gate, Json
-from depute.steering import procedures
-from depute.steering.desk import Desk
+from depute.steering import dispatch
+from depute.steering.background import Desk
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Edit:
 
     @property
     def stamp(self) -> str:
-        return procedures.stamp(self.requirement)
+        return dispatch.stamp(self.requirement)
 
 
 def at(desk: Desk, gates: Iterable[tuple[str, Gate]]) -> dict[tuple[str, str], Edit]:
@@ -24,7 +24,7 @@ def at(desk: Desk, gates: Iterable[tuple[str, Gate]]) -> dict[tuple[str, str], E
     found = {}
     for run, gate in gates:
         try:
-            if gate.question.kind in ("requirement", "plan") and (edit := procedures.edit_at(desk.target(run), gate)):
+            if gate.question.kind in ("requirement", "plan") and (edit := dispatch.edit_at(desk.target(run), gate)):
                 found[run, gate.id] = Edit(edit)
         except UsageError as error:
             found[run, gate.id] = Edit(None, str(error))

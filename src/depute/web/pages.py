@@ -8,11 +8,11 @@ from depute.pipeline.state import events
 from depute.pipeline.state.request import Request
 from depute.pipeline.state.role_results import SEVERITIES, Task
 from depute.runtime.reporting.status import Status
-from depute.steering import procedures
-from depute.web import costs, diffs, drawing, edits, standing, transcript
-from depute.web.paging import Pager
+from depute.steering import dispatch
+from depute.web import costs, diffs, edits, task_graph, transcript
+from depute.web import criteria as standing
+from depute.web.page_context import Pager, Visit
 from depute.web.timeline import Timeline, in_tree_order
-from depute.web.visit import Visit
 from depute.workspace.branches.branch import Branch
 
 SHORT_PAGE = 50
@@ -39,12 +39,12 @@ def overview(visit: Visit) -> Json:
     values = _frame(visit) | {
         "edits": edits.at(visit.desk, [(target.id, gate) for gate in visit.status.gates]),
         "latest": _log(visit, LATEST_EVENTS, 1)[1],
-        "can_drive": visit.status.run.state in ("running", "done") or procedures.can_drive(target),
+        "can_drive": visit.status.run.state in ("running", "done") or dispatch.can_drive(target),
     }
     if not target.is_work:
         threads = target.journal.threads(target.id)
         return values | {"threads": threads, "tally": Counter(_state_of(visit, each.state) for each in threads)}
-    draft, planned = visit.progress.revisions.draft, drawing.in_order(_planned(visit))
+    draft, planned = visit.progress.revisions.draft, task_graph.in_order(_planned(visit))
     unfinished = (n for n, each in enumerate(planned) if visit.states[each.id] not in ("done", "removed"))
     pager = Pager(len(planned), SHORT_PAGE, visit.number("page") or next(unfinished, 0) // SHORT_PAGE + 1)
     return values | {
@@ -52,7 +52,7 @@ def overview(visit: Visit) -> Json:
         "request": Request.of(target.journal, target.id),
         "tally": Counter(visit.states.values()),
         "fates": {effect.task.id: effect.fate for effect in draft.effects} if draft else {},
-        "drawings": drawing.draw_for_screens(pager.of(planned)),
+        "drawings": task_graph.draw_for_screens(pager.of(planned)),
     }
 
 

@@ -8,7 +8,7 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from depute import text
-from depute.steering import figures
+from depute.steering import formatting
 
 
 def render(name: str, **values: object) -> str:
@@ -33,7 +33,7 @@ def _moment(seconds: float) -> str:
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 9.95 else figures.elapsed(0, seconds)
+    return f"{seconds:.1f}s" if seconds < 9.95 else formatting.elapsed(0, seconds)
 
 
 def _is_web_address(value: str) -> bool:
@@ -54,10 +54,10 @@ _TEMPLATES.filters |= {
     "clock": _clock,
     "counted": text.count,
     "duration": _duration,
-    "elapsed": figures.elapsed,
+    "elapsed": formatting.elapsed,
     "moment": _moment,
     "number": "{:,}".format,
     "one_line": text.one_line,
-    "spend": figures.spend,
+    "spend": formatting.spend,
 }
 _TEMPLATES.tests["web_address"] = _is_web_address

@@ -9,9 +9,9 @@ import webbrowser
 import uvicorn
 
 from depute.errors import DeputeError, UsageError
-from depute.steering.desk import Desk
+from depute.steering.background import Desk
 from depute.web.app import application
-from depute.web.keys import Keys
+from depute.web.auth import Keys
 from depute.workspace.location import Location
 
 ADDRESS = "127.0.0.1"

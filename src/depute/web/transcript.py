@@ -8,7 +8,7 @@ from depute.journal import events
 from depute.journal.events import Call, Event
 from depute.journal.records import EventRecord
 from depute.pipeline.state.events import decode
-from depute.steering.target import Target
+from depute.steering.run_ref import Target
 from depute.text import one_line
 from depute.web.rendering import as_text
 

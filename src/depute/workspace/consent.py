@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from depute.atomic_write import save
 from depute.errors import UsageError
-from depute.saving import save
 from depute.text import listed
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from depute.saving import save
+from depute.atomic_write import save
 from depute.workspace import worktree_links
 
 NAME = re.compile(r"[0-9a-f]{12}")

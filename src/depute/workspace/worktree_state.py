@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from depute.saving import save
+from depute.atomic_write import save
 
 
 @dataclass

@@ -18,7 +18,7 @@ from depute.engines import payers
 from depute.engines.engine import DEFAULT_MODEL, RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
 from depute.engines.payers import Payer
 from depute.engines.programs import bridge, state
-from depute.engines.programs.ledger import Ledger
+from depute.engines.programs.session_state import Ledger
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.events import TurnEnded

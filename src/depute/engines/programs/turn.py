@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from depute.concurrency import stop
 from depute.engines.engine import RESULT_TOOL, Conversation, Outage
-from depute.engines.programs.ledger import Ledger
+from depute.engines.programs.session_state import Ledger
 from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
 from depute.journal.records import Json, Usage

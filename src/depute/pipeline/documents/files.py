@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from depute.atomic_write import make_private, names_beside, save
 from depute.pipeline.documents.paths import works_folder
-from depute.saving import make_private, names_beside, save
 from depute.text import inert, visible
 from depute.workspace import locks
 

@@ -7,11 +7,11 @@ from typing import Literal
 from pydantic import ValidationError
 
 from depute import text
+from depute.atomic_write import make_private, save
 from depute.errors import UsageError
 from depute.pipeline.documents.files import DocumentFiles
 from depute.pipeline.documents.paths import AS_PUBLISHED, REQUIREMENT, folder_of, is_untouched, works_folder
 from depute.pipeline.state.role_results import Criterion, Requirement
-from depute.saving import make_private, save
 from depute.text import inert
 from depute.tools.tool import explain
 

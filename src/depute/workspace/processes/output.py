@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from depute.saving import save
+from depute.atomic_write import save
 from depute.text import clip
 
 SHOWN_CHARACTERS = 30_000

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from depute.saving import save
+from depute.atomic_write import save
 from depute.workspace import known_paths
 from depute.workspace.sandbox.git_view import GitView
 from depute.workspace.sandbox.path_rules import Bounds, Rule, StandIn, real

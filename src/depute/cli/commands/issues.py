@@ -29,7 +29,7 @@ def work_on(
     """Take an issue to a reviewed, green pull request. Given again, it carries on."""
     import asyncio
 
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.forges import connection
     from depute.journal.lease import Busy
     from depute.pipeline import preflight
@@ -67,7 +67,7 @@ def orchestrate(
     """Work on many issues at once, in the order that their dependencies and files allow, under one budget."""
     import asyncio
 
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.pipeline.issues import intake, start_batch
     from depute.workspace.location import locate
 

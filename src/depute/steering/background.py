@@ -15,8 +15,8 @@ from depute.pipeline.state.request import Wish
 from depute.runtime import cancel as cancelling
 from depute.runtime.driver import Driver
 from depute.runtime.reporting.status import Status
-from depute.steering import actions, procedures
-from depute.steering.target import Target
+from depute.steering import actions, dispatch
+from depute.steering.run_ref import Target
 from depute.workspace.location import Location
 
 # The shell ends at once, so the driver is nobody's child, and a client that ends its own family spares it.
@@ -71,9 +71,9 @@ class Desk:
     def resume(self, run: str) -> Target:
         target = self.target(run)
         target.require_idle()
-        if not procedures.can_drive(target):
+        if not dispatch.can_drive(target):
             raise UsageError(f"{target.id} lives in a program of yours. Run that again to carry it on.")
-        return self._carry_on(target, None if procedures.is_over(target) else procedures.driver(target))
+        return self._carry_on(target, None if dispatch.is_over(target) else dispatch.driver(target))
 
     def cancel(self, run: str) -> Target:
         target = self.target(run)
@@ -82,7 +82,7 @@ class Desk:
 
     def _carry_on(self, target: Target, driver: Driver | None) -> Target:
         """The driver has passed the preflight here, and another like it is made in the new process."""
-        procedures.refresh(target)
+        dispatch.refresh(target)
         if driver:
             driver.journal.database.close()
             pid = self._detach(target.id)

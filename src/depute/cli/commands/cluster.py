@@ -45,7 +45,7 @@ def copy_journal(as_json: AsJson = False) -> None:
     """Copy this repository's own journal into the cluster's empty one, and push the commits that it names."""
     import asyncio
 
-    from depute.cluster.moving import move_in
+    from depute.cluster.copy_journal import move_in
     from depute.workspace.location import locate
 
     rows = asyncio.run(move_in(locate(Path.cwd())))

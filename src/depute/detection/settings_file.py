@@ -7,8 +7,8 @@ import tomlkit
 from tomlkit.items import Item
 
 from depute import config, text
+from depute.atomic_write import save
 from depute.config import Check, Settings
-from depute.saving import save
 
 _HEAD = """\
 # depute's settings. `depute doctor` tries them in a fresh worktree.

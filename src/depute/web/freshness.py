@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from depute.journal import lease
 from depute.journal.store import Journal
 from depute.pipeline.documents.paths import REQUIREMENT
-from depute.steering.target import documents_of
+from depute.steering.run_ref import documents_of
 from depute.workspace.location import Location
 
 TICK_SECONDS = 2

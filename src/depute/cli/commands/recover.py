@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from depute.cli import completing
+from depute.cli import completion
 from depute.cli.options import AsJson, NoRun, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 TaskId = Annotated[
     str,
-    typer.Argument(metavar="TASK", help="The task, such as TASK-02.", callback=typed, autocompletion=completing.tasks),
+    typer.Argument(metavar="TASK", help="The task, such as TASK-02.", callback=typed, autocompletion=completion.tasks),
 ]
 
 
@@ -28,7 +28,7 @@ def retry(
     task: Annotated[
         str | None,
         typer.Argument(
-            metavar="[TASK]", help="Left out, every failed task.", callback=typed, autocompletion=completing.tasks
+            metavar="[TASK]", help="Left out, every failed task.", callback=typed, autocompletion=completion.tasks
         ),
     ] = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="A hint for the builder.", callback=typed)] = "",
@@ -58,12 +58,12 @@ def open_(run: RunId, task: TaskId, as_json: AsJson = False) -> None:
     import asyncio
 
     from depute.pipeline import start
-    from depute.steering import procedures
-    from depute.steering.target import Target
+    from depute.steering import dispatch
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     target.require_work()
-    procedures.catch_up(target)
+    dispatch.catch_up(target)
     opened = asyncio.run(start.stepping_in(target.journal, target.id, target.location).open(task))
     echo(json.dumps({"path": str(opened.folder), "notes": opened.remarks}) if as_json else str(opened.folder))
     hand_in = f"When it is mended: depute retry {target.id} {task.upper()} --from {shlex.quote(str(opened.folder))}"
@@ -81,9 +81,9 @@ def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = Fals
 
 
 def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
-    from depute.cli.driving import carry_on
+    from depute.cli.foreground import carry_on
     from depute.steering import actions
-    from depute.steering.target import Target
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     carry_on(target, actions.step_in(target, step_in, reload=reload, no_run=no_run), as_json)

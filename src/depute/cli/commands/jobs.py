@@ -38,9 +38,9 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Continue a finished thread, with all that it knew."""
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.jobs import start
-    from depute.steering.target import Target
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     if target.is_work:
@@ -98,7 +98,7 @@ def flow(
 def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None, as_json: bool) -> None:
     import asyncio
 
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.jobs import start
     from depute.jobs.spec import Order
     from depute.workspace.location import locate

@@ -8,17 +8,17 @@ from contextlib import redirect_stdout
 import typer
 
 from depute.cli import report
-from depute.cli.asking import can_ask
+from depute.cli.confirm import can_ask
 from depute.cli.display import Display
-from depute.cli.prompt import Prompt
+from depute.cli.gate_prompt import Prompt
 from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import echo
 from depute.concurrency import stop
 from depute.errors import needing
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
-from depute.steering import procedures
-from depute.steering.target import Target
+from depute.steering import dispatch
+from depute.steering.run_ref import Target
 from depute.workspace import consent
 from depute.workspace.location import Location
 
@@ -53,7 +53,7 @@ def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:
     if driver:
         raise typer.Exit(drive(driver, target.location, as_json))
     if not target.is_driven:
-        procedures.refresh(target)
+        dispatch.refresh(target)
     report.show(target, as_json)
 
 

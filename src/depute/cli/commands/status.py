@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import completing
+from depute.cli import completion
 from depute.cli.options import AsJson, RunId, typed
 from depute.cli.terminal import dim, echo
 
@@ -15,14 +15,14 @@ from depute.cli.terminal import dim, echo
 def status(
     run: Annotated[
         str | None,
-        typer.Argument(metavar="[ID]", help="Left out, all runs.", callback=typed, autocompletion=completing.runs),
+        typer.Argument(metavar="[ID]", help="Left out, all runs.", callback=typed, autocompletion=completion.runs),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands, and what to type next."""
     from depute.cli import report
     from depute.journal.store import Journal
-    from depute.steering.target import Target
+    from depute.steering.run_ref import Target
     from depute.workspace.location import locate
 
     if run is not None:
@@ -42,14 +42,14 @@ def status(
 def log(
     run: RunId,
     thread: Annotated[
-        str | None, typer.Option(metavar="T-3", help="One thread's whole stream.", autocompletion=completing.threads)
+        str | None, typer.Option(metavar="T-3", help="One thread's whole stream.", autocompletion=completion.threads)
     ] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep printing until the run stops.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a run's events."""
     from depute.cli.stream import Stream, as_line, as_object
-    from depute.steering.target import Target
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     stream = Stream(target, thread and target.journal.thread(target.id, thread).id)
@@ -66,8 +66,8 @@ def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
     from depute.cli import report
     from depute.runtime.reporting.status import timed_json
-    from depute.steering.figures import spend
-    from depute.steering.target import Target
+    from depute.steering.formatting import spend
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     records = target.journal.threads(target.id)

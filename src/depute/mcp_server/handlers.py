@@ -8,13 +8,13 @@ from pathlib import Path
 
 from depute.errors import UsageError
 from depute.journal.records import Gate
-from depute.mcp_server import calls, summaries
+from depute.mcp_server import summaries, tools
+from depute.mcp_server.elicitation import Person, Unreachable
 from depute.mcp_server.form import Form
-from depute.mcp_server.person import Person, Unreachable
 from depute.pipeline.state.request import Wish
 from depute.runtime import gates
-from depute.steering.desk import Desk
-from depute.steering.target import Target
+from depute.steering.background import Desk
+from depute.steering.run_ref import Target
 from depute.workspace.location import locate
 
 _POLL_SECONDS = 0.25
@@ -27,28 +27,28 @@ class _Closed(Exception):
     """The gate no longer waits, and this says why."""
 
 
-async def carry_out(call: calls.Call, folder: Path, person: Person) -> str:
+async def carry_out(call: tools.Call, folder: Path, person: Person) -> str:
     # Located each time, because the folder may become a repository while the client is up.
     desk, preface = _desk_at(await to_thread(locate, folder)), ""
     match call:
-        case calls.Start():
+        case tools.Start():
             target = await to_thread(desk.start, Wish(text=call.request.strip().removeprefix("[WORK]").strip()))
-        case calls.Status():
+        case tools.Status():
             if not call.run:
                 return summaries.of_all(await to_thread(desk.statuses))
             target = await to_thread(desk.target, call.run)
-        case calls.Wait():
+        case tools.Wait():
             target = await to_thread(desk.target, call.run)
             await _wait(target, call.seconds, person)
-        case calls.Answer():
+        case tools.Answer():
             target = await to_thread(desk.target, call.run)
             try:
                 return await _put(desk, target, call.gate, person)
             except _Closed as closed:
                 preface = f"{closed}\n"
-        case calls.Cancel():
+        case tools.Cancel():
             target = await to_thread(desk.cancel, call.run)
-        case calls.Resume():
+        case tools.Resume():
             target = await to_thread(desk.target, call.run)
             if not target.is_work:  # A script is read afresh, and the client's model may have edited it.
                 raise UsageError(f"{target.id} is not a work. The user can run `depute resume {target.id}`.")

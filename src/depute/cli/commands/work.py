@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from depute import text
-from depute.cli import completing
+from depute.cli import completion
 from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
@@ -33,7 +33,7 @@ def work(
     """Turn a requirement into verified commits on a new branch."""
     import asyncio
 
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.demo import refuse_other_work
     from depute.pipeline import start
     from depute.pipeline.state.request import Wish
@@ -61,7 +61,7 @@ def demo(
     """Run the real pipeline on a sample project, with a scripted model. No key and no network are needed."""
     import asyncio
 
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.demo import NOTICE, REQUEST, setup, staged
     from depute.pipeline import start
     from depute.pipeline.state.request import Wish
@@ -80,18 +80,18 @@ def resume(
 ) -> None:
     """Carry a run on from where it stopped."""
     from depute.cli import report
-    from depute.cli.driving import drive
+    from depute.cli.foreground import drive
     from depute.journal.changes import changing
-    from depute.steering import procedures
-    from depute.steering.target import Target
+    from depute.steering import dispatch
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     target.require_idle(or_queued=True)
-    if procedures.is_over(target):
-        procedures.refresh(target)
+    if dispatch.is_over(target):
+        dispatch.refresh(target)
         report.show(target, as_json)
         raise typer.Exit(target.status.exit_code)
-    driver = procedures.driver(target, reload=reload)
+    driver = dispatch.driver(target, reload=reload)
     if budget is not None:
         with changing(target.journal, target.id) as change:
             change.set_run(budget=budget)
@@ -102,15 +102,15 @@ def cancel(
     run: RunId,
     thread: Annotated[
         str | None,
-        typer.Option(metavar="T-3", help="End only this thread and its subtree.", autocompletion=completing.threads),
+        typer.Option(metavar="T-3", help="End only this thread and its subtree.", autocompletion=completion.threads),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Stop a run. Its work is kept, and `resume` takes it up again."""
     from depute.cli import report
     from depute.runtime import cancel as cancelling
-    from depute.steering import procedures
-    from depute.steering.target import Target
+    from depute.steering import dispatch
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     if thread:
@@ -119,21 +119,21 @@ def cancel(
         echo(f"{target.id} is already {state}, so nothing was cancelled.", err=True)
     else:
         cancelling.cancel_run(target.journal, target.id)
-    procedures.refresh(target)
+    dispatch.refresh(target)
     report.show(target, as_json)
 
 
 def merge(run: RunId, as_json: AsJson = False) -> None:
     """Bring a work's branch into the current one, whole or not at all, unless the merged files fail a check."""
     from depute.cli import report
-    from depute.cli.merging import merge_work
-    from depute.steering import procedures
-    from depute.steering.target import Target
+    from depute.cli.commands.merge import merge_work
+    from depute.steering import dispatch
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     target.require_work()
     target.require_idle()
-    procedures.catch_up(target)
+    dispatch.catch_up(target)
     echo(merge_work(target), err=as_json)
     if as_json:
         report.show(target, as_json)

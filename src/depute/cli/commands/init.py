@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def init(as_json: AsJson = False) -> None:
     """Write depute.toml with the checks and the setup that are detected here. What it already has is kept."""
     from depute import config, detection
-    from depute.detection import writing
+    from depute.detection import settings_file
     from depute.workspace import consent, trusted_settings
     from depute.workspace.location import locate
 
@@ -27,7 +27,7 @@ def init(as_json: AsJson = False) -> None:
     before, found = config.read_unchecked(location.root), detection.survey(location.root)
     after = found.added_to(before)
     outcome = "created" if not path.exists() else "kept" if after == before else "extended"
-    writing.write(location.root, before, after)
+    settings_file.write(location.root, before, after)
     old, new = (trusted_settings.permissions(each, location.root) for each in (before, after))
     consent.add(location, [each for each in new if each not in old])
     if as_json:

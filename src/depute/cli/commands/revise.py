@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from depute.cli import completing
+from depute.cli import completion
 from depute.cli.options import AsJson, Auto, NoRun, Reload, RunId, typed
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def overturn(
     run: RunId,
     decision: Annotated[
         str,
-        typer.Argument(metavar="DECISION", help="Such as D-01.", callback=typed, autocompletion=completing.decisions),
+        typer.Argument(metavar="DECISION", help="Such as D-01.", callback=typed, autocompletion=completion.decisions),
     ],
     choice: Annotated[str, typer.Argument(help="An option's number, or your own words.", callback=typed)],
     auto: Auto = False,
@@ -42,9 +42,9 @@ def overturn(
 
 
 def _carry_out(run: str, change: "ChangeOfMind", reload: bool, no_run: bool, as_json: bool) -> None:
-    from depute.cli.driving import carry_on
+    from depute.cli.foreground import carry_on
     from depute.steering import actions
-    from depute.steering.target import Target
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     carry_on(target, actions.revise(target, change, reload=reload, no_run=no_run), as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from depute.cli.asking import can_confirm, confirm
+from depute.cli.confirm import can_confirm, confirm
 from depute.cli.options import AsJson, typed
 from depute.cli.terminal import echo
 from depute.errors import DeputeError, UsageError

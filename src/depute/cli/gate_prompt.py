@@ -12,8 +12,8 @@ from depute.cli.terminal import dim, echo, shortened, styled
 from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.runtime import gates
-from depute.steering import procedures
-from depute.steering.target import Target
+from depute.steering import dispatch
+from depute.steering.run_ref import Target
 
 
 class _Later(Exception):
@@ -68,7 +68,7 @@ class Prompt:
         while True:
             try:
                 answer = await (self._choice(gate) if gate.question.kind == "decision" else self._verdict(gate))
-                return procedures.record(self._target, gate, answer)
+                return dispatch.record(self._target, gate, answer)
             except UsageError as problem:
                 echo(str(problem), err=True)
             except _Later:

@@ -1,16 +1,46 @@
-"""One request for a page, and what it reads of the run that it names."""
+"""A long list, a page at a time."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack
-from functools import cached_property
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, lru_cache
+from typing import TypeVar
 
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.task import TaskProgress
 from depute.runtime.reporting.status import Status
-from depute.steering.desk import Desk
-from depute.steering.target import Target
-from depute.web.folds import Folds
-from depute.web.paging import Pager
+from depute.steering.background import Desk
+from depute.steering.run_ref import Target
+
+T = TypeVar("T")
+
+
+class Pager:
+    def __init__(self, total: int, size: int, wanted: int) -> None:
+        self.total = total
+        self.last = max(1, -(-total // size))
+        self.number = min(max(wanted, 1), self.last)
+        self.start = (self.number - 1) * size
+        self.stop = min(self.start + size, total)
+
+    def of(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.start : self.stop]
+
+
+KEPT = 16
+
+
+class Folds:
+    def __init__(self) -> None:
+        self._fold_of = lru_cache(KEPT)(lambda _run: (threading.Lock(), Progress()))
+
+    @contextmanager
+    def current(self, target: Target) -> Iterator[Progress]:
+        """No other request changes it meanwhile."""
+        lock, progress = self._fold_of(target.id)
+        with lock:
+            progress.catch_up(target.journal, target.id)
+            yield progress
 
 
 class Visit(ExitStack):

@@ -13,7 +13,7 @@ from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request
 from depute.pipeline.work import lineage_of
 from depute.runtime.reporting.status import Status
-from depute.steering.target import Target
+from depute.steering.run_ref import Target
 from depute.text import count, inert
 from depute.workspace.branches import merge as git_merge
 from depute.workspace.branches.branch import Branch

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from depute.cli.asking import can_confirm
-from depute.cli.consenting import TerminalAsker, listing
+from depute.cli.confirm import can_confirm
+from depute.cli.consent_prompt import TerminalAsker, listing
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
 from depute.errors import UsageError

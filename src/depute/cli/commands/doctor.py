@@ -99,7 +99,7 @@ def _cluster(location: "Location") -> Iterator[Json]:
 def _project(location: "Location", settings: "Settings", quick: bool) -> Iterator[Json]:
     import asyncio
 
-    from depute.detection import proving
+    from depute.detection import trial as proving
     from depute.pipeline import preflight
 
     with asyncio.Runner() as runner:

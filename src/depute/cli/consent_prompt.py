@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from depute.cli.asking import can_confirm, confirm
+from depute.cli.confirm import can_confirm, confirm
 from depute.cli.terminal import dim, echo, styled
 from depute.text import count, inert, unmistakable
 from depute.workspace import consent

@@ -16,7 +16,7 @@ from depute.pipeline import start as works
 from depute.pipeline.documents import requirement_file
 from depute.runtime import gates
 from depute.runtime.driver import Driver
-from depute.steering.target import Target
+from depute.steering.run_ref import Target
 from depute.workspace.branches.branch import Branch
 
 

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import completing
+from depute.cli import completion
 from depute.cli.options import AsJson, NoRun, RunId, typed
 from depute.cli.terminal import echo
 from depute.journal.records import Answer, Gate
 
 WhichGate = Annotated[
     str | None,
-    typer.Option("--gate", metavar="G-2", help="Which gate, if several are open.", autocompletion=completing.gates),
+    typer.Option("--gate", metavar="G-2", help="Which gate, if several are open.", autocompletion=completion.gates),
 ]
 
 
@@ -51,9 +51,9 @@ def answer(
 
 
 def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_run: bool, as_json: bool) -> None:
-    from depute.cli.driving import carry_on
+    from depute.cli.foreground import carry_on
     from depute.steering import actions
-    from depute.steering.target import Target
+    from depute.steering.run_ref import Target
 
     target = Target.named(run)
     driver = actions.answer(target, wanted, compose, no_run=no_run)
