@@ -20,7 +20,7 @@ test: $(INSTALLED)  ## The quick tests, which need only Python and git.
 	$(IN_MEMORY) $(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox and not web and not cluster and not slow"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test-slow` takes a seeded sample.
-	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revising/test_killed.py --every-crash
+	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revisions/test_killed.py --every-crash
 
 test-real: $(INSTALLED) programs forges temporal  ## The targets below in one session, which keeps every core busy.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster or slow) and not again"

@@ -19,8 +19,8 @@ from depute.testing import Result, ScriptedModel, turns
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from support import postgres
-from support.cluster import Temporal
+from support.servers import postgres
+from support.servers.cluster import Temporal
 
 TASKS = 12
 SLOTS = 2

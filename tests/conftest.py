@@ -14,8 +14,8 @@ from depute import masking
 from depute.testing import ScriptedModel
 from depute.workspace import consent
 
-from support import postgres
 from support.project import GIT_CONFIG, Project
+from support.servers import postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

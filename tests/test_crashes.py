@@ -13,7 +13,7 @@ from depute.journal import schema
 from depute.journal.store import Journal
 from depute.testing import Result, ToolCall, turns
 
-from support import crash
+from support.launching import crash
 from support.project import BRANCH, Project
 from support.roles import BUILT, ask, build_part, builders, plan, task, team, write, write_part
 

@@ -10,7 +10,7 @@ import pytest
 
 from depute.testing import turns
 
-from support.faults import file_size_limit, short_lock_wait
+from support.launching.faults import file_size_limit, short_lock_wait
 from support.project import BRANCH
 from support.roles import BUILT, ask, build_part, quick, task, team, write
 

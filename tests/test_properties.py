@@ -10,7 +10,7 @@ import pytest
 from depute.journal.store import Journal
 from depute.testing import Result, turns
 
-from support import crash
+from support.launching import crash
 from support.project import BRANCH
 from support.roles import BUILT, ask, number_of, pass_all, task, team, write
 

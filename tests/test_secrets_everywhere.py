@@ -13,12 +13,12 @@ from mcp import Client, StdioServerParameters
 
 from depute.testing import Result, ToolCall
 
-from support.dashboard import Dashboard
 from support.engines import install, staff
 from support.leaks import objects, stored
 from support.project import STARTER
-from support.receiver import receiver
 from support.roles import bash, finding, findings, plan, task
+from support.servers.dashboard import Dashboard
+from support.servers.receiver import receiver
 
 pytestmark = [pytest.mark.programs, pytest.mark.sandbox, pytest.mark.slow]
 

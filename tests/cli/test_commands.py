@@ -9,8 +9,8 @@ import pytest
 
 from depute.testing import turns
 
+from support.launching.races import approve_as_the_driver_parks
 from support.project import wait_for
-from support.races import approve_as_the_driver_parks
 from support.roles import BUILT, quick, task, team, write
 
 

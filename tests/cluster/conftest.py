@@ -1,6 +1,6 @@
 import pytest
 
-from support.cluster import Cluster, Temporal
+from support.servers.cluster import Cluster, Temporal
 
 
 @pytest.fixture(scope="session")

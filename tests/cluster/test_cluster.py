@@ -10,10 +10,10 @@ import pytest
 
 from depute.testing import turns
 
-from support.postgres import free_port
 from support.project import BRANCH, CHECKS, Project, wait_for
 from support.revising import builds_as_told, revising, reword
 from support.roles import BUILT, ask, build_part, builders, number_of, requirement, task, team, write, write_part
+from support.servers.postgres import free_port
 
 pytestmark = pytest.mark.cluster
 

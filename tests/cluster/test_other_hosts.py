@@ -6,10 +6,10 @@ import pytest
 
 from depute.testing import turns
 
-from support.dashboard import Dashboard
 from support.project import BRANCH, CHECKS, wait_for
 from support.revising import builds_as_told, revising, reword
 from support.roles import BUILT, builders, task, team, write
+from support.servers.dashboard import Dashboard
 
 pytestmark = pytest.mark.cluster
 

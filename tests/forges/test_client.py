@@ -11,7 +11,7 @@ from depute.forges.connection import preflight
 from depute.forges.forge import ForgeError, Merged, Uncertain
 from depute.journal.lease import LeaseLost
 
-from support.github import Fault, serve
+from support.forges.github import Fault, serve
 
 pytestmark = [pytest.mark.forge, pytest.mark.parametrize("forge_kind", ["github"])]
 

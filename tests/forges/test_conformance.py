@@ -10,7 +10,7 @@ from depute.forges.connection import preflight
 from depute.forges.forge import Denied, ForgeError, HeadMoved, Merged, NotFound, NotMergeable, Refused
 from depute.workspace.git import Git
 
-from support.forge import git
+from support.forges.forge import git
 from support.project import wait_for
 
 BRANCH = "depute/WORK-01"

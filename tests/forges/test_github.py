@@ -6,8 +6,8 @@ from depute.errors import UsageError
 from depute.forges.connection import preflight
 from depute.forges.forge import ForgeError
 
-from support.github import Fault
-from support.github_repository import ACTIONS
+from support.forges.github import Fault
+from support.forges.github_repository import ACTIONS
 
 pytestmark = [pytest.mark.forge, pytest.mark.parametrize("forge_kind", ["github"])]
 

@@ -7,10 +7,10 @@ import pytest
 from depute.testing import Result, turns
 
 from support.agents import agent, delegate, then_relay
-from support.dashboard import journal_of
 from support.manual import PAGES, blocks, example, follow
 from support.revising import revising
 from support.roles import BUILT, ask, bash, builders, plan, requirement, task, team, write, write_part
+from support.servers.dashboard import journal_of
 
 pytestmark = pytest.mark.slow
 

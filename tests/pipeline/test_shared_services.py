@@ -2,9 +2,9 @@
 
 import pytest
 
-from support import postgres
 from support.project import wait_for
 from support.roles import build_part, task, team
+from support.servers import postgres
 
 TASKS = [task(number) for number in range(1, 5)]
 

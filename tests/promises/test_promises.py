@@ -22,10 +22,10 @@ from depute.pipeline.issues.batch import Row
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES
 
-from support.dashboard import Dashboard
 from support.project import CHECKS
 from support.revising import revising, reword
 from support.roles import BUILT, ask, builders, task, team, write
+from support.servers.dashboard import Dashboard
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ import pytest
 
 from depute.journal.schema import FORMAT
 
-from support import crash, parked
+from support import parked
 from support.agents import agent
+from support.launching import crash
 from support.project import CHECKS
 from support.stored import SCRIPT, store
 

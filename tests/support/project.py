@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 
-from support.launch import Process
+from support.launching.launch import Process
 
 BRANCH = "depute/WORK-01"
 

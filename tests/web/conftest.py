@@ -8,7 +8,7 @@ from sqlalchemy import select
 from depute.journal import lease, schema
 from depute.journal.store import Journal
 
-from support.dashboard import Dashboard
+from support.servers.dashboard import Dashboard
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from depute.web import auth, server
 from depute.web.forms import MOST_BYTES
 from depute.workspace.location import locate
 
-from support.dashboard import Dashboard
+from support.servers.dashboard import Dashboard
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 

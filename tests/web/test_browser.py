@@ -11,9 +11,9 @@ from depute.journal.events import Noted
 from depute.journal.records import Question
 from depute.testing import Result, turns
 
-from support.dashboard import add_thread, journal_of, made_up_run
 from support.project import CHECKS
 from support.roles import BUILT, ask, bash, finding, findings, task, team, write
+from support.servers.dashboard import add_thread, journal_of, made_up_run
 
 pytestmark = pytest.mark.web
 

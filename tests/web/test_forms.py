@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from depute.journal import schema
 
-from support.dashboard import journal_of
 from support.roles import task, team
+from support.servers.dashboard import journal_of
 
 
 def test_a_refusal_is_shown_in_its_form_with_what_was_typed(project, dashboard):

@@ -14,8 +14,8 @@ from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git
 
 from support import calc
-from support.dashboard import add_thread, journal_of, made_up_run
 from support.roles import BUILT, builders, task, team, write
+from support.servers.dashboard import add_thread, journal_of, made_up_run
 
 DONE = ThreadEnded(state="done", receiver="depute")
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from depute.testing import Result, turns
 
-from support import crash
 from support.issues import CONFIRMED, SHOWS_THE_FILE, first_on
+from support.launching import crash
 
 
 def survive(project, seen, *args):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx2
 
-from support.forge import ACCOUNTS, INSTALLED, Hosted
+from support.forges.forge import ACCOUNTS, INSTALLED, Hosted
 from support.project import wait_for
 
 NOBODY = 65534

@@ -10,7 +10,7 @@ import pytest
 
 from depute.testing import turns
 
-from support import crash
+from support.launching import crash
 from support.project import BRANCH
 from support.revising import builds_as_told, revising, reword
 from support.roles import BUILT, ask, task, team, write

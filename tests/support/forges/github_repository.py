@@ -8,7 +8,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from support.forge import git
+from support.forges.forge import git
 
 NOW = "2026-01-01T00:00:00Z"
 ROLES = {"maintainer": "admin", "depute": "write", "outsider": "read"}

@@ -3,8 +3,8 @@ import json
 from depute.testing import Failure, turns
 
 from support.project import CHECKS, wait_for
-from support.receiver import receiver
 from support.roles import BUILT, ask, bash, build_part, builders, quick, task, team, write
+from support.servers.receiver import receiver
 
 HOSTILE = "Which? $(touch pwned) `touch pwned` <!channel> @all \x1b[2J"
 

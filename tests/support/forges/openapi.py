@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from jsonschema import Draft4Validator
 from jsonschema.exceptions import best_match
 
-from support.forge import INSTALLED
+from support.forges.forge import INSTALLED
 
 # The description leaves these to GitHub's prose: any operation may meet a bad token, a rate limit or an outage.
 ANYWHERE = {401, 403, 429, 500, 502, 503, 504}

@@ -2,8 +2,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from depute.testing import ToolCall, turns
 
-from support.receiver import receiver
 from support.roles import BUILT, task, team, write
+from support.servers.receiver import receiver
 
 
 def spans_in(posts):

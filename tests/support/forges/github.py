@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from support import openapi
-from support.forge import ACCOUNTS, Hosted
-from support.github_repository import ROLES, Refusal, Repository
+from support.forges import openapi
+from support.forges.forge import ACCOUNTS, Hosted
+from support.forges.github_repository import ROLES, Refusal, Repository
 
 API = "/api/v3"
 

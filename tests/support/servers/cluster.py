@@ -7,11 +7,11 @@ from pathlib import Path
 from depute.journal import lease
 from depute.journal.store import Journal
 
-from support.launch import Process
-from support.postgres import free_port
+from support.launching.launch import Process
 from support.project import CHECKS, GIT_CONFIG, wait_for
+from support.servers.postgres import free_port
 
-TEMPORAL = Path(__file__).parents[2] / ".temporal" / "bin" / "temporal"
+TEMPORAL = Path(__file__).parents[3] / ".temporal" / "bin" / "temporal"
 
 
 class Temporal:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import httpx2
 
-INSTALLED = Path(__file__).parents[2] / ".forges"
+INSTALLED = Path(__file__).parents[3] / ".forges"
 ACCOUNTS = ("maintainer", "depute", "outsider")
 TOKEN_ENV = "TEST_FORGE_TOKEN"
 

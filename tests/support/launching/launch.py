@@ -10,7 +10,7 @@ import sys
 import tempfile
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["support.preload"])
+_FORKS.set_forkserver_preload(["support.launching.preload"])
 
 
 class Process:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.gitea import OnGitea, serve_gitea
-from support.github import GitHubServer, OnGitHub
+from support.forges.gitea import OnGitea, serve_gitea
+from support.forges.github import GitHubServer, OnGitHub
 
 SERVERS = {"gitea": OnGitea, "github": OnGitHub}
 

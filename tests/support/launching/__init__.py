@@ -1,0 +1,1 @@
+"""Starting depute as a real process, and making it crash or meet a fault."""
