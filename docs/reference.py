@@ -34,14 +34,14 @@ def leaves(group, path: str, panel: str = "") -> Iterator[tuple]:
 
 def section(name: str, command) -> str:
     shown = [each for each in command.params if "--json" not in each.opts and not each.hidden]
-    arguments = [spelt(each) for each in shown if each.param_type_name == "argument"]
+    arguments = [normalize_id(each) for each in shown if each.param_type_name == "argument"]
     usage = " ".join([name, *arguments, *["[--json]"] * any("--json" in each.opts for each in command.params)])
-    rows = [f"| `{spelt(each)}` | {described(each)} |" for each in shown]
+    rows = [f"| `{normalize_id(each)}` | {described(each)} |" for each in shown]
     table = "\n".join(["| Takes | Means |", "|---|---|", *rows]) if rows else ""
     return "\n\n".join(filter(None, [f"### `{usage}`", " ".join(command.help.split()), table]))
 
 
-def spelt(parameter) -> str:
+def normalize_id(parameter) -> str:
     if parameter.param_type_name == "argument":
         return parameter.metavar or parameter.name.upper()
     value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"

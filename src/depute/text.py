@@ -35,7 +35,7 @@ def read(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def inert(text: str) -> str:
+def strip_controls(text: str) -> str:
     """`text` without the characters that steer a terminal."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", _COLOURS.sub("", text).replace("\r\n", "\n"))
 
@@ -52,14 +52,14 @@ def storable(value: T) -> T:
 
 
 def one_line(text: str, width: int | None = None) -> str:
-    line = inert(" ".join(text.split()))
+    line = strip_controls(" ".join(text.split()))
     if width is None or len(line) <= width:
         return line
-    line = inert(" ".join(mask(text).split()))
+    line = strip_controls(" ".join(mask(text).split()))
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def unmistakable(text: str) -> str:
+def quote_if_unprintable(text: str) -> str:
     """As it is, or as a JSON string if one plain line can't show all that is in it."""
     return text if text.isprintable() and not text.startswith('"') else json.dumps(text)
 

@@ -8,11 +8,11 @@ import inspect
 import json
 from pathlib import Path
 
-import depute.pipeline.events
 import pytest
 import typer.main
 
 import depute
+import depute.pipeline.state.events
 import depute.testing
 from depute.cli.app import app
 from depute.config import Settings

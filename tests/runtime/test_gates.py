@@ -1,6 +1,6 @@
 import pytest
 
-from depute.journal.records import Gate, Question, spelt
+from depute.journal.records import Gate, Question, normalize_id
 from depute.runtime import gates
 
 
@@ -25,4 +25,4 @@ def test_words_that_can_mean_only_one_option_choose_it(options, said, chosen):
     [("work1", "", "WORK-01"), (" g01 ", "G", "G-1"), ("d-1", "G", "D-01"), ("7", "TASK", "TASK-07"), ("²", "T", "²")],
 )
 def test_an_id_may_be_typed_loosely(typed, kind, written):
-    assert spelt(typed, kind) == written
+    assert normalize_id(typed, kind) == written

@@ -6,7 +6,7 @@ import sys
 from depute.cli.consent_prompt import TerminalAsker
 from depute.cli.terminal import echo
 from depute.errors import DeputeError, Paused, UsageError
-from depute.text import inert
+from depute.text import strip_controls
 from depute.workspace import consent
 
 
@@ -19,7 +19,7 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(1)
     except (DeputeError, Paused, OSError) as error:
-        echo(inert(str(error)), err=True)
+        echo(strip_controls(str(error)), err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
         gc.freeze()  # Spares the interpreter one last collection on its way out.
@@ -30,9 +30,9 @@ def _dispatch(args: list[str]) -> None:
         # Prompts and scripts poll this, and loading the parser takes longer than the answer does.
         case ["status", run] if args[0] == "status" and run.isascii() and run[:1].isalpha():
             from depute.cli import report
-            from depute.steering.run_ref import Target
+            from depute.steering.run_ref import RunRef
 
-            report.show(Target.named(run), "--json" in args)
+            report.show(RunRef.named(run), "--json" in args)
         case _:
             from depute.cli.app import app
 

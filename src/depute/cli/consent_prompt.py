@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from depute.cli.confirm import can_confirm, confirm
 from depute.cli.terminal import dim, echo, styled
-from depute.text import count, inert, unmistakable
+from depute.text import count, quote_if_unprintable, strip_controls
 from depute.workspace import consent
 from depute.workspace.consent import Permission
 
@@ -34,7 +34,7 @@ class TerminalAsker:
     def no_sandbox(self, reason: str) -> bool:
         if not self._may_ask("no sandbox"):
             return False
-        echo(styled("There is no sandbox", "yellow") + inert(f": {reason}."), err=True)
+        echo(styled("There is no sandbox", "yellow") + strip_controls(f": {reason}."), err=True)
         echo("Without one, commands from agents and repositories can read, change and send all that you can.", err=True)
         echo(dim("A yes holds for all your repositories, until `depute trust --revoke-no-sandbox`."), err=True)
         if is_agreed := confirm("Run commands without a sandbox?"):
@@ -50,17 +50,17 @@ class TerminalAsker:
 def listing(location: "Location", wanted: Sequence[Permission]) -> str:
     """Every permission, whole, with the new ones last and so nearest to the question."""
     new = consent.missing(location, wanted)
-    lines = [f"{unmistakable(str(location.root))} asks for:"]
+    lines = [f"{quote_if_unprintable(str(location.root))} asks for:"]
     for each in sorted(wanted, key=lambda each: each in new):
         mark = styled("new   ", "yellow") if each in new else dim("agreed")
-        lines += ["", f"{mark}  {styled(unmistakable(each.place), 'bold')} {each.effect}:"]
+        lines += ["", f"{mark}  {styled(quote_if_unprintable(each.place), 'bold')} {each.effect}:"]
         lines += [f"          {line}" for line in _values(each.value)]
     return "\n".join([*lines, ""])
 
 
 def _values(value: object) -> Iterator[str]:
     if isinstance(value, dict):
-        yield from (f"{unmistakable(key)} = {_literal(each)}" for key, each in value.items())
+        yield from (f"{quote_if_unprintable(key)} = {_literal(each)}" for key, each in value.items())
     else:
         yield _literal(value)
 

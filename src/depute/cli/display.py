@@ -16,7 +16,7 @@ from depute.cli.stream import Stream, as_line
 from depute.cli.terminal import dim, echo
 from depute.journal.database import JournalError
 from depute.steering.formatting import elapsed, spend
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 from depute.text import one_line
 
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
@@ -41,7 +41,7 @@ _ABOVE_THE_TREE = {
 
 
 class Display:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: RunRef) -> None:
         self._target = target
         self._stream = Stream(target, after=_last_seen(target))
         self._started = time.time()
@@ -129,7 +129,7 @@ class Display:
         return tree
 
 
-def _last_seen(target: Target) -> int:
+def _last_seen(target: RunRef) -> int:
     """What was noted since the last driver stopped has not been shown yet."""
     stops = target.journal.events(target.id, only=["run_changed"])
     return stops[-1].seq if stops else 0

@@ -12,7 +12,7 @@ from depute.config import FILE_NAME, Settings
 from depute.pipeline.evidence.read import Claim, Evidence, Standing
 from depute.pipeline.evidence.trailers import Command
 from depute.pipeline.state.check_result import CheckResult, State
-from depute.text import count, inert, listed, one_line, unmistakable
+from depute.text import count, listed, one_line, quote_if_unprintable, strip_controls
 from depute.workspace.sandbox import sandbox_choice
 
 TAIL_LINES = 15
@@ -33,23 +33,23 @@ def commands(evidence: Evidence, settings: Settings) -> str:
     lines = [
         f"The commits in {span.name} record {count(len(evidence.checks), 'command')}, to run on {span.commit[:8]}:"
     ]
-    lines += [f"  {dim('setup')} {unmistakable(workspace.setup)}"] if workspace.setup else []
+    lines += [f"  {dim('setup')} {quote_if_unprintable(workspace.setup)}"] if workspace.setup else []
     for check in evidence.checks:
-        report = dim(f"  (report: {unmistakable(check.junit)})") if check.junit else ""
-        lines.append(f"  {dim('$')} {unmistakable(check.run)}{report}")
+        report = dim(f"  (report: {quote_if_unprintable(check.junit)})") if check.junit else ""
+        lines.append(f"  {dim('$')} {quote_if_unprintable(check.run)}{report}")
     if not sandbox_choice.find(settings):
         warning = f"There is no sandbox, so they can do all that you can: {sandbox_choice.why_none(settings)}."
-        return "\n".join([*lines, styled(inert(warning), "yellow"), ""])
+        return "\n".join([*lines, styled(strip_controls(warning), "yellow"), ""])
     lines.append(
         f"They run in a scratch worktree, in the sandbox, with the network {'on' if workspace.network else 'off'}."
     )
     if opened := [*workspace.writable, *workspace.readable, *workspace.copied]:
-        lines.append(f"{FILE_NAME} also gives them {', '.join(map(unmistakable, opened))}.")
+        lines.append(f"{FILE_NAME} also gives them {', '.join(map(quote_if_unprintable, opened))}.")
     return "\n".join([*lines, ""])
 
 
 def progress(result: CheckResult) -> str:
-    name = one_line(unmistakable(result.command), 60) if result.ran else "setup"
+    name = one_line(quote_if_unprintable(result.command), 60) if result.ran else "setup"
     return dim(f"  {_WORDS[result.state]:8}{f'{result.seconds:.1f} s' * result.ran:>8}  {name}")
 
 
@@ -99,14 +99,14 @@ def _failures(evidence: Evidence) -> Iterator[str]:
     red = (result for claim in evidence.claims for result in evidence.red(claim))
     for name, result in {_shortened(each.command) if each.ran else "": each for each in red}.items():
         title = f"`{name}` {result.outcome}" if result.ran else f"No command could run ({result.ending})"
-        tail = inert(result.output).strip("\n").splitlines()[-TAIL_LINES:]
+        tail = strip_controls(result.output).strip("\n").splitlines()[-TAIL_LINES:]
         yield styled(title + (":" if tail else ", with no output."), "red")
         yield from (f"  {line[:300]}" for line in tail)
         yield ""
 
 
 def _shortened(command: str) -> str:
-    shown = unmistakable(command)
+    shown = quote_if_unprintable(command)
     return shown if len(shown) <= 200 else f"{shown[:199]}…"
 
 

@@ -18,14 +18,14 @@ from depute.errors import needing
 from depute.journal.lease import Busy
 from depute.runtime.driver import Driver
 from depute.steering import dispatch
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 from depute.workspace import consent
 from depute.workspace.location import Location
 
 
 def drive(driver: Driver, location: Location, as_json: bool) -> int:
     """Carry the run as far as it goes, report on it, and return the exit status."""
-    target = Target(location, driver.journal, driver.run)
+    target = RunRef(location, driver.journal, driver.run)
     if is_remote := driver.staff.is_remote:
         with needing("cluster"):
             from depute.cluster.submission import Submission
@@ -48,7 +48,7 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
     return status.exit_code
 
 
-def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:
+def carry_on(target: RunRef, driver: Driver | None, as_json: bool) -> None:
     """After a person's word has been recorded. With no driver, the rest is left to `resume`."""
     if driver:
         raise typer.Exit(drive(driver, target.location, as_json))
@@ -57,7 +57,7 @@ def carry_on(target: Target, driver: Driver | None, as_json: bool) -> None:
     report.show(target, as_json)
 
 
-async def _attend(driver: Driver, target: Target) -> None:
+async def _attend(driver: Driver, target: RunRef) -> None:
     stop_on_signals()
     display = Display(target)
     prompt = Prompt(target, display) if can_ask() else None

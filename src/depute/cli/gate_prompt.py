@@ -13,7 +13,7 @@ from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.runtime import gates
 from depute.steering import dispatch
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 
 
 class _Later(Exception):
@@ -21,7 +21,7 @@ class _Later(Exception):
 
 
 class Prompt:
-    def __init__(self, target: Target, display: Display) -> None:
+    def __init__(self, target: RunRef, display: Display) -> None:
         self._target = target
         self._display = display
         self._queue: asyncio.Queue[Gate] = asyncio.Queue()

@@ -25,9 +25,9 @@ def next_commands(status: Status, location: Location) -> Iterator[str]:
         yield f"depute log {run.id} --follow"
     stuck = [row["work"] for row in run.issues if row["state"] in ("waiting", "failed")]
     yield from (f"depute status {work}" for work in stuck[:3])
-    if run.state in ("paused", "cancelled") or (run.state == "failed" and run.is_orchestra):
+    if run.state in ("paused", "cancelled") or (run.state == "failed" and run.is_batch):
         yield f"depute resume {run.id}"
-    if run.state in ("done", "failed") and not run.is_orchestra:
+    if run.state in ("done", "failed") and not run.is_batch:
         yield from _after_a_work(status, location) if run.is_work else _after_a_run(status)
 
 
@@ -61,10 +61,10 @@ def _towards_a_merge(status: Status, location: Location) -> Iterator[str]:
     if not (commits := [task.commit for task in status.tasks if task.commit]):
         return
     git, branch = Git(location.root), status.run.summary["branch"]
-    unmerged = git.now("rev-list", "-1", *commits, "^HEAD", "--")
+    unmerged = git.run_sync("rev-list", "-1", *commits, "^HEAD", "--")
     if not (unmerged.code or unmerged.stdout):
         return
-    is_here = not (unmerged.code or git.now("show-ref", "--verify", f"refs/heads/{branch}").code)
+    is_here = not (unmerged.code or git.run_sync("show-ref", "--verify", f"refs/heads/{branch}").code)
     if is_here:
         yield f"git log --patch ..{branch}"
     if is_here or location.cluster:

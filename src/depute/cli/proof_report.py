@@ -7,15 +7,17 @@ from depute.cli.terminal import dim, styled
 from depute.journal.records import Json
 from depute.pipeline.proof.commit_range import RangeProof
 from depute.pipeline.proof.prover import may_be_tests
-from depute.text import inert, one_line
+from depute.text import one_line, strip_controls
 
 TAIL_LINES = 15
 
 
 def lines(found: RangeProof) -> Iterator[str]:
     proof, whole = found.proof, found.proof.change
-    for result in [each for each in found.checks if each.objects and may_be_tests(each)][:1]:
-        yield from (dim(f"  | {line[:300]}") for line in inert(result.output).strip("\n").splitlines()[-TAIL_LINES:])
+    for result in [each for each in found.checks if each.blocks_landing and may_be_tests(each)][:1]:
+        yield from (
+            dim(f"  | {line[:300]}") for line in strip_controls(result.output).strip("\n").splitlines()[-TAIL_LINES:]
+        )
     for each in proof.missed:
         yield f"\n{styled(one_line(each.place), 'bold')}  missed: {each.description}"
         yield from (styled(f"  - {line}", "red") for line in each.removed)

@@ -12,8 +12,8 @@ from depute.cli.terminal import Style, dim, echo, shortened, styled
 from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, ThreadRecord
 from depute.runtime.reporting.status import Status
 from depute.steering.formatting import elapsed, spend
-from depute.steering.run_ref import Target
-from depute.text import clip, count, inert, one_line
+from depute.steering.run_ref import RunRef
+from depute.text import clip, count, one_line, strip_controls
 from depute.workspace.location import Location
 
 _LOOKS: dict[str, tuple[str, Style]] = {
@@ -33,7 +33,7 @@ STANDINGS: dict[str, Style] = {"proven": "green", "judged": "cyan", "unproven": 
 MOST_CRITERIA = 20
 
 
-def show(target: Target, as_json: bool) -> None:
+def show(target: RunRef, as_json: bool) -> None:
     if target.location.cluster and target.is_work:  # Each host makes its own copy of the documents that it names.
         from depute.steering import dispatch
 
@@ -55,13 +55,15 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     yield heading(status)
     for task in status.tasks:
         yield f"  {task_line(task)}"
-        yield from (dim(f"      {inert(line)}") for line in _quoted(task.detail).splitlines())
+        yield from (dim(f"      {strip_controls(line)}") for line in _quoted(task.detail).splitlines())
     yield from criteria_lines(status.criteria)
     yield from (f"  {line}" for line in issue_table(status.run.issues))
     if rows := status.run.summary.get("rows"):
         yield f"  {progress_bar(rows)}"
     if (result := status.run.summary.get("result")) is not None:
-        yield "\n" + inert(result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False))
+        yield "\n" + strip_controls(
+            result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+        )
     for gate in status.decisions:
         assert gate.answer
         chosen = one_line(gate.answer.chosen or gate.answer.note, 200)
@@ -70,15 +72,15 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for gate in status.gates:
         yield "\n" + gate_text(gate)
     yield ""
-    yield from map(inert, status.run.summary.get("notes", []))
+    yield from map(strip_controls, status.run.summary.get("notes", []))
     if status.run.reason and not status.gates:
-        yield inert(status.run.reason)
+        yield strip_controls(status.run.reason)
     yield from _landed(status)
     yield from _delivered(status.run)
     yield f"Spent: {spend(status.usage)}."
     for name in ("documents", "results"):
         if path := status.run.summary.get(name):
-            yield f"{name.capitalize()}: {inert(shortened(Path(path)))}"
+            yield f"{name.capitalize()}: {strip_controls(shortened(Path(path)))}"
     if commands := list(next_commands(status, location)):
         yield "Next:"
         yield from (f"  {styled(command, 'bold')}" for command in commands)
@@ -170,7 +172,7 @@ def gate_text(gate: Gate) -> str:
     body = [question.summary, *filter(None, [_quoted(question.subject.get("detail", ""))])]
     for number, option in enumerate(question.options, 1):
         body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
-    return styled(title, "yellow", "bold") + "\n" + textwrap.indent(inert("\n".join(body)), "  ")
+    return styled(title, "yellow", "bold") + "\n" + textwrap.indent(strip_controls("\n".join(body)), "  ")
 
 
 def mark(state: str) -> str:
@@ -194,6 +196,6 @@ def _landed(status: Status) -> Iterator[str]:
 
 def _delivered(run: RunRecord) -> Iterator[str]:
     if issue := run.summary.get("issue"):
-        yield f"Issue: {inert(issue)}" + f", {run.summary.get('outcome')}" * (run.state == "done")
+        yield f"Issue: {strip_controls(issue)}" + f", {run.summary.get('outcome')}" * (run.state == "done")
     if pull := run.summary.get("pull"):
-        yield f"Pull request: {inert(pull)}"
+        yield f"Pull request: {strip_controls(pull)}"

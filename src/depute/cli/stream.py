@@ -6,14 +6,14 @@ import time
 from depute.cli.terminal import dim
 from depute.journal.records import EventRecord, Json
 from depute.pipeline.state import events
-from depute.steering.run_ref import Target
-from depute.text import inert, one_line, timestamp
+from depute.steering.run_ref import RunRef
+from depute.text import one_line, strip_controls, timestamp
 
 
 class Stream:
     """The condensed events of a run, or all those of one thread."""
 
-    def __init__(self, target: Target, thread: str | None = None, after: int = 0) -> None:
+    def __init__(self, target: RunRef, thread: str | None = None, after: int = 0) -> None:
         self._target = target
         self._thread = thread
         self._seen = after
@@ -27,7 +27,7 @@ class Stream:
 
 def as_line(record: EventRecord, *, whole: bool = False) -> str:
     said = events.decode(record).describe()
-    shown = textwrap.indent(inert(said), "    ").lstrip() if whole else one_line(said, 200)
+    shown = textwrap.indent(strip_controls(said), "    ").lstrip() if whole else one_line(said, 200)
     clock = time.strftime("%H:%M:%S", time.localtime(record.time))
     return dim(f"{clock} {record.thread or '':<4} ") + shown
 

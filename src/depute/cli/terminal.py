@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from depute.masking import mask
-from depute.text import inert
+from depute.text import strip_controls
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 
@@ -28,7 +28,7 @@ def echo(text: str, *, err: bool = False, end: str = "\n") -> None:
     stream = sys.stderr if err else sys.stdout
     is_styled = stream.isatty() and not os.environ.get("NO_COLOR")
     pieces = _OWN_STYLE.split(mask(text))
-    text = "".join(piece * is_styled if index % 2 else inert(piece) for index, piece in enumerate(pieces))
+    text = "".join(piece * is_styled if index % 2 else strip_controls(piece) for index, piece in enumerate(pieces))
     print(text.encode(stream.encoding, "replace").decode(stream.encoding), end=end, file=stream, flush=True)
 
 

@@ -4,23 +4,23 @@ from depute.errors import UsageError, refusing
 from depute.journal import copying
 from depute.journal.store import Journal
 from depute.pipeline.state.request import Request
-from depute.workspace.branches.cluster_remote import Hub
+from depute.workspace.branches.cluster_remote import ClusterRemote
 from depute.workspace.location import Location
 
 
 async def move_in(location: Location) -> dict[str, int]:
     """The commits go first, so that no copied run names one that the workers can't get. Returns each table's rows."""
-    hub, source = Hub.of(location), Journal.existing(location.journal_folder)
-    if hub is None:
+    cluster_remote, source = ClusterRemote.of(location), Journal.existing(location.journal_folder)
+    if cluster_remote is None:
         raise UsageError("depute.toml has no [cluster], so there is nowhere to copy the journal to.")
     if source is None:
         raise UsageError("Nothing has been run here without the cluster, so there is no journal to copy.")
     target = Journal(location.journal)
     with refusing():
         if bases := [Request.of(source, run.id).base for run in source.runs() if run.is_work]:
-            await hub.share(*bases)
+            await cluster_remote.share(*bases)
         if not target.runs():
             # Not all of refs/depute/, which also holds the user's uncommitted work.
             patterns = ("refs/depute/WORK-*", "refs/depute/RUN-*", "refs/heads/depute/*")
-            await hub.push(*(f"{pattern}:{pattern}" for pattern in patterns))
+            await cluster_remote.push(*(f"{pattern}:{pattern}" for pattern in patterns))
     return copying.copy(source, target)

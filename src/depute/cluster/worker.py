@@ -26,9 +26,9 @@ from depute.runtime.host import Part
 from depute.runtime.reporting.notify import Notifier
 from depute.runtime.startup import startup_notes
 from depute.runtime.startup.cluster_preflight import require_cluster
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.steering import dispatch
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 from depute.text import count
 from depute.workspace import consent, trusted_settings
 from depute.workspace.branches.branch import Branch
@@ -128,7 +128,7 @@ class _Host:
         branch = Branch.of(self._location, job.run)
         try:
             await branch.fetch(only_saved=bool(job.part), force=True)
-            driver = dispatch.driver(Target(self._location, self._journal, job.run))
+            driver = dispatch.driver(RunRef(self._location, self._journal, job.run))
         except (UsageError, Paused, OSError) as obstacle:
             return await self._refuse(job, f"A worker cannot take it on: {obstacle}")
         if self._reported.get(job.run) != record.summary["submission"]:
@@ -148,7 +148,7 @@ class _Host:
                 lease.seize(change.connection, job.run).release(change.connection)
                 settle(change, ending)
             pause_works_of(self._journal, job.run)
-            settings = Setup.resumed(self._journal, job.run, self._location).settings
+            settings = RunConfig.resumed(self._journal, job.run, self._location).settings
             notifier = Notifier(self._journal, job.run, settings, self._location)
             notifier.run_stopped("waiting")
             await notifier.finish()

@@ -53,7 +53,7 @@ def staged(folder: Path | None) -> Iterator[Location]:
         yield location
 
 
-def setup(location: Location) -> pinned.Setup:
+def setup(location: Location) -> pinned.RunConfig:
     """The demo's commands are depute's own, so it needs no yes where there is no sandbox.
 
     Only the run is given `sandbox = "off"`. In the file, it would hold for a real model too.

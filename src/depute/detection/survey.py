@@ -68,7 +68,9 @@ def survey(root: Path) -> Survey:
 def tracked(root: Path) -> Folder:
     """Before the first `git add`, the files that it would add."""
     git = Git(root)
-    listed = git.now("ls-files", "-z").stdout or git.now("ls-files", "-z", "--others", "--exclude-standard").stdout
+    listed = (
+        git.run_sync("ls-files", "-z").stdout or git.run_sync("ls-files", "-z", "--others", "--exclude-standard").stdout
+    )
     return Folder(root, frozenset(filter(None, listed.split("\0"))))
 
 

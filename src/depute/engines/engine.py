@@ -84,7 +84,7 @@ class Conversation(Protocol):
     def permit(self) -> AbstractAsyncContextManager[None]:
         """Leave to make a request. It waits for a paused provider, and parks at the budget."""
 
-    async def hear(self, reply: Reply) -> None:
+    async def record_reply(self, reply: Reply) -> None:
         """Record a reply, and count its usage."""
 
     async def record(self, event: Event) -> None: ...

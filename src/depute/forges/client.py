@@ -89,7 +89,7 @@ class Client:
             log = await self._download(reply.url.join(reply.headers["location"])) if reply.is_redirect else reply.text
         except (ForgeError, httpx2.HTTPError):
             return ""
-        return text.inert(_LOG_TIMES.sub("", mask(log)[-LOG_CHARACTERS:]))
+        return text.strip_controls(_LOG_TIMES.sub("", mask(log)[-LOG_CHARACTERS:]))
 
     async def _download(self, url: httpx2.URL) -> str:
         """The link is signed and leads to another host, so the token stays behind."""

@@ -21,7 +21,7 @@ _TIMEOUT = httpx2.Timeout(120, connect=15)
 
 
 async def find_address(root: Path, settings: ForgeSettings) -> Address:
-    remote = await Git(root).attempt("remote", "get-url", "--", settings.remote)
+    remote = await Git(root).try_run("remote", "get-url", "--", settings.remote)
     return locate(settings, None if remote.code else remote.stdout.strip())
 
 

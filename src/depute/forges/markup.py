@@ -85,7 +85,7 @@ def safe(markdown: str, limit: int = 20_000) -> str:
 
     Nothing in it can be a marker, mention anyone, close an issue, or hide what follows. Code stays fit to copy.
     """
-    markdown, room = text.inert(markdown), limit
+    markdown, room = text.strip_controls(markdown), limit
     while True:
         kept = _disarm(markdown[:room])
         gentle = _closed(_defuse_prose(kept))
@@ -97,7 +97,7 @@ def safe(markdown: str, limit: int = 20_000) -> str:
 
 def safe_code(output: str, limit: int = 20_000) -> str:
     """The head and tail of a log or a command's output, as a code block."""
-    return text.fenced(_disarm(text.clip(text.inert(output), limit)))
+    return text.fenced(_disarm(text.clip(text.strip_controls(output), limit)))
 
 
 def safe_line(words: str, limit: int = 1000) -> str:
@@ -114,7 +114,7 @@ def safe_title(words: str) -> str:
 
 def safe_message(words: str) -> str:
     """For a commit message, in which a forge knows no code."""
-    return _MENTION.sub(rf"\g<0>{_BREAK}", _disarm(text.inert(words)))
+    return _MENTION.sub(rf"\g<0>{_BREAK}", _disarm(text.strip_controls(words)))
 
 
 def _disarm(words: str) -> str:

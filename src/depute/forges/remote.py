@@ -66,7 +66,7 @@ class Remote:
         return [(issue, marker) for issue, marker in made if marker.get("parent") == str(parent)]
 
     async def _reach(self, *args: str) -> str:
-        done = await self._git.reach(*args)
+        done = await self._git.run_remote(*args)
         if done.code:
             raise Paused(f"git could not {args[0]} {self.forge.address.git_url}: {one_line(done.complaint, 500)}")
         return done.stdout

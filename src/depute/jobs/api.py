@@ -7,7 +7,7 @@ from typing import Any
 
 from depute.errors import UsageError
 from depute.jobs import start
-from depute.jobs.spec import FlowJob, Order
+from depute.jobs.spec import FlowJob, JobSpec
 from depute.journal.records import RunState
 from depute.journal.store import Journal
 from depute.runtime import gates
@@ -43,12 +43,12 @@ async def run(
     """Run a script as far as it goes, in a new run or in the one that `resume` names."""
     location = locate(_existing(folder))
     if resume is None:
-        order = Order(job=FlowJob(file=None), folder=_existing(folder), auto=auto)
-        driver = await start.start(location, order, None, script)
+        spec = JobSpec(job=FlowJob(file=None), folder=_existing(folder), auto=auto)
+        driver = await start.start(location, spec, None, script)
     else:
         journal = Journal.holding(resume, location.journal)
         run_id = journal.run(resume).id
-        if journal.run(run_id).is_work or not isinstance(start.order_of(journal, run_id).job, FlowJob):
+        if journal.run(run_id).is_work or not isinstance(start.spec_of(journal, run_id).job, FlowJob):
             raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
         driver = start.resume(journal, run_id, location, reload=False, script=script)
     try:

@@ -8,8 +8,8 @@ from pydantic_core import to_jsonable_python
 
 from depute.errors import Interruption, ThreadFailed
 from depute.jobs import checkout_backup, sandbox_home
-from depute.jobs.map_rows import Bulk
-from depute.jobs.spec import AgentJob, FlowJob, FollowUp, MapJob, Order
+from depute.jobs.map_rows import MapRows
+from depute.jobs.spec import AgentJob, FlowJob, FollowUp, JobSpec, MapJob
 from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json
@@ -22,22 +22,22 @@ from depute.runtime.run import Run, unsealed
 from depute.runtime.startup import scripts
 from depute.runtime.startup.scripts import Script
 from depute.runtime.threads import spawn
-from depute.runtime.threads.spec import Assignment, Origin
+from depute.runtime.threads.spec import Origin, ThreadSpec
 from depute.text import listed
 from depute.tools.functions import Parameters
 from depute.workspace.processes.shell import Shell
 
 
-async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
-    shell = _shell(run, order)
+async def carry_out(run: Run, spec: JobSpec, script: Script | None) -> Ending:
+    shell = _shell(run, spec)
     try:
         # A script's relative paths mean the same wherever it is resumed. A program or a worker keeps its own folder.
-        with nullcontext() if order.is_held_by_program or order.base else chdir(order.folder):
-            async with nullcontext() if order.base else checkout_backup.guarding(run, shell):
-                if order.follow_up:
-                    ending = await _follow_up(run, shell, order, order.follow_up)
+        with nullcontext() if spec.is_held_by_program or spec.base else chdir(spec.folder):
+            async with nullcontext() if spec.base else checkout_backup.guarding(run, shell):
+                if spec.follow_up:
+                    ending = await _follow_up(run, shell, spec, spec.follow_up)
                 else:
-                    ending = await _job(run, shell, order, script)
+                    ending = await _job(run, shell, spec, script)
     except ThreadFailed as failure:
         ending = Ending("failed", str(failure))
     await run.pool.remove(even_owned=True)  # Every thread has ended, and what it changed is under refs/depute/.
@@ -45,22 +45,22 @@ async def carry_out(run: Run, order: Order, script: Script | None) -> Ending:
     return ending
 
 
-async def do_part(run: Run, part: Part, order: Order) -> None:
-    assert isinstance(order.job, MapJob)
-    await Bulk(run, _shell(run, order), order.job.agent, order.job.rows).do_part(part)
+async def do_part(run: Run, part: Part, spec: JobSpec) -> None:
+    assert isinstance(spec.job, MapJob)
+    await MapRows(run, _shell(run, spec), spec.job.agent, spec.job.rows).do_part(part)
 
 
-def _shell(run: Run, order: Order) -> Shell:
-    run.base = order.base
-    return Shell.within(order.folder, sandbox_home.folder_of(run), run.staff.location, run.settings, slot=0)
+def _shell(run: Run, spec: JobSpec) -> Shell:
+    run.base = spec.base
+    return Shell.within(spec.folder, sandbox_home.folder_of(run), run.staff.location, run.settings, slot=0)
 
 
-async def _job(run: Run, shell: Shell, order: Order, script: Script | None) -> Ending:
-    match job := order.job:
+async def _job(run: Run, shell: Shell, spec: JobSpec, script: Script | None) -> Ending:
+    match job := spec.job:
         case AgentJob():
-            return await _report(run, await spawn.call(run, Assignment(job.agent, shell), job.text, "user"))
+            return await _report(run, await spawn.call(run, ThreadSpec(job.agent, shell), job.text, "user"))
         case MapJob():
-            return await Bulk(run, shell, job.agent, job.rows).carry_out()
+            return await MapRows(run, shell, job.agent, job.rows).carry_out()
         case FlowJob():
             assert script
             return await _script(run, Flow(run, shell, Origin()), script, unsealed(job.arguments, "arguments"))
@@ -91,17 +91,17 @@ async def _ungrouped(call: Awaitable[object]) -> object:
         raise first from None
 
 
-async def _follow_up(run: Run, shell: Shell, order: Order, message: FollowUp) -> Ending:
+async def _follow_up(run: Run, shell: Shell, spec: JobSpec, message: FollowUp) -> Ending:
     record = run.journal.thread(run.id, message.thread)
     async with AsyncExitStack() as stack:
         place = spawn.Place(shell)
         if host := _isolated_ancestor(run, record.parent, shell):
             await stack.enter_async_context(spawn.in_worktree(run, host, place))
-        assignment = spawn.assignment_of(run, record, place.shell)
-        said = await spawn.converse(run, Scope(record.key), assignment, message.key, message.text, "user")
+        thread_spec = spawn.spec_of(run, record, place.shell)
+        said = await spawn.converse(run, Scope(record.key), thread_spec, message.key, message.text, "user")
     ending = await _report(run, said)
     # A word with one thread doesn't mend the rows or the script that failed.
-    whole_job = isinstance(order.job, AgentJob) and record.parent is None
+    whole_job = isinstance(spec.job, AgentJob) and record.parent is None
     return ending if whole_job else Ending(message.state, message.reason)
 
 
@@ -109,13 +109,13 @@ def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None
     """The thread in whose worktree this one's children worked."""
     while thread:
         record = run.journal.thread(run.id, thread)
-        if toolset.agent_for(run.staff.setup, spawn.assignment_of(run, record, shell)).isolated:
+        if toolset.agent_for(run.staff.setup, spawn.spec_of(run, record, shell)).isolated:
             return thread
         thread = record.parent
     return None
 
 
-async def _report(run: Run, said: spawn.Said) -> Ending:
+async def _report(run: Run, said: spawn.ThreadAnswer) -> Ending:
     failed = [each.id for each in run.journal.threads(run.id, "failed") if each.parent]
     notes = list(filter(None, [said.saved, failed and f"Threads that failed on the way: {listed(failed)}."]))
     await run.write(lambda change: change.summarise(result=said.answer, notes=notes))

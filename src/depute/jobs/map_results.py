@@ -15,7 +15,7 @@ from depute.jobs.map_input import Row
 from depute.journal.changes import changing
 from depute.journal.records import Json
 from depute.journal.store import Journal
-from depute.text import inert, read
+from depute.text import read, strip_controls
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 _PENDING = {"state": "pending", "result": "", "thread": ""}
@@ -104,5 +104,5 @@ def _as_record(values: list[object]) -> str:
 
 def _as_cell(value: object) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which marks it as text."""
-    cell = inert(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    cell = strip_controls(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell) else cell

@@ -13,13 +13,13 @@ from depute.runtime.host import Part
 from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
 from depute.runtime.threads import spawn
-from depute.runtime.threads.spawn import Said
-from depute.runtime.threads.spec import Assignment
+from depute.runtime.threads.spawn import ThreadAnswer
+from depute.runtime.threads.spec import ThreadSpec
 from depute.text import count, one_line
 from depute.workspace.processes.shell import Shell
 
 
-class Bulk:
+class MapRows:
     def __init__(self, run: Run, shell: Shell, agent: str, rows: list[Row]) -> None:
         self._run = run
         self._shell = shell
@@ -46,9 +46,9 @@ class Bulk:
         with Scope.fixed("row", part.number).entered(), suppress(ThreadFailed):  # The driver's replay meets it again.
             await self._call(part.number)
 
-    async def _call(self, number: int) -> Said:
-        assignment = Assignment(self._agent, self._shell, f"row {number}")
-        return await spawn.call(self._run, assignment, self._rows[number - 1].prompt, "user")
+    async def _call(self, number: int) -> ThreadAnswer:
+        spec = ThreadSpec(self._agent, self._shell, f"row {number}")
+        return await spawn.call(self._run, spec, self._rows[number - 1].prompt, "user")
 
     async def _do(self, number: int) -> None:
         await self._run.hand_out(Part("", number))

@@ -44,7 +44,7 @@ class FollowUp(BaseModel):
     reason: str
 
 
-class Order(BaseModel):
+class JobSpec(BaseModel):
     job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
     folder: Path
     """Where its agents work."""

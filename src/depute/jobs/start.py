@@ -11,9 +11,9 @@ from depute.agents.catalog import Catalog
 from depute.agents.definition import EVERYONE
 from depute.atomic_write import make_private
 from depute.errors import UsageError
-from depute.jobs import execute, spec
+from depute.jobs import execute
 from depute.jobs.map_results import RowResults
-from depute.jobs.spec import AgentJob, FlowJob, FollowUp, MapJob, Order
+from depute.jobs.spec import PIN, AgentJob, FlowJob, FollowUp, JobSpec, MapJob
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
 from depute.runtime import host
@@ -22,7 +22,7 @@ from depute.runtime.run import unsealed
 from depute.runtime.startup import pinned, scripts, startup_notes
 from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
 from depute.runtime.startup.engine_choice import Staff
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.runtime.startup.scripts import Script
 from depute.text import count, one_line
 from depute.tools import ToolError
@@ -36,73 +36,73 @@ KIND = "RUN"
 LONGEST_TEXT = 200_000
 
 
-async def start(location: Location, order: Order, budget: float | None, script: Script | None = None) -> Driver:
+async def start(location: Location, spec: JobSpec, budget: float | None, script: Script | None = None) -> Driver:
     """Raises `UsageError`, with nothing created, if the job could not be carried out."""
-    if isinstance(order.job, AgentJob):
-        _check_text(order.job.text)
-    order.top = location.top
-    script = script or _load(order)
-    if isinstance(order.job, MapJob) and location.cluster:
-        order.base, order.submitter = await _head(location), _this_clone(location)
-    staff = _staff(_setup(location, order), location, order)
-    order = order.without_secrets()
+    if isinstance(spec.job, AgentJob):
+        _check_text(spec.job.text)
+    spec.top = location.top
+    script = script or _load(spec)
+    if isinstance(spec.job, MapJob) and location.cluster:
+        spec.base, spec.submitter = await _head(location), _this_clone(location)
+    staff = _staff(_setup(location, spec), location, spec)
+    spec = spec.without_secrets()
     await staff.probe_servers()
-    if order.base:
-        await require_cluster(location, order.base)
+    if spec.base:
+        await require_cluster(location, spec.base)
     after = await last_number(location, KIND)
     journal = journal_to_add_to(location)
-    pins = {spec.PIN: order.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, KIND, one_line(_title(order, script), 72), pins, budget, after)
-    startup_notes.enrol(staff, journal, run)
-    return _driver(journal, run, order, staff, script)
+    pins = {PIN: spec.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
+    run = create_run(journal, KIND, one_line(_title(spec, script), 72), pins, budget, after)
+    startup_notes.record_agents(staff, journal, run)
+    return _driver(journal, run, spec, staff, script)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool, script: Script | None = None) -> Driver:
-    order = order_of(journal, run)
-    order.follow(location)
-    if order.base:  # Any host may take it up.
-        order.folder = location.root
+    spec = spec_of(journal, run)
+    spec.follow(location)
+    if spec.base:  # Any host may take it up.
+        spec.folder = location.root
     if journal.run(run).state in ("done", "failed"):
-        order.follow_up = None
-    if order.is_held_by_program and script is None:
+        spec.follow_up = None
+    if spec.is_held_by_program and script is None:
         raise UsageError(f'{run} was started by a program. Call depute.run(script, resume="{run}") there.')
-    setup = _setup(location, order) if reload else Setup.resumed(journal, run, location)
-    script = script or (None if order.follow_up else _load(order))
-    staff = _staff(setup, location, order)
+    setup = _setup(location, spec) if reload else RunConfig.resumed(journal, run, location)
+    script = script or (None if spec.follow_up else _load(spec))
+    staff = _staff(setup, location, spec)
     if reload:
-        startup_notes.enrol(staff, journal, run)
+        startup_notes.record_agents(staff, journal, run)
     if host.worker.get() is None:
         with changing(journal, run) as change:
-            change.set_pin(spec.PIN, order.model_dump(mode="json"))
+            change.set_pin(PIN, spec.model_dump(mode="json"))
             change.set_pin(pinned.PIN, staff.setup.as_pin())
-    return _driver(journal, run, order, staff, script)
+    return _driver(journal, run, spec, staff, script)
 
 
 def send(journal: Journal, run: str, location: Location, thread: str | None, text: str) -> Driver:
     """Say more to a thread of a run that has ended."""
     _check_text(text)
-    order, record = order_of(journal, run), journal.run(run)
-    order.follow(location)
+    spec, record = spec_of(journal, run), journal.run(run)
+    spec.follow(location)
     if record.state not in ("done", "failed"):
         raise UsageError(f"{run} has not ended. `depute status {run}` says what it needs first.")
-    if thread is None and not isinstance(order.job, AgentJob):
+    if thread is None and not isinstance(spec.job, AgentJob):
         raise UsageError(f"{run} has no one agent at its top. Name a thread from `depute threads {run}` with --thread.")
     receiver = journal.thread(run, thread) if thread else [t for t in journal.threads(run) if t.parent is None][-1]
-    order.follow_up = FollowUp(
+    spec.follow_up = FollowUp(
         key=uuid.uuid4().hex, thread=receiver.id, text=text, state=record.state, reason=record.reason
     )
-    staff = _staff(Setup.resumed(journal, run, location), location, order)
-    order = order.without_secrets()
+    staff = _staff(RunConfig.resumed(journal, run, location), location, spec)
+    spec = spec.without_secrets()
     with changing(journal, run) as change:
-        change.set_pin(spec.PIN, order.model_dump(mode="json"))
+        change.set_pin(PIN, spec.model_dump(mode="json"))
         change.set_run(state="paused", reason="A message waits to be answered.")
-    return _driver(journal, run, order, staff, None)
+    return _driver(journal, run, spec, staff, None)
 
 
-def order_of(journal: Journal, run: str) -> Order:
-    if journal.run(run).is_orchestra:
+def spec_of(journal: Journal, run: str) -> JobSpec:
+    if journal.run(run).is_batch:
         raise UsageError(f"{run} has no threads of its own. `depute status {run}` lists its works.")
-    return Order.model_validate(journal.pin(run, spec.PIN))
+    return JobSpec.model_validate(journal.pin(run, PIN))
 
 
 def _check_text(text: str) -> None:
@@ -112,23 +112,23 @@ def _check_text(text: str) -> None:
         raise UsageError(f"The text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Put it in a file.")
 
 
-def _load(order: Order) -> Script | None:
-    if not (isinstance(order.job, FlowJob) and order.job.file):
+def _load(spec: JobSpec) -> Script | None:
+    if not (isinstance(spec.job, FlowJob) and spec.job.file):
         return None
-    with chdir(_folder(order)):
-        script = scripts.load(order.job.file)
+    with chdir(_folder(spec)):
+        script = scripts.load(spec.job.file)
     try:
-        Parameters(script, skip=1).bind(unsealed(order.job.arguments, "arguments"))
+        Parameters(script, skip=1).bind(unsealed(spec.job.arguments, "arguments"))
     except ToolError as error:
-        raise UsageError(f"{order.job.file.name}: {error}. Give the parameters of main as NAME=VALUE.") from None
+        raise UsageError(f"{spec.job.file.name}: {error}. Give the parameters of main as NAME=VALUE.") from None
     return script
 
 
-def _setup(location: Location, order: Order) -> Setup:
+def _setup(location: Location, spec: JobSpec) -> RunConfig:
     # A script may work out an agent's name as it runs, so it is given them all.
-    entries = [*_named(order), *[EVERYONE] * isinstance(order.job, FlowJob)]
-    setup = Setup.gathered(location, trusted_settings.load(location), Catalog.of(location.root), entries)
-    for name in _named(order) if order.base else ():  # A worker's own checkout is no place to work in.
+    entries = [*_named(spec), *[EVERYONE] * isinstance(spec.job, FlowJob)]
+    setup = RunConfig.gathered(location, trusted_settings.load(location), Catalog.of(location.root), entries)
+    for name in _named(spec) if spec.base else ():  # A worker's own checkout is no place to work in.
         setup.agents[name] = setup.agent(name).model_copy(update={"isolated": True})
     return setup
 
@@ -143,27 +143,27 @@ def _this_clone(location: Location) -> str:
     return f"{socket.gethostname()}:{location.journal_folder}"
 
 
-def _named(order: Order) -> list[str]:
-    if isinstance(order.job, FlowJob):
-        return scripts.agents_named_in(order.job.file) if order.job.file and not order.follow_up else []
-    return [order.job.agent]
+def _named(spec: JobSpec) -> list[str]:
+    if isinstance(spec.job, FlowJob):
+        return scripts.agents_named_in(spec.job.file) if spec.job.file and not spec.follow_up else []
+    return [spec.job.agent]
 
 
-def _staff(setup: Setup, location: Location, order: Order) -> Staff:
-    staff = Staff(setup, location, travels=order.travels)
-    with chdir(_folder(order)):
-        staff.probe(_named(order))
+def _staff(setup: RunConfig, location: Location, spec: JobSpec) -> Staff:
+    staff = Staff(setup, location, travels=spec.travels)
+    with chdir(_folder(spec)):
+        staff.probe(_named(spec))
     return staff
 
 
-def _folder(order: Order) -> Path:
-    if not order.folder.is_dir():
-        raise UsageError(f"{order.folder}, where this run works, is gone. Put it back.")
-    return order.folder
+def _folder(spec: JobSpec) -> Path:
+    if not spec.folder.is_dir():
+        raise UsageError(f"{spec.folder}, where this run works, is gone. Put it back.")
+    return spec.folder
 
 
-def _title(order: Order, script: Script | None) -> str:
-    match job := order.job:
+def _title(spec: JobSpec, script: Script | None) -> str:
+    match job := spec.job:
         case AgentJob():
             return f"{job.agent}: {job.text}"
         case MapJob():
@@ -172,22 +172,22 @@ def _title(order: Order, script: Script | None) -> str:
             return Path(job.file).name if job.file else getattr(script, "__name__", "script")
 
 
-def _driver(journal: Journal, run: str, order: Order, staff: Staff, script: Script | None) -> Driver:
-    driver = Driver(journal, run, staff, partial(execute.carry_out, order=order, script=script), order.auto)
-    if not isinstance(order.job, MapJob):
+def _driver(journal: Journal, run: str, spec: JobSpec, staff: Staff, script: Script | None) -> Driver:
+    driver = Driver(journal, run, staff, partial(execute.carry_out, spec=spec, script=script), spec.auto)
+    if not isinstance(spec.job, MapJob):
         return driver
-    driver = replace(driver, do_part=partial(execute.do_part, order=order))
+    driver = replace(driver, do_part=partial(execute.do_part, spec=spec))
     results = None if host.worker.get() else results_of(journal, run, staff.location)
     return replace(driver, refresh=results.refresh) if results else driver
 
 
 def results_of(journal: Journal, run: str, location: Location) -> RowResults | None:
     """None unless it is a map."""
-    order = order_of(journal, run)
-    if not isinstance(job := order.job, MapJob):
+    spec = spec_of(journal, run)
+    if not isinstance(job := spec.job, MapJob):
         return None
-    order.follow(location)
-    named = job.out if order.submitter in ("", _this_clone(location)) else None
+    spec.follow(location)
+    named = job.out if spec.submitter in ("", _this_clone(location)) else None
     out = named or _results_file(location, run, job.out.suffix if job.out else job.suffix)
     if "results" not in journal.run(run).summary:
         with changing(journal, run) as change:

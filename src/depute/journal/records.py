@@ -19,7 +19,7 @@ def number_of(identifier: str) -> int:
     return int(identifier.rpartition("-")[2])
 
 
-def spelt(typed: str, kind: str = "") -> str:
+def normalize_id(typed: str, kind: str = "") -> str:
     """An id as depute writes it, however its letters, hyphen and zeros were typed. A bare number is of this `kind`."""
     if found := re.fullmatch(r"([A-Z]*)-?([0-9]{1,9})", typed.strip().upper()):
         kind = found[1] or kind
@@ -64,7 +64,7 @@ class RunRecord:
         return self.id.startswith("WORK-")
 
     @property
-    def is_orchestra(self) -> bool:
+    def is_batch(self) -> bool:
         return "issues" in self.summary
 
     @property

@@ -22,8 +22,8 @@ from depute.journal.records import (
     TaskRecord,
     ThreadRecord,
     Usage,
+    normalize_id,
     number_of,
-    spelt,
 )
 from depute.journal.sqlite import SqliteFile
 
@@ -63,7 +63,7 @@ class Journal:
         return [RunRecord(**row._asdict()) for row in rows]
 
     def run(self, run: str) -> RunRecord:
-        if rows := self.database.read(_RUN, {"run": spelt(run)}):
+        if rows := self.database.read(_RUN, {"run": normalize_id(run)}):
             return RunRecord(**rows[0]._asdict())
         raise UsageError(f'There is no "{run}" here. `depute status` lists the ids.')
 
@@ -134,7 +134,7 @@ class Journal:
         return [_thread_from(row) for row in self.database.read(chosen)]
 
     def thread(self, run: str, thread: str) -> ThreadRecord:
-        if re.fullmatch(r"T-[0-9]{1,9}", wanted := spelt(thread, "T")):
+        if re.fullmatch(r"T-[0-9]{1,9}", wanted := normalize_id(thread, "T")):
             rows = self.database.read(select(schema.threads).filter_by(run=run, number=number_of(wanted)))
             if rows:
                 return _thread_from(rows[0])

@@ -9,8 +9,8 @@ from depute.mcp_server.elicitation import Person
 from depute.pipeline.documents.paths import REQUIREMENT
 from depute.runtime import gates
 from depute.steering import dispatch
-from depute.steering.run_ref import Target
-from depute.text import inert, one_line
+from depute.steering.run_ref import RunRef
+from depute.text import one_line, strip_controls
 
 _APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words"
 
@@ -24,7 +24,7 @@ class Form:
     """Of the edit of the requirement that the text shows."""
 
     @classmethod
-    def of(cls, target: Target, gate: Gate) -> Self:
+    def of(cls, target: RunRef, gate: Gate) -> Self:
         question, edit = gate.question, dispatch.edit_at(target, gate)
         # Some clients show only the first lines.
         lines = [
@@ -35,7 +35,7 @@ class Form:
         lines += [question.subject.get("detail", ""), *numbered(gate)]
         if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
             lines.append(f"The document: {Path(target.status.run.summary.get('documents', ''), document)}")
-        return cls(gate, inert("\n".join(filter(None, lines))), dispatch.stamp(edit))
+        return cls(gate, strip_controls("\n".join(filter(None, lines))), dispatch.stamp(edit))
 
     async def put_to(self, person: Person) -> Answer | None:
         return await (self._choice(person) if self.gate.question.kind == "decision" else self._verdict(person))

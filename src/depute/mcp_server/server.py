@@ -16,7 +16,7 @@ from depute.errors import DeputeError
 from depute.masking import mask
 from depute.mcp_server import tools
 from depute.mcp_server.elicitation import AskAndCallAgain, Person
-from depute.text import clip, inert
+from depute.text import clip, strip_controls
 
 _INSTRUCTIONS = (
     "depute has isolated agents turn a request into verified commits on a new branch. Call start, then wait; "
@@ -44,7 +44,7 @@ async def serve(folder: Path) -> None:
         except AskAndCallAgain as asking:
             return asking.result
         except (DeputeError, OSError) as error:
-            text, failed = clip(inert(str(error)), 2000), True
+            text, failed = clip(strip_controls(str(error)), 2000), True
         return types.CallToolResult(content=[types.TextContent(text=mask(text))], is_error=failed)
 
     _forget_the_host()

@@ -35,40 +35,40 @@ class Attempt:
         return f"{self.task.id} attempt {self.number}"
 
     @property
-    def history(self) -> TaskProgress:
+    def task_state(self) -> TaskProgress:
         return self.work.progress.tasks[self.task.id]
 
     @property
-    def progress(self) -> AttemptProgress:
-        return self.history.attempts[self.number - 1]
+    def state(self) -> AttemptProgress:
+        return self.task_state.attempts[self.number - 1]
 
     @property
     def earlier(self) -> list[AttemptProgress]:
         """Those since the task last landed."""
-        return self.history.attempts[self.history.built_from : self.number - 1]
+        return self.task_state.attempts[self.task_state.built_from : self.number - 1]
 
     @property
     def files(self) -> list[str]:
         """Those that it is meant to touch: what the plan lists, and what the task itself has landed before."""
-        return [*self.task.files, *(self.history.redo.files if self.history.redo else ())]
+        return [*self.task.files, *(self.task_state.redo.files if self.task_state.redo else ())]
 
     @property
     def must_commit(self) -> bool:
         """Even if no file changes, because git would otherwise hold no evidence, or only the last revision's."""
-        if self.history.redo and self.history.redo.restates:
+        if self.task_state.redo and self.task_state.redo.restates:
             return True
-        return bool(self.task.criteria) and self.progress.is_verified and not self.history.commits
+        return bool(self.task.criteria) and self.state.is_verified and not self.task_state.commits
 
     @property
     def is_last(self) -> bool:
         """Whether the task would have no attempt left if this one were refused."""
-        spent = sum(objection.kind != "conflict" for objection in self.history.objections)
-        return bool(self.history.submitted) or spent + 1 >= self.work.run.settings.limits.attempts
+        spent = sum(objection.kind != "conflict" for objection in self.task_state.objections)
+        return bool(self.task_state.submitted) or spent + 1 >= self.work.run.settings.limits.attempts
 
     @property
-    def says_its_kind(self) -> bool:
+    def builder_names_kind(self) -> bool:
         """Whether its builder says what kind of change it is, because no planner has."""
-        return self.history.origin == "plan" and self.work.request.quick and not self.work.progress.amended
+        return self.task_state.origin == "plan" and self.work.request.quick and not self.work.progress.amended
 
     def stage(self, stage: events.Stage) -> AbstractAsyncContextManager[None]:
         return self.work.stage(stage, self.task.id, self.number)
@@ -76,8 +76,8 @@ class Attempt:
     async def hand_out(self) -> None:
         """On a cluster, to a worker."""
         work = self.work
-        if work.branch.hub:
-            needed = {self.progress.base, *([self.history.resolves.head] if self.history.resolves else [])}
+        if work.branch.cluster_remote:
+            needed = {self.state.base, *([self.task_state.resolves.head] if self.task_state.resolves else [])}
             await work.branch.share(*needed - {work.request.base, *work.progress.landed})  # Those are there already.
             try:
                 await work.run.hand_out(Part(self.task.id, self.number))
@@ -92,7 +92,7 @@ async def next_attempt(work: Work, task: Task) -> Attempt | None:
     """The attempt that was under way, or else one that the task is still owed."""
     history = work.progress.tasks[task.id]
     kinds = [objection.kind for objection in history.objections]
-    attempt = Attempt(work, task, history.forgiven + len(kinds) + 1)
+    attempt = Attempt(work, task, history.attempts_before_retry + len(kinds) + 1)
 
     async def is_owed() -> bool:
         conflicts = kinds.count("conflict")

@@ -41,7 +41,7 @@ async def take(work: Work) -> list[CheckResult]:
     return results
 
 
-async def require_signs_of_life(work: Work) -> None:
+async def require_a_passing_check(work: Work) -> None:
     """When nothing passes, a database may be down, and no builder could succeed. So this asks under --auto too."""
     with Scope.fixed("signs of life").entered():
         while _is_dead(results := [result for result in await take(work) if result.command not in work.request.verify]):

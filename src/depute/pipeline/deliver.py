@@ -21,7 +21,7 @@ async def deliver(work: Work, forge: Forge | None) -> Ending:
     async with AsyncExitStack() as stack:
         if forge is None:
             forge = await stack.enter_async_context(
-                connect(location.root, work.run.settings.forge, fence=work.run.fence)
+                connect(location.root, work.run.settings.forge, fence=work.run.assert_lease)
             )
         work.attach(Remote(forge, location, work.issue.branch))
         mirror = Mirror(work)

@@ -46,7 +46,9 @@ async def _ask(work: Work, task: Task, reason: str, detail: str) -> events.TaskE
     return events.TaskReopened(task=task.id, hint=answer.hint(question))
 
 
-async def hand_over(work: Work, summary: str, detail: str, *about: str, waivable: bool = False) -> tuple[str, str]:
+async def ask_about_fixes(
+    work: Work, summary: str, detail: str, *about: str, waivable: bool = False
+) -> tuple[str, str]:
     """Ask a person, also under --auto. Returns their option and their hint. Their own words ask for another fix."""
     subject = {"detail": detail, "takes_note": [FIX], "round": FIX}
     question = Question(

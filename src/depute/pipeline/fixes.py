@@ -5,7 +5,7 @@ from itertools import groupby
 
 from depute.pipeline.state import events
 from depute.pipeline.state.check_result import SHOWN_OUTPUT, CheckResult
-from depute.pipeline.state.findings import Filed
+from depute.pipeline.state.findings import TrackedFinding
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.role_results import Task
 from depute.text import clip, fenced, listed, one_line
@@ -24,7 +24,7 @@ def for_final_tree(progress: Progress, red: Sequence[CheckResult], hint: str) ->
     return events.FixesPlanned(origin="final", tasks=[task])
 
 
-def for_findings(progress: Progress, found: Sequence[Filed], hint: str) -> events.FixesPlanned:
+def for_findings(progress: Progress, found: Sequence[TrackedFinding], hint: str) -> events.FixesPlanned:
     """One task for each file, so that they don't conflict."""
     by_file = groupby(sorted(found, key=lambda each: each.finding.file), key=lambda each: each.finding.file)
     groups = [list(group) for _, group in by_file]
@@ -60,9 +60,11 @@ def for_conflict(progress: Progress, conflict: events.BaseConflicts, hint: str) 
     return events.FixesPlanned(origin="base", tasks=[task], resolves=conflict)
 
 
-def _described(filed: Filed) -> str:
-    words = (f"{each.summary}\nHow it fails: {clip(each.scenario, 4000)}" for each in [filed.finding, *filed.also[:2]])
-    return f"{filed.id}, {filed.finding.severity}, at {filed.place}: " + "\nIn other words: ".join(words)
+def _described(tracked: TrackedFinding) -> str:
+    words = (
+        f"{each.summary}\nHow it fails: {clip(each.scenario, 4000)}" for each in [tracked.finding, *tracked.also[:2]]
+    )
+    return f"{tracked.id}, {tracked.finding.severity}, at {tracked.place}: " + "\nIn other words: ".join(words)
 
 
 def _task(

@@ -20,9 +20,9 @@ from depute.workspace.branches.branch import Snapshot
 _AUDITOR = Domain(name="auditor", focus="")
 
 
-async def sit(work: Work, head: str) -> events.Reviewed:
+async def run_review(work: Work, head: str) -> events.Reviewed:
     """Raises `ThreadFailed` if any of them gave no review, once the others have ended."""
-    whole = await work.whole(head)
+    whole = await work.total_change(head)
     diff = await work.branch.diff(whole)
     seats = _seats(work, await in_thread(file_diffs.split, diff, work.branch.git, whole.base))
     given = await parallel(work.run, [(Scope.current(), partial(_hear, work, seat, whole, diff)) for seat in seats])
@@ -30,9 +30,9 @@ async def sit(work: Work, head: str) -> events.Reviewed:
         raise ThreadFailed(" ".join(failures))
     reviews = {seat.name: each.findings for seat, each in zip(seats, given, strict=True) if isinstance(each, Findings)}
     record, void = work.progress.review, await _voided(work, head)
-    filed = findings.merged(reviews, list(record.findings.values()), {*record.void, *void})
+    tracked = findings.merged(reviews, list(record.findings.values()), {*record.void, *void})
     fix_from = work.run.settings.review.fix_from
-    return events.Reviewed(head=head, domains=list(reviews), findings=filed, fix_from=fix_from, void=void)
+    return events.Reviewed(head=head, domains=list(reviews), findings=tracked, fix_from=fix_from, void=void)
 
 
 async def _voided(work: Work, head: str) -> list[str]:
@@ -67,15 +67,15 @@ async def _review(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findi
     brief = briefs.for_reviewer(work, role, seat, whole, diff)
     expected = Expected(Findings, lambda given: [p for each in given.findings if (p := _misplaced(work, whole, each))])
     # A thread that failed stays failed, so each time that the work is taken up again has a new one.
-    with Scope.current().child("try", work.comebacks).entered():
-        return await work.consult(role, brief, expected, whole.commit, label=seat.name)
+    with Scope.current().child("try", work.restart_count).entered():
+        return await work.run_role(role, brief, expected, whole.commit, label=seat.name)
 
 
 def _misplaced(work: Work, whole: Snapshot, finding: Finding) -> str | None:
     """A file that the change deletes is cited as it was."""
     path = PurePosixPath(finding.file)
     for commit in () if path.is_absolute() or ".." in path.parts else (whole.commit, whole.base):
-        if (found := work.branch.git.now("cat-file", "blob", f"{commit}:{path}")).code == 0:
+        if (found := work.branch.git.run_sync("cat-file", "blob", f"{commit}:{path}")).code == 0:
             lines = found.stdout.removesuffix("\n").count("\n") + 1
             return None if finding.line <= lines else f"{path} has {lines} lines, and no line {finding.line}"
     return f"there is no file {finding.file}: give a path from the top of the repository"

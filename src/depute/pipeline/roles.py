@@ -9,15 +9,15 @@ from depute.agents.definition import Agent
 from depute.agents.grants import STANDARD
 from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
-from depute.pipeline.state.request import Wish
-from depute.runtime.startup.pinned import BUILT_IN_ROLES, Setup
+from depute.pipeline.state.request import WorkOptions
+from depute.runtime.startup.pinned import BUILT_IN_ROLES, RunConfig
 from depute.workspace.location import Location
 
 INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 LONGEST_REFERENCE = 200_000
 
 
-def setup(location: Location, settings: Settings, *, detect: bool = True) -> Setup:
+def setup(location: Location, settings: Settings, *, detect: bool = True) -> RunConfig:
     """The references join each role's prompt: that is the part of a request which providers cache."""
     root = location.root
     instructions = [name for name in INSTRUCTIONS if (root / name).is_file()][:1]
@@ -32,16 +32,16 @@ def setup(location: Location, settings: Settings, *, detect: bool = True) -> Set
             update={"prompt": "\n\n".join([agent.prompt, *rubric, *preface, *given])}
         )
     completed = detection.complete(settings, root) if detect else settings
-    gathered = Setup.gathered(location, completed, catalog, BUILT_IN_ROLES)
+    gathered = RunConfig.gathered(location, completed, catalog, BUILT_IN_ROLES)
     if completed != settings:
         gathered.warnings.append(_detected(settings, completed))
     return gathered
 
 
-def needed(settings: Settings, wish: Wish) -> list[str]:
+def needed(settings: Settings, options: WorkOptions) -> list[str]:
     wanted = {
-        "investigator": wish.issue is not None and not wish.is_pull,
-        **dict.fromkeys(("specifier", "planner"), not wish.has_no_planner),
+        "investigator": options.issue is not None and not options.is_pull,
+        **dict.fromkeys(("specifier", "planner"), not options.has_no_planner),
         **dict.fromkeys(("builder", "verifier"), True),
         "reviewer": settings.review.enabled,
         "auditor": settings.review.enabled and settings.review.cross_check,

@@ -54,7 +54,7 @@ async def carry_out(work: Work) -> Ending:
     facts = {"branch": work.branch.name}
     facts |= {} if host.worker.get() else {"documents": str(folder_of(work.request.root, work.id))}
     await work.run.write(lambda change: change.summarise(**facts))
-    if work.branch.hub and work.progress.has_begun:  # Someone may have deleted it there.
+    if work.branch.cluster_remote and work.progress.has_begun:  # Someone may have deleted it there.
         await work.branch.create(work.progress.last_commit or work.base)
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
         (Scope.fixed("revision", work.progress.revisions.asks), partial(_revise_and_route, work)),
@@ -92,7 +92,7 @@ async def _route(work: Work, name: PhaseName) -> Ending:
         match visit.outcome:
             case Next(phase):
                 name = phase
-            case Blocked(resumable=True) if work.comebacks > visit.comebacks:
+            case Blocked(resumable=True) if work.restart_count > visit.comebacks:
                 pass
             case Blocked() | Done() if work.progress.reopenings > visit.reopenings:
                 name = "build" if work.progress.plan else name
@@ -115,4 +115,4 @@ async def _visit(work: Work, name: PhaseName) -> _Visit:
     outcome = await PHASES[name](work)
     for moot in work.progress.in_state("failed") if isinstance(outcome, Done) else ():
         await work.record(events.TaskSkipped(task=moot.task.id), moot.task.id)  # A fix that is no longer wanted.
-    return _Visit(outcome, work.progress.reopenings, work.comebacks)
+    return _Visit(outcome, work.progress.reopenings, work.restart_count)

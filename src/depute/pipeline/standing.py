@@ -61,7 +61,7 @@ def _share(progress: Progress, task: TaskProgress, criterion: str) -> CriterionP
         return None
     share = task.standing_of(criterion)
     if progress.final_commit:
-        if red := [each.name for each in progress.final if each.objects and each.command in task.task.verify]:
+        if red := [each.name for each in progress.final if each.blocks_landing and each.command in task.task.verify]:
             return CriterionProof("unproven", reason=f"`{red[0]}` fails on the final tree")
         if share.tests and set(share.tests) <= set(progress.tests_gone):
             return CriterionProof("unproven", reason=f"a later change took out or hollowed out {listed(share.tests)}")

@@ -16,13 +16,13 @@ from depute.pipeline.deliver import deliver
 from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched
 from depute.pipeline.documents.plan_edits import PlanEdits
 from depute.pipeline.documents.writer import Documents
-from depute.pipeline.revisions.requester import Asking, edit_in
+from depute.pipeline.revisions.requester import RevisionRequester, edit_in
 from depute.pipeline.router import carry_out
 from depute.pipeline.state import request
 from depute.pipeline.state.progress import Progress
-from depute.pipeline.state.request import Request, Wish
+from depute.pipeline.state.request import Request, WorkOptions
 from depute.pipeline.tasks.loop import build_and_judge
-from depute.pipeline.tasks.recovery import SteppingIn
+from depute.pipeline.tasks.recovery import TaskRecovery
 from depute.pipeline.work import Claim, Work
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
@@ -31,7 +31,7 @@ from depute.runtime.run import Run
 from depute.runtime.startup import pinned, startup_notes
 from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
 from depute.runtime.startup.engine_choice import Staff
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.text import one_line
 from depute.workspace import trusted_settings
 from depute.workspace.git import Git
@@ -40,32 +40,36 @@ from depute.workspace.worktrees.pool import Pool
 
 
 async def start(
-    location: Location, wish: Wish, budget: float | None = None, base: str | None = None, setup: Setup | None = None
+    location: Location,
+    options: WorkOptions,
+    budget: float | None = None,
+    base: str | None = None,
+    setup: RunConfig | None = None,
 ) -> Driver:
     """From HEAD, unless given a `base`. Raises `UsageError`, with nothing created, if it could not be carried out."""
-    preflight.check_request(wish.text, wish.verify)
+    preflight.check_request(options.text, options.verify)
     head = await preflight.check_repository(location)
-    staff = await proven_staff(location, wish, setup)
-    wish = _without_secrets(wish)
-    warnings = [] if wish.new or base else await preflight.warnings(location, staff.setup.settings)
+    staff = await proven_staff(location, options, setup)
+    options = _without_secrets(options)
+    warnings = [] if options.new or base else await preflight.warnings(location, staff.setup.settings)
     branch = await Git(location.root)("branch", "--show-current")
-    asked = Request(**dict(wish), base=base or head, root=location.root, started_on=branch, warnings=warnings)
+    asked = Request(**dict(options), base=base or head, root=location.root, started_on=branch, warnings=warnings)
     pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
-    await require_cluster(location, asked.base, *([wish.issue.head] if wish.issue and wish.is_pull else []))
+    await require_cluster(location, asked.base, *([options.issue.head] if options.issue and options.is_pull else []))
     after = await preflight.last_number(location)
     journal = journal_to_add_to(location)
-    title, facts = (wish.issue.title, {"issue": wish.issue.url}) if wish.issue else (wish.text, {})
+    title, facts = (options.issue.title, {"issue": options.issue.url}) if options.issue else (options.text, {})
     run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
-    startup_notes.enrol(staff, journal, run)
+    startup_notes.record_agents(staff, journal, run)
     return _driver(journal, run, asked, staff)
 
 
-async def proven_staff(location: Location, wish: Wish, setup: Setup | None = None) -> Staff:
-    staff = staff_for(location, wish, setup)
+async def proven_staff(location: Location, options: WorkOptions, setup: RunConfig | None = None) -> Staff:
+    staff = staff_for(location, options, setup)
     settings = staff.setup.settings
     await preflight.check_project(location, settings)
     await staff.probe_servers()
-    if not (settings.checks or wish.verify or wish.no_checks or wish.new):
+    if not (settings.checks or options.verify or options.no_checks or options.new):
         raise UsageError(
             f"No checks were found, so nothing could show that the work is right. Add one to {config.FILE_NAME}, "
             'as in [checks] test = "make test". To go on without any, give --no-checks.'
@@ -73,26 +77,26 @@ async def proven_staff(location: Location, wish: Wish, setup: Setup | None = Non
     return staff
 
 
-def staff_for(location: Location, wish: Wish, setup: Setup | None = None) -> Staff:
+def staff_for(location: Location, options: WorkOptions, setup: RunConfig | None = None) -> Staff:
     """With today's settings, unless given a `setup`."""
-    staff = Staff(setup or _setup(location, wish), location, travels=True)
-    staff.probe(roles.needed(staff.setup.settings, wish))
+    staff = Staff(setup or _setup(location, options), location, travels=True)
+    staff.probe(roles.needed(staff.setup.settings, options))
     return staff
 
 
-async def found(folder: Path, wish: Wish, budget: float | None) -> Driver:
+async def found(folder: Path, options: WorkOptions, budget: float | None) -> Driver:
     """Make the repository, and start the work in it."""
     async with new_project.repository(folder) as location:
-        return await start(location, wish, budget)
+        return await start(location, options, budget)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
     asked = _request(journal, run, location)
     home = replace(location, root=asked.root)
-    staff = staff_for(home, asked, None if reload else Setup.resumed(journal, run, home))
+    staff = staff_for(home, asked, None if reload else RunConfig.resumed(journal, run, home))
     if reload:
         pins = _pins(staff)
-        startup_notes.enrol(staff, journal, run)
+        startup_notes.record_agents(staff, journal, run)
         with changing(journal, run) as change:
             for name, value in pins.items():
                 change.set_pin(name, value)
@@ -141,9 +145,9 @@ def requirement_path(journal: Journal, run: str, location: Location) -> Path:
     return folder_of(_request(journal, run, location).root, run) / REQUIREMENT
 
 
-def stepping_in(journal: Journal, run: str, location: Location) -> SteppingIn:
+def task_recovery(journal: Journal, run: str, location: Location) -> TaskRecovery:
     home = replace(location, root=_request(journal, run, location).root)
-    return SteppingIn(journal, run, home, _pinned_settings(journal, run, home))
+    return TaskRecovery(journal, run, home, _pinned_settings(journal, run, home))
 
 
 def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
@@ -156,8 +160,8 @@ def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
     return MergeChecks(Pool(home, f"{run}-merge", settings), settings, commands_for(asked, Progress.of(journal, run)))
 
 
-def asking(journal: Journal, run: str, location: Location) -> Asking:
-    return Asking(journal, run, _request(journal, run, location), location)
+def asking(journal: Journal, run: str, location: Location) -> RevisionRequester:
+    return RevisionRequester(journal, run, _request(journal, run, location), location)
 
 
 def documents(journal: Journal, run: str, location: Location) -> Documents:
@@ -170,25 +174,25 @@ def _request(journal: Journal, run: str, location: Location) -> Request:
 
 
 def _pinned_settings(journal: Journal, run: str, home: Location) -> config.Settings:
-    settings, plan = Setup.resumed(journal, run, home).settings, Progress.of(journal, run).plan
+    settings, plan = RunConfig.resumed(journal, run, home).settings, Progress.of(journal, run).plan
     return new_project.settled(settings, plan) if plan else settings
 
 
-def _without_secrets(wish: Wish) -> Wish:
-    if found := masking.found_in("\n".join(wish.verify)):
+def _without_secrets(options: WorkOptions) -> WorkOptions:
+    if found := masking.found_in("\n".join(options.verify)):
         raise UsageError(
             f"--verify holds the value of {found[0].name}, and the command goes into commit messages. "
             "Name a variable in it instead, in single quotes, and pass that on with `env` under [workspace]."
         )
-    issue = wish.issue and wish.issue.model_copy(update={"title": masking.mask(wish.issue.title)})
-    return wish.model_copy(update={"text": masking.mask(wish.text), "issue": issue})
+    issue = options.issue and options.issue.model_copy(update={"title": masking.mask(options.issue.title)})
+    return options.model_copy(update={"text": masking.mask(options.text), "issue": issue})
 
 
-def _setup(location: Location, wish: Wish) -> Setup:
+def _setup(location: Location, options: WorkOptions) -> RunConfig:
     settings = trusted_settings.load(location)
-    if wish.no_checks:
+    if options.no_checks:
         settings = settings.model_copy(update={"checks": {}})
-    return roles.setup(location, settings, detect=not (wish.no_checks or wish.new))
+    return roles.setup(location, settings, detect=not (options.no_checks or options.new))
 
 
 def _pins(staff: Staff) -> dict[str, Json]:

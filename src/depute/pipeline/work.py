@@ -20,7 +20,7 @@ from depute.pipeline.state.role_results import Requirement
 from depute.runtime.run import Run
 from depute.runtime.slots import SharedSlots, Slot
 from depute.runtime.threads.spawn import converse
-from depute.runtime.threads.spec import Assignment, Expected
+from depute.runtime.threads.spec import Expected, ThreadSpec
 from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.branches.lineage import Lineage
 from depute.workspace.worktrees.pool import Pool
@@ -47,7 +47,7 @@ class Work:
         self.id = run.id
         self.request = request
         self.progress = Progress.of(run.journal, run.id)
-        self.branch = Branch.of(run.staff.location, run.id, run.patient_fence)
+        self.branch = Branch.of(run.staff.location, run.id, run.assert_lease_retrying)
         self.checker = Checker(run, self.branch, request, self.progress)
         self.claim = claim
         self.turn_to_merge = Slot(SharedSlots(run.journal, run.lease, "merging", 1))
@@ -66,12 +66,12 @@ class Work:
         return self.progress.delivery.base or self.request.base
 
     @property
-    def verify(self) -> list[str]:
+    def user_commands(self) -> list[str]:
         """The user's commands that must pass in the end."""
         return self.progress.revisions.in_force(self.request.verify)
 
     @property
-    def comebacks(self) -> int:
+    def restart_count(self) -> int:
         """How often it has been taken up after it had ended."""
         return self.progress.reopenings + self.run.failures
 
@@ -106,7 +106,7 @@ class Work:
     def attach(self, remote: Remote) -> None:
         self._remote = remote
 
-    async def whole(self, head: str) -> Snapshot:
+    async def total_change(self, head: str) -> Snapshot:
         """All that it has changed, up to this commit."""
         return Snapshot(self.base, head, await self.branch.tree(head), patch="")
 
@@ -132,19 +132,19 @@ class Work:
         yield
         await self.record(events.StageDone(stage=stage, task=task), stage)
 
-    async def consult(
+    async def run_role(
         self, role: str, brief: str, expected: Expected[T], commit: str, task: str | None = None, label: str = ""
     ) -> T:
         """The result of a role that reads the files at `commit`. Whatever it changes there is thrown away."""
         return await self.run.step(
-            role, expected.kind, partial(self._consult, role, brief, expected, commit, task, label)
+            role, expected.kind, partial(self._run_role, role, brief, expected, commit, task, label)
         )
 
-    async def _consult(
+    async def _run_role(
         self, role: str, brief: str, expected: Expected[T], commit: str, task: str | None, label: str
     ) -> T:
         async with self.pool.borrow("agent", commit) as worktree:
             await worktree.prepare()
-            assignment = Assignment(role, worktree.shell(), label, task, expected)
-            said = await converse(self.run, Scope.current(), assignment, "brief", brief)
+            spec = ThreadSpec(role, worktree.shell(), label, task, expected)
+            said = await converse(self.run, Scope.current(), spec, "brief", brief)
         return expected.kind.model_validate(said.answer)

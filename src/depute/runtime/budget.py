@@ -111,7 +111,7 @@ class CommonBudget(Budget):
         return self._limit(self._run.journal.run(self._owner).summary)[0]
 
     async def _admit(self) -> str | None:
-        await self._run.fence()
+        await self._run.assert_lease()
         with changing(self._run.journal, self._owner) as change:
             limit, permits = self._limit(change.summary())
             if limit is None:

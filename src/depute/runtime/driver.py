@@ -163,7 +163,7 @@ class Driver:
                 if cutoff and event.data["state"] == "cancelled" and not cutoff.expired():
                     cutoff.reschedule(0)
             if time.monotonic() - renewed > lease.SECONDS / 4:
-                await run.fence()  # Every write renews the lease.
+                await run.assert_lease()  # Every write renews the lease.
                 renewed = time.monotonic()
 
     def _finish(self, held: Lease, ending: Ending) -> bool:

@@ -20,7 +20,7 @@ from depute.runtime import call_keys
 from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
 from depute.runtime.threads import spawn
-from depute.runtime.threads.spec import Assignment, Expected, Origin
+from depute.runtime.threads.spec import Expected, Origin, ThreadSpec
 from depute.text import one_line
 from depute.tools.functions import invoke
 from depute.workspace.processes.shell import Shell
@@ -64,10 +64,10 @@ class Flow:
         if self._origin.depth > self._run.settings.limits.depth:
             raise ThreadFailed(f"{name} would be deeper than the limit of depth = {self._run.settings.limits.depth}")
         expected = Expected(result) if result else None
-        assignment = Assignment(
+        spec = ThreadSpec(
             name, self._shell, one_line(prompt, 60), self._task, expected, self._origin, functions=tuple(tools)
         )
-        said = await spawn.call(self._run, assignment, prompt, self._origin.parent or "script")
+        said = await spawn.call(self._run, spec, prompt, self._origin.parent or "script")
         return result.model_validate(said.answer) if result else str(said.answer)
 
     @overload

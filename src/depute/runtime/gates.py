@@ -2,7 +2,7 @@
 
 from depute.errors import UsageError
 from depute.journal.changes import changing
-from depute.journal.records import Answer, Gate, spelt
+from depute.journal.records import Answer, Gate, normalize_id
 from depute.journal.store import Journal
 
 
@@ -15,7 +15,7 @@ def pick(journal: Journal, run: str, wanted: str | None) -> Gate:
     if wanted is None and len(gates) > 1:
         raise UsageError(f"{run} has several open gates: {names}. Name one with --gate.")
     for gate in gates:
-        if wanted is None or spelt(wanted, "G") in (gate.id, gate.decision):
+        if wanted is None or normalize_id(wanted, "G") in (gate.id, gate.decision):
             return gate
     raise UsageError(f'{run} has no open gate "{wanted}". Open: {names}.')
 

@@ -35,7 +35,7 @@ class _Branch:
             self.gates = parked.gates
 
 
-class Branches:
+class ParkableTaskGroup:
     """A branch that parks gives up its place, and is replayed as soon as one of its gates is answered."""
 
     def __init__(self, run: Run, limit: int | None = None) -> None:
@@ -117,7 +117,7 @@ async def parallel(
     async def keep(index: int, action: Callable[[], Awaitable[T]]) -> None:
         results[index] = await action()
 
-    branches = Branches(run, limit)
+    branches = ParkableTaskGroup(run, limit)
     for index, (scope, action) in enumerate(actions):
         branches.add(scope, partial(keep, index, action))
     await branches.join()

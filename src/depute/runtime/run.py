@@ -127,11 +127,11 @@ class Run:
 
         return await self.write(change_and_mark)
 
-    async def fence(self) -> None:
+    async def assert_lease(self) -> None:
         """Raises `LeaseLost` if another process has taken over."""
         await self.write(lambda _: None)
 
-    async def patient_fence(self) -> None:
+    async def assert_lease_retrying(self) -> None:
         """For pushes, which may hold files that only this host has. It outlasts an outage, and a lost write."""
         deadline = time.monotonic() + OUTAGE_SECONDS
         while True:
@@ -150,7 +150,7 @@ class Run:
 
     async def _hand_out(self, worker: host.Worker, part: Part) -> None:
         while (ending := await worker.hand_out(self.id, part)).state == "running":
-            await self.fence()
+            await self.assert_lease()
         await Branch.of(self.staff.location, self.id).fetch(only_saved=True)
         if ending.state == "waiting":
             for gate in self.journal.gates(self.id, "open"):

@@ -10,9 +10,9 @@ from depute.errors import Paused, UsageError
 from depute.masking import mask
 from depute.runtime.flow import Flow
 from depute.runtime.startup import scripts
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.runtime.threads.agent_tools import AskDecision, Delegate, SendMessage, UseSkill
-from depute.runtime.threads.spec import Assignment
+from depute.runtime.threads.spec import ThreadSpec
 from depute.tools import Tool, standard_tools
 from depute.tools.functions import FunctionTool
 
@@ -24,12 +24,12 @@ _FORKED = "Carry out the skill that you are given. Your last message is all that
 _READ_ONLY_AGENTS = ("Explore", "Plan")
 
 
-def agent_for(setup: Setup, assignment: Assignment) -> Agent:
+def agent_for(setup: RunConfig, spec: ThreadSpec) -> Agent:
     """A forked skill that names no agent of the user's gets its caller's tools, and a prompt of its own."""
-    agent = setup.agent(assignment.agent)
-    if assignment.skill is None:
+    agent = setup.agent(spec.agent)
+    if spec.skill is None:
         return agent
-    skill = setup.skills[assignment.skill]
+    skill = setup.skills[spec.skill]
     if skill.agent not in setup.agents:
         denied = agent.denied + (*CHANGING, "Agent") * (skill.agent in _READ_ONLY_AGENTS)
         own = {"skills": (), "isolated": False, "scripts": () if skill.agent in _READ_ONLY_AGENTS else agent.scripts}
@@ -43,11 +43,11 @@ async def equip(thread: "Thread") -> tuple[str, list[Tool]]:
     skill_folders = [Path(skill.folder) for skill in setup.skills.values()]
     thread.shell.show(skill_folders)
     tools = list(standard_tools(thread.shell, run.settings.limits, skill_folders, run.before_replacing).values())
-    tools.append(AskDecision(run, thread.id, thread.assignment.task))
+    tools.append(AskDecision(run, thread.id, thread.spec.task))
     if skills := {name: skill for name, skill in setup.skills.items() if skill.offered}:
         tools.append(UseSkill(thread, skills))
     if roster := rosters.roster_of(agent, setup.agents):
-        if thread.assignment.origin.depth < run.settings.limits.depth:
+        if thread.spec.origin.depth < run.settings.limits.depth:
             tools += [Delegate(thread, roster), SendMessage(thread)]
         else:
             prompt.append(_AT_THE_LIMIT)
@@ -60,14 +60,14 @@ async def equip(thread: "Thread") -> tuple[str, list[Tool]]:
 
 
 def _own_tools(thread: "Thread") -> list[Tool]:
-    if not (thread.agent.scripts or thread.assignment.functions):
+    if not (thread.agent.scripts or thread.spec.functions):
         return []
-    flow = Flow(thread.run, thread.shell, thread.as_parent, thread.assignment.task)
+    flow = Flow(thread.run, thread.shell, thread.as_parent, thread.spec.task)
     staff = thread.run.staff
     return [
         *(scripts.ScriptTool(staff.script(path), flow, name=Path(path).stem) for path in thread.agent.scripts),
         *(
             scripts.ScriptTool(function, flow) if scripts.is_script(function) else FunctionTool(function)
-            for function in thread.assignment.functions
+            for function in thread.spec.functions
         ),
     ]

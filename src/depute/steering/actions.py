@@ -9,21 +9,21 @@ from collections.abc import Callable, Coroutine
 from depute.errors import refusing
 from depute.journal.records import Answer, Gate
 from depute.pipeline import start
-from depute.pipeline.revisions.requester import Asking
+from depute.pipeline.revisions.requester import RevisionRequester
 from depute.pipeline.state.revision import Ask
-from depute.pipeline.tasks.recovery import SteppingIn
+from depute.pipeline.tasks.recovery import TaskRecovery
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.runtime.startup import pinned
 from depute.steering import dispatch
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 
 Reply = Callable[[Gate], Answer]
-ChangeOfMind = Callable[[Asking], Coroutine[None, None, Ask]]
+ChangeOfMind = Callable[[RevisionRequester], Coroutine[None, None, Ask]]
 
 
 def answer(
-    target: Target, wanted: str | None, reply: Reply, *, seen: str | None = None, no_run: bool = False
+    target: RunRef, wanted: str | None, reply: Reply, *, seen: str | None = None, no_run: bool = False
 ) -> Driver | None:
     """None if another process drives it, and will see the answer."""
     gate = gates.pick(target.journal, target.id, wanted)
@@ -35,7 +35,7 @@ def answer(
     return None if no_run or target.is_driven else driver or dispatch.driver(target)
 
 
-def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
+def revise(target: RunRef, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
     asking = start.asking(target.journal, _idle_work(target).id, target.location)
     with refusing():
         ask = asyncio.run(change(asking))
@@ -45,14 +45,14 @@ def revise(target: Target, change: ChangeOfMind, *, reload: bool = False, no_run
     return None if no_run else driver
 
 
-def step_in(target: Target, act: Callable[[SteppingIn], None], *, reload: bool, no_run: bool) -> Driver | None:
+def step_in(target: RunRef, act: Callable[[TaskRecovery], None], *, reload: bool, no_run: bool) -> Driver | None:
     driver = _proven_driver(_idle_work(target), reload, no_run)
     with refusing():
-        act(start.stepping_in(target.journal, target.id, target.location))
+        act(start.task_recovery(target.journal, target.id, target.location))
     return None if no_run else driver
 
 
-def _idle_work(target: Target) -> Target:
+def _idle_work(target: RunRef) -> RunRef:
     target.require_work()
     target.require_idle()
     pinned.learn_secrets_of(target.journal, target.id, target.location)
@@ -60,6 +60,6 @@ def _idle_work(target: Target) -> Target:
     return target
 
 
-def _proven_driver(target: Target, reload: bool, no_run: bool) -> Driver | None:
+def _proven_driver(target: RunRef, reload: bool, no_run: bool) -> Driver | None:
     """Making one is what adopts changed settings."""
     return dispatch.driver(target, reload=reload) if reload or not no_run else None

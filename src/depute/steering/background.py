@@ -11,19 +11,19 @@ from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.store import Journal
 from depute.pipeline import start as works
-from depute.pipeline.state.request import Wish
+from depute.pipeline.state.request import WorkOptions
 from depute.runtime import cancel as cancelling
 from depute.runtime.driver import Driver
 from depute.runtime.reporting.status import Status
 from depute.steering import actions, dispatch
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 from depute.workspace.location import Location
 
 # The shell ends at once, so the driver is nobody's child, and a client that ends its own family spares it.
 _DETACHED = '"$@" </dev/null >>"$0" 2>&1 & echo $!'
 
 
-class Desk:
+class BackgroundRuns:
     """Every method blocks, and may start an event loop: call it from a thread. Bad input raises `UsageError`."""
 
     def __init__(self, location: Location) -> None:
@@ -36,21 +36,21 @@ class Desk:
         self._journal = self._journal or Journal.existing(self.location.journal)
         return self._journal
 
-    def target(self, run: str) -> Target:
+    def target(self, run: str) -> RunRef:
         journal = self.journal or Journal.holding(run, self.location.journal)
-        return Target(self.location, journal, journal.run(run).id)
+        return RunRef(self.location, journal, journal.run(run).id)
 
     def statuses(self) -> list[Status]:
         """Oldest first."""
         journal = self.journal
-        return [Target(self.location, journal, each.id).status for each in journal.runs()] if journal else []
+        return [RunRef(self.location, journal, each.id).status for each in journal.runs()] if journal else []
 
-    def start(self, wish: Wish, budget: float | None = None) -> Target:
+    def start(self, options: WorkOptions, budget: float | None = None) -> RunRef:
         demo.refuse_other_work(self.location)
-        driver = asyncio.run(works.start(self.location, wish, budget))
+        driver = asyncio.run(works.start(self.location, options, budget))
         return self._carry_on(self.target(driver.run), driver)
 
-    def answer(self, run: str, gate: str | None, reply: actions.Reply, seen: str | None = None) -> Target:
+    def answer(self, run: str, gate: str | None, reply: actions.Reply, seen: str | None = None) -> RunRef:
         """`reply` is made with `runtime.gates`: `approval`, `rejection` or `choice`.
 
         `seen` is the stamp of the edit that the person was shown, or empty if they were shown none.
@@ -58,29 +58,29 @@ class Desk:
         target = self.target(run)
         return self._carry_on(target, actions.answer(target, gate, reply, seen=seen))
 
-    def revise(self, run: str, words: str, *, auto: bool = False) -> Target:
+    def revise(self, run: str, words: str, *, auto: bool = False) -> RunRef:
         target = self.target(run)
         return self._carry_on(target, actions.revise(target, lambda asking: asking.revise(words.strip(), auto)))
 
-    def overturn(self, run: str, decision: str, choice: str, *, auto: bool = False, literal: bool = False) -> Target:
+    def overturn(self, run: str, decision: str, choice: str, *, auto: bool = False, literal: bool = False) -> RunRef:
         target = self.target(run)
         return self._carry_on(
             target, actions.revise(target, lambda asking: asking.overturn(decision, choice, auto, literal=literal))
         )
 
-    def resume(self, run: str) -> Target:
+    def resume(self, run: str) -> RunRef:
         target = self.target(run)
         target.require_idle()
         if not dispatch.can_drive(target):
             raise UsageError(f"{target.id} lives in a program of yours. Run that again to carry it on.")
         return self._carry_on(target, None if dispatch.is_over(target) else dispatch.driver(target))
 
-    def cancel(self, run: str) -> Target:
+    def cancel(self, run: str) -> RunRef:
         target = self.target(run)
         cancelling.cancel_run(target.journal, target.id)
         return self._carry_on(target, None)
 
-    def _carry_on(self, target: Target, driver: Driver | None) -> Target:
+    def _carry_on(self, target: RunRef, driver: Driver | None) -> RunRef:
         """The driver has passed the preflight here, and another like it is made in the new process."""
         dispatch.refresh(target)
         if driver:

@@ -16,12 +16,12 @@ from depute.pipeline import start as works
 from depute.pipeline.documents import requirement_file
 from depute.runtime import gates
 from depute.runtime.driver import Driver
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 from depute.workspace.branches.branch import Branch
 
 
-def driver(target: Target, *, reload: bool = False) -> Driver:
-    if target.is_orchestra:
+def driver(target: RunRef, *, reload: bool = False) -> Driver:
+    if target.is_batch:
         from depute.pipeline.issues import start_batch
 
         return start_batch.resume(target.journal, target.id, target.location, reload=reload)
@@ -32,28 +32,26 @@ def driver(target: Target, *, reload: bool = False) -> Driver:
     return resume(target.journal, target.id, target.location, reload=reload)
 
 
-def is_over(target: Target) -> bool:
+def is_over(target: RunRef) -> bool:
     """A script that is done may have been edited since, and so have more to do."""
     if target.status.run.state != "done":
         return False
-    return (
-        target.is_work or target.is_orchestra or not isinstance(start.order_of(target.journal, target.id).job, FlowJob)
-    )
+    return target.is_work or target.is_batch or not isinstance(start.spec_of(target.journal, target.id).job, FlowJob)
 
 
-def can_drive(target: Target) -> bool:
+def can_drive(target: RunRef) -> bool:
     """Not a script that lives in a program of the user's."""
-    return target.is_work or target.is_orchestra or not start.order_of(target.journal, target.id).is_held_by_program
+    return target.is_work or target.is_batch or not start.spec_of(target.journal, target.id).is_held_by_program
 
 
-def refresh(target: Target) -> None:
+def refresh(target: RunRef) -> None:
     if target.is_work:
         works.documents(target.journal, target.id, target.location).refresh()
-    elif not target.is_orchestra and (results := start.results_of(target.journal, target.id, target.location)):
+    elif not target.is_batch and (results := start.results_of(target.journal, target.id, target.location)):
         results.refresh()
 
 
-def catch_up(target: Target) -> None:
+def catch_up(target: RunRef) -> None:
     """With the commits and documents of a run that other hosts have driven."""
     _recognise_documents(target)
     if target.location.cluster:
@@ -64,7 +62,7 @@ def catch_up(target: Target) -> None:
             raise DeputeError(str(obstacle)) from None
 
 
-def edit_at(target: Target, gate: Gate) -> Json | None:
+def edit_at(target: RunRef, gate: Gate) -> Json | None:
     """The version of the requirement that an answer would take along, from Requirement.md."""
     return _with_edit(target, gate, Answer()).edit
 
@@ -73,7 +71,7 @@ def stamp(edit: Json | None) -> str:
     return digest(edit) if edit else ""
 
 
-def record(target: Target, gate: Gate, answer: Answer, seen: str | None = None) -> None:
+def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) -> None:
     """A way in that shows the requirement itself gives `seen`, so that no edit is approved unseen."""
     _recognise_documents(target)
     answer = _with_edit(target, gate, answer)
@@ -91,12 +89,12 @@ def record(target: Target, gate: Gate, answer: Answer, seen: str | None = None) 
         requirement_file.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
 
 
-def _recognise_documents(target: Target) -> None:
+def _recognise_documents(target: RunRef) -> None:
     if target.is_work:
         works.documents(target.journal, target.id, target.location).recognise()
 
 
-def _with_edit(target: Target, gate: Gate, answer: Answer) -> Answer:
+def _with_edit(target: RunRef, gate: Gate, answer: Answer) -> Answer:
     if not target.is_work:
         return answer
     if target.location.cluster:

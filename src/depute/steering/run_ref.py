@@ -17,7 +17,7 @@ from depute.workspace.location import Location, locate
 
 
 @dataclass(frozen=True)
-class Target:
+class RunRef:
     location: Location
     journal: Journal
     id: str
@@ -42,8 +42,8 @@ class Target:
         return self.journal.run(self.id).is_work
 
     @property
-    def is_orchestra(self) -> bool:
-        return self.journal.run(self.id).is_orchestra
+    def is_batch(self) -> bool:
+        return self.journal.run(self.id).is_batch
 
     @property
     def is_driven(self) -> bool:

@@ -65,7 +65,7 @@ class Grep(FolderTool[GrepArguments]):
         places += [f":(exclude,literal){path.relative_to(self.folder)}" for path in self.bounds.hidden_in(self.folder)]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
         options = ["--no-index", "--exclude-standard", "-I", "-P", mode, *["-i"] * args.ignore_case]
-        found = await Git(self.folder).attempt("grep", *options, "-e", args.pattern, "--", *places)
+        found = await Git(self.folder).try_run("grep", *options, "-e", args.pattern, "--", *places)
         if found.code > 1:
             raise ToolError(found.stderr.strip())
         return _listing(found.stdout.split("\n")[:-1])
@@ -79,7 +79,7 @@ def _alternatives(pattern: str) -> list[str]:
 
 
 async def _files(folder: Path) -> Sequence[str]:
-    listed = await Git(folder).attempt("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = await Git(folder).try_run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listed.code == 0:
         return listed.stdout.split("\0")[:-1]
     return await asyncio.to_thread(glob.glob, "**", root_dir=folder, flags=GLOB_FLAGS | glob.NODIR)

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp
 from depute.errors import DeputeError, UsageError
 from depute.journal.records import Json
 from depute.masking import mask
-from depute.steering.background import Desk
-from depute.text import inert
+from depute.steering.background import BackgroundRuns
+from depute.text import strip_controls
 from depute.web import forms, freshness, pages, transcript
 from depute.web.auth import Guard, Keys
 from depute.web.forms import Posted
@@ -50,8 +50,8 @@ class Refusal:
     reason: str
 
 
-def application(desk: Desk, keys: Keys) -> ASGIApp:
-    site = _Site(desk, keys)
+def application(background: BackgroundRuns, keys: Keys) -> ASGIApp:
+    site = _Site(background, keys)
     routes = [
         *(Route(path, partial(site.page, view), methods=["GET", "POST"]) for path, view in _PAGES.items()),
         Route("/runs/{run}/events/{seq}", site.whole_event),
@@ -63,11 +63,11 @@ def application(desk: Desk, keys: Keys) -> ASGIApp:
 
 
 class _Site:
-    def __init__(self, desk: Desk, keys: Keys) -> None:
-        self._desk = desk
+    def __init__(self, background: BackgroundRuns, keys: Keys) -> None:
+        self._background = background
         self._keys = keys
         self._folds = Folds()
-        self._clerk = forms.Clerk(desk)
+        self._clerk = forms.Clerk(background)
 
     async def page(self, view: View, request: Request) -> Response:
         if request.method != "POST":
@@ -81,8 +81,8 @@ class _Site:
         return RedirectResponse(self._keys.base + ("/" if stays else f"/runs/{run}"), 303)
 
     def whole_event(self, request: Request) -> Response:
-        target = self._desk.target(request.path_params["run"])
-        return PlainTextResponse(inert(transcript.whole(target, request.path_params["seq"])))
+        target = self._background.target(request.path_params["run"])
+        return PlainTextResponse(strip_controls(transcript.whole(target, request.path_params["seq"])))
 
     def explain(self, request: Request, error: Exception) -> Response:
         # Anyone may ask for a static file, and must not learn the secret path from a missing one.
@@ -94,15 +94,15 @@ class _Site:
 
     def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
         # Taken first, so that whatever happens while the page is made leads to another.
-        now = freshness.take(self._desk.journal, self._desk.location, request.path_params.get("run"))
+        now = freshness.take(self._background.journal, self._background.location, request.path_params.get("run"))
         if refusal is None and request.headers.get(SEEN) == now.stamp:
             return Response(status_code=204)
-        with Visit(self._desk, self._folds, request.path_params, request.query_params) as visit:
+        with Visit(self._background, self._folds, request.path_params, request.query_params) as visit:
             values = view(visit) | {
                 "base": self._keys.base,
                 "key": self._keys.form,
                 "once": secrets.token_urlsafe(12),
-                "project": self._desk.location.root.name,
+                "project": self._background.location.root.name,
                 "pulse": now,
                 "refusal": refusal,
                 "view": view.__name__,

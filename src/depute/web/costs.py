@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from depute.journal.records import ThreadRecord, Usage
 from depute.steering.formatting import dollars
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 
 MOST_ROWS = 50
 
@@ -39,7 +39,7 @@ class Table:
     total: Portion
 
 
-def tables(target: Target) -> list[Table]:
+def tables(target: RunRef) -> list[Table]:
     """A run of many issues counts the threads of its works."""
     journal = target.journal
     family = journal.run(target.id).family

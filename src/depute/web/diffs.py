@@ -53,7 +53,7 @@ def of(branch: Branch, change: Snapshot) -> Diff:
     """`change` comes from the journal. No request can name a commit."""
     command = f"git diff {change.base[:12]} {change.commit[:12]}"
     try:
-        if branch.hub and branch.git.now("cat-file", "-e", change.commit).code:  # A worker has made it.
+        if branch.cluster_remote and branch.git.run_sync("cat-file", "-e", change.commit).code:  # A worker has made it.
             asyncio.run(branch.fetch(only_saved=True))
         return _read(branch.git.folder, change, command)
     except (GitError, Paused) as error:
@@ -62,7 +62,7 @@ def of(branch: Branch, change: Snapshot) -> Diff:
 
 @lru_cache(32)
 def _read(root: Path, change: Snapshot, command: str) -> Diff:
-    output = Git(root).now(*_DIFF, "--end-of-options", change.base, change.commit, "--")
+    output = Git(root).run_sync(*_DIFF, "--end-of-options", change.base, change.commit, "--")
     if output.code:
         raise GitError(output.complaint)
     patches = f"\n{readable(output.stdout)}".removesuffix("\n").split("\ndiff --git ")[1:]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from depute.errors import UsageError
 from depute.journal.records import Gate, Json
 from depute.steering import dispatch
-from depute.steering.background import Desk
+from depute.steering.background import BackgroundRuns
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,14 @@ class Edit:
         return dispatch.stamp(self.requirement)
 
 
-def at(desk: Desk, gates: Iterable[tuple[str, Gate]]) -> dict[tuple[str, str], Edit]:
+def at(background: BackgroundRuns, gates: Iterable[tuple[str, Gate]]) -> dict[tuple[str, str], Edit]:
     """By run and gate."""
     found = {}
     for run, gate in gates:
         try:
-            if gate.question.kind in ("requirement", "plan") and (edit := dispatch.edit_at(desk.target(run), gate)):
+            if gate.question.kind in ("requirement", "plan") and (
+                edit := dispatch.edit_at(background.target(run), gate)
+            ):
                 found[run, gate.id] = Edit(edit)
         except UsageError as error:
             found[run, gate.id] = Edit(None, str(error))

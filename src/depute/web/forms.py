@@ -14,11 +14,11 @@ from starlette.requests import ClientDisconnect, Request
 
 from depute import text
 from depute.errors import UsageError
-from depute.pipeline.state.request import LONGEST, Wish
+from depute.pipeline.state.request import LONGEST, WorkOptions
 from depute.runtime import gates
 from depute.steering.actions import Reply
-from depute.steering.background import Desk
-from depute.steering.run_ref import Target
+from depute.steering.background import BackgroundRuns
+from depute.steering.run_ref import RunRef
 from depute.web.auth import matches
 
 MOST_BYTES = 13 * LONGEST
@@ -68,8 +68,8 @@ REMEMBERED = 1000
 class Clerk:
     """Carries out a form once, however often it is sent. Each load of a page gives its forms a new `once`."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, background: BackgroundRuns) -> None:
+        self._background = background
         self._taken: dict[bytes, asyncio.Future[str]] = {}
 
     async def carry_out(self, form: Posted) -> str:
@@ -80,7 +80,7 @@ class Clerk:
         if name not in self._taken:
             if len(self._taken) >= REMEMBERED:
                 del self._taken[next(iter(self._taken))]
-            acting = run_in_threadpool(lambda: _ACTIONS[form["do"]](self._desk, form).id)
+            acting = run_in_threadpool(lambda: _ACTIONS[form["do"]](self._background, form).id)
             self._taken[name] = asyncio.ensure_future(acting)
         try:
             return await asyncio.shield(self._taken[name])
@@ -89,10 +89,12 @@ class Clerk:
             raise
 
 
-def _start(desk: Desk, form: Posted) -> Target:
+def _start(background: BackgroundRuns, form: Posted) -> RunRef:
     verify = [line.strip() for line in form["verify"].split("\n") if line.strip()]
     flags = {name: bool(form[name]) for name in ("auto", "quick", "no_checks")}
-    return desk.start(Wish.model_validate({"text": form["words"].strip(), "verify": verify, **flags}), _budget(form))
+    return background.start(
+        WorkOptions.model_validate({"text": form["words"].strip(), "verify": verify, **flags}), _budget(form)
+    )
 
 
 def _budget(form: Posted) -> float | None:
@@ -107,9 +109,9 @@ def _budget(form: Posted) -> float | None:
     return dollars
 
 
-def _reply(desk: Desk, form: Posted, reply: Reply) -> Target:
+def _reply(background: BackgroundRuns, form: Posted, reply: Reply) -> RunRef:
     """To the gate that the person saw, and never to whichever is open by now."""
-    return desk.answer(form["run"], form["about"], reply, form["edit"])
+    return background.answer(form["run"], form["about"], reply, form["edit"])
 
 
 def _choice(form: Posted) -> str:
@@ -121,17 +123,19 @@ def _choice(form: Posted) -> str:
     return option or words
 
 
-_ACTIONS: dict[str, Callable[[Desk, Posted], Target]] = {
+_ACTIONS: dict[str, Callable[[BackgroundRuns, Posted], RunRef]] = {
     "start": _start,
-    "approve": lambda desk, form: _reply(desk, form, gates.approval),
-    "reject": lambda desk, form: _reply(desk, form, lambda _: gates.rejection(form["note"])),
-    "answer": lambda desk, form: _reply(
-        desk, form, lambda gate: gates.choice(gate, _choice(form), form["note"].strip(), literal=not form["option"])
+    "approve": lambda background, form: _reply(background, form, gates.approval),
+    "reject": lambda background, form: _reply(background, form, lambda _: gates.rejection(form["note"])),
+    "answer": lambda background, form: _reply(
+        background,
+        form,
+        lambda gate: gates.choice(gate, _choice(form), form["note"].strip(), literal=not form["option"]),
     ),
-    "resume": lambda desk, form: desk.resume(form["run"]),
-    "cancel": lambda desk, form: desk.cancel(form["run"]),
-    "revise": lambda desk, form: desk.revise(form["run"], form["words"], auto=bool(form["auto"])),
-    "overturn": lambda desk, form: desk.overturn(
+    "resume": lambda background, form: background.resume(form["run"]),
+    "cancel": lambda background, form: background.cancel(form["run"]),
+    "revise": lambda background, form: background.revise(form["run"], form["words"], auto=bool(form["auto"])),
+    "overturn": lambda background, form: background.overturn(
         form["run"], form["about"], _choice(form), auto=bool(form["auto"]), literal=not form["option"]
     ),
 }

@@ -9,8 +9,8 @@ from typing import TypeVar
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.task import TaskProgress
 from depute.runtime.reporting.status import Status
-from depute.steering.background import Desk
-from depute.steering.run_ref import Target
+from depute.steering.background import BackgroundRuns
+from depute.steering.run_ref import RunRef
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Folds:
         self._fold_of = lru_cache(KEPT)(lambda _run: (threading.Lock(), Progress()))
 
     @contextmanager
-    def current(self, target: Target) -> Iterator[Progress]:
+    def current(self, target: RunRef) -> Iterator[Progress]:
         """No other request changes it meanwhile."""
         lock, progress = self._fold_of(target.id)
         with lock:
@@ -44,16 +44,18 @@ class Folds:
 
 
 class Visit(ExitStack):
-    def __init__(self, desk: Desk, folds: Folds, path: Mapping[str, str], query: Mapping[str, str]) -> None:
+    def __init__(
+        self, background: BackgroundRuns, folds: Folds, path: Mapping[str, str], query: Mapping[str, str]
+    ) -> None:
         super().__init__()
-        self.desk = desk
+        self.background = background
         self.path = path
         self.query = query
         self._folds = folds
 
     @cached_property
-    def target(self) -> Target:
-        return self.desk.target(self.path["run"])
+    def target(self) -> RunRef:
+        return self.background.target(self.path["run"])
 
     @cached_property
     def status(self) -> Status:

@@ -21,13 +21,13 @@ LATEST_EVENTS = 8
 
 
 def home(visit: Visit) -> Json:
-    journal = visit.desk.journal
+    journal = visit.background.journal
     runs = journal.runs()[::-1] if journal else []
     pager = visit.pager(len(runs), SHORT_PAGE)
     inbox = journal.open_gates() if journal else []
     return {
         "inbox": inbox,
-        "edits": edits.at(visit.desk, inbox),
+        "edits": edits.at(visit.background, inbox),
         "titles": {run.id: run.title for run in runs},
         "statuses": [Status.of(journal, run.id) for run in pager.of(runs)] if journal else [],
         "pager": pager,
@@ -37,7 +37,7 @@ def home(visit: Visit) -> Json:
 def overview(visit: Visit) -> Json:
     target = visit.target
     values = _frame(visit) | {
-        "edits": edits.at(visit.desk, [(target.id, gate) for gate in visit.status.gates]),
+        "edits": edits.at(visit.background, [(target.id, gate) for gate in visit.status.gates]),
         "latest": _log(visit, LATEST_EVENTS, 1)[1],
         "can_drive": visit.status.run.state in ("running", "done") or dispatch.can_drive(target),
     }
@@ -87,12 +87,12 @@ def criteria(visit: Visit) -> Json:
 
 def findings(visit: Visit) -> Json:
     review = visit.progress.review
-    filed = sorted(
+    tracked = sorted(
         review.findings.values(),
         key=lambda each: (review.fate(each.id) != "open", SEVERITIES.index(each.finding.severity)),
     )
-    pager = visit.pager(len(filed), SHORT_PAGE)
-    return _frame(visit) | {"review": review, "pager": pager, "shown": pager.of(filed)}
+    pager = visit.pager(len(tracked), SHORT_PAGE)
+    return _frame(visit) | {"review": review, "pager": pager, "shown": pager.of(tracked)}
 
 
 def timeline(visit: Visit) -> Json:

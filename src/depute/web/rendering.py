@@ -13,7 +13,7 @@ from depute.steering import formatting
 
 def render(name: str, **values: object) -> str:
     """Over the whole page, so that no field can be forgotten."""
-    return text.inert(_TEMPLATES.get_template(f"{name}.html").render(values))
+    return text.strip_controls(_TEMPLATES.get_template(f"{name}.html").render(values))
 
 
 def notice(status: int, heading: str, words: str, home: str = "") -> HTMLResponse:

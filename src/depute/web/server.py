@@ -9,7 +9,7 @@ import webbrowser
 import uvicorn
 
 from depute.errors import DeputeError, UsageError
-from depute.steering.background import Desk
+from depute.steering.background import BackgroundRuns
 from depute.web.app import application
 from depute.web.auth import Keys
 from depute.workspace.location import Location
@@ -20,8 +20,8 @@ ADDRESS = "127.0.0.1"
 class Dashboard:
     def __init__(self, location: Location, port: int = 0) -> None:
         """It listens from here on, so its address can be handed out before `serve`."""
-        self._desk = Desk(location)
-        _ = self._desk.journal  # One that can't be read is reported now, and not on every page.
+        self._background = BackgroundRuns(location)
+        _ = self._background.journal  # One that can't be read is reported now, and not on every page.
         self._socket = _listen(port)
         self._keys = Keys(ADDRESS, self._socket.getsockname()[1])
 
@@ -39,7 +39,7 @@ class Dashboard:
     def serve(self) -> None:
         """Until Ctrl-C, which waits for no connection and no action: the journal is safe at any moment."""
         config = uvicorn.Config(
-            application(self._desk, self._keys),
+            application(self._background, self._keys),
             log_level="error",
             access_log=False,
             lifespan="off",

@@ -8,7 +8,7 @@ from depute.journal import events
 from depute.journal.events import Call, Event
 from depute.journal.records import EventRecord
 from depute.pipeline.state.events import decode
-from depute.steering.run_ref import Target
+from depute.steering.run_ref import RunRef
 from depute.text import one_line
 from depute.web.rendering import as_text
 
@@ -63,7 +63,7 @@ def entries(records: Iterable[EventRecord]) -> list[Entry]:
     return found
 
 
-def whole(target: Target, seq: str) -> str:
+def whole(target: RunRef, seq: str) -> str:
     """One event with nothing left out."""
     number = int(seq) if seq.isascii() and seq.isdecimal() and len(seq) < 10 else 0
     records = target.journal.some_events(target.id, number - 1, 1) if number else []

@@ -89,7 +89,7 @@ async def add(private: Git, paths: list[str]) -> list[str]:
     if not paths:
         return []
     command = ("-c", "core.safecrlf=false", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-    added = await private.attempt(*command, stdin="\0".join(paths))
+    added = await private.try_run(*command, stdin="\0".join(paths))
     if added.code == 0:
         return re.findall(r"(?m)^Ignoring path (.+)$", added.stderr)
     if not _REFUSAL.search(added.stderr):
@@ -115,5 +115,5 @@ async def _untracked(private: Git, ignored: list[str]) -> list[str]:
 async def declared_submodules(git: Git, tree: str | None = None) -> set[str]:
     """The paths that .gitmodules names, in `tree` or else in the checkout."""
     source = f"--blob={tree}:.gitmodules" if tree else "--file=.gitmodules"
-    declared = await git.attempt("config", "-z", source, "--get-regexp", r"^submodule\..*\.path$")
+    declared = await git.try_run("config", "-z", source, "--get-regexp", r"^submodule\..*\.path$")
     return {entry.partition("\n")[2] for entry in declared.stdout.split("\0") if entry}

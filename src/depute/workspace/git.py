@@ -51,7 +51,7 @@ class Git:
 
     async def __call__(self, *args: str, stdin: str = "") -> str:
         """The output of a command that must succeed, without its last newline."""
-        output = await self.attempt(*args, stdin=stdin)
+        output = await self.try_run(*args, stdin=stdin)
         if output.code:
             raise GitError(f"`git {' '.join(args)}` failed in {self.folder}: {output.complaint}")
         return output.stdout.removesuffix("\n")
@@ -60,10 +60,10 @@ class Git:
         return [path for path in (await self(command, "-z", *args)).split("\0") if path]
 
     async def succeeds(self, *args: str) -> bool:
-        return (await self.attempt(*args)).code == 0
+        return (await self.try_run(*args)).code == 0
 
     async def resolve(self, revision: str) -> str | None:
-        return (await self.attempt("rev-parse", "--quiet", "--verify", revision)).stdout.strip() or None
+        return (await self.try_run("rev-parse", "--quiet", "--verify", revision)).stdout.strip() or None
 
     async def is_ancestor(self, commit: str, of: str) -> bool:
         """A commit counts as its own."""
@@ -77,31 +77,31 @@ class Git:
         """Those of `paths` that git ignores."""
         return [
             path
-            for path in self.now("check-ignore", "-z", "--stdin", stdin="\0".join(paths)).stdout.split("\0")
+            for path in self.run_sync("check-ignore", "-z", "--stdin", stdin="\0".join(paths)).stdout.split("\0")
             if path
         ]
 
-    async def reach(self, *args: str) -> Output:
+    async def run_remote(self, *args: str) -> Output:
         """A command that talks to a remote. It is tried again if that is down, or if another push got in its way."""
         for pause in REMOTE_PAUSES:
             await asyncio.sleep(pause)
-            done = await self.attempt(*args)
+            done = await self.try_run(*args)
             said = done.stderr + done.stdout
             if not (done.code and (_RACE.search(said) or (done.code == 128 and not _HOPELESS.search(said)))):
                 break
         return done
 
-    async def attempt(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
+    async def try_run(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         return await in_thread(self._run, command(*args, hooks=hooks), stdin)
 
-    def now(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
+    def run_sync(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         """For a quick question before anything runs side by side."""
         return self._run(command(*args, hooks=hooks), stdin)
 
     @contextmanager
     def storing_nothing(self) -> Iterator["Git"]:
         """A git that reads the repository's objects, and writes its own to a folder that is then deleted."""
-        objects = self.folder / self.now("rev-parse", "--git-path", "objects").stdout.removesuffix("\n")
+        objects = self.folder / self.run_sync("rev-parse", "--git-path", "objects").stdout.removesuffix("\n")
         with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
             Path(scratch, "info").mkdir()
             Path(scratch, "info", "alternates").write_bytes(os.fsencode(f"{objects}\n"))
@@ -130,7 +130,7 @@ def literally(paths: Iterable[str | Path]) -> list[str]:
 def discover(folder: Path) -> tuple[Path, Path] | None:
     """The top of the checkout that holds `folder`, and its common git directory."""
     try:
-        output = Git(folder).now("rev-parse", "--show-toplevel", "--git-common-dir")
+        output = Git(folder).run_sync("rev-parse", "--show-toplevel", "--git-common-dir")
     except FileNotFoundError:
         raise UsageError("git is not on PATH. Install git.") from None
     if output.code == 0:

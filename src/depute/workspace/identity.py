@@ -137,8 +137,8 @@ def _inherited_name(own: list[worktree_links.Link]) -> str | None:
     """The name of a folder that holds only this repository's worktrees, so that they can stay where they are."""
     folders = {link.folder for link in own}
     projects = sorted({folder.parent.parent for folder in folders})
-    filed = {each.name: {path.with_suffix("") for path in each.glob("*/*-*/")} for each in projects}
-    return next((name for name, found in filed.items() if NAME.fullmatch(name) and found <= folders), None)
+    tracked = {each.name: {path.with_suffix("") for path in each.glob("*/*-*/")} for each in projects}
+    return next((name for name, found in tracked.items() if NAME.fullmatch(name) and found <= folders), None)
 
 
 def _records() -> Path:

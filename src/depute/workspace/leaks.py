@@ -44,8 +44,8 @@ def committed(git: Git, texts: Iterable[str], *commits: str) -> set[str]:
         return set()
     # On standard input, because every user of the machine can read a command line.
     options = ("-ahoF", "--no-textconv", "--no-recurse-submodules", "--no-line-number", "--no-column", "--no-color")
-    found = git.now("grep", *options, "-f", "-", *commits, "--", stdin="\n".join(wanted)).stdout
-    names = (git.now("ls-tree", "-rz", "--full-tree", "--name-only", commit).stdout for commit in commits)
+    found = git.run_sync("grep", *options, "-f", "-", *commits, "--", stdin="\n".join(wanted)).stdout
+    names = (git.run_sync("ls-tree", "-rz", "--full-tree", "--name-only", commit).stdout for commit in commits)
     matches = "\n".join([*set(found.split("\n")), *names])
     return {text for text in wanted if text in matches}
 
@@ -103,7 +103,7 @@ class Screen:
         new = sorted((secret for secret in found if secret.text not in old), key=lambda each: -len(each.text))
         safe_path, safe_content = _with_notes(path, new), _with_notes(content, new)
         noted = _NOTES.findall(f"{safe_path}\n{safe_content}".replace("\0", ""))
-        before = await self.git.attempt("cat-file", "blob", f"{self.base}:{safe_path}")
+        before = await self.git.try_run("cat-file", "blob", f"{self.base}:{safe_path}")
         noted_before = [] if before.code else _NOTES.findall(f"{safe_path}\n{before.stdout}")
         added = (name for name in dict.fromkeys(noted) if noted.count(name) > noted_before.count(name))
         self.leaks += (Leak(readable(safe_path), name) for name in added)
@@ -119,7 +119,7 @@ class Screen:
         blob = await self.git("-c", "core.safecrlf=false", "hash-object", "-w", filters, "--stdin", stdin=content)
         await self.git("update-index", "--replace", "-z", "--index-info", stdin=f"{kind} {blob}\t{path}\0")
         # It fails only for a path that git did not take, and will not take with the secret in it either.
-        await self.git.attempt("update-index", "--assume-unchanged", "-z", "--stdin", stdin=path)
+        await self.git.try_run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=path)
 
 
 def _with_notes(text: str, secrets: Iterable[Secret]) -> str:

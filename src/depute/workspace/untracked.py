@@ -85,7 +85,7 @@ def _included(checkout: Path) -> list[str]:
     if not (checkout / INCLUDE_FILE).is_file():
         return []
     git = Git(checkout)
-    found = git.now("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
+    found = git.run_sync("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
     if found.code:
         raise GitError(f"git cannot use {checkout / INCLUDE_FILE}: {found.complaint}")
     matched = found.stdout.split("\0")[:-1]

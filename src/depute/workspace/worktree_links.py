@@ -54,13 +54,13 @@ class Link:
         _point(self.folder / ".git", "gitdir: ", self.record)
         for module in _modules(self.record):
             setting = ("config", f"--file={module / 'config'}", "core.worktree")
-            named = Git(Path("/")).now(*setting).stdout.removesuffix("\n")
+            named = Git(Path("/")).run_sync(*setting).stdout.removesuffix("\n")
             inner = Path(os.path.normpath(was.record / module.relative_to(self.record) / named))
             if named and inner.is_relative_to(was.folder):
                 inner = self.folder / inner.relative_to(was.folder)
                 if inner.resolve() == inner:
                     _point(inner / ".git", "gitdir: ", module)
-                    Git(Path("/")).now(*setting, str(inner))
+                    Git(Path("/")).run_sync(*setting, str(inner))
 
 
 def folder_of(record: Path, was_at: Path | None = None) -> Path | None:

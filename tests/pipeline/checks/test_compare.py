@@ -82,7 +82,7 @@ def test_old_failure_of_a_run_that_went_to_its_end_is_excused(compare, command, 
 @pytest.mark.parametrize(("command", "base", "change", "name"), REFUSED.values(), ids=REFUSED)
 def test_new_failure_beside_an_old_one_is_refused_by_name(compare, command, base, change, name):
     result = compare(command, base, change)
-    assert (result.objects, [name in each for each in result.new_failures]) == (True, [True])
+    assert (result.blocks_landing, [name in each for each in result.new_failures]) == (True, [True])
 
 
 @pytest.mark.parametrize(("command", "base", "reason"), UNSURE.values(), ids=UNSURE)
@@ -95,7 +95,7 @@ def test_time_out_is_unsure_only_if_the_base_had_it_too(compare):
     old = compare("sleep 600", {}, {}, timeout=0.1)
 
     assert (old.red_before, "timed out" in old.unsure) == (True, True)
-    assert compared(replace(old, red_before=False), replace(old, timed_out=False, exit_code=1)).objects
+    assert compared(replace(old, red_before=False), replace(old, timed_out=False, exit_code=1)).blocks_landing
 
 
 def test_step_that_the_base_never_reached_is_not_laid_to_the_change(compare):
@@ -114,10 +114,10 @@ def test_report_that_cannot_be_read_is_red_and_one_that_is_missing_is_named(comp
     broken = compare("cp given r.xml", {"given": "<testsuites/>"}, {"given": "<testsu"}, junit="r.xml")
     missing = compare("true", {}, {}, junit="r.xml")
 
-    assert (broken.objects, "its report r.xml can't be read: unclosed token" in broken.outcome) == (True, True)
+    assert (broken.blocks_landing, "its report r.xml can't be read: unclosed token" in broken.outcome) == (True, True)
     assert missing.outcome == "passed, and wrote no report at r.xml"
 
 
 def test_failure_that_the_output_counts_is_red_despite_exit_0(compare):
     result = compare(f"{UNITTEST} || true", GREEN, {"test_calc.py": suite(add=ADD, new="assert 0")})
-    assert (result.objects, result.ending) == (True, "exit 0, and 1 failure in its output")
+    assert (result.blocks_landing, result.ending) == (True, "exit 0, and 1 failure in its output")

@@ -75,7 +75,7 @@ def _watch_landings(point):
 
         return watched
 
-    Checker.examine_landing, Branch.advance = around(Checker.examine_landing), around(Branch.advance)
+    Checker.run_before_landing, Branch.advance = around(Checker.run_before_landing), around(Branch.advance)
 
 
 def on_joining_the_queue():

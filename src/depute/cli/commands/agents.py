@@ -10,7 +10,7 @@ import typer
 from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
 from depute.errors import UsageError
-from depute.text import inert, one_line
+from depute.text import one_line, strip_controls
 
 app = typer.Typer(no_args_is_help=True, help="List and show agent definitions.")
 
@@ -68,4 +68,4 @@ def show(name: Annotated[str, typer.Argument(help="A name, or NAME@VERSION.")], 
             echo(f"{dim(key.replace('_', ' ').ljust(13))}{one_line(shown)}")
     for problem in agent.problems:
         echo(styled(f"{'problem':13}{one_line(problem)}", "yellow"))
-    echo(f"\n{inert(agent.prompt)}")
+    echo(f"\n{strip_controls(agent.prompt)}")

@@ -13,7 +13,7 @@ from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.text import inert
+from depute.text import strip_controls
 
 if TYPE_CHECKING:
     from depute.config import Settings
@@ -33,7 +33,7 @@ def doctor(
     for finding in _examine(engines, quick):
         findings.append(finding)
         if not as_json:
-            detail = inert(finding["detail"]).replace("\n", "\n" + " " * 13)
+            detail = strip_controls(finding["detail"]).replace("\n", "\n" + " " * 13)
             echo(f"{_MARKS[finding['state']]} {finding['name']:<11}{detail}")
     echo(json.dumps({"diagnoses": findings, "engines": engines}) if as_json else "\n".join(_table(engines)))
     raise typer.Exit(2 if any(finding["state"] == "failed" for finding in findings) else 0)
@@ -43,7 +43,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     import asyncio
 
     from depute.pipeline import preflight, roles
-    from depute.pipeline.state.request import Wish
+    from depute.pipeline.state.request import WorkOptions
     from depute.runtime.startup import startup_notes
     from depute.runtime.startup.engine_choice import Staff
     from depute.workspace import trusted_settings
@@ -65,7 +65,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     can_run = sandbox["state"] == "ok"
     yield _on_workers(sandbox) if location.cluster else sandbox
     if can_run:
-        for role in roles.needed(staff.setup.settings, Wish(text="")):
+        for role in roles.needed(staff.setup.settings, WorkOptions(text="")):
             found = _tried(role, partial(_posting, staff, role))
             yield _on_workers(found) if location.cluster else found
     yield from _cluster(location)
@@ -88,12 +88,12 @@ def _cluster(location: "Location") -> Iterator[Json]:
     import asyncio
 
     from depute.runtime.startup import cluster_preflight
-    from depute.workspace.branches.cluster_remote import Hub
+    from depute.workspace.branches.cluster_remote import ClusterRemote
 
     if cluster := location.cluster:
         yield _tried("journal", partial(cluster_preflight.journal, cluster))
         yield _tried("temporal", partial(cluster_preflight.temporal, cluster))
-        yield _tried("remote", lambda: asyncio.run(cluster_preflight.remote(Hub(location, cluster.remote))))
+        yield _tried("remote", lambda: asyncio.run(cluster_preflight.remote(ClusterRemote(location, cluster.remote))))
 
 
 def _project(location: "Location", settings: "Settings", quick: bool) -> Iterator[Json]:

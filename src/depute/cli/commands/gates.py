@@ -53,9 +53,9 @@ def answer(
 def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_run: bool, as_json: bool) -> None:
     from depute.cli.foreground import carry_on
     from depute.steering import actions
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     driver = actions.answer(target, wanted, compose, no_run=no_run)
     if driver is None:
         rest = f" The process that drives {target.id} will take it from here." * target.is_driven

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
-from depute.text import count, inert
+from depute.text import count, strip_controls
 
 
 def gc(as_json: AsJson = False) -> None:
@@ -38,7 +38,7 @@ def gc(as_json: AsJson = False) -> None:
         echo(json.dumps({name: [fate.as_json() for fate in group] for name, group in groups.items()}))
         return
     for fate in (*removed, *kept):
-        echo(inert(f"{'Removed' if fate.removed else 'Kept'} {fate.folder}: {fate.reason}"))
+        echo(strip_controls(f"{'Removed' if fate.removed else 'Kept'} {fate.folder}: {fate.reason}"))
     if others:
         echo(f"Of repositories that are gone: {_tally([fate.removed for fate in others], 'folder')}")
     echo(_tally([fate.removed for fate in ours], "worktree"))

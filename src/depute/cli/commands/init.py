@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
-from depute.text import inert
+from depute.text import strip_controls
 
 if TYPE_CHECKING:
     from depute.config import Settings
@@ -40,7 +40,7 @@ def init(as_json: AsJson = False) -> None:
         *_rows(after),
         advice,
     ]
-    return echo(inert("\n".join(lines)))
+    return echo(strip_controls("\n".join(lines)))
 
 
 def _rows(settings: "Settings") -> Iterator[str]:

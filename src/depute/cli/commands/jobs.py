@@ -40,9 +40,9 @@ def send(
     """Continue a finished thread, with all that it knew."""
     from depute.cli.foreground import drive
     from depute.jobs import start
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     if target.is_work:
         raise UsageError(f"{target.id} is a work, whose roles take no messages. Use a note at one of its gates.")
     target.require_idle()
@@ -100,9 +100,9 @@ def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None,
 
     from depute.cli.foreground import drive
     from depute.jobs import start
-    from depute.jobs.spec import Order
+    from depute.jobs.spec import JobSpec
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
-    driver = asyncio.run(start.start(location, Order(job=job, folder=Path.cwd(), auto=auto), budget))
+    driver = asyncio.run(start.start(location, JobSpec(job=job, folder=Path.cwd(), auto=auto), budget))
     raise typer.Exit(drive(driver, location, as_json))

@@ -13,8 +13,8 @@ from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request
 from depute.pipeline.work import lineage_of
 from depute.runtime.reporting.status import Status
-from depute.steering.run_ref import Target
-from depute.text import count, inert
+from depute.steering.run_ref import RunRef
+from depute.text import count, strip_controls
 from depute.workspace.branches import merge as git_merge
 from depute.workspace.branches.branch import Branch
 from depute.workspace.branches.merge import Merge
@@ -24,7 +24,7 @@ SHOWN_LINES = 20
 LONGEST_LINE = 300
 
 
-def merge_work(work: Target) -> str:
+def merge_work(work: RunRef) -> str:
     """Merge the work's branch whole, and say what happened. Raises `DeputeError` if nothing was changed."""
     branch = Branch.of(work.location, work.id)
     try:
@@ -35,7 +35,7 @@ def merge_work(work: Target) -> str:
         raise DeputeError(f"{obstacle} Nothing was changed.") from None
     if merge is None:
         said = [f"{asyncio.run(git_merge.target_name(branch.git))} already has everything on {branch.name}."]
-    elif results and results[-1].objects:
+    elif results and results[-1].blocks_landing:
         raise DeputeError(_refusal(results[-1], branch.name, merge.target))
     else:
         asyncio.run(git_merge.complete(branch, merge))
@@ -45,7 +45,7 @@ def merge_work(work: Target) -> str:
     return " ".join([*said, *_on_work(work.status)])
 
 
-async def _prepare_and_check(work: Target, branch: Branch) -> tuple[Merge | None, list[CheckResult] | None]:
+async def _prepare_and_check(work: RunRef, branch: Branch) -> tuple[Merge | None, list[CheckResult] | None]:
     """The merge, if there is one to make, and the checks' results, unless the final checks passed on that commit."""
     stop_on_signals()
     progress = Progress.of(work.journal, work.id)
@@ -60,7 +60,7 @@ async def _prepare_and_check(work: Target, branch: Branch) -> tuple[Merge | None
 def _refusal(red: CheckResult, branch: str, target: str) -> str:
     fault = f'the check "{red.name}" {red.outcome}' if red.ran else f"no check could run ({red.ending})"
     # On depute's own standard error, that heading would read as a crash of depute's.
-    output = inert(red.output).replace("Traceback (most recent call last):\n", "")
+    output = strip_controls(red.output).replace("Traceback (most recent call last):\n", "")
     lines = [f"  {line[:LONGEST_LINE]}" for line in output.strip().splitlines()[-SHOWN_LINES:]]
     advice = (
         f"Commit a fix to {target} or to {branch}, and merge again. "

@@ -12,10 +12,10 @@ from depute.cli import completion
 from depute.cli.options import AsJson, NoRun, Reload, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
-from depute.text import inert
+from depute.text import strip_controls
 
 if TYPE_CHECKING:
-    from depute.pipeline.tasks.recovery import SteppingIn
+    from depute.pipeline.tasks.recovery import TaskRecovery
 
 TaskId = Annotated[
     str,
@@ -42,7 +42,7 @@ def retry(
     """Give failed tasks fresh attempts, or check, verify and land your own fix."""
     import asyncio
 
-    def step_in(work: "SteppingIn") -> None:
+    def step_in(work: "TaskRecovery") -> None:
         if folder is None:
             work.retry(task, note.strip())
         elif task is None:
@@ -59,31 +59,31 @@ def open_(run: RunId, task: TaskId, as_json: AsJson = False) -> None:
 
     from depute.pipeline import start
     from depute.steering import dispatch
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     target.require_work()
     dispatch.catch_up(target)
-    opened = asyncio.run(start.stepping_in(target.journal, target.id, target.location).open(task))
+    opened = asyncio.run(start.task_recovery(target.journal, target.id, target.location).open(task))
     echo(json.dumps({"path": str(opened.folder), "notes": opened.remarks}) if as_json else str(opened.folder))
     hand_in = f"When it is mended: depute retry {target.id} {task.upper()} --from {shlex.quote(str(opened.folder))}"
-    echo(inert("\n".join([*opened.remarks, hand_in])), err=True)
+    echo(strip_controls("\n".join([*opened.remarks, hand_in])), err=True)
 
 
 def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = False) -> None:
     """Go on without a task. Its criteria stay unmet."""
 
-    def step_in(work: "SteppingIn") -> None:
+    def step_in(work: "TaskRecovery") -> None:
         unmet = [f"  {criterion.id}: {criterion.text}" for criterion in work.skip(task)]
         echo("\n".join(["Skipped. These criteria stay unmet:", *unmet]) if unmet else "Skipped.", err=True)
 
     _carry_on(run, step_in, False, no_run, as_json)
 
 
-def _carry_on(run: str, step_in: Callable[["SteppingIn"], None], reload: bool, no_run: bool, as_json: bool) -> None:
+def _carry_on(run: str, step_in: Callable[["TaskRecovery"], None], reload: bool, no_run: bool, as_json: bool) -> None:
     from depute.cli.foreground import carry_on
     from depute.steering import actions
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     carry_on(target, actions.step_in(target, step_in, reload=reload, no_run=no_run), as_json)

@@ -44,7 +44,7 @@ def overturn(
 def _carry_out(run: str, change: "ChangeOfMind", reload: bool, no_run: bool, as_json: bool) -> None:
     from depute.cli.foreground import carry_on
     from depute.steering import actions
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     carry_on(target, actions.revise(target, change, reload=reload, no_run=no_run), as_json)

@@ -22,16 +22,16 @@ def status(
     """Show where a run stands, and what to type next."""
     from depute.cli import report
     from depute.journal.store import Journal
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
     from depute.workspace.location import locate
 
     if run is not None:
-        target = Target.named(run)
+        target = RunRef.named(run)
         report.show(target, as_json)
         return
     location = locate(Path.cwd())
     journal = Journal.existing(location.journal)
-    statuses = [Target(location, journal, each.id).status for each in journal.runs()] if journal else []
+    statuses = [RunRef(location, journal, each.id).status for each in journal.runs()] if journal else []
     report.show_all(statuses, as_json)
     if location.cluster and not statuses:
         from depute.runtime.startup.cluster_preflight import left_behind
@@ -49,9 +49,9 @@ def log(
 ) -> None:
     """Print a run's events."""
     from depute.cli.stream import Stream, as_line, as_object
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     stream = Stream(target, thread and target.journal.thread(target.id, thread).id)
     while True:
         going = follow and target.is_driven
@@ -67,9 +67,9 @@ def threads(run: RunId, as_json: AsJson = False) -> None:
     from depute.cli import report
     from depute.runtime.reporting.status import timed_json
     from depute.steering.formatting import spend
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     records = target.journal.threads(target.id)
     if as_json:
         listed = [{name: value for name, value in timed_json(record).items() if name != "key"} for record in records]

@@ -36,7 +36,7 @@ def work(
     from depute.cli.foreground import drive
     from depute.demo import refuse_other_work
     from depute.pipeline import start
-    from depute.pipeline.state.request import Wish
+    from depute.pipeline.state.request import WorkOptions
     from depute.workspace.location import locate
 
     if request is not None and file is not None:
@@ -46,9 +46,11 @@ def work(
     if new and (quick or no_checks):
         raise UsageError("--new has the planner propose the checks, so it goes with neither --quick nor --no-checks.")
     commands = [typed(command) or "" for command in verify or []]
-    wish = Wish(text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands)
+    options = WorkOptions(
+        text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands
+    )
     refuse_other_work(location := locate(Path.cwd()))
-    driver = asyncio.run(start.found(Path.cwd(), wish, budget) if new else start.start(location, wish, budget))
+    driver = asyncio.run(start.found(Path.cwd(), options, budget) if new else start.start(location, options, budget))
     raise typer.Exit(drive(driver, driver.staff.location, as_json))
 
 
@@ -64,11 +66,11 @@ def demo(
     from depute.cli.foreground import drive
     from depute.demo import NOTICE, REQUEST, setup, staged
     from depute.pipeline import start
-    from depute.pipeline.state.request import Wish
+    from depute.pipeline.state.request import WorkOptions
 
     with staged(folder) as location:
         echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
-        driver = asyncio.run(start.start(location, Wish(text=REQUEST, auto=True), setup=setup(location)))
+        driver = asyncio.run(start.start(location, WorkOptions(text=REQUEST, auto=True), setup=setup(location)))
         raise typer.Exit(drive(driver, location, as_json))
 
 
@@ -83,9 +85,9 @@ def resume(
     from depute.cli.foreground import drive
     from depute.journal.changes import changing
     from depute.steering import dispatch
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     target.require_idle(or_queued=True)
     if dispatch.is_over(target):
         dispatch.refresh(target)
@@ -110,9 +112,9 @@ def cancel(
     from depute.cli import report
     from depute.runtime import cancel as cancelling
     from depute.steering import dispatch
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     if thread:
         echo(f"Cancelled {', '.join(cancelling.cancel_thread(target.journal, target.id, thread))}.", err=True)
     elif (state := target.journal.run(target.id).state) in ENDED:
@@ -128,9 +130,9 @@ def merge(run: RunId, as_json: AsJson = False) -> None:
     from depute.cli import report
     from depute.cli.commands.merge import merge_work
     from depute.steering import dispatch
-    from depute.steering.run_ref import Target
+    from depute.steering.run_ref import RunRef
 
-    target = Target.named(run)
+    target = RunRef.named(run)
     target.require_work()
     target.require_idle()
     dispatch.catch_up(target)

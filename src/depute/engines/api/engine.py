@@ -59,7 +59,7 @@ class ApiEngine:
                     await self._compact(thread, int(window * compaction.FULL) * compaction.CHARACTERS_A_TOKEN)
                     continue
             try:
-                await thread.hear(await self._ask(thread, transcript.messages(), parameters))
+                await thread.record_reply(await self._ask(thread, transcript.messages(), parameters))
             except exceptions.ModelContextWindowExceededError:
                 if reply is None:
                     raise ThreadFailed(f"its instructions don't fit the context window of {thread.model}") from None
@@ -82,7 +82,9 @@ class ApiEngine:
                 notes = await self._ask(
                     thread, compaction.request(thread.history, characters), ModelRequestParameters()
                 )
-                return await thread.hear(notes.model_copy(update={"compacts": True, "calls": [], "native": None}))
+                return await thread.record_reply(
+                    notes.model_copy(update={"compacts": True, "calls": [], "native": None})
+                )
         raise ThreadFailed(f"its history could not be made to fit the context window of {thread.model}")
 
     async def _ask(

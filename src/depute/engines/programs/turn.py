@@ -19,7 +19,7 @@ from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
 from depute.journal.records import Json, Usage
 from depute.masking import mask
-from depute.text import inert, one_line, storable
+from depute.text import one_line, storable, strip_controls
 from depute.tools import ToolError
 from depute.workspace.processes import program
 from depute.workspace.processes.program import Program
@@ -93,7 +93,7 @@ class Turn:
         await self.thread.record(SessionOpened(session=session))
 
     async def replied(self, text: str, calls: Sequence[Call], usage: Usage, totals: Json | None = None) -> None:
-        await self.thread.hear(Reply(text=self.clean(text), calls=list(calls), usage=usage, native=totals))
+        await self.thread.record_reply(Reply(text=self.clean(text), calls=list(calls), usage=usage, native=totals))
 
     async def returned(self, call: str, name: str, output: str, failed: bool) -> None:
         """Record the result of one of the program's own tools. Between tools is where a program can be halted."""
@@ -148,7 +148,7 @@ class Turn:
         return mask(storable(text))
 
     def crashed(self, running: Program, said: str = "") -> Outage:
-        words = one_line(inert(self.clean(said or running.complaints())), 400)
+        words = one_line(strip_controls(self.clean(said or running.complaints())), 400)
         return Outage("broken", "it ended without a result" + f": {words}" * bool(words))
 
     async def _request(self, name: str, arguments: Json) -> Call:

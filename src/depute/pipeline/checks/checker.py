@@ -33,23 +33,23 @@ class Checker:
         self._progress = progress
         self._taking_baseline = asyncio.Lock()
 
-    async def examine(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
+    async def run_until_failure(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
         """The `verify` commands and then the project's checks, cheapest first, up to the first that objects."""
         results: list[CheckResult] = []
         for job in self._own(change, verify) + await self._projects(change, "attempt"):
             results += await self._together(change, [job])
-            if results[-1].objects:
+            if results[-1].blocks_landing:
                 break
         return results
 
-    async def examine_landing(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
+    async def run_before_landing(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
         """The same all at once, for they have mostly passed before and other tasks are queueing. Then the slow ones."""
-        results = await self.survey(change, verify, slow=False)
-        if any(result.objects for result in results):
+        results = await self.run_all(change, verify, slow=False)
+        if any(result.blocks_landing for result in results):
             return results
         return results + await self._together(change, await self._projects(change, "land"))
 
-    async def survey(self, change: Snapshot, verify: Iterable[str], *, slow: bool) -> list[CheckResult]:
+    async def run_all(self, change: Snapshot, verify: Iterable[str], *, slow: bool) -> list[CheckResult]:
         """Every result, whichever object."""
         jobs = self._own(change, verify) + await self._projects(change, "attempt")
         return await self._together(change, jobs + (await self._projects(change, "land") if slow else []))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from depute.pipeline.state.test_counts import steady
-from depute.text import inert, one_line
+from depute.text import one_line, strip_controls
 
 _PATH = r"(?:\./)?(?P<path>(?:[\w@+.\[\]()-]*/)*(?:[\w@+.\[\]-]*\.[A-Za-z]\w*|\w*file)|(?:[\w@+.-]+/)+[\w.-]+)"
 _LEVEL = r"(?:\[(?i:error|warn|warning)\] |ERROR: |vet: )?"
@@ -36,13 +36,15 @@ _GAVE_UP = re.compile(r"errors prevented further checking|^error\[E\d+\]|error T
 
 def diagnostics_in(output: str) -> dict[str, int]:
     """How often each complaint occurs, as `path: message`."""
-    found = (f"{path}: {_POSITION.sub('', message)}".strip(": ") for path, message in _complaints(inert(output)))
+    found = (
+        f"{path}: {_POSITION.sub('', message)}".strip(": ") for path, message in _complaints(strip_controls(output))
+    )
     return dict(Counter(one_line(steady(complaint), 200) for complaint in found))
 
 
 def why_partial(output: str) -> str:
     """A clause that says why the output may not hold every complaint, or nothing if it does."""
-    if _CRASH.search(text := inert(output)):
+    if _CRASH.search(text := strip_controls(output)):
         return "it ends in a crash, which may hide other faults"
     return "an error kept it from checking the rest" if _GAVE_UP.search(text) else ""
 

@@ -48,7 +48,7 @@ class MergeChecks:
             for name, check in self._in_order():
                 result = replace(await self._judged(name, check, merge, announce), name=name)
                 results.append(await self._excusing_old_rewrites(result, check, merge, announce))
-                if results[-1].objects:
+                if results[-1].blocks_landing:
                     break
         finally:
             await self.pool.remove(even_owned=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from depute.pipeline.state.test_counts import Tally
-from depute.text import inert
+from depute.text import strip_controls
 
 _OUTCOMES = {
     **dict.fromkeys(["passed", "passing", "pass", "xpassed", "succeeded"], "passed"),
@@ -45,7 +45,7 @@ class Format:
 
 def from_output(output: str, command: str = "") -> Tally | None:
     """The tally of every runner that speaks in `output`, or None if no known one does."""
-    text = inert(output)
+    text = strip_controls(output)
     tallies = [tally for runner in RUNNERS if (tally := _read(runner, text))]
     tallies = tallies or _without_summary(text, command)
     if not tallies:

@@ -65,9 +65,9 @@ def _by_attribute(git: Git, base: str, paths: Sequence[str]) -> Iterator[tuple[s
     """The paths that `.gitattributes` says are generated or vendored, or says are not."""
     with tempfile.TemporaryDirectory() as folder:
         private = Git(git.folder, {"GIT_INDEX_FILE": f"{folder}/index"})
-        private.now("-c", "core.sparseCheckout=false", "read-tree", base)
+        private.run_sync("-c", "core.sparseCheckout=false", "read-tree", base)
         asked = ("check-attr", "--cached", "-z", "--stdin", "linguist-vendored", "linguist-generated")
-        found = private.now(*asked, stdin="\0".join(paths)).stdout.split("\0")
+        found = private.run_sync(*asked, stdin="\0".join(paths)).stdout.split("\0")
     for path, value in zip(found[::3], found[2::3], strict=False):
         if value != "unspecified":
             yield path, value in ("set", "true")
@@ -77,7 +77,9 @@ def _with_notice(git: Git, base: str, paths: Sequence[str]) -> Iterator[str]:
     """The paths that have a generator's notice at their top."""
     for start in range(0, len(paths), _PATHS_A_COMMAND):
         some = literally(paths[start : start + _PATHS_A_COMMAND])
-        found = git.now("grep", "-zinIF", "--no-column", "-e", "@generated", "-e", "do not edit", base, "--", *some)
+        found = git.run_sync(
+            "grep", "-zinIF", "--no-column", "-e", "@generated", "-e", "do not edit", base, "--", *some
+        )
         for path, number, line in re.findall(r"(?m)^[^:]*:([^\0]*)\0(\d+)\0(.*)", found.stdout):
             if int(number) <= HEADER_LINES and _NOTICE.match(line[:300]):
                 yield path

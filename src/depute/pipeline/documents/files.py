@@ -9,7 +9,7 @@ from pathlib import Path
 
 from depute.atomic_write import make_private, names_beside, save
 from depute.pipeline.documents.paths import works_folder
-from depute.text import inert, visible
+from depute.text import strip_controls, visible
 from depute.workspace import locks
 
 _STAMPS = ".written"
@@ -24,7 +24,7 @@ class DocumentFiles:
 
     def write(self, name: str, content: str) -> None:
         """An edited document stays as it is until there is something new to write, and is then set aside."""
-        path, data = self.folder / name, inert(content).encode()
+        path, data = self.folder / name, strip_controls(content).encode()
         with self._alone():
             present, known, new = _read(path), self._stamps(name), _digest(data)
             if not present or _digest(present) in (*known, new) or (not known and _is_part_of(present, data)):

@@ -57,5 +57,5 @@ class PlanEdits:
 
 
 def _diff(name: str, written: str, edited: str) -> str:
-    before, after = lines_of(text.inert(written).encode()), lines_of(edited.encode())
+    before, after = lines_of(text.strip_controls(written).encode()), lines_of(edited.encode())
     return "\n".join(difflib.unified_diff(before, after, name, name, lineterm=""))

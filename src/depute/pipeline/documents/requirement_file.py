@@ -12,7 +12,7 @@ from depute.errors import UsageError
 from depute.pipeline.documents.files import DocumentFiles
 from depute.pipeline.documents.paths import AS_PUBLISHED, REQUIREMENT, folder_of, is_untouched, works_folder
 from depute.pipeline.state.role_results import Criterion, Requirement
-from depute.text import inert
+from depute.text import strip_controls
 from depute.tools.tool import explain
 
 _BULLET = r"(?:[-*+•–]|\d+[.)])\s*(?:\[[ xX]\]\s*)?"  # noqa: RUF001
@@ -34,7 +34,7 @@ _HEADINGS: dict[_Section, str] = {
 
 
 def render(requirement: Requirement) -> str:
-    summary = map(_escaped, text.inert(requirement.summary).strip().split("\n"))
+    summary = map(_escaped, text.strip_controls(requirement.summary).strip().split("\n"))
     parts = [f"# {requirement.title}", "\n".join(summary)]
     for section, heading in _HEADINGS.items():
         criteria = [f"{each.id}: {each.text}" for each in requirement.criteria if each.kind == section]
@@ -210,4 +210,4 @@ def _publish(root: Path, run: str, requirement: Requirement) -> None:
             return
         DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
     for each in (path, path.with_name(AS_PUBLISHED)):
-        save(each, inert(render(requirement)).encode(), shared=True, private=True)
+        save(each, strip_controls(render(requirement)).encode(), shared=True, private=True)

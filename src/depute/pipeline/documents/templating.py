@@ -34,7 +34,7 @@ _TEMPLATES.filters |= {
     "safe_block": markup.safe,
     "safe_code": markup.safe_code,
     "safe_line": markup.safe_line,
-    "unmistakable": text.unmistakable,
+    "quote_if_unprintable": text.quote_if_unprintable,
 }
 
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from depute.pipeline.evidence.read import Claim, Evidence
 from depute.pipeline.evidence.trailers import Command
 from depute.pipeline.state.check_result import SHOWN_OUTPUT, CheckResult
-from depute.text import clip, inert, one_line, unmistakable
+from depute.text import clip, one_line, quote_if_unprintable, strip_controls
 
 
 def as_json(evidence: Evidence) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def as_junit(evidence: Evidence) -> bytes:
             each.set(total, str(len(list(each.iter(tag)))))
     ElementTree.indent(root)
     # XML can't spell these two, even escaped. `inert` has taken the others.
-    document = re.sub("[\ufffe\uffff]", "\ufffd", inert(ElementTree.tostring(root, encoding="unicode")))
+    document = re.sub("[\ufffe\uffff]", "\ufffd", strip_controls(ElementTree.tostring(root, encoding="unicode")))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 
 
@@ -74,7 +74,7 @@ def _case(evidence: Evidence, claim: Claim) -> ElementTree.Element:
     name, seconds = f"{claim.id} {claim.text}".strip(), sum(result.seconds for result in results)
     case = ElementTree.Element("testcase", classname=evidence.label(claim), name=name, time=f"{seconds:.3f}")
     if red := evidence.red(claim):
-        message = f"{one_line(unmistakable(red[0].command), 200)}: {red[0].outcome}"
+        message = f"{one_line(quote_if_unprintable(red[0].command), 200)}: {red[0].outcome}"
         ElementTree.SubElement(case, "failure", message=message).text = "\n\n".join(each.report() for each in red)
     elif claim.lack:
         ElementTree.SubElement(case, "failure", message=claim.lack)
@@ -82,6 +82,9 @@ def _case(evidence: Evidence, claim: Claim) -> ElementTree.Element:
         ElementTree.SubElement(case, "skipped", message="unproven: no test that can be run shows it")
     elif evidence.standing(claim) == "judged":
         ElementTree.SubElement(case, "skipped", message="judged: only the verifier's word covers it")
-    told = (f"{unmistakable(each.check.run)}: {each.before.describe() or 'not run before'}" for each in claim.commands)
+    told = (
+        f"{quote_if_unprintable(each.check.run)}: {each.before.describe() or 'not run before'}"
+        for each in claim.commands
+    )
     ElementTree.SubElement(case, "system-out").text = "\n".join(told)
     return case

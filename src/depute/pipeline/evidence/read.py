@@ -54,7 +54,7 @@ async def _resolved(location: Location, revision: str) -> Span:
     git, name = Git(location.root), one_line(readable(revision), 200)
     shallow = location.git_dir / "shallow" if location.git_dir else None
     edge = set(shallow.read_text().split()) if shallow and shallow.exists() else set()
-    parsed = None if revision.startswith("-") else await git.attempt("rev-parse", revision, "--")
+    parsed = None if revision.startswith("-") else await git.try_run("rev-parse", revision, "--")
     revisions = parsed.stdout.split()[:-1] if parsed and not parsed.code else []
     ends = [each for each in revisions if not each.startswith("^")]
     if len(ends) > 1:

@@ -13,7 +13,7 @@ from depute.forges import markup
 from depute.journal.records import number_of
 from depute.pipeline.state.check_result import Before, State
 from depute.pipeline.state.proof import Standing
-from depute.text import one_line, unmistakable
+from depute.text import one_line, quote_if_unprintable
 from depute.workspace.worktrees.worktree import GLOB_FLAGS
 
 LONGEST_VALUE = 100_000
@@ -146,7 +146,7 @@ def _shares(trailers: _Trailers) -> dict[str, Share]:
 
 def _encoded(text: str) -> str:
     """What a forge would act on is hidden in a JSON string too."""
-    return unmistakable(text) if markup.safe_message(text) == text else _quoted(text)
+    return quote_if_unprintable(text) if markup.safe_message(text) == text else _quoted(text)
 
 
 def _quoted(text: str) -> str:

@@ -28,7 +28,7 @@ RETRY_SECONDS = 600
 """How often a paused work is tried again, when watching."""
 
 
-class Score(intake.Options):
+class BatchOptions(intake.Options):
     """What the user asked for."""
 
     issues: list[int]
@@ -48,11 +48,11 @@ class Row:
     outcome: str = ""
 
 
-class Orchestra:
-    def __init__(self, run: Run, forge: Forge, score: Score) -> None:
+class IssueBatch:
+    def __init__(self, run: Run, forge: Forge, batch: BatchOptions) -> None:
         self._run = run
         self._forge = forge
-        self._score = score
+        self._options = batch
         stored = [Row(**row) for row in run.journal.run(run.id).issues]
         self._rows = {row.issue: row if row.state == "done" else replace(row, state="pending") for row in stored}
         self._closed: set[int] = set()
@@ -62,10 +62,10 @@ class Orchestra:
         """The files that each issue plans to change, from when it starts building until its worker ends."""
         self._last_seen: dict[int, object] = {}
 
-    async def play(self) -> Ending:
+    async def carry_out(self) -> Ending:
         try:
-            await self._take_in([*self._score.issues, *self._rows])
-            while await self._start_ready() or await self._has_more_money() or self._score.watch:
+            await self._take_in([*self._options.issues, *self._rows])
+            while await self._start_ready() or await self._has_more_money() or self._options.watch:
                 await self._wait()
         finally:
             await stop(*self._workers.values())
@@ -73,7 +73,7 @@ class Orchestra:
         return self._ending()
 
     async def _take_in(self, numbers: Collection[int]) -> None:
-        label = self._score.label
+        label = self._options.label
         labelled = await self._forge.labelled_issues(label) if label else []
         for issue in [*[await self._forge.issue(number) for number in dict.fromkeys(numbers)], *labelled]:
             row = self._rows.setdefault(issue.number, Row(issue.number, one_line(issue.title, 72)))
@@ -103,7 +103,7 @@ class Orchestra:
         return number in self._closed
 
     async def _wait(self) -> None:
-        timeout = self._run.settings.forge.watch_interval if self._score.watch else None
+        timeout = self._run.settings.forge.watch_interval if self._options.watch else None
         if self._workers:
             await asyncio.wait(self._workers.values(), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         else:
@@ -113,7 +113,7 @@ class Orchestra:
             # What paused a work may have passed. Gitea, for one, can refuse a merge until the base has moved.
             for row in self._rows.values() if self._rows[number].state == "done" else ():
                 row.state = "pending" if row.state == "paused" else row.state
-        if self._score.watch:
+        if self._options.watch:
             await self._look_for_news()
 
     async def _look_for_news(self) -> None:
@@ -160,7 +160,7 @@ class Orchestra:
         journal, location = self._run.journal, self._run.staff.location
         budget = journal.run(self._run.id).budget
         submitted = self._run.staff.setup.model_copy(deep=True) if host.worker.get() else None
-        taken = await intake.take(location, self._forge, row.issue, self._score, budget, setup=submitted)
+        taken = await intake.take(location, self._forge, row.issue, self._options, budget, setup=submitted)
         row.work, row.state = taken.run, "running"
         await self._note(f"#{row.issue} is {row.work}: {row.title}")
         if (progress := Progress.of(journal, taken.run)).has_begun:

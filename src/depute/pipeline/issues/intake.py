@@ -16,10 +16,10 @@ from depute.pipeline import start
 from depute.pipeline.documents.templating import render
 from depute.pipeline.state import events, request
 from depute.pipeline.state.progress import Progress
-from depute.pipeline.state.request import Request, Source, Wish
+from depute.pipeline.state.request import Request, Source, WorkOptions
 from depute.runtime import host
 from depute.runtime.driver import Driver
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.text import clip, one_line
 from depute.workspace.git import Git
 from depute.workspace.location import Location
@@ -46,7 +46,7 @@ async def take(
     budget: float | None,
     *,
     remediate: bool = False,
-    setup: Setup | None = None,
+    setup: RunConfig | None = None,
 ) -> Driver:
     """Raises `UsageError`, with nothing created, if it can't be worked on."""
     try:
@@ -61,10 +61,10 @@ async def take(
         if issue.state != "open":
             raise UsageError(f"#{number} is closed. Reopen it first.")
         source, base = await (_of_pull if remediate else _of_issue)(location, forge, issue, options)
-        wish = Wish(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
+        wanted = WorkOptions(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
     except (ForgeError, Paused) as error:
         raise UsageError(str(error)) from None
-    return await start.start(location, wish, budget, base, setup)
+    return await start.start(location, wanted, budget, base, setup)
 
 
 def _has_ended(journal: Journal, run: str) -> bool:

@@ -11,9 +11,9 @@ from depute.journal.changes import create_run
 from depute.journal.store import Journal
 from depute.pipeline import preflight
 from depute.pipeline import start as works
-from depute.pipeline.issues.batch import Orchestra, Score
+from depute.pipeline.issues.batch import BatchOptions, IssueBatch
 from depute.pipeline.issues.intake import Options
-from depute.pipeline.state.request import Wish
+from depute.pipeline.state.request import WorkOptions
 from depute.runtime import host
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
@@ -21,7 +21,7 @@ from depute.runtime.run import Run
 from depute.runtime.startup import pinned, startup_notes
 from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
 from depute.runtime.startup.engine_choice import Staff
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.text import one_line
 from depute.workspace import trusted_settings
 from depute.workspace.location import Location
@@ -43,26 +43,28 @@ async def start(
     if watch and not label:
         raise UsageError("--watch takes issues as they are labelled, so it needs --label.")
     await preflight.check_repository(location)
-    staff = await works.proven_staff(location, _wish(options))
+    staff = await works.proven_staff(location, _work_options(options))
     staff.probe(["investigator"])
-    score = Score(issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options))
-    title = " and ".join(filter(None, [", ".join(f"#{n}" for n in score.issues), label and f"issues labelled {label}"]))
+    batch = BatchOptions(
+        issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options)
+    )
+    title = " and ".join(filter(None, [", ".join(f"#{n}" for n in batch.issues), label and f"issues labelled {label}"]))
     await require_cluster(location)
     journal = journal_to_add_to(location)
-    pins = {PIN: score.model_dump(), pinned.PIN: staff.setup.as_pin()}
+    pins = {PIN: batch.model_dump(), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, runs.KIND, one_line(title, 72), pins, budget, summary={"issues": []})
-    startup_notes.enrol(staff, journal, run)
-    return _driver(journal, run, staff, score)
+    startup_notes.record_agents(staff, journal, run)
+    return _driver(journal, run, staff, batch)
 
 
 def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
     """Each work has pinned its own settings. Those that have not begun take today's, as of the host that submits it."""
-    score = Score.model_validate(journal.pin(run, PIN))
+    batch = BatchOptions.model_validate(journal.pin(run, PIN))
     for row in journal.run(run).issues if reload else ():
         if row["work"] and row["state"] != "done":
             works.resume(journal, row["work"], location, reload=True)
-    submitted = Setup.resumed(journal, run, location) if host.worker.get() else None
-    return _driver(journal, run, works.staff_for(location, _wish(score), submitted), score)
+    submitted = RunConfig.resumed(journal, run, location) if host.worker.get() else None
+    return _driver(journal, run, works.staff_for(location, _work_options(batch), submitted), batch)
 
 
 async def _numbers(location: Location, references: Sequence[str], label: str | None, watch: bool) -> list[int]:
@@ -79,14 +81,14 @@ async def _numbers(location: Location, references: Sequence[str], label: str | N
     return numbers
 
 
-def _wish(options: Options) -> Wish:
-    return Wish(text="", quick=options.quick, no_checks=options.no_checks)
+def _work_options(options: Options) -> WorkOptions:
+    return WorkOptions(text="", quick=options.quick, no_checks=options.no_checks)
 
 
-def _driver(journal: Journal, run: str, staff: Staff, score: Score) -> Driver:
-    return Driver(journal, run, staff, partial(_play, score))
+def _driver(journal: Journal, run: str, staff: Staff, batch: BatchOptions) -> Driver:
+    return Driver(journal, run, staff, partial(_carry_out, batch))
 
 
-async def _play(score: Score, run: Run) -> Ending:
-    async with connection.connect(run.staff.location.root, run.settings.forge, fence=run.fence) as forge:
-        return await Orchestra(run, forge, score).play()
+async def _carry_out(batch: BatchOptions, run: Run) -> Ending:
+    async with connection.connect(run.staff.location.root, run.settings.forge, fence=run.assert_lease) as forge:
+        return await IssueBatch(run, forge, batch).carry_out()

@@ -12,7 +12,7 @@ from depute.pipeline.state.task import TaskProgress
 from depute.pipeline.tasks.loop import run_task
 from depute.pipeline.tasks.merge_queue import MergeQueue
 from depute.pipeline.work import Work
-from depute.runtime.parallel import Branches
+from depute.runtime.parallel import ParkableTaskGroup
 from depute.workspace.worktrees import manifests
 
 
@@ -21,7 +21,7 @@ async def build(work: Work) -> Outcome:
         await work.claim(work.progress.planned_files)
         await sync.catch_up(work)  # A gate may have been open for days.
     if work.progress.in_state("pending", "running"):
-        await baseline.require_signs_of_life(work)
+        await baseline.require_a_passing_check(work)
     try:
         await _Schedule(work).run()
     except Parked:
@@ -34,7 +34,7 @@ async def build(work: Work) -> Outcome:
 class _Schedule:
     def __init__(self, work: Work) -> None:
         self._work = work
-        self._branches = Branches(work.run, work.run.settings.limits.parallel)
+        self._branches = ParkableTaskGroup(work.run, work.run.settings.limits.parallel)
         self._queue = MergeQueue(work, self._branches)
         self._tasks = [each.task for each in work.progress.tasks.values() if each.state != "removed"]
         self._paths = graph.path_lengths(self._tasks)

@@ -1,7 +1,7 @@
 """Every landed task's commands once more, on the final tree. If that is red: one fix task, and then a question."""
 
 from depute.pipeline import fixes
-from depute.pipeline.escalation import AGAIN, END, hand_over
+from depute.pipeline.escalation import AGAIN, END, ask_about_fixes
 from depute.pipeline.proof.suite import missing_tests
 from depute.pipeline.state import events
 from depute.pipeline.state.check_result import CheckResult
@@ -15,7 +15,7 @@ async def conclude(work: Work) -> Outcome:
     progress = work.progress
     if progress.in_state("pending"):  # A person has reopened it meanwhile.
         return Next("build")
-    red = [result for result in await _check_final_tree(work) if result.objects]
+    red = [result for result in await _check_final_tree(work) if result.blocks_landing]
     faults = [f'On the final tree, the check "{each.name}" {each.outcome}.' for each in red]
     # A fix that failed is no fault by itself: what it was meant to mend will show again.
     if failed := [each for each in progress.in_state("failed") if each.origin == "plan"]:
@@ -34,9 +34,9 @@ async def conclude(work: Work) -> Outcome:
 async def _check_final_tree(work: Work) -> list[CheckResult]:
     async with work.stage("final"):
         tip = await work.branch.tip()
-        commands = [*work.progress.commands, *work.verify]
-        whole = await work.whole(tip)
-        results = await work.checker.survey(whole, commands, slow=True)
+        commands = [*work.progress.commands, *work.user_commands]
+        whole = await work.total_change(tip)
+        results = await work.checker.run_all(whole, commands, slow=True)
         proving = [name for each in work.progress.in_state("done") for name in each.proving_tests]
         gone, edited = await missing_tests(work.branch, tip, proving), await _edited_into_passing(work, whole)
         checked = events.FinalChecked(commit=tip, checks=results, gone=gone, edited=edited)
@@ -46,15 +46,15 @@ async def _check_final_tree(work: Work) -> list[CheckResult]:
 
 async def _edited_into_passing(work: Work, whole: Snapshot) -> list[str]:
     """One task may have edited the user's test while it still failed, and another have made it pass."""
-    if not work.verify or work.request.new:
+    if not work.user_commands or work.request.new:
         return []
-    return [each.command for each in await (await OldTests.of(work, whole, work.verify)).edited_into_passing()]
+    return [each.command for each in await (await OldTests.of(work, whole, work.user_commands)).edited_into_passing()]
 
 
 async def _ask(work: Work, red: list[CheckResult], faults: str) -> Outcome:
     tried = [each for each in work.progress.tasks.values() if each.origin == "final"][-1:]
     summary = " ".join([faults, *(f"{each.task.id} did not mend that." for each in tried)])
-    chosen, hint = await hand_over(work, summary, red[0].report(), red[0].tree)
+    chosen, hint = await ask_about_fixes(work, summary, red[0].report(), red[0].tree)
     if chosen == END:
         return Blocked(faults)
     if chosen == AGAIN:

@@ -17,7 +17,7 @@ async def investigate(work: Work) -> Outcome:
     try:
         async with work.stage("investigator"):
             expected = Expected(Investigation, Investigation.problems)
-            found = await work.consult("investigator", briefs.for_investigator(work), expected, work.base)
+            found = await work.run_role("investigator", briefs.for_investigator(work), expected, work.base)
     except ThreadFailed as failure:
         return Blocked(f"The investigator gave no verdict: {failure}.", resumable=True)
     await work.record(events.Investigated(investigation=found))

@@ -37,7 +37,7 @@ async def merge(work: Work) -> Outcome:
         allowed = (await work.remote.forge.repository()).merge_methods
         method = next((each for each in METHODS if each in allowed), METHODS[0])
         title = markup.safe_title(f"{work.requirement.title} (#{work.pull})")
-        await work.run.fence()
+        await work.run.assert_lease()
         match await work.remote.forge.merge(work.pull, head, method, title):
             case Merged(commit):
                 await work.record(events.PullMerged(commit=commit))

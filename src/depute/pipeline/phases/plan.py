@@ -10,7 +10,7 @@ from depute.pipeline.state.outcome import Blocked, Next, Outcome
 from depute.pipeline.state.role_results import NewPlan, Plan, Requirement
 from depute.pipeline.work import Work
 from depute.runtime.threads.spec import Expected
-from depute.text import count, one_line, unmistakable
+from depute.text import count, one_line, quote_if_unprintable
 
 
 async def plan(work: Work) -> Outcome:
@@ -57,7 +57,7 @@ async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
 
     expected = Expected(kind, problems)
     brief = briefs.for_planner(work, rejected, notes)
-    draft = graph.amended(await work.consult("planner", brief, expected, await work.branch.tip()), landed.values())
+    draft = graph.amended(await work.run_role("planner", brief, expected, await work.branch.tip()), landed.values())
     if work.request.new:
         return new_project.founded(draft, work.progress.plan if landed else None)
     return Plan(design=draft.design, tasks=draft.tasks)
@@ -66,13 +66,13 @@ async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
 def _question(work: Work, draft: Plan, advice: str) -> Question:
     tasks = work.progress.would_build(draft)
     lines = [f"{count(len(tasks), 'task')} to build{_time_in_checks(work, len(tasks))}"]
-    lines += [f"Setup: {unmistakable(draft.setup)}"] * bool(draft.setup)
-    lines += [f"Check {one_line(name)}: {unmistakable(check.run)}" for name, check in draft.checks.items()]
+    lines += [f"Setup: {quote_if_unprintable(draft.setup)}"] * bool(draft.setup)
+    lines += [f"Check {one_line(name)}: {quote_if_unprintable(check.run)}" for name, check in draft.checks.items()]
     lines += [f"Amended because of {task}: {one_line(reason)}" for task, reason in work.progress.replans_wanted.items()]
     for task in tasks:
         lines.append(f"{task.id}: {task.title}" + f" (after {', '.join(task.depends_on)})" * bool(task.depends_on))
         lines += [f"    {remark}" for remark in task.marks]
-        lines += [f"    $ {unmistakable(command)}" for command in task.verify]
+        lines += [f"    $ {quote_if_unprintable(command)}" for command in task.verify]
     if advice:
         lines.append(f"A check already fails before any change. {advice}")
     return Question("plan", "\n".join(lines), subject=draft.model_dump(mode="json"))

@@ -32,7 +32,7 @@ async def publish(work: Work) -> Outcome:
     await sync.require_only_its_own(work)
     if not work.progress.was_checked(tip):
         return Next("conclude")
-    await work.run.fence()
+    await work.run.assert_lease()
     if theirs != tip and not await remote.push(tip, over=theirs):
         return Next("publish")
     title, body = markup.safe_title(work.requirement.title), await comments.pull_request(work)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from depute.pipeline import fixes
-from depute.pipeline.escalation import AGAIN, END, WAIVE, hand_over
+from depute.pipeline.escalation import AGAIN, END, WAIVE, ask_about_fixes
 from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
 from depute.pipeline.work import Work
@@ -61,7 +61,7 @@ async def _ask(work: Work, trouble: _Trouble, head: str) -> Outcome:
             await work.record(events.TaskReopened(task=each.task.id, hint=""), each.task.id)
         return Blocked(reason, resumable=True)
     summary = f"Its one round of fixes is spent. {trouble.summary}"
-    chosen, hint = await hand_over(
+    chosen, hint = await ask_about_fixes(
         work, summary, trouble.detail, head, trouble.origin, waivable=trouble.origin == "review"
     )
     if chosen == END:

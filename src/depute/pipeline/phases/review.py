@@ -14,7 +14,7 @@ async def review(work: Work) -> Outcome:
         try:
             if not record.covers(head):
                 async with work.stage("review"):
-                    await work.record(await review_panel.sit(work, head), head)
+                    await work.record(await review_panel.run_review(work, head), head)
         except ThreadFailed as failure:
             return Blocked(f"{failure} The other reviews are kept.", resumable=True)
         if record.having("open"):

@@ -44,7 +44,7 @@ async def _agree(work: Work) -> Requirement:
     notes: list[str] = []
     while True:
         brief, previous = briefs.for_specifier(work, draft, notes), draft
-        draft = await work.consult("specifier", brief, Expected(Requirement, Requirement.problems), work.base)
+        draft = await work.run_role("specifier", brief, Expected(Requirement, Requirement.problems), work.base)
         await work.record(events.RequirementDrafted(requirement=draft))
         # A step, because writing the file again on a replay would wipe out the person's edit.
         await work.run.step("publish", None, partial(_publish, work, draft, previous))

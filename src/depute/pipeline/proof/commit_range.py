@@ -52,7 +52,7 @@ async def change_in(git: Git, revisions: str | None, target: str = "") -> Snapsh
     start, dots, end = (revisions or "").replace("...", "..").partition("..")
     head = await _commit(git, end or "HEAD")
     base = await _commit(git, start or "HEAD") if start or dots else await _usual_base(git, target)
-    fork = (await git.attempt("merge-base", base, head)).stdout.strip()
+    fork = (await git.try_run("merge-base", base, head)).stdout.strip()
     if not fork:
         raise UsageError("The two ends of the range share no history. In a shallow clone, run `git fetch --unshallow`.")
     if fork == head:
@@ -75,7 +75,7 @@ async def prove_range(
                 tell(f"Running {one_line(name)} with the change")
                 commands.append(Command(check, replace(await _against_base(lab, change, check), name=name)))
             results, checked = [each.result for each in commands], time.monotonic()
-            if red := next((each for each in results if each.objects and may_be_tests(each)), None):
+            if red := next((each for each in results if each.blocks_landing and may_be_tests(each)), None):
                 proof = Proof(kind, unproven(f'with the change, the check "{red.name}" {red.outcome}'))
             else:
                 tell("Running the tests without the change, and with parts of it broken")
@@ -89,7 +89,7 @@ async def prove_range(
 
 async def _against_base(lab: Lab, change: Change, check: Check) -> CheckResult:
     result = await lab.run(check, Variant())
-    if not (result.objects and result.ran and may_be_tests(result)):
+    if not (result.blocks_landing and result.ran and may_be_tests(result)):
         return result
     before = await lab.run(check, Variant(reverted=frozenset(change.statuses)))
     return without_old_rewrites(result if result.ok else compared(result, before), before.rewritten, change.statuses)

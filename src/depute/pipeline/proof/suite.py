@@ -36,7 +36,7 @@ class Suite:
         paths = [path for path in files if language_of(path) and file_kinds.is_test(path)]
         for kind, sign in inline.SIGNS.items():
             if any(path.endswith(kind.lstrip("*")) for path in change.after):
-                found = await branch.git.attempt("grep", "-lzE", sign, commit, "--", kind)
+                found = await branch.git.try_run("grep", "-lzE", sign, commit, "--", kind)
                 paths += [name.partition(":")[2] for name in found.stdout.split("\0") if name]
         unchanged = [path for path in paths if path not in change.statuses and not file_kinds.is_generated(path)]
         return cls(change, await read_sources(branch, commit, unchanged if len(unchanged) <= MOST_FILES else []))

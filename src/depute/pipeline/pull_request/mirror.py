@@ -54,7 +54,7 @@ class Mirror:
         try:
             if listens and self._open_gates():
                 await self._take_answers()
-            await self._work.run.fence()
+            await self._work.run.assert_lease()
             await self._show(state, reason)
         except (LeaseLost, JournalError):
             return

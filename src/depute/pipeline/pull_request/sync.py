@@ -78,7 +78,7 @@ async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
 
 
 async def _merge(worktree: Worktree, commit: str) -> list[str]:
-    merged = await worktree.git.attempt("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
+    merged = await worktree.git.try_run("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
     conflicts = await worktree.git.conflicts()
     if merged.code and not conflicts:
         raise Paused(f"git could not merge {commit[:8]}: {one_line(merged.complaint, 500)}")

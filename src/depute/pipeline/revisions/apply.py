@@ -84,7 +84,7 @@ async def _specified(work: Work, ask: Ask, overturned: list[Overturned]) -> Requ
     brief = briefs.for_revision(work, "specifier", ask=ask, wanted=wanted, next_id=next_id)
     expected = Expected(Requirement, partial(criteria.problems, work.progress))
     async with work.stage("specifier"):
-        return await work.consult("specifier", brief, expected, ask.base or await work.branch.tip())
+        return await work.run_role("specifier", brief, expected, ask.base or await work.branch.tip())
 
 
 async def _draft(work: Work, ask: Ask, requirement: Requirement, overturned: list[Overturned]) -> Revision:
@@ -99,9 +99,9 @@ async def _draft(work: Work, ask: Ask, requirement: Requirement, overturned: lis
         brief = briefs.for_revision(work, "planner", ask=ask, revision=revision, tasks=standing(progress).values())
         expected = Expected(Amendment, lambda given: impact(given).problems())
         async with work.stage("planner"):
-            amendment = await work.consult("planner", brief, expected, ask.base or await work.branch.tip())
+            amendment = await work.run_role("planner", brief, expected, ask.base or await work.branch.tip())
     files = {name: await work.branch.touched_by(each.commits) for name, each in progress.tasks.items() if each.commits}
-    effects, retired = impact(amendment).effects(files), impact(amendment).outdated(work.verify)
+    effects, retired = impact(amendment).effects(files), impact(amendment).outdated(work.user_commands)
     tasks = {task.id: task for task in progress.plan.tasks} | {effect.task.id: effect.task for effect in effects}
     plan = Plan(design=amendment.design or progress.plan.design, tasks=list(tasks.values()))
     return replace(revision, plan=new_project.founded(plan, progress.plan), effects=effects, retired=retired)

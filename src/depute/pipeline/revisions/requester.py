@@ -6,7 +6,7 @@ from pathlib import Path
 from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
-from depute.journal.records import Gate, number_of, spelt
+from depute.journal.records import Gate, normalize_id, number_of
 from depute.journal.store import Journal
 from depute.pipeline import preflight
 from depute.pipeline.documents import requirement_file
@@ -35,7 +35,7 @@ def edit_in(path: Path, progress: Progress) -> Requirement | None:
     return edit
 
 
-class Asking:
+class RevisionRequester:
     def __init__(self, journal: Journal, run: str, request: Request, location: Location) -> None:
         self._journal = journal
         self._run = run
@@ -77,7 +77,7 @@ class Asking:
             change.keep_gates([])  # Whatever still needs its answer will ask again.
             self._progress.record(change, events.RevisionAsked(ask=ask))
             change.set_state("paused", "A revision has been asked for.")
-        if self._branch.hub:
+        if self._branch.cluster_remote:
             note_taken(self._file, change.seq)
 
     async def _so_far(self, auto: bool) -> Ask:
@@ -108,7 +108,7 @@ class Asking:
 
     def _decision(self, name: str) -> Gate:
         made = {gate.decision: gate for gate in self._journal.gates(self._run) if gate.state != "withdrawn"}
-        gate = made.get(spelt(name, "D"))
+        gate = made.get(normalize_id(name, "D"))
         if gate is None:
             known = ", ".join(filter(None, made)) or "none"
             raise UsageError(f'{self._run} has no decision "{name}". Its decisions: {known}.')

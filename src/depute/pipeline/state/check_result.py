@@ -99,7 +99,7 @@ class CheckResult:
         return not (self.ok or self.red_before)
 
     @property
-    def objects(self) -> bool:
+    def blocks_landing(self) -> bool:
         return not self.is_green if self.own else self.fails_anew or bool(self.rewritten)
 
     @property
@@ -200,6 +200,6 @@ class Objection:
 
 def objection_in(results: Sequence[CheckResult]) -> Objection | None:
     for result in results:
-        if result.objects:
+        if result.blocks_landing:
             return Objection("checks", f'the check "{result.name}" {result.outcome}', result.report())
     return None

@@ -8,7 +8,7 @@ from depute.journal import events as common
 from depute.journal.events import Event
 from depute.journal.records import EventRecord
 from depute.pipeline.state.check_result import CheckResult, Objection
-from depute.pipeline.state.findings import Filed
+from depute.pipeline.state.findings import TrackedFinding
 from depute.pipeline.state.proof import Proof
 from depute.pipeline.state.revision import Ask, Revision
 from depute.pipeline.state.role_results import Handoff, Investigation, Plan, Requirement, Severity, Task, Verdict
@@ -289,7 +289,7 @@ class FinalChecked(Event):
 class Reviewed(Event):
     head: str
     domains: list[str]
-    findings: list[Filed]
+    findings: list[TrackedFinding]
     fix_from: Severity
     void: list[str] = Field(default=[])
     """Earlier findings, in files that a revision has changed since."""

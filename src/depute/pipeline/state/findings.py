@@ -10,7 +10,7 @@ NEARBY_LINES = 3
 
 
 @dataclass(frozen=True)
-class Filed:
+class TrackedFinding:
     id: str
     finding: Finding
     domains: list[str]
@@ -26,22 +26,22 @@ class Filed:
 
 
 def merged(
-    reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[Filed], void: Collection[str] = ()
-) -> list[Filed]:
+    reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[TrackedFinding], void: Collection[str] = ()
+) -> list[TrackedFinding]:
     """One for each fault, at its highest severity. One that an earlier review had keeps its id, unless that is void."""
     reported = [(domain, finding) for domain, findings in reviews.items() for finding in findings]
-    faults: list[Filed] = []
+    faults: list[TrackedFinding] = []
     for domain, finding in sorted(reported, key=lambda pair: SEVERITIES.index(pair[1].severity)):
         candidates = [each for each in faults if _is_duplicate(each, domain, finding)]
         if same := max(candidates, key=lambda each: _likeness(each.finding, finding), default=None):
             same.domains.extend({domain} - set(same.domains))
             same.also.extend({finding} - {same.finding, *same.also})
         else:
-            faults.append(Filed("", finding, [domain]))
+            faults.append(TrackedFinding("", finding, [domain]))
     return list(_numbered(faults, [each for each in earlier if each.id not in void], len(earlier)))
 
 
-def _is_duplicate(known: Filed, domain: str, finding: Finding) -> bool:
+def _is_duplicate(known: TrackedFinding, domain: str, finding: Finding) -> bool:
     """Two reviewers word one fault differently. One reviewer who words two findings differently means two."""
     distance = abs(known.finding.line - finding.line)
     if known.finding.file != finding.file or distance > NEARBY_LINES:
@@ -49,7 +49,7 @@ def _is_duplicate(known: Filed, domain: str, finding: Finding) -> bool:
     return _likeness(known.finding, finding) > 0.5 or (distance == 0 and domain not in known.domains)
 
 
-def _numbered(faults: Iterable[Filed], unclaimed: list[Filed], last: int) -> Iterable[Filed]:
+def _numbered(faults: Iterable[TrackedFinding], unclaimed: list[TrackedFinding], last: int) -> Iterable[TrackedFinding]:
     for fault in faults:
         now = fault.finding
         alike = (each for each in unclaimed if each.finding.file == now.file and each.reaches(now.severity))

@@ -106,7 +106,7 @@ class Progress:
         return {name for each in self.tasks.values() for name in each.task.files}
 
     def was_checked(self, head: str) -> bool:
-        return self.final_commit == head and not any(result.objects for result in self.final)
+        return self.final_commit == head and not any(result.blocks_landing for result in self.final)
 
     def serving(self, criterion: str) -> list[TaskProgress]:
         return [each for each in self.in_state("done") if criterion in each.task.criteria]

@@ -33,7 +33,7 @@ class Source(BaseModel):
         return bool(self.head)
 
 
-class Wish(BaseModel):
+class WorkOptions(BaseModel):
     """The user's words and options."""
 
     text: str
@@ -55,7 +55,7 @@ class Wish(BaseModel):
         return self.quick or self.is_pull
 
 
-class Request(Wish):
+class Request(WorkOptions):
     base: str
     """The commit that the work starts from."""
     root: Path

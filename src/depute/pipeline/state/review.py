@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from depute.journal.events import Event
 from depute.pipeline.state import events
-from depute.pipeline.state.findings import Filed
+from depute.pipeline.state.findings import TrackedFinding
 
 _BY_HAND = "hand"
 
@@ -13,7 +13,7 @@ _BY_HAND = "hand"
 @dataclass
 class ReviewRecord:
     latest: events.Reviewed | None = None
-    findings: dict[str, Filed] = field(default_factory=dict)
+    findings: dict[str, TrackedFinding] = field(default_factory=dict)
     """Of every review."""
     fixes: dict[str, str] = field(default_factory=dict)
     """The task for each finding that was given one."""
@@ -30,7 +30,7 @@ class ReviewRecord:
             case events.Reviewed():
                 self.latest, self.outdated = event, False
                 self.void.update(event.void)
-                self.findings |= {filed.id: filed for filed in event.findings}
+                self.findings |= {tracked.id: tracked for tracked in event.findings}
                 self.audited |= "auditor" in event.domains
             case events.RevisionApproved():
                 self.outdated, self.audited = True, False
@@ -51,7 +51,7 @@ class ReviewRecord:
     def fate(self, name: str) -> str:
         """`open`, `fixed`, `waived`, `void`, or `todo` for one that is too slight for a fix task."""
         assert self.latest
-        is_current = any(filed.id == name for filed in self.latest.findings)
+        is_current = any(tracked.id == name for tracked in self.latest.findings)
         if name in self.void:
             return "void"
         if name in self.waived:
@@ -66,8 +66,8 @@ class ReviewRecord:
         words |= {"open": "open", "todo": "left for later", "void": "void, because a revision changed the file"}
         return words[self.fate(name)]
 
-    def having(self, *fates: str) -> list[Filed]:
-        return [filed for name, filed in self.findings.items() if self.fate(name) in fates]
+    def having(self, *fates: str) -> list[TrackedFinding]:
+        return [tracked for name, tracked in self.findings.items() if self.fate(name) in fates]
 
     def domains_of(self, fates: Collection[str]) -> set[str]:
-        return {domain for filed in self.having(*fates) for domain in filed.domains}
+        return {domain for tracked in self.having(*fates) for domain in tracked.domains}

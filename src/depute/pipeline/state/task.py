@@ -86,7 +86,7 @@ class TaskProgress:
     state: TaskState = "pending"
     stage: str = ""
     attempts: list[AttemptProgress] = field(default_factory=list)
-    forgiven: int = 0
+    attempts_before_retry: int = 0
     """How many of the attempts were made before the task was last given fresh ones."""
     hints: list[str] = field(default_factory=list)
     submitted: Snapshot | None = None
@@ -112,7 +112,7 @@ class TaskProgress:
     @property
     def objections(self) -> list[Objection]:
         """Those that count against it."""
-        return [attempt.objection for attempt in self.attempts[self.forgiven :] if attempt.objection]
+        return [attempt.objection for attempt in self.attempts[self.attempts_before_retry :] if attempt.objection]
 
     @property
     def has_landed(self) -> bool:
@@ -165,7 +165,7 @@ class TaskProgress:
         if self.attempts[self.built_from :] and not self.attempts[-1].objection:
             self.attempts[-1].objection = Objection("replan", "the plan changed while it was under way")
         self.state, self.stage, self.reason, self.ended = "pending", "", "", None
-        self.forgiven, self.skipped, self.submitted = len(self.attempts), False, None
+        self.attempts_before_retry, self.skipped, self.submitted = len(self.attempts), False, None
 
     def revise(self, effect: Effect, time: float) -> None:
         self.task = effect.task

@@ -13,7 +13,7 @@ from depute.pipeline.state.check_result import Objection
 from depute.pipeline.state.role_results import Handoff
 from depute.pipeline.tasks import left_out
 from depute.runtime.threads.spawn import converse
-from depute.runtime.threads.spec import Assignment, Expected
+from depute.runtime.threads.spec import Expected, ThreadSpec
 from depute.text import listed, one_line
 from depute.workspace import leaks
 from depute.workspace.branches.branch import Snapshot
@@ -38,7 +38,7 @@ class _Built:
 
 async def build(attempt: Attempt) -> Snapshot | Objection:
     work = attempt.work
-    if submitted := attempt.history.submitted:
+    if submitted := attempt.task_state.submitted:
         return await _take(attempt, submitted)
     async with attempt.stage("builder"):
         built = await work.run.step("builder", _Built, partial(_run_builder, attempt))
@@ -55,14 +55,14 @@ async def _take(attempt: Attempt, submitted: Snapshot) -> Snapshot | Objection:
     changed = await branch.changed_paths(submitted.base, submitted.commit)
     if attempt.work.request.is_bare(submitted.base) and FILE_NAME not in changed:
         submitted = await _with_settings(attempt, submitted)
-    handoff = Handoff(what=f"{attempt.task.title}, finished by hand.", why=" ".join(attempt.history.hints[-1:]))
+    handoff = Handoff(what=f"{attempt.task.title}, finished by hand.", why=" ".join(attempt.task_state.hints[-1:]))
     await attempt.record(events.AttemptSaved, snapshot=submitted, ref=branch.saved_ref(attempt.name), handoff=handoff)
     await left_out.record_for_submitted(attempt, changed)
     return await _markers_in(attempt, submitted, changed) or submitted
 
 
 async def _run_builder(attempt: Attempt) -> _Built:
-    work, base = attempt.work, attempt.progress.base
+    work, base = attempt.work, attempt.state.base
     async with work.pool.borrow("agent", base, owner=attempt.scope.key) as worktree:
         fresh, carried = worktree.owner is None, await left_out.carried(attempt)
         if fresh:
@@ -100,7 +100,7 @@ async def _lay_out(attempt: Attempt, worktree: Worktree, carried: str | None) ->
 
 
 async def _to_start_from(attempt: Attempt) -> list[str]:
-    branch, history = attempt.work.branch, attempt.history
+    branch, history = attempt.work.branch, attempt.task_state
     for number in range(attempt.number, history.built_from, -1):
         if saved := await branch.git.resolve(branch.saved_ref(Attempt(attempt.work, attempt.task, number).name)):
             return [saved]
@@ -111,17 +111,17 @@ async def _to_start_from(attempt: Attempt) -> list[str]:
 
 def _reverted(attempt: Attempt) -> Handoff | None:
     """A removal needs no builder unless git can't revert the commits, or the result has been refused."""
-    if not attempt.history.retiring or attempt.earlier or attempt.progress.conflicts:
+    if not attempt.task_state.retiring or attempt.earlier or attempt.state.conflicts:
         return None
-    assert attempt.history.redo
-    what = f"Reverts {', '.join(commit[:12] for commit in attempt.history.commits)}."
-    return Handoff(what=what, why=" ".join(attempt.history.redo.reasons))
+    assert attempt.task_state.redo
+    what = f"Reverts {', '.join(commit[:12] for commit in attempt.task_state.commits)}."
+    return Handoff(what=what, why=" ".join(attempt.task_state.redo.reasons))
 
 
 async def _ask_builder(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
-    assignment = Assignment("builder", worktree.shell(), attempt.label, attempt.task.id, Expected(Handoff))
+    spec = ThreadSpec("builder", worktree.shell(), attempt.label, attempt.task.id, Expected(Handoff))
     brief = briefs.for_builder(attempt)
-    said = await converse(attempt.work.run, Scope.current(), assignment, "brief", brief, in_new_folder=fresh)
+    said = await converse(attempt.work.run, Scope.current(), spec, "brief", brief, in_new_folder=fresh)
     return Handoff.model_validate(said.answer)
 
 
@@ -136,7 +136,7 @@ async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:
         if attempt.work.progress.replans < MOST_REPLANS:
             return Objection("replan", f"the builder asks for a new plan: {one_line(reason, 200)}", reason)
         return Objection("builder", f"the plan has been amended {MOST_REPLANS} times and now stands", reason)
-    conflicted = [path for each in [*attempt.earlier, attempt.progress] for path in each.conflicts]
+    conflicted = [path for each in [*attempt.earlier, attempt.state] for path in each.conflicts]
     return await _markers_in(attempt, built.snapshot, conflicted) or left_out.objection(attempt)
 
 

@@ -22,7 +22,7 @@ from depute.workspace.worktrees.worktree import Worktree
 
 
 async def propose(attempt: Attempt, change: Snapshot, parent: str) -> Snapshot | Objection:
-    branch, conflict = attempt.work.branch, attempt.history.resolves
+    branch, conflict = attempt.work.branch, attempt.task_state.resolves
     async with attempt.work.checker.runner.worktree(parent) as worktree:
         if objection := await (
             _stage_merge(worktree, change, parent, conflict) if conflict else _stage(worktree, change)
@@ -85,7 +85,7 @@ LONGEST_CRITERION = 500
 
 
 def message_for(attempt: Attempt) -> str:
-    task, handoff = attempt.task, attempt.progress.handoff
+    task, handoff = attempt.task, attempt.state.handoff
     assert handoff, "only an attempt with a result gets as far as a commit"
     subject = _harmless(one_line(handoff.subject or task.title, 100))
     body = [_paragraph(text) for text in (handoff.what, handoff.why) if text]
@@ -102,7 +102,7 @@ def _record(attempt: Attempt) -> Record:
     ):  # Its one criterion is the whole of the issue.
         texts = dict.fromkeys(texts, work.issue.title)
     green: dict[str, CheckResult] = {}
-    for result in attempt.progress.checks if is_evidence(attempt.progress.checks) else ():
+    for result in attempt.state.checks if is_evidence(attempt.state.checks) else ():
         if result.is_green and not work.checker.is_slow(result):  # The slow ones may not run on this very commit.
             green.setdefault(result.command, result)
     return Record(
@@ -119,7 +119,7 @@ def _record(attempt: Attempt) -> Record:
         setup=work.run.settings.workspace.setup or "",
         shares={
             name: Share(each.standing, each.tests, _awaited(attempt, name))
-            for name, each in attempt.progress.standings.items()
+            for name, each in attempt.state.standings.items()
         },
         required=list(texts),
     )
@@ -127,7 +127,7 @@ def _record(attempt: Attempt) -> Record:
 
 def _slow_proofs(attempt: Attempt) -> list[Command]:
     """The slow checks that proof turned to. Without them `verify` would have nothing to run."""
-    proof, checks = attempt.progress.proof, attempt.work.run.settings.checks.values()
+    proof, checks = attempt.state.proof, attempt.work.run.settings.checks.values()
     if proof is None:
         return []
     used = [command for command, state in proof.controls.items() if state == "failed"] + proof.change.commands

@@ -52,7 +52,7 @@ async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) 
     work = attempt.work
     if work.request.is_bare(change.base):
         return None
-    old = await OldTests.of(work, change, [*attempt.task.verify, *work.verify])
+    old = await OldTests.of(work, change, [*attempt.task.verify, *work.user_commands])
     for without in await old.edited_into_passing():
         summary = f"the user's own `{without.name}` passes only with an edit of {_shown([e.path for e in old.edits])}"
         return Objection("weakened", summary, f"Put that back, and mend the code. As it was: {without.report()}")
@@ -68,20 +68,20 @@ async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) 
         outdated = f" It outdates {listed(suspicion.tests, 10)}" if suspicion.tests else ""
         allowed = f"the checks pass only with the change to {_shown(suspicion.paths)}, which {ruling.by} allowed"
         flags.append(f"{allowed}.{outdated}" if outdated else allowed)
-    if flags or attempt.progress.flags:
+    if flags or attempt.state.flags:
         await attempt.record(events.AttemptFlagged, flags=flags, lost=[name for each in results for name in each.lost])
     return None
 
 
 async def _suspicion(attempt: Attempt, old: OldTests, results: list[CheckResult]) -> _Suspicion | None:
-    work, change, redo = attempt.work, old.change, attempt.history.redo
+    work, change, redo = attempt.work, old.change, attempt.task_state.redo
     has_lost = any(result.lost for result in results)
     if old.edits or (has_lost and old.added):
         old = await old.from_the_start(redo.files if redo else ())  # A revision is the ruling on a task's own tests.
         restored = await old.restored()
         is_harmless = all(edit.only_adds_tests for edit in old.edits) and not has_lost
         for slow in [False] if is_harmless else [False, True]:
-            results = await work.checker.survey(restored, attempt.task.verify, slow=slow)
+            results = await work.checker.run_all(restored, attempt.task.verify, slow=slow)
             if worse := [result for result in results if await _is_worse(attempt, old, result, slow)]:
                 return await _accusation(attempt, old, worse, slow)
     if (lost := [name for result in results for name in result.lost]) and not redo:
@@ -100,17 +100,17 @@ async def _is_worse(attempt: Attempt, old: OldTests, without: CheckResult, slow:
         return False
     if not may_be_tests(without) and all(guarded_files.lists(attempt.files, edit.path) for edit in old.edits):
         return False  # A linter's settings are the plan's to change.
-    if without.objects:
+    if without.blocks_landing:
         return True
     # It was red before the task too, so the edit may be how the task got rid of that.
-    survey = await attempt.work.checker.survey(old.change, [], slow=slow)
+    survey = await attempt.work.checker.run_all(old.change, [], slow=slow)
     with_them = next((each for each in survey if each.name == without.name), without)
     return with_them.ok or bool(without.tests and with_them.tests and without.tests.failures_beyond(with_them.tests))
 
 
 async def _accusation(attempt: Attempt, old: OldTests, worse: list[CheckResult], slow: bool) -> _Suspicion:
     paths = [edit.path for edit in old.edits] or old.added
-    with_them = await attempt.work.checker.survey(old.change, [], slow=slow)
+    with_them = await attempt.work.checker.run_all(old.change, [], slow=slow)
     # The slow checks have yet to run with the edits. If they fail then too, there is nothing to rule on.
     if red := objection_in(with_them):
         return _Suspicion(paths, red)
@@ -132,7 +132,7 @@ async def _ruling(attempt: Attempt, change: Snapshot, suspicion: _Suspicion) -> 
     work = attempt.work
     diff = await work.branch.diff(change, suspicion.paths)
     rule = partial(_ask_planner if work.run.auto else _ask_person, attempt, change, suspicion, diff)
-    inputs = (step_inputs.of_task(attempt.task), attempt.history.forgiven, diff)
+    inputs = (step_inputs.of_task(attempt.task), attempt.task_state.attempts_before_retry, diff)
     ruling = await work.run.cached("ruling", Ruling, rule, *inputs)
     if ruling.tests is None or set(suspicion.tests) <= set(ruling.tests):
         return ruling
@@ -159,7 +159,7 @@ async def _ask_planner(attempt: Attempt, change: Snapshot, suspicion: _Suspicion
     brief = briefs.for_ruling(attempt, unlisted, names, suspicion.objection, diff)
     try:
         attempt.work.run.staff.probe(["planner"])  # Under --quick it has not been needed so far.
-        plan = await attempt.work.consult(
+        plan = await attempt.work.run_role(
             "planner", brief, Expected(RulingPlan), change.commit, attempt.task.id, attempt.label
         )
     except (ThreadFailed, UsageError) as failure:

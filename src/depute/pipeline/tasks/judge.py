@@ -18,18 +18,20 @@ async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
     if objection := _refused_before(attempt, change):
         return objection
     async with attempt.stage("checks"):
-        results = carried_over(await attempt.work.checker.examine(change, attempt.task.verify), attempt.progress.checks)
+        results = carried_over(
+            await attempt.work.checker.run_until_failure(change, attempt.task.verify), attempt.state.checks
+        )
         await attempt.record(events.AttemptChecked, checks=results)
         if objection := objection_in(results):
             return objection
-        if not (change.patch or attempt.history.commits or is_evidence(results)):
+        if not (change.patch or attempt.task_state.commits or is_evidence(results)):
             return Objection("builder", "nothing was changed, and no check shows that the task was already done")
         return await guard(attempt, change, results)
 
 
 def _refused_before(attempt: Attempt, change: Snapshot) -> Objection | None:
     """A verifier's objection stands until the files change, or a person or a planner has said something new."""
-    history, progress = attempt.history, attempt.work.progress
+    history, progress = attempt.task_state, attempt.work.progress
     has_news = history.hints or history.submitted or history.redo or progress.amended
     for earlier in attempt.earlier:
         objection, is_same = earlier.objection, earlier.snapshot and earlier.snapshot.patch == change.patch
@@ -37,10 +39,10 @@ def _refused_before(attempt: Attempt, change: Snapshot) -> Objection | None:
             objection
             and objection.kind == "verifier"
             and is_same
-            and not (has_news and earlier.number <= history.forgiven)
+            and not (has_news and earlier.number <= history.attempts_before_retry)
         ):
             summary = f"it is the same change as in attempt {earlier.number}, where {objection.summary}"
-            return None if attempt.progress.has_reached_verifier else replace(objection, summary=summary)
+            return None if attempt.state.has_reached_verifier else replace(objection, summary=summary)
     return None
 
 
@@ -50,7 +52,7 @@ async def verify(attempt: Attempt, change: Snapshot) -> Objection | None:
         brief = briefs.for_verifier(attempt, change, await work.branch.diff(change))
         expected = Expected(Verdict, lambda verdict: verdict.problems(task.criteria))
         try:
-            verdict = await work.consult("verifier", brief, expected, change.commit, task.id, attempt.label)
+            verdict = await work.run_role("verifier", brief, expected, change.commit, task.id, attempt.label)
         except ThreadFailed as failure:
             return Objection("unjudged", f"the verifier gave no verdict: {failure}")
         await attempt.record(events.AttemptJudged, patch=change.patch, verdict=verdict)

@@ -9,14 +9,14 @@ from depute.pipeline.state.check_result import Objection, objection_in
 from depute.pipeline.state.proof import Proof
 from depute.pipeline.tasks.guard import guard
 from depute.pipeline.tasks.judge import check, verify
-from depute.pipeline.tasks.merge_queue import Landed, Landing, MergeQueue, Red, Rewritten, Thinned
+from depute.pipeline.tasks.merge_queue import ChecksFailed, Landed, Landing, MergeQueue, Rewritten, TestsLost
 from depute.pipeline.tasks.prove import prove
 from depute.workspace.branches.branch import Snapshot
 
 
 async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:
     work, offered, made_on = attempt.work, change, ""
-    if attempt.progress.proof is None:  # It was judged by a release that had no proof, or it needs none.
+    if attempt.state.proof is None:  # It was judged by a release that had no proof, or it needs none.
         await prove(attempt, change)
     while True:
         async with attempt.stage("commit"):
@@ -24,12 +24,12 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
             landing: Landing = await work.run.step("land", Landing, submit)
         match landing:
             case Landed(proposal):
-                await work.record(attempt.history.landing(proposal))
+                await work.record(attempt.task_state.landing(proposal))
                 return None
-            case Red(proposal, checks):
+            case ChecksFailed(proposal, checks):
                 await attempt.record(events.AttemptChecked, checks=checks)
                 return await _blamed(attempt, change, proposal, objection_in(checks))
-            case Thinned(offered, checks):
+            case TestsLost(offered, checks):
                 made_on = offered.base
                 if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
                     return objection
@@ -60,7 +60,7 @@ async def _blamed(
     if objection is None or objection.kind != "checks" or proposal.base == change.base:
         return objection
     slow = {name for name, check in attempt.work.run.settings.checks.items() if check.when == "land"}
-    unproven = any(result.objects and result.name in slow for result in attempt.progress.checks)
-    if unproven and objection_in(await attempt.work.checker.examine_landing(change, [])):
+    unproven = any(result.blocks_landing and result.name in slow for result in attempt.state.checks)
+    if unproven and objection_in(await attempt.work.checker.run_before_landing(change, [])):
         return objection
     return replace(objection, kind="conflict", summary=f"beside the work that landed meanwhile, {objection.summary}")

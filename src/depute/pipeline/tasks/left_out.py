@@ -14,7 +14,7 @@ from depute.workspace.worktrees import ignored_files
 
 async def carried(attempt: Attempt) -> str | None:
     """The commit of what was left out of the task's latest saved files, even if those have landed."""
-    if attempt.history.retiring:
+    if attempt.task_state.retiring:
         return None
     branch = attempt.work.branch
     for number in range(attempt.number, 0, -1):
@@ -32,7 +32,7 @@ def meant(attempt: Attempt, carried: str | None) -> Meant:
     ]
     own = written_files.by_threads(work.run.journal, work.id, builders, f"{task.title}\n{task.description}")
     needed = [*attempt.files, *_last(attempt).needed]
-    if attempt.history.origin == "plan" and task.files:
+    if attempt.task_state.origin == "plan" and task.files:
         return Meant(needed, own, carried)
     return Meant([*needed, *own], [], carried)
 
@@ -66,12 +66,12 @@ async def record_for_submitted(attempt: Attempt, changed: list[str]) -> None:
 
 def objection(attempt: Attempt) -> Objection | None:
     """An attempt goes back for this once, and only if another can follow. After that it may land, unverified."""
-    left_out = attempt.progress.left_out
+    left_out = attempt.state.left_out
     if not left_out.needed or attempt.is_last or any(each.left_out.needed for each in attempt.earlier):
         return None
     return Objection("builder", f"no commit could take {left_out.what}")
 
 
 def _last(attempt: Attempt) -> LeftOut:
-    saved = (each for each in reversed(attempt.history.attempts[: attempt.number - 1]) if each.snapshot)
+    saved = (each for each in reversed(attempt.task_state.attempts[: attempt.number - 1]) if each.snapshot)
     return next((each.left_out for each in saved), LeftOut())

@@ -33,7 +33,7 @@ async def run_task(work: Work, task: Task, queue: MergeQueue) -> None:
 
 
 async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
-    conflict = attempt.history.resolves
+    conflict = attempt.task_state.resolves
     await attempt.record(events.AttemptStarted, base=conflict.base if conflict else await attempt.work.branch.tip())
     await attempt.hand_out()
     change = await build_and_judge(attempt)

@@ -18,7 +18,7 @@ from depute.pipeline.state import events
 from depute.pipeline.state.check_result import CheckResult, Objection, carried_over, objection_in
 from depute.pipeline.tasks.commit import propose
 from depute.pipeline.work import Work
-from depute.runtime.parallel import Branches
+from depute.runtime.parallel import ParkableTaskGroup
 from depute.workspace.branches.branch import Snapshot
 
 
@@ -28,7 +28,7 @@ class Landed:
 
 
 @dataclass(frozen=True)
-class Red:
+class ChecksFailed:
     """The commit below it is green."""
 
     red: Snapshot
@@ -36,7 +36,7 @@ class Red:
 
 
 @dataclass(frozen=True)
-class Thinned:
+class TestsLost:
     """It is green, but tests that ran below it no longer do, and its attempt is not flagged for losing those."""
 
     thinned: Snapshot
@@ -53,8 +53,8 @@ class Rewritten:
 
 
 Landing = Annotated[
-    Landed | Red | Thinned | Rewritten | Objection,
-    Tagged(landed=Landed, checks_failed=Red, tests_lost=Thinned, rewritten=Rewritten, objection=Objection),
+    Landed | ChecksFailed | TestsLost | Rewritten | Objection,
+    Tagged(landed=Landed, checks_failed=ChecksFailed, tests_lost=TestsLost, rewritten=Rewritten, objection=Objection),
 ]
 
 
@@ -80,7 +80,7 @@ _Stack = Sequence[tuple[_Entry, Snapshot]]
 
 
 class MergeQueue:
-    def __init__(self, work: Work, tasks: Branches) -> None:
+    def __init__(self, work: Work, tasks: ParkableTaskGroup) -> None:
         self._work = work
         self._tasks = tasks
         self._entries: list[_Entry] = []
@@ -88,7 +88,7 @@ class MergeQueue:
 
     async def submit(self, attempt: Attempt, change: Snapshot, made_on: str) -> Landing:
         # A crash may have fallen between the branch's move and its record.
-        if (cleared := attempt.progress.cleared) and await self._work.branch.holds(cleared.commit):
+        if (cleared := attempt.state.cleared) and await self._work.branch.holds(cleared.commit):
             return Landed(cleared)
         entry = _Entry(attempt, change, made_on)
         self._entries.append(entry)
@@ -148,7 +148,7 @@ class MergeQueue:
         """Run each commit's quick checks on its own tree, up to the first fault."""
         checked: list[_Checked] = []
         for entry, proposal in stack:
-            checks = await self._work.checker.survey(proposal, entry.attempt.task.verify, slow=False)
+            checks = await self._work.checker.run_all(proposal, entry.attempt.task.verify, slow=False)
             if fault := _own_fault(entry.attempt, proposal, checks):
                 return checked, fault
             if self._claims_too_much(entry.attempt, checks):
@@ -158,7 +158,7 @@ class MergeQueue:
 
     def _claims_too_much(self, attempt: Attempt, checks: list[CheckResult]) -> bool:
         """Whether the commit's trailers list a check that is not green on it, as when the branch has turned red."""
-        quick = [result for result in attempt.progress.checks if not self._work.checker.is_slow(result)]
+        quick = [result for result in attempt.state.checks if not self._work.checker.is_slow(result)]
         green = {result.command for result in checks if result.is_green}
         return any(result.is_green and result.command not in green for result in quick)
 
@@ -169,7 +169,7 @@ class MergeQueue:
         while height > green:
             commands = [command for each in stack[:height] for command in each.entry.attempt.task.verify]
             whole = _as_one(stack[0].proposal.base, stack[:height])
-            results[height] = await self._work.checker.examine_landing(whole, commands)
+            results[height] = await self._work.checker.run_before_landing(whole, commands)
             green, red = (height, red) if self._may_land(stack[:height], results[height]) else (green, height)
             height = (green + red) // 2
         return green, results
@@ -183,21 +183,21 @@ class MergeQueue:
         for height, each in enumerate(stack, start=1):
             attempt, proposal = each.entry.attempt, each.proposal
             slow = await self._work.checker.bearing_on(proposal, shared.get(height, []), is_alone=height == 1)
-            own = carried_over(each.checks + slow, attempt.progress.checks)
+            own = carried_over(each.checks + slow, attempt.state.checks)
             with Scope.fixed("cleared", attempt.scope.key, proposal.commit, stack[-1].proposal.tree).entered():
                 await attempt.record(events.AttemptCleared, snapshot=proposal, checks=own)
         return await self._work.branch.advance(_as_one(tip, stack))
 
 
-def _own_fault(attempt: Attempt, proposal: Snapshot, checks: list[CheckResult]) -> Red | Thinned | None:
+def _own_fault(attempt: Attempt, proposal: Snapshot, checks: list[CheckResult]) -> ChecksFailed | TestsLost | None:
     """What is wrong with a commit, going by results that compare it with its own parent."""
     if objection_in(checks):
-        return Red(proposal, checks)
+        return ChecksFailed(proposal, checks)
     lost = Counter(name for result in checks for name in result.lost)
-    return Thinned(proposal, checks) if lost - Counter(attempt.progress.lost) else None
+    return TestsLost(proposal, checks) if lost - Counter(attempt.state.lost) else None
 
 
-def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> Red | Thinned | None:
+def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> ChecksFailed | TestsLost | None:
     """What a shared run holds against the top commit, if those below it may land.
 
     Lost tests are held only against a commit that ran alone. One above others stays queued, to be the lowest next.
@@ -205,7 +205,7 @@ def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> Red 
     top = stack[-1]
     if len(stack) == 1:
         return _own_fault(top.entry.attempt, top.proposal, results)
-    return Red(top.proposal, results) if objection_in(results) else None
+    return ChecksFailed(top.proposal, results) if objection_in(results) else None
 
 
 def _as_one(base: str, stack: Sequence[_Checked]) -> Snapshot:

@@ -66,7 +66,9 @@ class OldTests:
     async def edited_into_passing(self) -> list[CheckResult]:
         """How the user's own commands fail with their tests as they were, if they pass with the change's edits."""
         work, found = self.work, []
-        wanted = [each for each in work.progress.baseline if each.own and each.command in work.verify and not each.ok]
+        wanted = [
+            each for each in work.progress.baseline if each.own and each.command in work.user_commands and not each.ok
+        ]
         for on_base in wanted if self.edits else ():
             if (await work.checker.verify_on(on_base.command, self.change.commit)).is_green:
                 without = await work.checker.verify_on(on_base.command, (await self.restored()).commit)

@@ -24,9 +24,9 @@ from depute.workspace.branches.branch import Snapshot
 async def require_proof(attempt: Attempt, change: Snapshot) -> Objection | None:
     """An unproven attempt goes back once, and only if another can follow. After that it may land as unproven."""
     await prove(attempt, change)
-    progress = attempt.progress
+    progress = attempt.state
     lacking = {name: each.reason for name, each in progress.standings.items() if each.standing == "unproven"}
-    went_back = any(objection.kind == "unproven" for objection in attempt.history.objections)
+    went_back = any(objection.kind == "unproven" for objection in attempt.task_state.objections)
     if not (lacking and progress.checks) or went_back or attempt.is_last or progress.has_reached_verifier:
         return None
     name, reason = next(iter(lacking.items()))
@@ -37,7 +37,7 @@ async def require_proof(attempt: Attempt, change: Snapshot) -> Objection | None:
 
 async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
     """None for a task that only takes code out again, or merges in the base branch."""
-    work, history = attempt.work, attempt.history
+    work, history = attempt.work, attempt.task_state
     if history.retiring or history.resolves:
         return None
     claim = _claim(attempt)
@@ -59,8 +59,8 @@ async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
 def _claim(attempt: Attempt) -> Claim:
     """What a builder said of its tests and its kind holds until a later one says otherwise."""
     task = attempt.task
-    handoffs = [each.handoff for each in attempt.history.attempts[: attempt.number] if each.handoff]
-    kinds = [handoff.kind for handoff in handoffs if handoff.kind and attempt.says_its_kind]
+    handoffs = [each.handoff for each in attempt.task_state.attempts[: attempt.number] if each.handoff]
+    kinds = [handoff.kind for handoff in handoffs if handoff.kind and attempt.builder_names_kind]
     tests = {name.strip().upper(): names for handoff in handoffs for name, names in handoff.tests.items()}
     criteria, commands = list(dict.fromkeys(task.criteria)), task.verify
     return Claim(kinds[-1] if kinds else task.kind, criteria, task.unchanged, task.judged, tests, commands)
@@ -68,8 +68,8 @@ def _claim(attempt: Attempt) -> Claim:
 
 async def _proof(attempt: Attempt, change: Snapshot, claim: Claim) -> Proof:
     """Slow checks are turned to only when the others can't prove it."""
-    work, results = attempt.work, attempt.progress.checks
-    if not (change.patch or attempt.history.commits):
+    work, results = attempt.work, attempt.state.checks
+    if not (change.patch or attempt.task_state.commits):
         # Another task has done it. Only its own commands can tell which part of the work so far is this task's.
         proof = await _tried(attempt, replace(change, base=work.base), claim, [each for each in results if each.own])
         return replace(
@@ -80,8 +80,8 @@ async def _proof(attempt: Attempt, change: Snapshot, claim: Claim) -> Proof:
     proof = await _tried(attempt, whole, claim, results)
     has_slow_checks = any(check.when == "land" for check in work.run.settings.checks.values())
     if proof.unproven and has_slow_checks and (claim.kind == "refactor" or (await _sorted(work, whole, claim)).tests):
-        everything = await work.checker.survey(change, attempt.task.verify, slow=True)
-        return await _tried(attempt, whole, claim, [each for each in everything if not each.objects])
+        everything = await work.checker.run_all(change, attempt.task.verify, slow=True)
+        return await _tried(attempt, whole, claim, [each for each in everything if not each.blocks_landing])
     return proof
 
 
@@ -126,7 +126,7 @@ async def _sorted(work: Work, snapshot: Snapshot, claim: Claim) -> Change:
 async def _without_the_task(attempt: Attempt, base: str) -> str:
     """The base less what the task has landed before, so that a task which is redone is proven whole."""
     branch = attempt.work.branch
-    for commit in reversed(attempt.history.commits):
+    for commit in reversed(attempt.task_state.commits):
         async with attempt.work.checker.runner.worktree(base) as worktree:
             conflicts = await worktree.apply(await branch.inverse(commit))
             tree = await worktree.git("write-tree")
@@ -136,7 +136,7 @@ async def _without_the_task(attempt: Attempt, base: str) -> str:
 
 async def _outdated(attempt: Attempt, without_the_task: str, base: str) -> dict[str, list[str]]:
     """A test that was written for a criterion's old words does not show its new ones."""
-    work, history = attempt.work, attempt.history
+    work, history = attempt.work, attempt.task_state
     if not history.commits:
         return {}
     reworded = [name for name in attempt.task.criteria if history.served.get(name) != work.requirement.texts.get(name)]

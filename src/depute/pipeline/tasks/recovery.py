@@ -10,7 +10,7 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.events import Event
-from depute.journal.records import spelt
+from depute.journal.records import normalize_id
 from depute.journal.store import Journal
 from depute.pipeline.state import events
 from depute.pipeline.state.progress import Progress
@@ -31,7 +31,7 @@ class Opened:
     remarks: list[str]
 
 
-class SteppingIn:
+class TaskRecovery:
     """Each method that changes the work only records that. The caller then drives it."""
 
     def __init__(self, journal: Journal, run: str, location: Location, settings: Settings) -> None:
@@ -99,7 +99,7 @@ class SteppingIn:
             raise UsageError(
                 f"{folder} is not a checkout of this repository. `depute open {self._run} {each.task.id}` makes one."
             )
-        found = await Git(theirs.root).attempt("merge-base", "HEAD", await self._branch.tip())
+        found = await Git(theirs.root).try_run("merge-base", "HEAD", await self._branch.tip())
         if found.code:
             raise UsageError(f"What is checked out in {folder} shares no history with {self._branch.name}.")
         tree = await capture_checkout(theirs.root, self._location, self._settings, found.stdout.strip())
@@ -107,7 +107,7 @@ class SteppingIn:
         return await self._branch.save_tree(name, tree, found.stdout.strip())
 
     def _named(self, task: str) -> TaskProgress:
-        name = spelt(task, "TASK")
+        name = normalize_id(task, "TASK")
         if name not in self._progress.tasks or not self._progress.plan:
             known = self._progress.tasks if self._progress.plan else ()
             raise UsageError(f'{self._run} has no task "{task}". {suggestion(task, known)}')

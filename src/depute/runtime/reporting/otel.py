@@ -107,9 +107,9 @@ class Trace:
         return self._working[name]
 
     def _model_of(self, thread: ThreadRecord) -> _Attributes:
-        posting = self._journal.events(self._run, thread=thread.id, only=["thread_started", "restarted"])[-1].data
-        provider, _, model = posting["model"].partition(":")
-        provider, model = (provider, model) if model else (posting["engine"], provider)
+        choice = self._journal.events(self._run, thread=thread.id, only=["thread_started", "restarted"])[-1].data
+        provider, _, model = choice["model"].partition(":")
+        provider, model = (provider, model) if model else (choice["engine"], provider)
         return {"gen_ai.provider.name": _MAKERS.get(provider, provider), "gen_ai.request.model": model}
 
     def _chat(self, working: _Working, reply: events.Reply, time: float) -> None:

@@ -8,7 +8,7 @@ from depute.errors import UsageError, refusing
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
 from depute.runtime import host
-from depute.workspace.branches.cluster_remote import Hub
+from depute.workspace.branches.cluster_remote import ClusterRemote
 from depute.workspace.location import Location
 
 _TEMPORAL_PORT = 7233
@@ -20,7 +20,7 @@ async def require_cluster(location: Location, *commits: str) -> None:
         if host.worker.get() is None:  # A worker waits for them.
             journal(location.cluster)
             temporal(location.cluster)
-        await remote(Hub(location, location.cluster.remote), *commits)
+        await remote(ClusterRemote(location, location.cluster.remote), *commits)
 
 
 def journal_to_add_to(location: Location) -> Journal:
@@ -59,7 +59,7 @@ def temporal(settings: ClusterSettings) -> str:
     return settings.temporal
 
 
-async def remote(hub: Hub, *commits: str) -> str:
+async def remote(cluster_remote: ClusterRemote, *commits: str) -> str:
     with refusing():
-        await (hub.share(*commits) if commits else hub.refs("HEAD"))
-    return hub.name
+        await (cluster_remote.share(*commits) if commits else cluster_remote.refs("HEAD"))
+    return cluster_remote.name

@@ -10,7 +10,7 @@ from depute.engines.engine import Capabilities, Engine
 from depute.errors import UsageError
 from depute.runtime import host
 from depute.runtime.startup import agent_permissions, scripts
-from depute.runtime.startup.pinned import Setup
+from depute.runtime.startup.pinned import RunConfig
 from depute.text import suggestion
 from depute.tools.functions import Parameters
 from depute.tools.mcp import McpServers
@@ -21,7 +21,7 @@ from depute.workspace.sandbox import sandbox_choice
 
 
 @dataclass(frozen=True)
-class Posting:
+class EngineChoice:
     """Where a thread runs. Its children inherit this unless they name their own."""
 
     engine: str
@@ -35,7 +35,7 @@ class Posting:
 
 
 class Staff:
-    def __init__(self, setup: Setup, location: Location, *, travels: bool = False) -> None:
+    def __init__(self, setup: RunConfig, location: Location, *, travels: bool = False) -> None:
         """`travels` unless the run must stay in the user's folder, as an agent or a script does."""
         self.is_remote = travels and location.cluster is not None and host.worker.get() is None
         """Whether the run goes to a cluster, whose workers have the keys and programs."""
@@ -47,7 +47,7 @@ class Staff:
         self.unusable: dict[str, str] = {}
         """The agents whose own engine failed the preflight, so that they start on their fallback, and why."""
         self.engines: dict[str, Engine] = {}
-        self.probed: list[tuple[str, Posting]] = []
+        self.probed: list[tuple[str, EngineChoice]] = []
         """Each roster entry that is known to work, and where."""
         self._imported: set[str] = set()
 
@@ -59,7 +59,7 @@ class Staff:
     def capabilities(self) -> dict[str, Capabilities]:
         return {name: self.engine(name).capabilities for name in dict.fromkeys([*engines.BUILT_IN, *self.engines])}
 
-    def post(self, agent: Agent, parent: Posting | None = None) -> Posting:
+    def post(self, agent: Agent, parent: EngineChoice | None = None) -> EngineChoice:
         """Raises `UsageError` if the agent's engine or model can't be used, and it has no fallback."""
         role = self.role(agent)
         name = role.engine or agent.engine or (parent and parent.engine) or self._default_engine(agent)
@@ -72,9 +72,9 @@ class Staff:
             self.unusable[agent.name] = str(error)
             return self._on_fallback(agent, role.fallback or "")
 
-    def fallback(self, agent: Agent, posting: Posting) -> Posting | None:
+    def fallback(self, agent: Agent, choice: EngineChoice) -> EngineChoice | None:
         name = self.role(agent).fallback
-        return self._on_fallback(agent, name) if name and name != posting.engine else None
+        return self._on_fallback(agent, name) if name and name != choice.engine else None
 
     def probe(self, entries: Iterable[str]) -> None:
         """Prove that these agents, and all whom their rosters name, can work."""
@@ -149,7 +149,7 @@ class Staff:
                 reasons.append(f"\n  {error}")
         raise UsageError(f"No engine can be used. Mend any one of these:{''.join(reasons)}")
 
-    def _on(self, name: str, agent: Agent, wanted: str | None, parent: Posting | None) -> Posting:
+    def _on(self, name: str, agent: Agent, wanted: str | None, parent: EngineChoice | None) -> EngineChoice:
         engine, settings = self.engine(name), self.setup.settings
         if agent.ask and not engine.capabilities.confirmations:
             raise UsageError(
@@ -168,22 +168,22 @@ class Staff:
         model = engine.probe(wanted, inherited or self.setup.found_models.get(name))
         if not (inherited or wanted):
             self.setup.found_models[name] = model
-        return Posting(name, model)
+        return EngineChoice(name, model)
 
-    def _on_fallback(self, agent: Agent, name: str) -> Posting:
+    def _on_fallback(self, agent: Agent, name: str) -> EngineChoice:
         """With the agent's own model if that engine can use it."""
         try:
             return self._on(name, agent, self.role(agent).model or agent.model, None)
         except UsageError:
             return self._on(name, agent, None, None)
 
-    def _probe(self, entry: str, parent: Posting | None) -> None:
+    def _probe(self, entry: str, parent: EngineChoice | None) -> None:
         agent = self.setup.agent(entry)
-        posting = self.post(agent, parent)
-        if (entry, posting) in self.probed:
+        choice = self.post(agent, parent)
+        if (entry, choice) in self.probed:
             return
-        self.probed.append((entry, posting))
-        self.fallback(agent, posting)
+        self.probed.append((entry, choice))
+        self.fallback(agent, choice)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")
         for path in agent.scripts:
@@ -194,4 +194,4 @@ class Staff:
         # Those of a bare `Agent` are proven when they are called, and their failure goes to the caller.
         for child in rosters.roster_of(agent, self.setup.agents).values():
             if child in agent.roster:
-                self._probe(child, posting)
+                self._probe(child, choice)

@@ -27,7 +27,7 @@ PIN = "setup"
 BUILT_IN_ROLES = ("specifier", "planner", "builder", "verifier", "reviewer", "auditor", "investigator")
 
 
-class Setup(BaseModel):
+class RunConfig(BaseModel):
     settings: Settings
     agents: dict[str, Agent]
     """By roster entry: `name` or `name@version`."""
@@ -101,7 +101,7 @@ class Setup(BaseModel):
 
 def learn_secrets_of(journal: Journal, run: str, location: Location) -> None:
     """Before a person's words are recorded by a process that may never drive the run."""
-    Setup.model_validate(journal.pin(run, PIN)).learn_secrets(location)
+    RunConfig.model_validate(journal.pin(run, PIN)).learn_secrets(location)
 
 
 def scripts_of(agents: Iterable[Agent], root: Path) -> dict[str, str]:

@@ -9,25 +9,25 @@ from depute.engines.engine import DEFAULT_MODEL
 from depute.journal.changes import Change, changing
 from depute.journal.events import Noted
 from depute.journal.store import Journal
-from depute.runtime.startup.engine_choice import Posting, Staff
+from depute.runtime.startup.engine_choice import EngineChoice, Staff
 from depute.workspace import consent, known_paths
 from depute.workspace.sandbox import sandbox_choice
 
 
-def terms(staff: Staff, agent: Agent, posting: Posting) -> str:
+def terms(staff: Staff, agent: Agent, choice: EngineChoice) -> str:
     """Its engine, its model and who pays, and the same for its fallback."""
-    fallback = staff.fallback(agent, posting)
-    return _described(staff, posting) + (f"; falls back to {_described(staff, fallback)}" if fallback else "")
+    fallback = staff.fallback(agent, choice)
+    return _described(staff, choice) + (f"; falls back to {_described(staff, fallback)}" if fallback else "")
 
 
 def warnings(staff: Staff) -> list[str]:
     found = [*staff.setup.warnings, *(text for engine in staff.engines.values() for text in engine.warnings)]
     found += [] if staff.is_remote else _sandbox_caveats(staff)
-    found += [text for entry, posting in staff.probed for text in _caveats(staff, entry, posting)]
+    found += [text for entry, choice in staff.probed for text in _caveats(staff, entry, choice)]
     return list(dict.fromkeys(found))
 
 
-def enrol(staff: Staff, journal: Journal, run: str) -> None:
+def record_agents(staff: Staff, journal: Journal, run: str) -> None:
     """Keep the run's agent versions in the journal, with who pays and the warnings."""
     with changing(journal, run) as change:
         for entry in staff.setup.agents:
@@ -45,34 +45,34 @@ def report(staff: Staff, journal: Journal, run: str) -> None:
                 change.add_event(Noted(text=note))
 
 
-def meet(staff: Staff, journal: Journal, change: Change, entry: str, posting: Posting) -> None:
+def record_late_agent(staff: Staff, journal: Journal, change: Change, entry: str, choice: EngineChoice) -> None:
     """Enrol an agent that the preflight could not foresee, such as one from a bare roster."""
     if all(entry != known for known, _ in staff.probed):
-        if all(posting != known for _, known in staff.probed):
-            change.add_event(Noted(text=f"{staff.setup.agents[entry].name}: {_described(staff, posting)}"))
-        staff.probed.append((entry, posting))
+        if all(choice != known for _, known in staff.probed):
+            change.add_event(Noted(text=f"{staff.setup.agents[entry].name}: {_described(staff, choice)}"))
+        staff.probed.append((entry, choice))
         _keep(staff, journal, change, entry)
-        for warning in _caveats(staff, entry, posting):
+        for warning in _caveats(staff, entry, choice):
             change.add_event(Noted(text=warning))
 
 
 def _notes(staff: Staff) -> list[str]:
     """A line for each engine, model and payer, with the agents that use it. Then the warnings."""
     names: dict[str, dict[str, None]] = {}
-    for entry, posting in staff.probed:
+    for entry, choice in staff.probed:
         agent = staff.setup.agents[entry]
-        names.setdefault(terms(staff, agent, posting), {})[agent.name] = None
+        names.setdefault(terms(staff, agent, choice), {})[agent.name] = None
     return [*(f"{', '.join(agents)}: {words}" for words, agents in names.items()), *warnings(staff)]
 
 
-def _described(staff: Staff, posting: Posting) -> str:
-    model = "its default model" if posting.model == DEFAULT_MODEL else posting.model
-    return f"{posting.engine} with {model}, {staff.engine(posting.engine).payer(posting.model).words}"
+def _described(staff: Staff, choice: EngineChoice) -> str:
+    model = "its default model" if choice.model == DEFAULT_MODEL else choice.model
+    return f"{choice.engine} with {model}, {staff.engine(choice.engine).payer(choice.model).words}"
 
 
 def _keep(staff: Staff, journal: Journal, change: Change, entry: str) -> None:
     agent = staff.setup.agents[entry]
-    now = " and ".join(sorted({posting.model for known, posting in staff.probed if known == entry}))
+    now = " and ".join(sorted({choice.model for known, choice in staff.probed if known == entry}))
     before = next((row.model for row in reversed(journal.versions(agent.name)) if row.model), now) if now else now
     if before != now:
         note = f"{agent.name} runs on {now}, and ran on {before} last time. It may delegate differently."
@@ -92,13 +92,13 @@ def _sandbox_caveats(staff: Staff) -> Iterator[str]:
             yield f"{config.FILE_NAME} opens the sandbox to {name}, which does not exist. Create it first."
 
 
-def _caveats(staff: Staff, entry: str, posting: Posting) -> Iterator[str]:
-    agent, able = staff.setup.agents[entry], staff.engine(posting.engine).capabilities
+def _caveats(staff: Staff, entry: str, choice: EngineChoice) -> Iterator[str]:
+    agent, able = staff.setup.agents[entry], staff.engine(choice.engine).capabilities
     yield from (f"{agent.path}: {problem}." for problem in agent.problems)
     asked = "" if agent.model == "inherit" or staff.role(agent).model else agent.model or ""
-    if asked.casefold() not in posting.model.casefold():
-        yield f'{agent.name} asks for the model "{asked}", and runs on {posting.model}.'
+    if asked.casefold() not in choice.model.casefold():
+        yield f'{agent.name} asks for the model "{asked}", and runs on {choice.model}.'
     if not able.exact_tools:
-        yield f"{agent.name} runs on {posting.engine}, which can't be held to just its tools."
+        yield f"{agent.name} runs on {choice.engine}, which can't be held to just its tools."
     if not able.depute_tools and (agent.may_use("ask_decision") or agent.mcp_servers or agent.scripts):
-        yield f"{agent.name} runs on {posting.engine}, so it can't ask you or use depute's tools."
+        yield f"{agent.name} runs on {choice.engine}, so it can't ask you or use depute's tools."

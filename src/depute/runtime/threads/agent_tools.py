@@ -11,7 +11,7 @@ from depute.journal.records import Question
 from depute.journal.scope import Scope
 from depute.runtime.run import Run
 from depute.runtime.threads import spawn
-from depute.runtime.threads.spec import Assignment
+from depute.runtime.threads.spec import ThreadSpec
 from depute.text import clip, one_line, suggestion
 from depute.tools import ToolError, TypedTool
 
@@ -75,8 +75,8 @@ class SendMessage(TypedTool[MessageArguments]):
         if len(meant) != 1:
             listed = ", ".join(f"{child.id} ({child.agent})" for child in (meant or children)[-20:]) or "none"
             raise ToolError(f'"{args.to}" does not name one thread that you started. Give one of these ids: {listed}.')
-        assignment = spawn.assignment_of(run, meant[0], thread.shell)
-        return await _summary(thread, Scope(meant[0].key), assignment, args.message)
+        spec = spawn.spec_of(run, meant[0], thread.shell)
+        return await _summary(thread, Scope(meant[0].key), spec, args.message)
 
 
 class SkillArguments(BaseModel):
@@ -112,7 +112,7 @@ class UseSkill(TypedTool[SkillArguments]):
         thread, agents = self._thread, self._thread.run.staff.setup.agents
         if skill.agent in thread.agent.barred:
             raise ToolError(f'The skill "{skill.name}" runs as {skill.agent}, to whom you may not delegate.')
-        if thread.agent.denied != agents[thread.assignment.agent].denied:
+        if thread.agent.denied != agents[thread.spec.agent].denied:
             raise ToolError(
                 f'You may only read, so you can\'t start the skill "{skill.name}". Leave it to your caller.'
             )
@@ -121,17 +121,17 @@ class UseSkill(TypedTool[SkillArguments]):
         if skill.agent and skill.agent not in _CLAUDE_CODES_AGENTS:
             hint = suggestion(skill.agent, agents)
             raise ToolError(f'The skill "{skill.name}" runs as "{skill.agent}", and this run has no such agent. {hint}')
-        return thread.assignment.agent
+        return thread.spec.agent
 
 
 async def _spawn(parent: "Thread", entry: str, prompt: str, label: str, skill: str | None = None) -> str:
-    assignment = Assignment(entry, parent.shell, label, parent.assignment.task, origin=parent.as_parent, skill=skill)
-    return await _summary(parent, Scope.current(), assignment, prompt)
+    spec = ThreadSpec(entry, parent.shell, label, parent.spec.task, origin=parent.as_parent, skill=skill)
+    return await _summary(parent, Scope.current(), spec, prompt)
 
 
-async def _summary(parent: "Thread", scope: Scope, assignment: Assignment, text: str) -> str:
+async def _summary(parent: "Thread", scope: Scope, spec: ThreadSpec, text: str) -> str:
     try:
-        said = await spawn.converse(parent.run, scope, assignment, Scope.current().key, text, parent.id)
+        said = await spawn.converse(parent.run, scope, spec, Scope.current().key, text, parent.id)
     except ThreadFailed as failure:
         raise ToolError(str(failure)) from None
     return f"{clip(str(said.answer), LONGEST_SUMMARY)}\n\n[thread {said.thread}{said.saved and f'; {said.saved}'}]"

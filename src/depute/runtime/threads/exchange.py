@@ -19,7 +19,7 @@ REPAIRS = 2
 
 async def answer(thread: "Thread", start: int) -> Json | str:
     """For the exchange that opened at `start` in the thread's history."""
-    expected = thread.assignment.expected
+    expected = thread.spec.expected
     while True:
         said = await _run_engine(thread)
         try:
@@ -44,25 +44,25 @@ async def _run_engine(thread: "Thread") -> Json | str:
         try:
             return await thread.engine.run(thread)
         except Outage as outage:
-            posting = thread.posting
-            if run.outages.is_lost(posting.provider, outage) and run.staff.fallback(thread.agent, posting):
-                run.staff.lost[posting.provider] = str(outage)
+            choice = thread.choice
+            if run.outages.is_lost(choice.provider, outage) and run.staff.fallback(thread.agent, choice):
+                run.staff.lost[choice.provider] = str(outage)
             else:
-                await run.outages.pause(posting.provider, outage)
+                await run.outages.pause(choice.provider, outage)
 
 
 async def _settle_posting(thread: "Thread") -> None:
     """Move to the fallback if the engine is lost, with a recap of what another engine did."""
-    staff, posting = thread.run.staff, thread.posting
+    staff, choice = thread.run.staff, thread.choice
     if reason := staff.unusable.get(thread.agent.name):
-        await thread.degraded(f"{thread.agent.name} falls back to {posting.engine}: {reason}")
+        await thread.degraded(f"{thread.agent.name} falls back to {choice.engine}: {reason}")
     # A thread that has fallen back stays there, also after a resume.
     moved = [event.engine for event in thread.history if isinstance(event, Restarted)]
-    if moved and (fallback := staff.fallback(thread.agent, posting)) and moved[-1] == fallback.engine:
-        thread.posting = posting = fallback
-    if (reason := staff.lost.get(posting.provider)) and (fallback := staff.fallback(thread.agent, posting)):
-        thread.posting = fallback
-        await thread.degraded(f"{thread.agent.name} falls back from {posting.engine} to {fallback.engine}: {reason}")
+    if moved and (fallback := staff.fallback(thread.agent, choice)) and moved[-1] == fallback.engine:
+        thread.choice = choice = fallback
+    if (reason := staff.lost.get(choice.provider)) and (fallback := staff.fallback(thread.agent, choice)):
+        thread.choice = fallback
+        await thread.degraded(f"{thread.agent.name} falls back from {choice.engine} to {fallback.engine}: {reason}")
     last = next(event for event in reversed(thread.history) if isinstance(event, ThreadStarted | Restarted))
-    if last.engine != thread.posting.engine:
-        await thread.tell(recap.briefing(thread.history), Restarted(**vars(thread.posting)), model=thread.model)
+    if last.engine != thread.choice.engine:
+        await thread.tell(recap.briefing(thread.history), Restarted(**vars(thread.choice)), model=thread.model)

@@ -51,9 +51,7 @@ async def carry_out(thread: "Thread", said: Json | str) -> bool:
         jobs = _Handoff.model_validate(value).handoff
     except ValidationError as error:
         raise Refused(explain(error)) from None
-    await thread.degraded(
-        f"{thread.agent.name} delegates by handoff: {thread.posting.engine} can't take the Agent tool"
-    )
+    await thread.degraded(f"{thread.agent.name} delegates by handoff: {thread.choice.engine} can't take the Agent tool")
     turn = sum(isinstance(event, Message) for event in thread.history)
     calls = [
         Call(id=f"handoff-{turn}.{number}", name="Agent", arguments={"subagent_type": job.agent, "prompt": job.prompt})

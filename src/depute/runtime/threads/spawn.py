@@ -13,9 +13,9 @@ from depute.journal.records import Json, ThreadRecord
 from depute.journal.scope import Scope
 from depute.journal.tagged import Tagged
 from depute.runtime.run import Run
-from depute.runtime.startup.engine_choice import Posting
+from depute.runtime.startup.engine_choice import EngineChoice
 from depute.runtime.threads import written_files
-from depute.runtime.threads.spec import Assignment, Origin
+from depute.runtime.threads.spec import Origin, ThreadSpec
 from depute.text import clip, listed
 from depute.workspace import leaks
 from depute.workspace.branches import left_out
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Said:
+class ThreadAnswer:
     thread: str
     answer: Json | str
     saved: str = ""
@@ -47,13 +47,13 @@ class Place:
 async def converse(
     run: Run,
     scope: Scope,
-    assignment: Assignment,
+    spec: ThreadSpec,
     key: str,
     text: str,
     sender: str | None = None,
     *,
     in_new_folder: bool = False,
-) -> Said:
+) -> ThreadAnswer:
     """One exchange with the thread that belongs to `scope`. With no `sender`, it is a procedure that speaks.
 
     `in_new_folder` if the caller has just laid its files out from what was last saved.
@@ -64,8 +64,8 @@ async def converse(
     )
 
     async with run.exclusive(scope.key):
-        thread = await Thread.open(run, scope, assignment)
-        place = Place(assignment.shell.another(), is_fresh=in_new_folder)
+        thread = await Thread.open(run, scope, spec)
+        place = Place(spec.shell.another(), is_fresh=in_new_folder)
         try:
             # The slot comes first, so that there are never more new worktrees than threads at work.
             async with thread.in_slot(), _placed(thread, place):
@@ -74,14 +74,14 @@ async def converse(
             if sender is None:  # It knows whom it asked.
                 raise
             raise ThreadFailed(f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()) from None
-    return Said(thread.id, answer, place.saved)
+    return ThreadAnswer(thread.id, answer, place.saved)
 
 
-def assignment_of(run: Run, record: ThreadRecord, shell: Shell) -> Assignment:
+def spec_of(run: Run, record: ThreadRecord, shell: Shell) -> ThreadSpec:
     """What a thread was started with, as far as the journal holds it."""
     started = run.journal.events(run.id, thread=record.id, only=["thread_started"])[0].data
-    origin = Origin(record.parent, record.depth, Posting(started["engine"], started["model"]))
-    return Assignment(started["entry"], shell, record.label, record.task, origin=origin, skill=started["skill"])
+    origin = Origin(record.parent, record.depth, EngineChoice(started["engine"], started["model"]))
+    return ThreadSpec(started["entry"], shell, record.label, record.task, origin=origin, skill=started["skill"])
 
 
 @asynccontextmanager
@@ -98,7 +98,7 @@ async def _placed(thread: "Thread", place: Place) -> AsyncIterator[None]:
 @asynccontextmanager
 async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None]:
     """Move `place` into the thread's own worktree. What is changed there is saved as one commit, however it ends."""
-    branch = Branch.of(run.staff.location, run.id, run.patient_fence)
+    branch = Branch.of(run.staff.location, run.id, run.assert_lease_retrying)
     base = await run.cached("base", str, partial(_head, run, place.shell.folder), thread)
     carried = await branch.git.resolve(branch.saved_ref(left_out.name_for(thread)))
     async with run.pool.borrow("agent", base, owner=thread) as worktree:
@@ -154,22 +154,22 @@ class _Failure:
     """How often the run as a whole had failed by then."""
 
 
-_Outcome = Annotated[Said | _Failure, Tagged(answer=Said, failure=_Failure)]
+_Outcome = Annotated[ThreadAnswer | _Failure, Tagged(answer=ThreadAnswer, failure=_Failure)]
 
 
-async def call(run: Run, assignment: Assignment, prompt: str, sender: str) -> Said:
-    async def attempt() -> Said | _Failure:
+async def call(run: Run, spec: ThreadSpec, prompt: str, sender: str) -> ThreadAnswer:
+    async def attempt() -> ThreadAnswer | _Failure:
         try:
-            return await converse(run, Scope.current(), assignment, "brief", prompt, sender)
+            return await converse(run, Scope.current(), spec, "brief", prompt, sender)
         except ThreadFailed as failure:
             return _Failure(str(failure), run.failures)
 
-    shape = assignment.expected.schema if assignment.expected else None
-    with Scope.current().child("agent", assignment.agent, prompt, shape).entered():
+    shape = spec.expected.schema if spec.expected else None
+    with Scope.current().child("agent", spec.agent, prompt, shape).entered():
         while True:
             scope = Scope.current().child("thread")
             outcome: _Outcome = await run.step_at(scope, "thread", _Outcome, attempt)
-            if isinstance(outcome, Said):
+            if isinstance(outcome, ThreadAnswer):
                 return outcome
             if outcome.failures_before == run.failures:
                 thread = run.journal.thread_at(run.id, scope.key)

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from depute.journal.records import Json
-from depute.runtime.startup.engine_choice import Posting
+from depute.runtime.startup.engine_choice import EngineChoice
 from depute.text import storable
 from depute.tools.tool import explain, schema_of
 from depute.workspace.processes.shell import Shell
@@ -58,14 +58,14 @@ class Origin:
 
     parent: str | None = None
     depth: int = 0
-    posting: Posting | None = None
+    choice: EngineChoice | None = None
     """The parent's."""
     forks: tuple[str, ...] = ()
     """The skills that it runs inside."""
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ThreadSpec:
     agent: str
     """A roster entry: `name` or `name@version`."""
     shell: Shell

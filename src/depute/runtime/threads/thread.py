@@ -32,8 +32,8 @@ from depute.runtime.startup import startup_notes
 from depute.runtime.threads import exchange as answering
 from depute.runtime.threads import limits
 from depute.runtime.threads.limits import Clock
-from depute.runtime.threads.spec import Assignment, Origin
-from depute.runtime.threads.tool_calls import Toolbox
+from depute.runtime.threads.spec import Origin, ThreadSpec
+from depute.runtime.threads.tool_calls import ToolCalls
 from depute.tools import Tool
 
 DEPUTE = "depute"
@@ -51,13 +51,13 @@ RESTORED = (
 class Thread:
     """The `Conversation` that engines work on."""
 
-    def __init__(self, run: Run, scope: Scope, assignment: Assignment) -> None:
+    def __init__(self, run: Run, scope: Scope, spec: ThreadSpec) -> None:
         self.run = run
         self.scope = scope
-        self.assignment = assignment
-        self.shell = assignment.shell
-        self.agent = toolset.agent_for(run.staff.setup, assignment)
-        self.posting = run.staff.post(self.agent, assignment.origin.posting)
+        self.spec = spec
+        self.shell = spec.shell
+        self.agent = toolset.agent_for(run.staff.setup, spec)
+        self.choice = run.staff.post(self.agent, spec.origin.choice)
         self.slot = Slot(run.slots)
         self.clock = Clock(run.settings.limits.thread_seconds)
         self.id = ""
@@ -68,12 +68,12 @@ class Thread:
         self._usage = Usage()
 
     @classmethod
-    async def open(cls, run: Run, scope: Scope, assignment: Assignment) -> Self:
+    async def open(cls, run: Run, scope: Scope, spec: ThreadSpec) -> Self:
         """The thread that belongs to `scope`: a new one, or the same one as before a crash or a gate."""
         try:
-            thread = cls(run, scope, assignment)
+            thread = cls(run, scope, spec)
         except UsageError as error:
-            raise (ThreadFailed if assignment.origin.parent else Paused)(str(error)) from None
+            raise (ThreadFailed if spec.origin.parent else Paused)(str(error)) from None
         if record := run.journal.thread_at(run.id, scope.key):
             thread._restore(record)
         else:
@@ -82,11 +82,11 @@ class Thread:
 
     @property
     def model(self) -> str:
-        return self.posting.model
+        return self.choice.model
 
     @property
     def engine(self) -> Engine:
-        return self.run.staff.engine(self.posting.engine)
+        return self.run.staff.engine(self.choice.engine)
 
     @property
     def process_records(self) -> Path:
@@ -98,7 +98,7 @@ class Thread:
 
     @property
     def result_schema(self) -> Json | None:
-        return self.assignment.expected.schema if self.assignment.expected else None
+        return self.spec.expected.schema if self.spec.expected else None
 
     @property
     def _has_spoken(self) -> bool:
@@ -106,8 +106,8 @@ class Thread:
 
     @property
     def as_parent(self) -> Origin:
-        origin = self.assignment.origin
-        return Origin(self.id, origin.depth + 1, self.posting, (*origin.forks, *filter(None, [self.assignment.skill])))
+        origin = self.spec.origin
+        return Origin(self.id, origin.depth + 1, self.choice, (*origin.forks, *filter(None, [self.spec.skill])))
 
     @asynccontextmanager
     async def in_slot(self) -> AsyncIterator[None]:
@@ -165,16 +165,16 @@ class Thread:
     async def permit(self) -> AsyncIterator[None]:
         if reason := limits.diagnose(self.history, self.agent.max_turns):
             raise ThreadFailed(reason)
-        if self.run.outages.is_paused(self.posting.provider):
+        if self.run.outages.is_paused(self.choice.provider):
             with self.clock.stopped():
                 await self._become("queued")
-                await self.run.outages.wait_for(self.posting.provider)
+                await self.run.outages.wait_for(self.choice.provider)
                 await self._become("running")
         async with self.run.budget.request():
             yield
 
-    async def hear(self, reply: Reply) -> None:
-        self.run.outages.answered(self.posting.provider)
+    async def record_reply(self, reply: Reply) -> None:
+        self.run.outages.answered(self.choice.provider)
         self.run.budget.spend(reply.usage)
         self._usage += reply.usage
         await self.record(reply, **vars(self._usage))
@@ -190,7 +190,7 @@ class Thread:
                 await self.run.record(Degraded(agent=self.agent.name, text=text))
 
     async def call(self, calls: Sequence[Call]) -> None:
-        await Toolbox(self).call(calls)
+        await ToolCalls(self).call(calls)
 
     def _opening(self, key: str | None = None) -> int | None:
         """Where the latest exchange opened, or the latest under this key."""
@@ -257,23 +257,23 @@ class Thread:
             await self.record(ThreadChanged(state=state), state=state, ended=None)
 
     async def _create(self) -> None:
-        assignment, origin = self.assignment, self.assignment.origin
+        spec, origin = self.spec, self.spec.origin
         if origin.parent:
             self.run.budget.spawn()
         started = ThreadStarted(
             agent=self.agent.name,
             version=self.agent.version,
-            entry=assignment.agent,
-            skill=assignment.skill,
+            entry=spec.agent,
+            skill=spec.skill,
             parent=origin.parent,
             depth=origin.depth,
-            label=assignment.label,
-            **vars(self.posting),
+            label=spec.label,
+            **vars(self.choice),
         )
 
         def add(change: Change) -> str:
-            startup_notes.meet(self.run.staff, self.run.journal, change, assignment.agent, self.posting)
-            return change.add_thread(self.scope.key, started, assignment.task)
+            startup_notes.record_late_agent(self.run.staff, self.run.journal, change, spec.agent, self.choice)
+            return change.add_thread(self.scope.key, started, spec.task)
 
         self.id = await self.run.write(add)
         self.history.append(started)

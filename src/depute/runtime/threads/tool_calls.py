@@ -11,7 +11,7 @@ from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
 from depute.masking import unseal
 from depute.runtime.parallel import parallel
-from depute.text import inert, suggestion
+from depute.text import strip_controls, suggestion
 from depute.tools import ToolError, masks
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ LONGEST_RESULT = 60_000
 """Characters. The standard tools keep below this by themselves."""
 
 
-class Toolbox:
+class ToolCalls:
     """The calls of one turn."""
 
     def __init__(self, thread: "Thread") -> None:
@@ -89,13 +89,13 @@ class Toolbox:
     async def _confirm(self, tool: str, arguments: Json) -> None:
         thread = self._thread
         shown = [
-            f"{name}: {value if isinstance(value, str) and inert(value) == value else json.dumps(value)}"
+            f"{name}: {value if isinstance(value, str) and strip_controls(value) == value else json.dumps(value)}"
             for name, value in arguments.items()
         ]
         summary = "\n".join([f"{thread.agent.name} wants to call {tool}", *shown])
         subject = {"tool": tool, "arguments": arguments}
         answer = await thread.run.ask(
-            Question("confirmation", summary, thread=thread.id, task=thread.assignment.task, subject=subject)
+            Question("confirmation", summary, thread=thread.id, task=thread.spec.task, subject=subject)
         )
         if not answer.approved:
             raise ToolError(f"The user refused this call, and it was not run. Their note: {answer.note}")

@@ -13,7 +13,7 @@ from typing import Self
 
 from depute.concurrency import to_its_end
 from depute.errors import Paused
-from depute.workspace.branches.cluster_remote import Hub
+from depute.workspace.branches.cluster_remote import ClusterRemote
 from depute.workspace.git import NOBODY, Git, literally, readable
 from depute.workspace.location import Location
 from depute.workspace.worktrees.worktree import Worktree
@@ -36,10 +36,12 @@ class Snapshot:
 
 
 class Branch:
-    def __init__(self, git: Git, run: str, hub: Hub | None = None, fence: Fence | None = None) -> None:
+    def __init__(
+        self, git: Git, run: str, cluster_remote: ClusterRemote | None = None, fence: Fence | None = None
+    ) -> None:
         """With a `hub`, the refs there are the truth, and those here follow them."""
         self.git = git
-        self.hub = hub
+        self.cluster_remote = cluster_remote
         self._run = run
         self._fence = fence
         self.name = f"depute/{run}"
@@ -48,20 +50,20 @@ class Branch:
 
     @classmethod
     def of(cls, location: Location, run: str, fence: Fence | None = None) -> Self:
-        return cls(Git(location.root), run, Hub.of(location), fence)
+        return cls(Git(location.root), run, ClusterRemote.of(location), fence)
 
     async def fetch(self, *, only_saved: bool = False, force: bool = False) -> None:
         """What other hosts have made, if there are any."""
-        if self.hub is None:
+        if self.cluster_remote is None:
             return
-        await self.hub.fetch_saved(self._run)
-        if not only_saved and (complaint := await self.hub.fetch_branch(self._ref, force=force)):
+        await self.cluster_remote.fetch_saved(self._run)
+        if not only_saved and (complaint := await self.cluster_remote.fetch_branch(self._ref, force=force)):
             raise Paused(f"{self.name} here can't follow the cluster's. Push your commits, or leave it: {complaint}")
 
     async def create(self, commit: str) -> None:
         """Unless it is there. If only the hub has lost it, it is put back at the later of this and its tip here."""
         here = await self.git.resolve(self._ref) or ""
-        if here and (self.hub is None or await self.hub.refs(self._ref)):
+        if here and (self.cluster_remote is None or await self.cluster_remote.refs(self._ref)):
             return
         if here and not await self.git.is_ancestor(here, commit):
             commit = here
@@ -70,8 +72,8 @@ class Branch:
 
     async def share(self, *commits: str) -> None:
         """With the other hosts, if there are any."""
-        if self.hub and commits:
-            await self.hub.share(*commits)
+        if self.cluster_remote and commits:
+            await self.cluster_remote.share(*commits)
 
     async def tip(self) -> str:
         if commit := await self.git.resolve(self._ref):
@@ -97,7 +99,7 @@ class Branch:
         return await self.git.paths("ls-tree", "-r", "--name-only", await self.tip())
 
     async def read(self, commit: str, path: str) -> str | None:
-        found = await self.git.attempt("cat-file", "blob", f"{commit}:{path}")
+        found = await self.git.try_run("cat-file", "blob", f"{commit}:{path}")
         return None if found.code else found.stdout
 
     async def read_all(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
@@ -129,24 +131,26 @@ class Branch:
         return True
 
     async def _swap(self, old: str, new: str) -> bool:
-        if self.hub is None:
+        if self.cluster_remote is None:
             return True
         if self._fence:
             await self._fence()
-        if await self.hub.swap(self._ref, old, new):
+        if await self.cluster_remote.swap(self._ref, old, new):
             return True
         await self.fetch(force=True)
         return False
 
     async def _keep(self, name: str, commit: str) -> None:
         """Here first, so that no fault of the network can lose it."""
-        async with self.hub.alone() if self.hub else nullcontext():
+        async with self.cluster_remote.alone() if self.cluster_remote else nullcontext():
             await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
-        if self.hub:
+        if self.cluster_remote:
             if self._fence:
                 await self._fence()
             # A remote has no reflog, so a name that moves would let go of the commit before.
-            await self.hub.push(*(f"+{commit}:{self.saved_ref(each)}" for each in (name, f"commits/{commit}")))
+            await self.cluster_remote.push(
+                *(f"+{commit}:{self.saved_ref(each)}" for each in (name, f"commits/{commit}"))
+            )
 
     async def move(self, tip: str, commit: str) -> None:
         """To a commit that no task made. Where it was stays reachable."""
@@ -235,5 +239,5 @@ class Branch:
         return list(await self.changes(base, commit))
 
     async def with_conflict_markers(self, snapshot: Snapshot, paths: list[str]) -> list[str]:
-        found = await self.git.attempt("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *literally(paths))
+        found = await self.git.try_run("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *literally(paths))
         return [readable(name.partition(":")[2]) for name in found.stdout.split("\0") if name]

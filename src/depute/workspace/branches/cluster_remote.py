@@ -16,12 +16,12 @@ _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 
 
 @dataclass(frozen=True)
-class Hub:
+class ClusterRemote:
     location: Location
     remote: str
 
     @classmethod
-    def of(cls, location: Location) -> "Hub | None":
+    def of(cls, location: Location) -> "ClusterRemote | None":
         return cls(location, location.cluster.remote) if location.cluster else None
 
     @property
@@ -67,7 +67,7 @@ class Hub:
             return await self._reach(*_FETCH, "--", self.remote, *refspecs)
 
     async def _reach(self, *args: str) -> Output:
-        return await Git(self.location.root).reach(*args)
+        return await Git(self.location.root).run_remote(*args)
 
     def _require(self, done: Output) -> str:
         if done.code:

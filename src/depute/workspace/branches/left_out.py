@@ -162,7 +162,7 @@ async def _commit(branch: Branch, name: str, worktree: Worktree, paths: list[str
     earlier = {path: found.tracked[path] for path in paths if path in found.tracked}
     if earlier:
         blobs = "".join(f"{entry.split()[1]}\n" for entry in earlier.values())
-        pack = await submodules.borrowing(git, found.stores).attempt("pack-objects", "--quiet", "--stdout", stdin=blobs)
+        pack = await submodules.borrowing(git, found.stores).try_run("pack-objects", "--quiet", "--stdout", stdin=blobs)
         await git("unpack-objects", "-q", stdin=pack.stdout)
     with capture.with_new_index(git) as private:
         entries = "".join(f"{entry}\t{path}\0" for path, entry in earlier.items())

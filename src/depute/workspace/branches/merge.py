@@ -64,7 +64,7 @@ async def complete(branch: Branch, merge: Merge) -> None:
     await _require_clear_way(branch, merge)
     options = ("--no-edit", "--no-autostash", "--no-overwrite-ignore", "--commit", "--no-squash")
     # By its commit, because a tag of the same name would win over the branch, and the branch may have moved.
-    merged = await git.attempt("merge", *options, f"--message=Merge branch '{branch.name}'", merge.tip, hooks=True)
+    merged = await git.try_run("merge", *options, f"--message=Merge branch '{branch.name}'", merge.tip, hooks=True)
     if merged.code:
         if await git.resolve("MERGE_HEAD"):
             await git("merge", "--abort")
@@ -88,7 +88,7 @@ async def _rehearse(branch: Branch, target: str, head: str, tip: str, pool: Pool
     """A commit of the merged files. `merge --abort` can lose uncommitted work, so this is done elsewhere."""
     try:
         async with pool.borrow("check", head) as scratch:
-            merged = await scratch.git.attempt("merge", "--no-commit", "--no-ff", tip)
+            merged = await scratch.git.try_run("merge", "--no-commit", "--no-ff", tip)
             if conflicts := await scratch.git.conflicts():
                 raise DeputeError(
                     f"{branch.name} conflicts with {target} in {', '.join(conflicts)}. Nothing was changed. "

@@ -3,7 +3,7 @@
 import re
 
 from depute.errors import refusing
-from depute.workspace.branches.cluster_remote import Hub
+from depute.workspace.branches.cluster_remote import ClusterRemote
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
@@ -14,7 +14,7 @@ async def last_number(location: Location, kind: str, *others: str) -> int:
     if location.git_dir:
         patterns = ("refs/heads/depute", "refs/remotes/*/depute/*", "refs/depute")
         names.append(await Git(location.root)("for-each-ref", "--format=%(refname)", *patterns))
-    if hub := Hub.of(location):
+    if cluster_remote := ClusterRemote.of(location):
         with refusing():
-            names += await hub.refs(f"refs/heads/depute/{kind}-*", f"refs/depute/{kind}-*")
+            names += await cluster_remote.refs(f"refs/heads/depute/{kind}-*", f"refs/depute/{kind}-*")
     return max(map(int, re.findall(rf"\b{kind}-(\d{{1,9}})", " ".join(names))), default=0)

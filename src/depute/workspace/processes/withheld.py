@@ -34,6 +34,6 @@ async def _mentioned(git: Git, commit: str, settings: Settings) -> list[str]:
         return []
     left_out = [f":(exclude){pattern}" for pattern in (FILE_NAME, *_PROSE)]
     search = ("grep", "-hoIwF", "--no-line-number", "--no-column", "-f", "-", commit, "--", *left_out)
-    found = (await git.attempt(*search, stdin="\n".join(withheld))).stdout.split()
+    found = (await git.try_run(*search, stdin="\n".join(withheld))).stdout.split()
     commands = " ".join([settings.workspace.setup or "", *(check.run for check in settings.checks.values())])
     return sorted(withheld & {*found, *re.findall(r"\w+", commands)})

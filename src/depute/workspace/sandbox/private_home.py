@@ -112,7 +112,7 @@ class _GitSettings:
 
     @classmethod
     def of(cls, location: Location, env: Mapping[str, str]) -> "_GitSettings":
-        listed = Git(location.root).now("config", "--list", "--show-origin", "-z", hooks=True).stdout.split("\0")
+        listed = Git(location.root).run_sync("config", "--list", "--show-origin", "-z", hooks=True).stdout.split("\0")
         files = [location.root / origin.removeprefix("file:") for origin in listed[::2] if origin.startswith("file:")]
         values = dict(entry.partition("\n")[::2] for entry in listed[1::2])
         paths = [values[name] for name in _GIT_PATH_SETTINGS if values.get(name)]
@@ -141,7 +141,7 @@ def _installed_in(checkout: Path) -> Iterator[Path]:
     """The folders of programs that the user has installed there. With a committed link, a clone could show any file."""
     for folder in map(Path, _TOOLS_IN_A_CHECKOUT):
         if os.path.isdir(checkout / folder):  # noqa: PTH112
-            tracked = Git(checkout).now("ls-files", "--", str(folder.parent))
+            tracked = Git(checkout).run_sync("ls-files", "--", str(folder.parent))
             if not (tracked.code or tracked.stdout):
                 yield checkout / folder
 

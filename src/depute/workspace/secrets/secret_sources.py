@@ -68,11 +68,15 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
     ]
     public = _public[location.root]
     settled = public | {secret.text for secret in masking.known()}  # Looking through a large repository is slow.
-    spelt = {value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled}
-    public |= _public_among([text for each in chain(*spelt.values()) for text in (each.text, *each.ends)], location)
+    normalize_id = {
+        value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled
+    }
+    public |= _public_among(
+        [text for each in chain(*normalize_id.values()) for text in (each.text, *each.ends)], location
+    )
     masking.add(
         replace(secret, ends=tuple(end for end in secret.ends if end not in public))
-        for value, spellings in spelt.items()
+        for value, spellings in normalize_id.items()
         for secret in spellings
         if not public & {value, secret.text}
     )
@@ -108,8 +112,8 @@ def _public_among(texts: list[str], location: Location) -> set[str]:
     if texts and location.git_dir:
         git = Git(location.root)
         hashes = "".join(f"{each}\n" for text in texts for each in re.findall(r"\b[0-9a-f]{7,64}\b", text))
-        objects = git.now("cat-file", "--batch-check=%(objectname) found", stdin=hashes).stdout
-        names += [git.now("for-each-ref", "--format=%(refname)").stdout, *re.findall(r"(?m)^\w+ found$", objects)]
+        objects = git.run_sync("cat-file", "--batch-check=%(objectname) found", stdin=hashes).stdout
+        names += [git.run_sync("for-each-ref", "--format=%(refname)").stdout, *re.findall(r"(?m)^\w+ found$", objects)]
         committed = leaks.committed(git, texts, "HEAD")
     listed = "\n".join(names)
     own = {text for text in texts if re.fullmatch(r"[A-Za-z_-]{1,15}", text) and text in _own_code()}
@@ -151,7 +155,7 @@ def _in_project_files(location: Location, settings: Settings) -> Iterator[Named]
 
 
 def _in_git_settings(root: Path) -> Iterator[Named]:
-    for entry in Git(root).now("config", "--list", "-z").stdout.split("\0"):
+    for entry in Git(root).run_sync("config", "--list", "-z").stdout.split("\0"):
         key, _, value = entry.partition("\n")
         # The key may hold a URL too, as in `url.URL.insteadOf`.
         section, name = key.partition(".")[0], key.rpartition(".")[2]

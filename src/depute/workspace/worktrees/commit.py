@@ -27,7 +27,7 @@ async def commit(worktree: Worktree, message: str) -> Completed:
     file.write_text(mask(message), encoding="utf-8")
     arguments = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
     if await _is_plain(worktree.git):
-        made = await worktree.git.attempt(*arguments)
+        made = await worktree.git.try_run(*arguments)
         return Completed(made.code, made.stdout + made.stderr, 0)
     command = git.command(*arguments, hooks=True)
     await worktree.prepare()
@@ -46,7 +46,7 @@ async def commit(worktree: Worktree, message: str) -> Completed:
         return refused_for(found)
     if view:
         await _take_over(worktree.git, maker, made_as)
-    if (await worktree.git.attempt("config", "--type=bool", "commit.gpgSign")).stdout.strip() != "true":
+    if (await worktree.git.try_run("config", "--type=bool", "commit.gpgSign")).stdout.strip() != "true":
         return done
     with worktree.users_shell() as outside:
         amend = git.command("commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
@@ -68,7 +68,7 @@ async def refusal_of_nothing(worktree: Worktree) -> str:
 
 async def _is_plain(real: Git) -> bool:
     """Whether a commit runs neither a hook nor a signer, and so needs no `setup` and no sandbox."""
-    if (await real.attempt("config", "--get-regexp", r"^(core\.hookspath|commit\.gpgsign|hook\.)", hooks=True)).stdout:
+    if (await real.try_run("config", "--get-regexp", r"^(core\.hookspath|commit\.gpgsign|hook\.)", hooks=True)).stdout:
         return False
     hooks = real.folder / await real("rev-parse", "--git-common-dir") / "hooks"
     return all(hook.suffix == ".sample" for hook in hooks.glob("*"))
@@ -81,6 +81,6 @@ def _with_objects_of(real: Git, view: GitView) -> Git:
 
 async def _take_over(real: Git, both: Git, commit: str) -> None:
     """Make the view's commit the real worktree's. Only objects cross: the view's settings are never obeyed outside."""
-    pack = await both.attempt("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{commit}\n^HEAD\n")
+    pack = await both.try_run("pack-objects", "--quiet", "--revs", "--stdout", stdin=f"{commit}\n^HEAD\n")
     await real("unpack-objects", "-q", stdin=pack.stdout)
     await real("reset", "--quiet", "--mixed", commit, "--")

@@ -67,7 +67,7 @@ async def _read(git: Git, index: Path, command: str, *args: str) -> list[str]:
     """Nothing if the index is missing or damaged, as an agent may have left it."""
     if not index.is_file():
         return []
-    done = await Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(index)}).attempt(command, "-z", *args)
+    done = await Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(index)}).try_run(command, "-z", *args)
     return list(filter(None, done.stdout.split("\0")))
 
 

@@ -65,7 +65,7 @@ async def replaced(git: Git) -> list[str]:
 
 async def store_of(git: Git, path: str) -> Path | None:
     """The git directory of the repository at `path`, unless that lies outside the worktree and its record."""
-    found = await git.attempt("rev-parse", "--resolve-git-dir", str(git.folder / path / ".git"))
+    found = await git.try_run("rev-parse", "--resolve-git-dir", str(git.folder / path / ".git"))
     store = Path(found.stdout.removesuffix("\n")).resolve()
     inside = (git.folder.resolve(), Path(git.env["GIT_DIR"]).resolve())
     return store if found.code == 0 and any(map(store.is_relative_to, inside)) else None
@@ -107,10 +107,10 @@ async def _survey(outer: Git, path: str, commit: str | None, found: Survey) -> N
 async def _last_shared(store: Path, given: str | None) -> str | None:
     """The newest commit behind HEAD that came from elsewhere. A tag shows that only if nothing was committed here."""
     own = _own_git(store)
-    has_committed = (await own.attempt("rev-list", "-1", "--walk-reflogs", "--grep-reflog=^commit", "HEAD")).stdout
+    has_committed = (await own.try_run("rev-list", "-1", "--walk-reflogs", "--grep-reflog=^commit", "HEAD")).stdout
     shared = ["--remotes", *([] if has_committed else ["--tags"]), *filter(None, [given])]
     options = ("--ignore-missing", "--first-parent", "--parents")
-    local = (await own.attempt("rev-list", *options, "HEAD", "--not", *shared, "--")).stdout.splitlines()
+    local = (await own.try_run("rev-list", *options, "HEAD", "--not", *shared, "--")).stdout.splitlines()
     return next(iter(local[-1].split()[1:]), None) if local else await own.resolve("HEAD")
 
 

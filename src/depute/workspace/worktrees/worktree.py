@@ -196,7 +196,7 @@ class Worktree:
         """Let go of any branch that an agent switched to: one that is checked out can't be moved. No file changes."""
         on_branch = self.exists and not Path(self._state.git_dir, "HEAD").read_text(errors="replace").strip().isalnum()
         if on_branch:
-            await self.git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
+            await self.git.try_run("update-ref", "--no-deref", "HEAD", "HEAD")
 
     async def apply(self, commit: str) -> list[str]:
         """Stage the change that `commit` made. Returns the paths that conflict, which are left with markers."""
@@ -205,7 +205,7 @@ class Worktree:
             made = set(map(Path, self._state.installed))
             if clashes := [path for path in changed if made & {Path(path), *Path(path).parents}]:
                 await self.git("clean", "-fxq", "--", *literally(clashes))
-        picked = await self.git.attempt("cherry-pick", "--no-commit", commit)
+        picked = await self.git.try_run("cherry-pick", "--no-commit", commit)
         if picked.code == 0:
             return []
         conflicts = await self.git.conflicts()
@@ -312,7 +312,7 @@ class Worktree:
         untracked.discard(await submodules.replaced(self.git), self.folder)
         # Not `--init`, which writes to the user's .git/config, and races other worktrees for its lock.
         command = ("-c", "submodule.active=.", "submodule", "update", "--recursive", "--force")
-        updated = await self.git.attempt(*command)
+        updated = await self.git.try_run(*command)
         return Completed(updated.code, f"git submodule update: {updated.complaint}", 0) if updated.code else None
 
     async def _is_set_up(self) -> bool:
