@@ -71,7 +71,7 @@ def seconds_to_build(workers: int, database: str, temporal: Temporal) -> float:
 def milliseconds_a_step(address: Path | str) -> float:
     """One fenced transaction with a step and an event of 2 kB, as a driver writes them."""
     journal, times = Journal(address), []
-    run = create_run(journal, "RUN", "", {"none": {}})
+    run = create_run(journal, "job", "", {"none": {}})
     with changing(journal, run) as change:
         held = lease.acquire(change.connection, run)
     for number in range(STEPS):

@@ -105,9 +105,9 @@ def test_a_run_waits_in_the_queue_for_a_worker_and_can_be_cancelled_there(cluste
     wait_for(cluster.has_a_queued_run)
     watching.kill()
     assert project.status().json.items() >= {"state": "running", "reason": "It waits for a `depute worker`."}.items()
-    first = cluster.journal.run("WORK-01").summary["submission"]
+    first = cluster.journal.run("WORK-01").control.submission
     again = project.start("resume", "WORK-01")
-    wait_for(lambda: cluster.journal.run("WORK-01").summary["submission"] != first and cluster.has_a_queued_run())
+    wait_for(lambda: cluster.journal.run("WORK-01").control.submission != first and cluster.has_a_queued_run())
     again.kill()
 
     assert project.depute("cancel", "WORK-01", "--json").json["state"] == "cancelled"

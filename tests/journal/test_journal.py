@@ -29,7 +29,7 @@ def address(request, tmp_path):
 @pytest.fixture
 def journal(address):
     journal = Journal(address)
-    create_run(journal, "WORK", "A title", {"request": {}})
+    create_run(journal, "work", "A title", {"request": {}})
     yield journal
     journal.database.close()
 
@@ -77,7 +77,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
 
 def test_runs_started_at_once_on_a_new_journal_get_their_own_numbers(address):
     with ThreadPoolExecutor(6) as pool:
-        ids = pool.map(lambda _: create_run(Journal(address), "WORK", "", {"request": {}}), range(6))
+        ids = pool.map(lambda _: create_run(Journal(address), "work", "", {"request": {}}), range(6))
     assert sorted(ids) == [f"WORK-0{n}" for n in range(1, 7)]
 
 

@@ -3,12 +3,13 @@ import asyncio
 import pytest
 
 from depute.journal.records import Answer, Gate, Question, RunRecord, TaskRecord, Usage
+from depute.journal.summary import Summary
 from depute.mcp_server import summaries
 from depute.mcp_server.form import Form
 from depute.runtime.reporting.status import Status
 
 PLAN = Question("plan", "One task.")
-STUCK = Question("decision", "What now?", ["Retry", "Skip"], 1, subject={"takes_note": ["Retry"]})
+STUCK = Question("decision", "What now?", ["Retry", "Skip"], 1, takes_note=["Retry"])
 
 
 class Replying:
@@ -34,14 +35,16 @@ def test_replies_become_the_answer(question, replies, answer):
 
 
 def test_the_model_is_told_no_diff_and_no_check_output():
-    question = Question("decision", "It edits a test.\n\n-assert x", subject={"paths": ["t"], "detail": "FAILED t"})
+    question = Question("decision", "It edits a test.\n\n-assert x", paths=["t"], detail="FAILED t")
     said = summaries.left_open("WORK-01", Gate("G-1", "open", "D-01", question, None), "")
     assert "It edits a test." in said and "assert" not in said and "FAILED" not in said
 
 
 def test_a_huge_run_makes_a_short_summary():
     class Huge:
-        run = RunRecord("WORK-01", "t" * 999, "failed", "r" * 99_999, 0, 0, False, None, {"notes": ["n" * 999] * 99})
+        run = RunRecord(
+            "WORK-01", "t" * 999, "failed", "r" * 99_999, 0, 0, False, None, Summary(notes=["n" * 999] * 99)
+        )
         tasks = tuple(TaskRecord(f"TASK-{n}", "t" * 999, "failed", reason="r" * 999, detail="LOG") for n in range(999))
         status = Status(run, [], [], list(tasks), Usage())
 

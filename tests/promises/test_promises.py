@@ -17,8 +17,8 @@ import depute.testing
 from depute.cli.app import app
 from depute.config import Settings
 from depute.journal import events
+from depute.journal.summary import IssueRow
 from depute.mcp_server import tools as calls
-from depute.pipeline.issues.batch import Row
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES
 
@@ -186,7 +186,7 @@ def test_json(keeps, project, model):
     run("agents", "show", "clerk", prints="agents show")
     run("doctor")
     facts.update(of_json("ui", json.loads(Dashboard(project).process.stdout)))
-    facts.update(f"ID.issues[].{field.name}" for field in dataclasses.fields(Row))
+    facts.update(f"ID.issues[].{field.name}" for field in dataclasses.fields(IssueRow))
     facts.update(f"status.{key}" for key in project.depute("status", "--json").json)
     facts.update(f"log.{key}" for key in project.events()[0] if key in ("seq", "time", "type", "thread"))
     (project.root / "depute.toml").unlink()

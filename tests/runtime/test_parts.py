@@ -7,6 +7,7 @@ from depute.journal import claims, lease
 from depute.journal.changes import changing, create_run
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
+from depute.journal.summary import ControlState
 from depute.runtime import host
 from depute.runtime.slots import SharedSlots
 
@@ -14,7 +15,7 @@ from depute.runtime.slots import SharedSlots
 @pytest.fixture
 def journal(tmp_path):
     journal = Journal(tmp_path)
-    create_run(journal, "WORK", "A title", {"request": {}})
+    create_run(journal, "work", "A title", {"request": {}})
     yield journal
     journal.database.close()
 
@@ -37,7 +38,7 @@ def test_an_orchestrate_takes_over_its_own_works_and_leaves_those_that_another_d
         take(journal, "RUN-02")
 
     with changing(journal, "WORK-01") as change:
-        change.summarise(submission="on its own")
+        change.update(ControlState, submission="on its own")
     take(journal, "WORK-01")
 
     with pytest.raises(lease.Busy):

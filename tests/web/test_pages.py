@@ -42,7 +42,7 @@ def test_a_long_run_is_paged_and_says_what_is_left_out(project, dashboard):
 
 def test_the_largest_plan_is_drawn(project, dashboard):
     tasks = [Task(**task(number, after=range(max(1, number - 40), number - 20))) for number in range(1, 501)]
-    with made_up_run(project, "WORK")() as change:
+    with made_up_run(project, "work")() as change:
         Progress().record(change, PlanApproved(plan=Plan(design="", tasks=tasks)))
 
     page = dashboard.get("runs/WORK-01").text

@@ -108,10 +108,10 @@ class Display:
         status = self._target.status
         totals = f"{elapsed(self._started, None)} · {spend(status.usage)}"
         tree = Tree(_line(f"{report.heading(status)}  {dim(totals)}"), guide_style="dim")
-        if rows := status.run.summary.get("rows"):
+        if rows := status.run.summary.rows:
             tree.add(_line(report.progress_bar(rows)))
         room = max(self._console.height - 4, 4)
-        at_work_first = sorted(status.run.issues, key=lambda row: row["state"] != "running")
+        at_work_first = sorted(status.run.issues, key=lambda row: row.state != "running")
         for line in report.issue_table(at_work_first[:room]):
             tree.add(_line(line))
         unfinished = self._target.journal.threads(status.run.id, "running", "waiting", "queued")

@@ -61,7 +61,7 @@ class Prompt:
         while _has_input() and os.read(sys.stdin.fileno(), 65536):
             pass  # What was typed before the gate was shown is no answer to it.
         echo(f"\n{report.gate_text(gate)}", err=True)
-        folder = self._target.status.run.summary.get("documents")
+        folder = self._target.status.run.summary.documents
         if document := {"requirement": "Requirement.md", "plan": "PLAN.md"}.get(gate.question.kind):
             advice = "You may edit it before you approve" if gate.question.kind == "requirement" else "All of it"
             echo(dim(f"  {advice}: {shortened(Path(folder or '', document))}"), err=True)
@@ -78,7 +78,7 @@ class Prompt:
         word, _, note = (await self._read(gate, "[a]pprove, [r]eject, or [l]ater? ")).partition(" ")
         if word.lower() in ("a", "approve", "y", "yes") and not note:
             return gates.approval(gate)
-        if word.lower() in ("r", "reject", "n", "no") and "revision" in gate.question.subject:
+        if word.lower() in ("r", "reject", "n", "no") and gate.question.revision:
             return gates.rejection(note or "Dropped.")
         if word.lower() in ("r", "reject", "n", "no"):
             return gates.rejection(note or await self._read(gate, "What should change? "))
@@ -86,7 +86,7 @@ class Prompt:
 
     async def _choice(self, gate: Gate) -> Answer:
         said = await self._read(gate, "A number, your own words, or [l]ater? ")
-        if gates.choice(gate, said).chosen in gate.question.subject.get("takes_note", ()):
+        if gates.choice(gate, said).chosen in gate.question.takes_note:
             return gates.choice(gate, said, await self._read(gate, "A hint, if you have one: "))
         return gates.choice(gate, said)
 

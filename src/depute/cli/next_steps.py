@@ -17,18 +17,18 @@ def next_commands(status: Status, location: Location) -> Iterator[str]:
     for gate in status.gates:
         which = f" --gate {gate.id}" if len(status.gates) > 1 else ""
         if gate.question.kind == "decision":
-            yield f"depute answer {run.id} CHOICE{which}" + ' --note "..."' * ("takes_note" in gate.question.subject)
+            yield f"depute answer {run.id} CHOICE{which}" + ' --note "..."' * bool(gate.question.takes_note)
         else:
             yield f"depute approve {run.id}{which}"
             yield f'depute reject {run.id}{which} --note "..."'
     if run.state == "running":
         yield f"depute log {run.id} --follow"
-    stuck = [row["work"] for row in run.issues if row["state"] in ("waiting", "failed")]
+    stuck = [row.work for row in run.issues if row.state in ("waiting", "failed")]
     yield from (f"depute status {work}" for work in stuck[:3])
-    if run.state in ("paused", "cancelled") or (run.state == "failed" and run.is_batch):
+    if run.state in ("paused", "cancelled") or (run.state == "failed" and run.kind == "batch"):
         yield f"depute resume {run.id}"
-    if run.state in ("done", "failed") and not run.is_batch:
-        yield from _after_a_work(status, location) if run.is_work else _after_a_run(status)
+    if run.state in ("done", "failed") and run.kind != "batch":
+        yield from _after_a_work(status, location) if run.kind == "work" else _after_a_run(status)
 
 
 def _after_a_run(status: Status) -> Iterator[str]:
@@ -41,18 +41,18 @@ def _after_a_work(status: Status, location: Location) -> Iterator[str]:
     run = status.run
     if run.state == "failed":
         failed = [task.id for task in status.tasks if task.state == "failed"]
-        result = Path(run.summary.get("documents", ""), f"{failed[0]}_result.md") if failed else None
+        result = Path(run.summary.documents or "", f"{failed[0]}_result.md") if failed else None
         yield f"less {shlex.quote(shortened(result))}" if result else f"depute log {run.id}"
         yield f'depute retry {run.id} --note "..."'
         yield from (f"depute {verb} {run.id} {task}" for task in failed[:1] for verb in ("open", "skip"))
-    if parts := run.summary.get("sub_issues"):
+    if parts := run.summary.sub_issues:
         yield f"depute orchestrate {' '.join(map(str, parts))}"
-    elif run.state == "done" and run.summary.get("outcome") == "ready to merge":
-        flag = "--remediate " * (run.summary["issue"] == run.summary.get("pull"))
-        yield f"depute work-on {flag}{run.summary['issue'].rpartition('/')[2]} --merge"
-    elif "issue" not in run.summary:
+    elif run.state == "done" and run.summary.is_ready_to_merge and run.summary.issue:
+        flag = "--remediate " * (run.summary.issue == run.summary.pull)
+        yield f"depute work-on {flag}{run.summary.issue.rpartition('/')[2]} --merge"
+    elif not run.summary.issue:
         yield from _towards_a_merge(status, location)
-    if run.state == "done" and run.summary.get("commits"):
+    if run.state == "done" and run.summary.commits:
         yield from _second_thoughts(status)
 
 
@@ -60,7 +60,7 @@ def _towards_a_merge(status: Status, location: Location) -> Iterator[str]:
     """Nothing once it is merged, or its branch deleted. On a cluster the branch may just not have been fetched."""
     if not (commits := [task.commit for task in status.tasks if task.commit]):
         return
-    git, branch = Git(location.root), status.run.summary["branch"]
+    git, branch = Git(location.root), status.run.summary.branch
     unmerged = git.run_sync("rev-list", "-1", *commits, "^HEAD", "--")
     if not (unmerged.code or unmerged.stdout):
         return

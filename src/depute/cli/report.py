@@ -3,13 +3,14 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from depute.cli.next_steps import next_commands
 from depute.cli.terminal import Style, dim, echo, shortened, styled
 from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, ThreadRecord
+from depute.journal.summary import IssueRow, RowCounts
 from depute.runtime.reporting.status import Status
 from depute.steering.formatting import elapsed, spend
 from depute.steering.run_ref import RunRef
@@ -34,7 +35,9 @@ MOST_CRITERIA = 20
 
 
 def show(target: RunRef, as_json: bool) -> None:
-    if target.location.cluster and target.is_work:  # Each host makes its own copy of the documents that it names.
+    if (
+        target.location.cluster and target.kind == "work"
+    ):  # Each host makes its own copy of the documents that it names.
         from depute.steering import dispatch
 
         with suppress(OSError):
@@ -58,9 +61,9 @@ def lines(status: Status, location: Location) -> Iterator[str]:
         yield from (dim(f"      {strip_controls(line)}") for line in _quoted(task.detail).splitlines())
     yield from criteria_lines(status.criteria)
     yield from (f"  {line}" for line in issue_table(status.run.issues))
-    if rows := status.run.summary.get("rows"):
+    if rows := status.run.summary.rows:
         yield f"  {progress_bar(rows)}"
-    if (result := status.run.summary.get("result")) is not None:
+    if (result := status.run.summary.result) is not None:
         yield "\n" + strip_controls(
             result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
         )
@@ -72,15 +75,15 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for gate in status.gates:
         yield "\n" + gate_text(gate)
     yield ""
-    yield from map(strip_controls, status.run.summary.get("notes", []))
+    yield from map(strip_controls, status.run.summary.notes)
     if status.run.reason and not status.gates:
         yield strip_controls(status.run.reason)
     yield from _landed(status)
     yield from _delivered(status.run)
     yield f"Spent: {spend(status.usage)}."
-    for name in ("documents", "results"):
-        if path := status.run.summary.get(name):
-            yield f"{name.capitalize()}: {strip_controls(shortened(Path(path)))}"
+    for label, path in (("Documents", status.run.summary.documents), ("Results", status.run.summary.results)):
+        if path:
+            yield f"{label}: {strip_controls(shortened(Path(path)))}"
     if commands := list(next_commands(status, location)):
         yield "Next:"
         yield from (f"  {styled(command, 'bold')}" for command in commands)
@@ -89,7 +92,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
 def heading(status: Status) -> str:
     run = status.run
     state = styled(run.state, _LOOKS[run.state][1], "bold")
-    revision = dim(f"  revision {run.summary['revision']}") if "revision" in run.summary else ""
+    revision = dim(f"  revision {run.summary.revision}") if run.summary.revision else ""
     return f"{styled(run.id, 'bold')} {state}  {one_line(run.title, 72)}{revision}"
 
 
@@ -117,20 +120,20 @@ def criteria_lines(criteria: Sequence[Json]) -> Iterator[str]:
         yield dim(f"  And {rest:,} more.")
 
 
-def issue_table(rows: Sequence[Json]) -> Iterator[str]:
+def issue_table(rows: Sequence[IssueRow]) -> Iterator[str]:
     cells = [
         [
-            f"#{row['issue']}",
-            one_line(row["title"], 40),
-            row["work"] or "",
-            f"PR #{row['pull'].rpartition('/')[2]}" if row["pull"] else "",
-            row["state"],
+            f"#{row.issue}",
+            one_line(row.title, 40),
+            row.work or "",
+            f"PR #{row.pull.rpartition('/')[2]}" if row.pull else "",
+            row.state,
         ]
         for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row, line in zip(rows, cells, strict=True):
-        yield f"{mark(row['state'])} {'  '.join(map(str.ljust, line, widths))}  {dim(one_line(row['outcome'], 160))}"
+        yield f"{mark(row.state)} {'  '.join(map(str.ljust, line, widths))}  {dim(one_line(row.outcome, 160))}"
 
 
 def thread_line(thread: ThreadRecord) -> str:
@@ -157,19 +160,18 @@ def thread_tree(threads: Sequence[ThreadRecord]) -> Iterator[str]:
     return below(None, "")
 
 
-def progress_bar(rows: Mapping[str, int], width: int = 30) -> str:
-    done, failed = (width * rows[state] // rows["total"] for state in ("done", "failed"))
+def progress_bar(rows: RowCounts, width: int = 30) -> str:
+    done, failed = (width * number // rows.total for number in (rows.done, rows.failed))
     bar = styled("█" * done, "green") + styled("█" * failed, "red") + dim("░" * (width - done - failed))
-    return f"{bar} {rows['done']:,} of {count(rows['total'], 'row')} done" + f", {rows['failed']:,} failed" * bool(
-        rows["failed"]
-    )
+    line = f"{bar} {rows.done:,} of {count(rows.total, 'row')} done"
+    return f"{line}, {rows.failed:,} failed" if rows.failed else line
 
 
 def gate_text(gate: Gate) -> str:
     question = gate.question
     asker = " ".join(filter(None, [question.task, question.thread]))
     title = f"{gate.id} {question.kind}" + f" from {asker}" * bool(asker) + ", irreversible" * question.irreversible
-    body = [question.summary, *filter(None, [_quoted(question.subject.get("detail", ""))])]
+    body = [question.summary, *filter(None, [_quoted(question.detail)])]
     for number, option in enumerate(question.options, 1):
         body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
     return styled(title, "yellow", "bold") + "\n" + textwrap.indent(strip_controls("\n".join(body)), "  ")
@@ -187,15 +189,15 @@ def _quoted(output: str) -> str:
 
 def _landed(status: Status) -> Iterator[str]:
     summary = status.run.summary
-    if commits := summary.get("commits"):
-        verdict = "" if status.run.state != "done" else ", verified" if summary["verified"] else ", not verified"
-        yield f"Landed: {count(commits, 'commit')} on {summary['branch']}{verdict}."
+    if commits := summary.commits:
+        verdict = "" if status.run.state != "done" else ", verified" if summary.verified else ", not verified"
+        yield f"Landed: {count(commits, 'commit')} on {summary.branch}{verdict}."
     elif status.tasks and status.run.state in ENDED:
         yield "Landed: nothing."
 
 
 def _delivered(run: RunRecord) -> Iterator[str]:
-    if issue := run.summary.get("issue"):
-        yield f"Issue: {strip_controls(issue)}" + f", {run.summary.get('outcome')}" * (run.state == "done")
-    if pull := run.summary.get("pull"):
+    if issue := run.summary.issue:
+        yield f"Issue: {strip_controls(issue)}" + f", {run.summary.outcome}" * (run.state == "done")
+    if pull := run.summary.pull:
         yield f"Pull request: {strip_controls(pull)}"

@@ -17,7 +17,7 @@ async def move_in(location: Location) -> dict[str, int]:
         raise UsageError("Nothing has been run here without the cluster, so there is no journal to copy.")
     target = Journal(location.journal)
     with refusing():
-        if bases := [Request.of(source, run.id).base for run in source.runs() if run.is_work]:
+        if bases := [Request.of(source, run.id).base for run in source.runs() if run.kind == "work"]:
             await cluster_remote.share(*bases)
         if not target.runs():
             # Not all of refs/depute/, which also holds the user's uncommitted work.

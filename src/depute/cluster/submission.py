@@ -11,6 +11,7 @@ from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.database import JournalError
 from depute.journal.records import Gate
+from depute.journal.summary import ControlState
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
 from depute.runtime.parallel import POLL_SECONDS
@@ -47,7 +48,7 @@ class Submission(Driver):
             change.set_pin(pinned.PIN, self.staff.setup.as_pin())  # With today's limits, which hold on every worker.
             change.set_state("running")
             stamp = f"{identity(self.journal.run(self.run))}.{held.token}"
-            change.summarise(submission=stamp, on_worker=False)
+            change.update(ControlState, submission=stamp, on_worker=False)
         try:
             await (await Queues.connect(self.staff.location.cluster)).submit(self.run, stamp)
         except Paused as obstacle:

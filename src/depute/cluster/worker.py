@@ -123,7 +123,7 @@ class _Host:
             raise DeputeError("it is another project's. Give each project its own `queue` in [cluster].")
         if record.state != "running":
             return Ending("running", f"the run is {record.state}")
-        if job.part is None and job.stamp != record.summary["submission"]:
+        if job.part is None and job.stamp != record.control.submission:
             return Ending("running", "it has been submitted again since")
         branch = Branch.of(self._location, job.run)
         try:
@@ -131,9 +131,9 @@ class _Host:
             driver = dispatch.driver(RunRef(self._location, self._journal, job.run))
         except (UsageError, Paused, OSError) as obstacle:
             return await self._refuse(job, f"A worker cannot take it on: {obstacle}")
-        if self._reported.get(job.run) != record.summary["submission"]:
+        if self._reported.get(job.run) != record.control.submission:
             startup_notes.report(driver.staff, self._journal, job.run)
-            self._reported[job.run] = record.summary["submission"]
+            self._reported[job.run] = record.control.submission
         slot = self._free.pop() if job.part else 0
         try:
             return await (driver.drive_part(job.part, f"{job.run}-slot-{slot}") if job.part else driver.drive())

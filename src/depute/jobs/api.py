@@ -48,7 +48,7 @@ async def run(
     else:
         journal = Journal.holding(resume, location.journal)
         run_id = journal.run(resume).id
-        if journal.run(run_id).is_work or not isinstance(start.spec_of(journal, run_id).job, FlowJob):
+        if journal.run(run_id).kind == "work" or not isinstance(start.spec_of(journal, run_id).job, FlowJob):
             raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
         driver = start.resume(journal, run_id, location, reload=False, script=script)
     try:
@@ -65,7 +65,7 @@ def answer(run: str, choice: str | int, *, note: str = "", gate: str | None = No
     location = locate(_existing(folder))
     journal = Journal.holding(run, location.journal)
     run = journal.run(run).id
-    if journal.run(run).is_work:
+    if journal.run(run).kind == "work":
         raise UsageError(f"{run} is a work. Answer its gates with the depute command.")
     asked = gates.pick(journal, run, gate)
     if isinstance(choice, bool):

@@ -46,8 +46,8 @@ async def _save(run: Run, location: Location, shell: Shell, copies: Path) -> Non
         await _tell(run, "uncommitted", f"Your uncommitted work is saved. {how}{earlier}")
     make_private(location.journal_folder)  # A cluster has not made it, and a plain folder may yet become a repository.
 
-    own = [root / ".depute" / "works", root / ".depute" / "runs", run.journal.run(run.id).summary.get("results", "")]
-    needless = {*map(Path, own), *(root / path for path in saved.untracked)}
+    own = [".depute/works", ".depute/runs", run.journal.run(run.id).summary.results]
+    needless = {root / path for path in [*own, *saved.untracked] if path}
 
     def is_at_risk(path: Path) -> bool:
         return path not in needless and shell.bounds.access(path) == "write"
@@ -87,5 +87,5 @@ async def _tell(run: Run, topic: str, text: str) -> None:
         if text:
             change.add_event(Noted(text=text))
 
-    if run.journal.run(run.id).summary.get("notes_by_topic", {}).get(topic, "") != text:
+    if run.journal.run(run.id).summary.notes_by_topic.get(topic, "") != text:
         await run.write(note)

@@ -14,6 +14,7 @@ from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Json
 from depute.journal.scope import Scope
+from depute.journal.summary import Summary
 from depute.runtime import toolset
 from depute.runtime.ending import Ending
 from depute.runtime.flow import Flow, contained
@@ -75,7 +76,7 @@ async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Endi
     except (Exception, SystemExit) as error:
         source = inspect.getsourcefile(script) if inspect.isfunction(script) else None
         return Ending("failed", scripts.explain(error, source or "the script"))
-    await run.write(lambda change: change.summarise(result=result))
+    await run.write(lambda change: change.update(Summary, result=result))
     return Ending("done")
 
 
@@ -117,6 +118,8 @@ def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None
 
 async def _report(run: Run, said: spawn.ThreadAnswer) -> Ending:
     failed = [each.id for each in run.journal.threads(run.id, "failed") if each.parent]
-    notes = list(filter(None, [said.saved, failed and f"Threads that failed on the way: {listed(failed)}."]))
-    await run.write(lambda change: change.summarise(result=said.answer, notes=notes))
+    notes = [said.saved] if said.saved else []
+    if failed:
+        notes.append(f"Threads that failed on the way: {listed(failed)}.")
+    await run.write(lambda change: change.update(Summary, result=said.answer, notes=notes))
     return Ending("done")

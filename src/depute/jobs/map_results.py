@@ -15,6 +15,7 @@ from depute.jobs.map_input import Row
 from depute.journal.changes import changing
 from depute.journal.records import Json
 from depute.journal.store import Journal
+from depute.journal.summary import Summary
 from depute.text import read, strip_controls
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
@@ -77,11 +78,11 @@ class RowResults:
         return position == len(present)
 
     def _report(self, path: Path) -> None:
-        if self._journal.run(self._run).summary.get("results") == str(path):
+        if self._journal.run(self._run).summary.results == str(path):
             return
         note = f"{self._out} holds what depute did not write, and is left as it is. The results are in {path}."
         with changing(self._journal, self._run) as change:
-            change.summarise(results=str(path))
+            change.update(Summary, results=str(path))
             change.set_note("results", "" if path == self._out else note)
 
     def _header(self) -> str:

@@ -8,6 +8,7 @@ from depute.jobs.map_input import Row
 from depute.journal.changes import Change
 from depute.journal.events import RowEnded
 from depute.journal.scope import Scope
+from depute.journal.summary import RowCounts, Summary
 from depute.runtime.ending import Ending
 from depute.runtime.host import Part
 from depute.runtime.parallel import parallel
@@ -25,16 +26,16 @@ class MapRows:
         self._shell = shell
         self._agent = agent
         self._rows = rows
-        self._tally = {"total": len(rows), "done": 0, "failed": 0}
+        self._counts = RowCounts(len(rows))
         self._failures: dict[int, str] = {}
 
     async def carry_out(self) -> Ending:
-        await self._run.write(lambda change: change.summarise(rows=dict(self._tally)))
+        await self._run.write(lambda change: change.update(Summary, rows=self._counts))
         branches = [(Scope.fixed("row", number), partial(self._do, number)) for number in range(1, len(self._rows) + 1)]
         try:
             await parallel(self._run, branches, self._run.settings.limits.threads)
         finally:
-            await self._run.write(lambda change: change.summarise(rows=self._tally))
+            await self._run.write(lambda change: change.update(Summary, rows=self._counts))
         if not self._failures:
             return Ending("done")
         reasons = "".join(f"\n  Row {n}: {one_line(reason, 150)}" for n, reason in sorted(self._failures.items())[:5])
@@ -55,14 +56,15 @@ class MapRows:
         try:
             said = await self._call(number)
             state, result, thread = "done", f"{said.answer}\n\n{said.saved}".strip(), said.thread
+            self._counts.done += 1
         except ThreadFailed as failure:
             state, result, thread = "failed", str(failure), failure.thread
             self._failures[number] = result
-        self._tally[state] += 1
-        counts = {"finished": self._tally["done"], "total": len(self._rows)}
+            self._counts.failed += 1
+        counts = {"finished": self._counts.done, "total": len(self._rows)}
         ended = RowEnded(row=number, state=state, result=result, of_thread=thread, **counts)
         await self._run.once(f"row {thread}", lambda change: self._note(change, ended))
 
     def _note(self, change: Change, ended: RowEnded) -> None:
         change.add_event(ended)
-        change.summarise(rows=self._tally)
+        change.update(Summary, rows=self._counts)

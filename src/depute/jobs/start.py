@@ -16,6 +16,7 @@ from depute.jobs.map_results import RowResults
 from depute.jobs.spec import PIN, AgentJob, FlowJob, FollowUp, JobSpec, MapJob
 from depute.journal.changes import changing, create_run
 from depute.journal.store import Journal
+from depute.journal.summary import Summary
 from depute.runtime import host
 from depute.runtime.driver import Driver
 from depute.runtime.run import unsealed
@@ -52,7 +53,7 @@ async def start(location: Location, spec: JobSpec, budget: float | None, script:
     after = await last_number(location, KIND)
     journal = journal_to_add_to(location)
     pins = {PIN: spec.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, KIND, one_line(_title(spec, script), 72), pins, budget, after)
+    run = create_run(journal, "job", one_line(_title(spec, script), 72), pins, budget, after)
     startup_notes.record_agents(staff, journal, run)
     return _driver(journal, run, spec, staff, script)
 
@@ -100,7 +101,7 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
 
 
 def spec_of(journal: Journal, run: str) -> JobSpec:
-    if journal.run(run).is_batch:
+    if journal.run(run).kind == "batch":
         raise UsageError(f"{run} has no threads of its own. `depute status {run}` lists its works.")
     return JobSpec.model_validate(journal.pin(run, PIN))
 
@@ -189,9 +190,9 @@ def results_of(journal: Journal, run: str, location: Location) -> RowResults | N
     spec.follow(location)
     named = job.out if spec.submitter in ("", _this_clone(location)) else None
     out = named or _results_file(location, run, job.out.suffix if job.out else job.suffix)
-    if "results" not in journal.run(run).summary:
+    if journal.run(run).summary.results is None:
         with changing(journal, run) as change:
-            change.summarise(results=str(out))
+            change.update(Summary, results=str(out))
     return RowResults(journal, run, job.rows, out)
 
 

@@ -1,18 +1,33 @@
 """Writing the journal. A change and the event that tells of it share one transaction."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, ParamSpec
 
 from sqlalchemy import Column, Connection, bindparam, delete, func, insert, select, update
 
 from depute.journal import schema
 from depute.journal.database import take_turn
 from depute.journal.events import DecisionOverturned, Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
-from depute.journal.records import Answer, Gate, Json, Question, RunState, TaskRecord, ThreadState, Usage, number_of
+from depute.journal.records import (
+    ID_PREFIXES,
+    Answer,
+    Gate,
+    Json,
+    Question,
+    RunKind,
+    RunState,
+    TaskRecord,
+    ThreadState,
+    Usage,
+    number_of,
+)
 from depute.journal.store import STEP, Journal, gate_from
+from depute.journal.summary import ControlState, Summary, from_stored, to_stored
+
+P = ParamSpec("P")
 
 # Built once, because these run for every request.
 _TOUCH = update(schema.runs).where(schema.runs.c.id == bindparam("run"))
@@ -25,22 +40,25 @@ _SET_THREAD = update(schema.threads).filter_by(run=bindparam("of_run"), number=b
 
 def create_run(
     journal: Journal,
-    kind: str,
+    kind: RunKind,
     title: str,
     pins: Mapping[str, Json],
     budget: float | None = None,
     after: int = 0,
-    summary: Json | None = None,
+    issue: str | None = None,
 ) -> str:
-    """Add a run of this kind (`WORK`, `RUN`), numbered past `after` and past every other."""
+    """Add a run, numbered past `after` and past every other of its prefix. `issue` is a work's address on a forge."""
+    prefix = f"{ID_PREFIXES[kind]}-"
+    summary = Summary(issue=issue, issues=[] if kind == "batch" else None)
     with journal.database.transaction() as connection:
         take_turn(connection)
-        taken = connection.scalars(select(schema.runs.c.id).where(schema.runs.c.id.startswith(f"{kind}-")))
-        run = f"{kind}-{max([after, *map(number_of, taken)]) + 1:02}"
+        taken = connection.scalars(select(schema.runs.c.id).where(schema.runs.c.id.startswith(prefix)))
+        run = f"{prefix}{max([after, *map(number_of, taken)]) + 1:02}"
         now = time.time()
         row = {"id": run, "title": title, "state": "running", "reason": "", "created": now, "updated": now}
         connection.execute(
-            insert(schema.runs), {**row, "cancelling": False, "budget": budget, "summary": summary or {}}
+            insert(schema.runs),
+            {**row, "cancelling": False, "budget": budget, "summary": to_stored(summary, {"issue", "issues"})},
         )
         connection.execute(insert(schema.pins), [{"run": run, "name": n, "value": v} for n, v in pins.items()])
     return run
@@ -86,17 +104,18 @@ class Change:
         self.set_run(state=state, reason=reason, cancelling=False)
         self.add_event(RunChanged(state=state, reason=reason))
 
-    def summary(self) -> Json:
-        summary: Json = self.connection.execute(select(schema.runs.c.summary).filter_by(id=self.run)).scalar_one()
-        return summary
+    def control(self) -> ControlState:
+        """The run's control state, as this transaction sees it."""
+        return from_stored(self._summary_json())[1]
 
-    def summarise(self, **facts: Any) -> None:
-        self.set_run(summary=self.summary() | facts)
+    def update(self, record: Callable[P, Summary | ControlState], /, *args: P.args, **fields: P.kwargs) -> None:
+        """Set some fields of the run's summary or control state, as in `change.update(Summary, commits=3)`."""
+        self.set_run(summary=self._summary_json() | to_stored(record(*args, **fields), set(fields)))
 
     def set_note(self, topic: str, text: str) -> None:
         """Give the run's status a note that stands until the next on that topic. An empty one takes it away."""
-        notes = self.summary().get("notes_by_topic", {}) | {topic: text}
-        self.summarise(notes_by_topic={name: note for name, note in notes.items() if note})
+        notes = from_stored(self._summary_json())[0].notes_by_topic | {topic: text}
+        self.update(Summary, notes_by_topic={name: note for name, note in notes.items() if note})
 
     def keep_version(self, name: str, version: str, definition: Json, model: str) -> None:
         """`model` is empty for an agent that the run may never call."""
@@ -148,7 +167,7 @@ class Change:
         else:
             decision = self._next(gates.c.decision) if question.kind == "decision" else None
             values = {"run": self.run, "number": number, "key": key, "state": "open", "decision": decision}
-            self.connection.execute(insert(gates), {**values, "question": asdict(question)})
+            self.connection.execute(insert(gates), {**values, "question": question.to_stored()})
         if answer:
             self.answer_gate(f"G-{number}", answer)
         else:
@@ -199,6 +218,10 @@ class Change:
         stale = gates.c.number.not_in([number_of(gate) for gate in wanted])
         self.connection.execute(update(gates).where(is_open, stale).values(state="withdrawn"))
         return {f"G-{number}" for number in self.connection.scalars(select(gates.c.number).where(is_open))}
+
+    def _summary_json(self) -> Json:
+        stored: Json = self.connection.execute(select(schema.runs.c.summary).filter_by(id=self.run)).scalar_one()
+        return stored
 
     def _next(self, column: Column[int] | Any) -> int:
         last: int | None = self.connection.scalar(select(func.max(column)).where(column.table.c.run == self.run))

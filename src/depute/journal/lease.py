@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from depute.errors import DeputeError
 from depute.journal.schema import leases, runs
 from depute.journal.store import AnyRow, Journal
+from depute.journal.summary import from_stored
 
 SECONDS = 60
 """How long a holder on another host is trusted after its last write."""
@@ -51,6 +52,11 @@ def acquire(connection: Connection, resource: str) -> Lease:
     return _take(connection, resource, os.getpid(), time.time() + SECONDS)
 
 
+def require_idle(connection: Connection, resource: str) -> None:
+    """Raise `Busy` if a driver holds the lease. No driver can take it before this transaction ends."""
+    acquire(connection, resource).release(connection)
+
+
 def seize(connection: Connection, resource: str) -> Lease:
     """For a worker. Temporal has found that the last holder is gone, and if it is not, its writes are refused."""
     return _take(connection, resource, os.getpid(), time.time() + SECONDS, force=True)
@@ -76,7 +82,7 @@ def is_held(journal: Journal, resource: str) -> bool:
     """A run whose worker has gone counts too, for Temporal gives it to another and its parts go on meanwhile."""
     query = select(leases, runs.c.state, runs.c.summary).outerjoin(runs, runs.c.id == leases.c.resource)
     rows = journal.database.read(query.where(leases.c.resource == resource))
-    return any(stands(row) or (row.state == "running" and row.summary.get("on_worker")) for row in rows)
+    return any(stands(row) or (row.state == "running" and from_stored(row.summary)[1].on_worker) for row in rows)
 
 
 def is_queued(journal: Journal, resource: str) -> bool:

@@ -1,10 +1,18 @@
 """Rows of the journal. Plain dataclasses, because `status` has no time to import pydantic."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from depute.journal.summary import ControlState, IssueRow, Summary
 
 Json = dict[str, Any]
+RunKind = Literal["work", "batch", "job"]
+"""A work goes through the pipeline, a batch drives one work for each of many issues, and a job is any other run."""
+
+ID_PREFIXES: dict[RunKind, str] = {"work": "WORK", "batch": "RUN", "job": "RUN"}
+
 RunState = Literal["running", "waiting", "paused", "done", "failed", "cancelled"]
 TaskState = Literal["pending", "running", "waiting", "done", "failed", "blocked", "removed"]
 ThreadState = Literal["running", "queued", "waiting", "paused", "done", "failed", "cancelled"]
@@ -47,6 +55,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """A run's row in the journal."""
+
     id: str
     title: str
     state: RunState
@@ -56,41 +66,41 @@ class RunRecord:
     cancelling: bool
     budget: float | None
     """Dollars given with `--budget`, in place of the setting."""
-    summary: Json
-    """What the procedure wants `status` to show: a branch, a result, notes."""
+    summary: Summary = field(default_factory=Summary)
+    control: ControlState = field(default_factory=ControlState)
 
     @property
-    def is_work(self) -> bool:
-        return self.id.startswith("WORK-")
+    def kind(self) -> RunKind:
+        if self.id.startswith(f"{ID_PREFIXES['work']}-"):
+            return "work"
+        return "job" if self.summary.issues is None else "batch"
 
     @property
-    def is_batch(self) -> bool:
-        return "issues" in self.summary
-
-    @property
-    def issues(self) -> list[Json]:
-        """The rows of an `orchestrate`."""
-        return list(self.summary.get("issues", []))
+    def issues(self) -> list[IssueRow]:
+        """The rows of a batch. Other runs have none."""
+        return self.summary.issues or []
 
     @property
     def family(self) -> list[str]:
-        """Its own id, and those of the works that it drives."""
-        return [self.id, *(row["work"] for row in self.issues if row["work"])]
+        """The run's own id, and for a batch the ids of its works."""
+        return [self.id, *(row.work for row in self.issues if row.work)]
 
     @property
     def owner(self) -> str:
-        """The run whose budget and limits it shares: the `orchestrate` that took it on, or else itself."""
-        return str(self.summary.get("conductor") or self.id)
+        """The run whose budget and limits this one shares: the batch that took it on, or else itself."""
+        return self.control.batch_id or self.id
 
     @property
     def driven_by(self) -> str:
-        """On a cluster, the `orchestrate` that last drove it, unless it has been submitted by itself since."""
-        submission = str(self.summary.get("submission", ""))
-        return submission if submission.startswith("RUN-") else self.id
+        """On a cluster, the batch that last drove this run, unless the run has been submitted by itself since."""
+        submission = self.control.submission
+        return submission if submission.startswith(f"{ID_PREFIXES['batch']}-") else self.id
 
 
 @dataclass(frozen=True)
 class Question:
+    """What a gate asks of a person."""
+
     kind: GateKind
     summary: str
     options: list[str] = field(default_factory=list)
@@ -100,14 +110,51 @@ class Question:
     thread: str | None = None
     task: str | None = None
     subject: Json = field(default_factory=dict)
-    """Exactly what is being judged. The answer holds for nothing else."""
+    """Exactly what is being judged: a requirement, a plan, a tool call or a new cap."""
     needs_person: bool = False
     """`--auto` does not take the recommendation."""
+    detail: str = ""
+    """Output that explains the question, such as that of a failed check."""
+    takes_note: list[str] = field(default_factory=list)
+    """The options after which a person is asked for a note."""
+    approval: str | None = None
+    """The option that `depute approve` takes, where none is recommended."""
+    another_round: str | None = None
+    """The option that `depute work-on --remediate` takes."""
+    paths: list[str] = field(default_factory=list)
+    """The guarded files whose edit is being judged. Their diff is the summary's second paragraph."""
+    revision: int | None = None
+    """The number of the revision that an approval builds and a rejection drops."""
+    impact: Mapping[Any, list[str]] | None = None
+    """The ids of the tasks that the revision keeps, redoes, adds and removes."""
 
     @property
     def passes_by_auto(self) -> bool:
         is_safe = self.kind == "decision" and self.recommended and not (self.irreversible or self.needs_person)
         return bool(is_safe) or self.kind in ("requirement", "plan")
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        subject = dict(stored["subject"])
+        inner = {name: subject.pop(key) for name, key in _STORED_IN_SUBJECT.items() if key in subject}
+        return cls(**{**stored, **inner, "subject": subject})
+
+    def to_stored(self) -> Json:
+        stored = asdict(self)
+        inner = {key: value for name, key in _STORED_IN_SUBJECT.items() if (value := stored.pop(name))}
+        return stored | {"subject": self.subject | inner}
+
+
+_STORED_IN_SUBJECT = {
+    "detail": "detail",
+    "takes_note": "takes_note",
+    "approval": "approval",
+    "another_round": "round",
+    "paths": "paths",
+    "revision": "revision",
+    "impact": "impact",
+}
+"""The fields of `Question` that the journal holds inside `subject`, each with its key there."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from depute.journal.records import (
     number_of,
 )
 from depute.journal.sqlite import SqliteFile
+from depute.journal.summary import from_stored
 
 FILE_NAME = "journal.db"
 
@@ -60,11 +61,11 @@ class Journal:
 
     def runs(self) -> list[RunRecord]:
         rows = self.database.read(select(schema.runs).order_by(schema.runs.c.created))
-        return [RunRecord(**row._asdict()) for row in rows]
+        return [_run_from(row) for row in rows]
 
     def run(self, run: str) -> RunRecord:
         if rows := self.database.read(_RUN, {"run": normalize_id(run)}):
-            return RunRecord(**rows[0]._asdict())
+            return _run_from(rows[0])
         raise UsageError(f'There is no "{run}" here. `depute status` lists the ids.')
 
     def pin(self, run: str, name: str) -> Json:
@@ -185,10 +186,15 @@ def _numbers(run: str, thread: str | None, without: Collection[str]) -> Select[i
     return query.filter_by(thread=thread) if thread else query
 
 
+def _run_from(row: AnyRow) -> RunRecord:
+    summary, control = from_stored(row.summary)
+    return RunRecord(**row._asdict() | {"summary": summary, "control": control})
+
+
 def gate_from(row: AnyRow) -> Gate:
     decision = f"D-{row.decision:02}" if row.decision else None
     answer = Answer(**row.answer) if row.answer else None
-    return Gate(f"G-{row.number}", row.state, decision, Question(**row.question), answer)
+    return Gate(f"G-{row.number}", row.state, decision, Question.from_stored(row.question), answer)
 
 
 def _thread_from(row: AnyRow) -> ThreadRecord:

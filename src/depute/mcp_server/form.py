@@ -32,9 +32,9 @@ class Form:
             *_edit(edit),
             question.summary,
         ]
-        lines += [question.subject.get("detail", ""), *numbered(gate)]
+        lines += [question.detail, *numbered(gate)]
         if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
-            lines.append(f"The document: {Path(target.status.run.summary.get('documents', ''), document)}")
+            lines.append(f"The document: {Path(target.status.run.summary.documents or '', document)}")
         return cls(gate, strip_controls("\n".join(filter(None, lines))), dispatch.stamp(edit))
 
     async def put_to(self, person: Person) -> Answer | None:
@@ -50,7 +50,7 @@ class Form:
     async def _choice(self, person: Person) -> Answer | None:
         question = self.gate.question
         numbers = {one_line(label, 80): number for number, label in enumerate(numbered(self.gate), 1)}
-        takes_note = question.subject.get("takes_note", ())
+        takes_note = question.takes_note
         hinted = {f"{n}, with a hint": n for n, option in enumerate(question.options, 1) if option in takes_note}
         chosen = await person.ask(self.text, "Answer", [*numbers, *hinted, _OWN_WORDS])
         if chosen in numbers:

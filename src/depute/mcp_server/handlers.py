@@ -52,7 +52,7 @@ async def carry_out(call: tools.Call, folder: Path, person: Person) -> str:
             target = await to_thread(background.cancel, call.run)
         case tools.Resume():
             target = await to_thread(background.target, call.run)
-            if not target.is_work:  # A script is read afresh, and the client's model may have edited it.
+            if target.kind != "work":  # A script is read afresh, and the client's model may have edited it.
                 raise UsageError(f"{target.id} is not a work. The user can run `depute resume {target.id}`.")
             target = await to_thread(background.resume, call.run)
     return preface + await to_thread(summaries.of_run, target)

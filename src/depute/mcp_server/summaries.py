@@ -17,15 +17,15 @@ def of_run(target: RunRef) -> str:
     status = target.status
     run, usage = status.run, status.usage
     lines = [progress(status)]
-    if commits := run.summary.get("commits"):
+    if commits := run.summary.commits:
         verdict = "verified" if status.as_json()["verified"] else "not verified"
-        lines.append(f"Landed: {count(commits, 'commit')} on {run.summary['branch']}, {verdict}.")
+        lines.append(f"Landed: {count(commits, 'commit')} on {run.summary.branch}, {verdict}.")
     if usage.requests:
         cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:.2f}"
         lines.append(f"Spent: {count(usage.requests, 'request')}{cost}.")
     lines.append(_as_data("\n".join(_written(status))))
     if run.state not in ("running", "waiting"):
-        documents = run.summary.get("documents")
+        documents = run.summary.documents
         lines += [f"Results, check output and findings are in {strip_controls(str(documents))}."] * bool(documents)
         lines.append(f"`depute log {run.id}` has the history, and `depute ui` the transcripts and diffs.")
     return "\n".join([*lines, f"Next: {_next(status)}"])
@@ -55,7 +55,7 @@ def left_open(run: str, gate: Gate, why: str) -> str:
     """The gate for the model to pass on, with the ways in which the person can answer it."""
     question, which = gate.question, f"{run} --gate {gate.id}"
     # A gate about edited files goes on to quote their diff.
-    summary = question.summary.partition("\n\n")[0] if "paths" in question.subject else question.summary
+    summary = question.summary.partition("\n\n")[0] if question.paths else question.summary
     commands = f'`depute approve {which}` or `depute reject {which} --note "..."`'
     if question.kind == "decision":
         commands = f"`depute answer {which} CHOICE`, where CHOICE is a number or their own words"
@@ -91,8 +91,8 @@ def _written(status: Status) -> Iterator[str]:
         yield f"And {len(tasks) - _MOST:,} more."
     if status.criteria:
         yield "Criteria: " + listed([f"{each['id']} {each['state']}" for each in status.criteria], _MOST)
-    yield from (one_line(note, 300) for note in run.summary.get("notes", [])[:8])
-    if (result := run.summary.get("result")) is not None:
+    yield from (one_line(note, 300) for note in run.summary.notes[:8])
+    if (result := run.summary.result) is not None:
         yield f"Result: {clip(str(result), 2000)}"
 
 
@@ -108,6 +108,6 @@ def _next(status: Status) -> str:
         return "call wait."
     if run.state in ("paused", "cancelled"):
         return "tell the user why it stopped. resume carries it on, if they want that."
-    if run.state == "done" and run.summary.get("commits"):
+    if run.state == "done" and run.summary.commits:
         return f"tell the user. Their checkout is as it was, until they run `depute merge {run.id}`."
     return f"tell the user. `depute status {run.id}` says what they can do."

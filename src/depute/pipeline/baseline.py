@@ -74,8 +74,7 @@ def _question(results: Sequence[CheckResult], advice: str) -> Question:
         f"Before any change, {listed([result.name for result in red])} failed, and no test of it passed. "
         f"Is a service down, or a file missing from `copy`? No builder has been paid yet. {advice}"
     ).strip()
-    subject = {"detail": red[0].report()}
-    return Question("decision", summary, [AGAIN, GO_ON, ABORT], 1, needs_person=True, subject=subject)
+    return Question("decision", summary, [AGAIN, GO_ON, ABORT], 1, needs_person=True, detail=red[0].report())
 
 
 def _remarks(results: Sequence[CheckResult]) -> Iterator[str]:

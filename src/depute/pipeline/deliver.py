@@ -26,7 +26,7 @@ async def deliver(work: Work, forge: Forge | None) -> Ending:
         work.attach(Remote(forge, location, work.issue.branch))
         mirror = Mirror(work)
         await mirror.listen()
-        if work.run.journal.run(work.id).summary.get("branch") is None:  # It is new, and people should see it taken.
+        if work.run.journal.run(work.id).summary.branch is None:  # It is new, and people should see it taken.
             await mirror.update("running")
         try:
             ending = await _followed(work, mirror)

@@ -34,8 +34,9 @@ async def escalate(work: Work, task: Task) -> None:
 
 async def _ask(work: Work, task: Task, reason: str, detail: str) -> events.TaskEvent:
     summary = f"{task.id} ({task.title}) has not landed: {reason}."
-    subject = {"detail": detail, "takes_note": [RETRY, REPLAN]}
-    question = Question("decision", summary, [RETRY, REPLAN, SKIP, ABORT], 1, task=task.id, subject=subject)
+    question = Question(
+        "decision", summary, [RETRY, REPLAN, SKIP, ABORT], 1, task=task.id, detail=detail, takes_note=[RETRY, REPLAN]
+    )
     while (answer := await work.run.ask(question)).option(question) == ABORT:
         await work.run.stop_once(f"aborted when {task.id} did not land")
     if answer.option(question) == SKIP:
@@ -50,9 +51,9 @@ async def ask_about_fixes(
     work: Work, summary: str, detail: str, *about: str, waivable: bool = False
 ) -> tuple[str, str]:
     """Ask a person, also under --auto. Returns their option and their hint. Their own words ask for another fix."""
-    subject = {"detail": detail, "takes_note": [FIX], "round": FIX}
+    options = [FIX, WAIVE, AGAIN, END] if waivable else [FIX, AGAIN, END]
     question = Question(
-        "decision", summary, [FIX, *[WAIVE] * waivable, AGAIN, END], 1, needs_person=True, subject=subject
+        "decision", summary, options, 1, needs_person=True, detail=detail, takes_note=[FIX], another_round=FIX
     )
     answer = await work.run.ask(question, *about)
     return answer.option(question) or FIX, answer.hint(question)

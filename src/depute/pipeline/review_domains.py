@@ -15,7 +15,7 @@ from depute.errors import UsageError
 from depute.pipeline.diffs.file_diffs import FileDiff
 from depute.pipeline.diffs.file_kinds import is_prose
 from depute.tools.tool import explain
-from depute.workspace.worktrees.worktree import GLOB_FLAGS
+from depute.workspace.untracked import GLOB_FLAGS
 
 PIN = "domains"
 SMALL_CHANGE = 60

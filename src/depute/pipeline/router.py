@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from depute.errors import Cancelled
+from depute.journal.changes import Change
 from depute.journal.scope import Scope
+from depute.journal.summary import Summary
 from depute.pipeline import baseline, summary
 from depute.pipeline.documents.paths import folder_of
 from depute.pipeline.phases import (
@@ -50,10 +52,7 @@ PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
 
 async def carry_out(work: Work) -> Ending:
     """Follow the phases, while the project's checks run on the base."""
-    # On every drive, because the documents move when their checkout is moved or removed.
-    facts = {"branch": work.branch.name}
-    facts |= {} if host.worker.get() else {"documents": str(folder_of(work.request.root, work.id))}
-    await work.run.write(lambda change: change.summarise(**facts))
+    await work.run.write(partial(_record_places, work))
     if work.branch.cluster_remote and work.progress.has_begun:  # Someone may have deleted it there.
         await work.branch.create(work.progress.last_commit or work.base)
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
@@ -69,6 +68,13 @@ async def carry_out(work: Work) -> Ending:
     await work.pool.remove(even_owned=True)  # Every builder has ended, and its files are under refs/depute/.
     assert isinstance(ending, Ending)
     return ending
+
+
+def _record_places(work: Work, change: Change) -> None:
+    """Done on every drive, because the documents move when their checkout is moved or removed."""
+    change.update(Summary, branch=work.branch.name)
+    if not host.worker.get():
+        change.update(Summary, documents=str(folder_of(work.request.root, work.id)))
 
 
 async def _revise_and_route(work: Work) -> Ending:

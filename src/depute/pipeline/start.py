@@ -9,6 +9,7 @@ from depute.forges.forge import Forge
 from depute.journal.changes import changing, create_run
 from depute.journal.records import Answer, Gate, Json
 from depute.journal.store import Journal
+from depute.journal.summary import ControlState
 from depute.pipeline import new_project, preflight, review_domains, roles
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.checks.merge_checks import MergeChecks, commands_for, settings_for
@@ -58,8 +59,8 @@ async def start(
     await require_cluster(location, asked.base, *([options.issue.head] if options.issue and options.is_pull else []))
     after = await preflight.last_number(location)
     journal = journal_to_add_to(location)
-    title, facts = (options.issue.title, {"issue": options.issue.url}) if options.issue else (options.text, {})
-    run = create_run(journal, "WORK", one_line(title, 72), pins, budget, after, facts)
+    title, facts = (options.issue.title, options.issue.url) if options.issue else (options.text, None)
+    run = create_run(journal, "work", one_line(title, 72), pins, budget, after, facts)
     startup_notes.record_agents(staff, journal, run)
     return _driver(journal, run, asked, staff)
 
@@ -109,7 +110,7 @@ def conducted(driver: Driver, conductor: Run, forge: Forge, claim: Claim) -> Dri
 
     async def procedure(run: Run) -> Ending:
         run.share_limits_of(conductor)
-        await run.write(lambda change: change.summarise(conductor=conductor.id))
+        await run.write(lambda change: change.update(ControlState, batch_id=conductor.id))
         return await deliver(Work(run, asked, claim), forge)
 
     return replace(driver, procedure=procedure)
@@ -135,7 +136,7 @@ def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer
 
 def plan_edits(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> PlanEdits | None:
     """The person's edits to the plan's documents, unless the answer drops the revision that they are about."""
-    if gate.question.kind != "plan" or ("revision" in gate.question.subject and not answer.approved):
+    if gate.question.kind != "plan" or (gate.question.revision and not answer.approved):
         return None
     edits = PlanEdits.of(_request(journal, run, location).root, run, Progress.of(journal, run))
     return edits if edits.diffs else None

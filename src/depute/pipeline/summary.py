@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from depute.journal.changes import Change
 from depute.journal.records import Json
+from depute.journal.summary import Summary
 from depute.pipeline import standing
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.proof import CriterionProof
@@ -16,11 +18,19 @@ async def write(work: Work) -> None:
     progress, doubts = work.progress, await standing.doubts(work)
     verified = bool(progress.in_state("done")) and not doubts
     is_in_doubt = bool(doubts) and standing.is_held_to_proof(work)
-    facts: Json = {"verified": verified, "in_doubt": is_in_doubt, "criteria": _criteria(progress)}
-    facts["notes"] = [*doubts, *remarks(progress)]
-    if work.request.issue:
-        facts |= {"outcome": progress.delivery.outcome, "sub_issues": progress.delivery.sub_issues}
-    await work.run.write(lambda change: change.summarise(**facts))
+    notes, delivery = [*doubts, *remarks(progress)], progress.delivery
+
+    def store(change: Change) -> None:
+        change.update(Summary, verified=verified, in_doubt=is_in_doubt, criteria=_criteria(progress), notes=notes)
+        if work.request.issue:
+            change.update(
+                Summary,
+                outcome=delivery.outcome,
+                sub_issues=delivery.sub_issues,
+                is_ready_to_merge=delivery.is_ready_to_merge,
+            )
+
+    await work.run.write(store)
 
 
 def remarks(progress: Progress) -> list[str]:

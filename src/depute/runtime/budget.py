@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from depute.errors import Paused, ThreadFailed
 from depute.journal.changes import changing
-from depute.journal.records import Json, Question, Usage
+from depute.journal.records import Question, Usage
 from depute.journal.scope import Scope
+from depute.journal.summary import ControlState
 
 if TYPE_CHECKING:
     from depute.runtime.run import Run
@@ -100,7 +101,7 @@ class CommonBudget(Budget):
                 yield
             except Exception:
                 with changing(self._run.journal, self._owner) as change:
-                    change.summarise(permits=change.summary()["permits"] - 1)
+                    change.update(ControlState, permits=change.control().permits - 1)
                 raise
 
     def spawn(self) -> None:
@@ -108,17 +109,17 @@ class CommonBudget(Budget):
         super().spawn()
 
     def reached(self) -> str | None:
-        return self._limit(self._run.journal.run(self._owner).summary)[0]
+        return self._limit(self._run.journal.run(self._owner).control)[0]
 
     async def _admit(self) -> str | None:
         await self._run.assert_lease()
         with changing(self._run.journal, self._owner) as change:
-            limit, permits = self._limit(change.summary())
+            limit, permits = self._limit(change.control())
             if limit is None:
-                change.summarise(permits=permits + 1)
+                change.update(ControlState, permits=permits + 1)
         return limit
 
-    def _limit(self, summary: Json) -> tuple[str | None, int]:
+    def _limit(self, control: ControlState) -> tuple[str | None, int]:
         """The one that is reached, and how many requests have been made or are in flight."""
         journal = self._run.journal
         self.spent = journal.usage(*journal.run(self._owner).family)
@@ -126,7 +127,7 @@ class CommonBudget(Budget):
             if gate.question.kind == "budget" and gate.answer and gate.answer.approved:
                 limit, cap, raised = (gate.question.subject[name] for name in ("limit", "cap", "raised"))
                 self._caps[limit] = raised if self._caps[limit] == cap else self._caps[limit]
-        permits = max(summary.get("permits", 0), self.spent.requests)
+        permits = max(control.permits, self.spent.requests)
         if permits >= self._caps["requests"]:
             return "requests", permits
         return "cost_usd" if (self.spent.cost_usd or 0) >= self._caps["cost_usd"] else None, permits

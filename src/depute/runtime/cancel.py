@@ -24,7 +24,7 @@ def cancel_run(journal: Journal, run: str) -> None:
                 return
             change.set_run(cancelling=True)
             with suppress(lease.Busy):
-                lease.acquire(change.connection, run).release(change.connection)
+                lease.require_idle(change.connection, run)
                 settle(change, Ending("cancelled", ON_REQUEST))
                 break
         if time.monotonic() > deadline:

@@ -18,6 +18,7 @@ from depute.journal.lease import Lease, LeaseLost
 from depute.journal.records import Gate, RunState
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
+from depute.journal.summary import ControlState
 from depute.journal.writer import Writer
 from depute.runtime import host
 from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
@@ -70,7 +71,7 @@ class Driver:
                     raise LeaseLost(f"{self.run} has stopped meanwhile.")
                 change.move_threads(["running", "queued"], "paused")
                 change.set_state("running")
-            change.summarise(on_worker=worker is not None)
+            change.update(ControlState, on_worker=worker is not None)
         try:
             async with traced(self.journal, self.run):
                 ending = await self._until_it_stops(held, announce)

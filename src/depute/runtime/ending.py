@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from depute.journal.changes import Change, changing
 from depute.journal.records import ENDED, RunState
 from depute.journal.store import Journal
+from depute.journal.summary import ControlState
 
 ON_REQUEST = "It was cancelled on request."
 
@@ -19,10 +20,10 @@ class Ending:
 
 def settle(change: Change, ending: Ending) -> None:
     change.set_state(ending.state, ending.reason)
-    change.summarise(on_worker=False)
+    change.update(ControlState, on_worker=False)
     change.move_threads(["running", "queued"], "paused")
     if ending.state == "failed":
-        change.summarise(failures=change.summary().get("failures", 0) + 1)
+        change.update(ControlState, failures=change.control().failures + 1)
     if ending.state in ENDED:
         change.move_threads(["waiting", "paused"], "cancelled")
         change.keep_gates([])

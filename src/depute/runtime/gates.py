@@ -25,8 +25,8 @@ def approval(gate: Gate, note: str = "") -> Answer:
     question = gate.question
     if question.kind != "decision":
         return Answer(note=note)
-    if "approval" in question.subject:
-        return Answer(chosen=question.subject["approval"], note=note)
+    if question.approval:
+        return Answer(chosen=question.approval, note=note)
     if question.recommended is None:
         raise UsageError(f"{gate.id} is a question with no recommended option. Use `depute answer`.")
     return Answer(chosen=question.options[question.recommended - 1], note=note)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from depute.journal import lease
 from depute.journal.changes import Change
+from depute.journal.summary import ControlState
 from depute.runtime.ending import Ending
 
 
@@ -39,8 +40,8 @@ worker: ContextVar[Worker | None] = ContextVar("worker", default=None)
 def take_lease(change: Change) -> lease.Lease:
     """A worker seizes the run that Temporal gave it, and the works that the same `orchestrate` was driving."""
     taker = worker.get()
-    is_its_own = taker is not None and taker.run in (change.run, change.summary().get("submission"))
+    is_its_own = taker is not None and taker.run in (change.run, change.control().submission)
     held = (lease.seize if is_its_own else lease.acquire)(change.connection, change.run)
     if taker and taker.run != change.run:
-        change.summarise(submission=taker.run)
+        change.update(ControlState, submission=taker.run)
     return held

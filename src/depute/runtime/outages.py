@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from depute.engines.engine import Outage
 from depute.errors import Paused
 from depute.journal.events import ProviderPaused
+from depute.journal.summary import ControlState
 from depute.text import timestamp
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class _Provider:
 class Outages:
     def __init__(self, run: "Run") -> None:
         self._run = run
-        wakes = run.journal.run(run.id).summary.get("wakes", {})
+        wakes = run.journal.run(run.id).control.wakes
         self._providers = {name: _Provider(wake) for name, wake in wakes.items()}
 
     async def announce(self) -> None:
@@ -78,6 +79,6 @@ class Outages:
         wakes = {each: provider.wake for each, provider in self._providers.items()}
         paused = ProviderPaused(provider=name, until=timestamp(wakes[name]), reason=reason)
         await asyncio.gather(
-            self._run.write(lambda change: change.summarise(wakes=wakes)),
+            self._run.write(lambda change: change.update(ControlState, wakes=wakes)),
             self._run.write(lambda change: change.add_event(paused)),
         )

@@ -69,7 +69,7 @@ class Run:
         self.process_records = staff.location.journal_folder / "processes" / self.place
         self.at_work: dict[str, asyncio.Timeout] = {}
         """For each thread at work, what cuts it off."""
-        self.failures: int = journal.run(run).summary.get("failures", 0)
+        self.failures: int = journal.run(run).control.failures
         """How often the run has failed, and been resumed."""
         self.before_replacing: Callable[[Path], None] = lambda _: None
         """Is given each path that Write or Edit is about to write."""

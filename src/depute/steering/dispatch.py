@@ -21,14 +21,14 @@ from depute.workspace.branches.branch import Branch
 
 
 def driver(target: RunRef, *, reload: bool = False) -> Driver:
-    if target.is_batch:
+    if target.kind == "batch":
         from depute.pipeline.issues import start_batch
 
         return start_batch.resume(target.journal, target.id, target.location, reload=reload)
     if demo.serve_again(target.journal, target.id, target.location):
         print(demo.NOTICE, file=sys.stderr)
     _recognise_documents(target)
-    resume = works.resume if target.is_work else start.resume
+    resume = works.resume if target.kind == "work" else start.resume
     return resume(target.journal, target.id, target.location, reload=reload)
 
 
@@ -36,18 +36,26 @@ def is_over(target: RunRef) -> bool:
     """A script that is done may have been edited since, and so have more to do."""
     if target.status.run.state != "done":
         return False
-    return target.is_work or target.is_batch or not isinstance(start.spec_of(target.journal, target.id).job, FlowJob)
+    return (
+        target.kind == "work"
+        or target.kind == "batch"
+        or not isinstance(start.spec_of(target.journal, target.id).job, FlowJob)
+    )
 
 
 def can_drive(target: RunRef) -> bool:
     """Not a script that lives in a program of the user's."""
-    return target.is_work or target.is_batch or not start.spec_of(target.journal, target.id).is_held_by_program
+    return (
+        target.kind == "work"
+        or target.kind == "batch"
+        or not start.spec_of(target.journal, target.id).is_held_by_program
+    )
 
 
 def refresh(target: RunRef) -> None:
-    if target.is_work:
+    if target.kind == "work":
         works.documents(target.journal, target.id, target.location).refresh()
-    elif not target.is_batch and (results := start.results_of(target.journal, target.id, target.location)):
+    elif target.kind != "batch" and (results := start.results_of(target.journal, target.id, target.location)):
         results.refresh()
 
 
@@ -77,7 +85,9 @@ def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) 
     answer = _with_edit(target, gate, answer)
     if answer.approved and seen not in (None, stamp(answer.edit)):
         raise UsageError("Requirement.md has changed since it was shown to you. Read it again, and then answer.")
-    edits = works.plan_edits(target.journal, target.id, target.location, gate, answer) if target.is_work else None
+    edits = (
+        works.plan_edits(target.journal, target.id, target.location, gate, answer) if target.kind == "work" else None
+    )
     if edits:
         answer = replace(answer, plan_edits=edits.for_the_planner(gate))
     seq = target.journal.last_seq(target.id)
@@ -90,12 +100,12 @@ def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) 
 
 
 def _recognise_documents(target: RunRef) -> None:
-    if target.is_work:
+    if target.kind == "work":
         works.documents(target.journal, target.id, target.location).recognise()
 
 
 def _with_edit(target: RunRef, gate: Gate, answer: Answer) -> Answer:
-    if not target.is_work:
+    if target.kind != "work":
         return answer
     if target.location.cluster:
         refresh(target)  # Or an outdated Requirement.md would pass for an edit.

@@ -7,7 +7,7 @@ from typing import Self
 
 from depute.errors import UsageError
 from depute.journal import lease
-from depute.journal.records import RunRecord
+from depute.journal.records import RunKind, RunRecord
 from depute.journal.store import Journal
 from depute.pipeline.documents.files import DocumentFiles
 from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched
@@ -31,26 +31,23 @@ class RunRef:
     @property
     def status(self) -> Status:
         status = Status.of(self.journal, self.id)
-        folder = documents_of(status.run, self.location)
-        summary = status.run.summary | ({"documents": str(folder)} if folder else {})
-        if folder and status.run.state != "running" and (notes := list(_notes_on_edits(status, folder))):
-            summary["notes"] = [*summary.get("notes", []), *notes]
+        folder, summary = documents_of(status.run, self.location), status.run.summary
+        if folder is None:
+            return status
+        on_edits = [] if status.run.state == "running" else _notes_on_edits(status, folder)
+        summary = replace(summary, documents=str(folder), notes=[*summary.notes, *on_edits])
         return replace(status, run=replace(status.run, summary=summary))
 
     @property
-    def is_work(self) -> bool:
-        return self.journal.run(self.id).is_work
-
-    @property
-    def is_batch(self) -> bool:
-        return self.journal.run(self.id).is_batch
+    def kind(self) -> RunKind:
+        return self.journal.run(self.id).kind
 
     @property
     def is_driven(self) -> bool:
         return lease.is_held(self.journal, self.id)
 
     def require_work(self) -> None:
-        if not self.is_work:
+        if self.kind != "work":
             raise UsageError(
                 f"{self.id} is not a work, so it has no requirement, tasks or branch. "
                 f"`depute status {self.id}` says what it needs, and `depute send` gives it a follow-up."
@@ -78,7 +75,7 @@ def _notes_on_edits(status: Status, folder: Path) -> Iterator[str]:
 
 def documents_of(run: RunRecord, location: Location) -> Path | None:
     """On a cluster, each host writes its own."""
-    if location.cluster and run.is_work:
+    if location.cluster and run.kind == "work":
         return folder_of(location.root, run.id)
-    recorded = run.summary.get("documents")
+    recorded = run.summary.documents
     return folder_of(location.checkout(Path(recorded).parents[2]), run.id) if recorded else None

@@ -15,7 +15,7 @@ from depute.text import clip
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
 from depute.tools.tool import ToolError
 from depute.workspace.git import Git, literally, readable
-from depute.workspace.worktrees.worktree import GLOB_FLAGS
+from depute.workspace.untracked import GLOB_FLAGS
 
 MOST_LINES = 300
 LONGEST_LINE = 400

@@ -41,7 +41,7 @@ def overview(visit: Visit) -> Json:
         "latest": _log(visit, LATEST_EVENTS, 1)[1],
         "can_drive": visit.status.run.state in ("running", "done") or dispatch.can_drive(target),
     }
-    if not target.is_work:
+    if target.kind != "work":
         threads = target.journal.threads(target.id)
         return values | {"threads": threads, "tally": Counter(_state_of(visit, each.state) for each in threads)}
     draft, planned = visit.progress.revisions.draft, task_graph.in_order(_planned(visit))
@@ -138,7 +138,7 @@ def _frame(visit: Visit) -> Json:
     """What every page of a run has."""
     values: Json = {"status": visit.status, "run": visit.status.run, "progress": None}
     values["state_of"] = lambda thread: _state_of(visit, thread.state)
-    if visit.target.is_work:
+    if visit.target.kind == "work":
         values |= {"progress": visit.progress, "tasks": visit.tasks, "states": visit.states}
     return values
 

@@ -36,13 +36,13 @@ def journal_of(project):
     return Journal(project.root / ".git" / "depute")
 
 
-def made_up_run(project, kind="RUN", title="Made up", **summary):
+def made_up_run(project, kind="job", title="Made up", **summary):
     """For states that would take a real run minutes to reach. Returns a way to write more of it."""
     journal = journal_of(project)
     pins = {"request": {"text": title, "base": "", "root": str(project.root)}}
-    run = create_run(journal, kind, title, pins, summary=summary)
+    run = create_run(journal, kind, title, pins)
     with changing(journal, run) as change:
-        change.set_run(state="done")
+        change.set_run(state="done", summary=summary)
     return lambda: changing(journal, run)
 
 

@@ -43,7 +43,7 @@ def send(
     from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
-    if target.is_work:
+    if target.kind == "work":
         raise UsageError(f"{target.id} is a work, whose roles take no messages. Use a note at one of its gates.")
     target.require_idle()
     raise typer.Exit(

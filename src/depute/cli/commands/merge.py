@@ -92,5 +92,5 @@ def _on_work(status: Status) -> Iterator[str]:
     run = status.run
     if run.state != "done":
         yield f"{run.id} is {run.state}, so that is only the tasks that have landed."
-    elif not run.summary.get("verified"):
+    elif not run.summary.verified:
         yield f"{run.id} is not verified: `depute status {run.id}` says why."

@@ -19,7 +19,7 @@ from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
 from depute.text import one_line
 from depute.workspace.branches.branch import Branch, Snapshot
-from depute.workspace.worktrees.worktree import GLOB_FLAGS
+from depute.workspace.untracked import GLOB_FLAGS
 
 _Job = Callable[[], Awaitable[CheckResult]]
 

@@ -13,7 +13,8 @@ from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.test_counts import Tally
 from depute.text import count
 from depute.workspace.processes.shell import Completed, Shell
-from depute.workspace.worktrees.worktree import GLOB_FLAGS, Worktree
+from depute.workspace.untracked import GLOB_FLAGS
+from depute.workspace.worktrees.worktree import Worktree
 
 PARSING_SECONDS = 60
 MOST_DIAGNOSTICS = 10_000

@@ -2,8 +2,8 @@
 
 from wcmatch import glob
 
+from depute.workspace.untracked import GLOB_FLAGS
 from depute.workspace.worktrees import manifests
-from depute.workspace.worktrees.worktree import GLOB_FLAGS
 
 _GENERATED = """
     *.{lock,lockb,lockfile} *-lock.{json,yaml,yml} *.lock.{json,hcl} npm-shrinkwrap.json pylock{,.*}.toml

@@ -37,7 +37,7 @@ class PlanEdits:
 
     def for_the_planner(self, gate: Gate) -> str:
         """Raises `UsageError` where no planner could be given them."""
-        if "revision" in gate.question.subject:
+        if gate.question.revision:
             raise UsageError(
                 f"You have edited {self.names} in {self.files.folder / self.run}, and a revision is not drafted from "
                 f'that. Ask for the change with `depute revise {self.run} "..."`. To go on without it, move that away.'

@@ -68,7 +68,7 @@ class Documents:
         if any_is(common.GateOpened, common.GateAnswered, common.DecisionOverturned, common.RunChanged):
             self._write_decisions()
         if any_is(common.RunChanged, events.RequirementApproved):
-            works = [run for run in self._journal.runs() if run.is_work]
+            works = [run for run in self._journal.runs() if run.kind == "work"]
             listed = render("documents/works", works=works, timestamp=partial(timestamp, precision="seconds"))
             self._files.write("WORK-LIST.md", listed)
 

@@ -14,7 +14,7 @@ from depute.journal.records import number_of
 from depute.pipeline.state.check_result import Before, State
 from depute.pipeline.state.proof import Standing
 from depute.text import one_line, quote_if_unprintable
-from depute.workspace.worktrees.worktree import GLOB_FLAGS
+from depute.workspace.untracked import GLOB_FLAGS
 
 LONGEST_VALUE = 100_000
 """In bytes. A system refuses an argument that is much longer."""

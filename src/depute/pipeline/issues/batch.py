@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
@@ -13,6 +13,7 @@ from depute.forges.dependencies import depends_on
 from depute.forges.forge import Forge, NotFound
 from depute.journal.database import JournalError
 from depute.journal.events import Noted
+from depute.journal.summary import IssueRow, Summary
 from depute.pipeline import start
 from depute.pipeline.checks.guarded_files import lists
 from depute.pipeline.issues import intake
@@ -36,25 +37,15 @@ class BatchOptions(intake.Options):
     watch: bool = False
 
 
-@dataclass
-class Row:
-    issue: int
-    title: str
-    needs: list[int] = field(default_factory=list)
-    state: str = "pending"
-    """That of its work, or `blocked`."""
-    work: str | None = None
-    pull: str | None = None
-    outcome: str = ""
-
-
 class IssueBatch:
     def __init__(self, run: Run, forge: Forge, batch: BatchOptions) -> None:
         self._run = run
         self._forge = forge
         self._options = batch
-        stored = [Row(**row) for row in run.journal.run(run.id).issues]
+        stored = run.journal.run(run.id).issues
         self._rows = {row.issue: row if row.state == "done" else replace(row, state="pending") for row in stored}
+        self._cycles: dict[int, str] = {}
+        """For each issue that waits for itself through others, the cycle in words."""
         self._closed: set[int] = set()
         self._workers: dict[int, asyncio.Task[None]] = {}
         self._places = asyncio.Semaphore(run.settings.limits.parallel)
@@ -76,17 +67,17 @@ class IssueBatch:
         label = self._options.label
         labelled = await self._forge.labelled_issues(label) if label else []
         for issue in [*[await self._forge.issue(number) for number in dict.fromkeys(numbers)], *labelled]:
-            row = self._rows.setdefault(issue.number, Row(issue.number, one_line(issue.title, 72)))
+            row = self._rows.setdefault(issue.number, IssueRow(issue.number, one_line(issue.title, 72)))
             row.needs = [each for each in depends_on(issue.body, self._forge.address) if each != issue.number]
             if issue.state == "closed" and not row.work:
                 row.state, row.outcome = "done", "was closed already"
 
     async def _start_ready(self) -> bool:
         """Returns whether any is at work."""
-        cycles = _cycles({row.issue: row.needs for row in self._rows.values() if row.state != "done"})
+        self._cycles = _cycles({row.issue: row.needs for row in self._rows.values() if row.state != "done"})
         for row in [row for row in self._rows.values() if row.state in ("pending", "blocked")]:
             if waits := [f"#{number}" for number in row.needs if not await self._is_closed(number)]:
-                row.state, row.outcome = "blocked", cycles.get(row.issue) or f"needs {', '.join(waits)}"
+                row.state, row.outcome = "blocked", self._cycles.get(row.issue) or f"needs {', '.join(waits)}"
             elif row.issue not in self._workers:
                 row.state, row.outcome = "pending", ""
                 self._workers[row.issue] = asyncio.create_task(self._work_on(row))
@@ -126,7 +117,7 @@ class IssueBatch:
         except Paused as outage:
             await self._note(f"The forge can't be watched for now: {outage}")
 
-    async def _signs_of(self, row: Row) -> object:
+    async def _signs_of(self, row: IssueRow) -> object:
         """What changes when a stopped work may be able to go on."""
         places = [row.issue, *([self._forge.address.number(row.pull)] if row.pull else [])]
         comments = [comment.id for number in places for comment in await self._forge.comments(number)]
@@ -143,7 +134,7 @@ class IssueBatch:
                 row.state = "pending"
         return await self._start_ready()
 
-    async def _work_on(self, row: Row) -> None:
+    async def _work_on(self, row: IssueRow) -> None:
         place = Slot(self._places)
         async with place.held():
             try:
@@ -156,7 +147,7 @@ class IssueBatch:
                 self._claims.pop(row.issue, None)
         await self._note(f"#{row.issue} {row.state}: {row.outcome}")
 
-    async def _drive(self, row: Row, place: Slot) -> None:
+    async def _drive(self, row: IssueRow, place: Slot) -> None:
         journal, location = self._run.journal, self._run.staff.location
         budget = journal.run(self._run.id).budget
         submitted = self._run.staff.setup.model_copy(deep=True) if host.worker.get() else None
@@ -177,7 +168,7 @@ class IssueBatch:
         row.state, row.outcome = ending.state, one_line(ending.reason, 300) or delivery.outcome
         row.pull = delivery.published.url if delivery.published else None
 
-    async def _claim(self, row: Row, place: Slot, files: Collection[str]) -> None:
+    async def _claim(self, row: IssueRow, place: Slot, files: Collection[str]) -> None:
         """Wait for the issues that are changing any of these files, so as to build on their result."""
         while rivals := [
             number for number, theirs in self._claims.items() if number != row.issue and _overlap(files, theirs)
@@ -193,17 +184,17 @@ class IssueBatch:
         await self._save()
 
     async def _save(self) -> None:
-        rows = [asdict(row) for row in self._rows.values()]
+        rows = [replace(row) for row in self._rows.values()]
         works = [self._run.journal.run(row.work) for row in self._rows.values() if row.work and row.state == "done"]
-        is_in_doubt = any(work.summary.get("in_doubt") for work in works)
-        await self._run.write(lambda change: change.summarise(issues=rows, in_doubt=is_in_doubt))
+        is_in_doubt = any(work.summary.in_doubt for work in works)
+        await self._run.write(lambda change: change.update(Summary, issues=rows, in_doubt=is_in_doubt))
 
     def _ending(self) -> Ending:
         left = [row for row in self._rows.values() if row.state != "done"]
         if not left:
             return Ending("done")
         is_lost = all(row.state in ("failed", "cancelled", "blocked") for row in left)
-        has_fault = any(row.state != "blocked" or "cycle" in row.outcome for row in left)
+        has_fault = any(row.state != "blocked" or row.issue in self._cycles for row in left)
         reason = f"{count(len(left), 'issue')} of {len(self._rows)} did not finish."
         return Ending("failed" if is_lost and has_fault else "paused", reason)
 

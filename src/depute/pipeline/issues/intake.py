@@ -34,7 +34,7 @@ class Options(BaseModel):
 
 def work_for(journal: Journal, url: str) -> str | None:
     """The latest work on the issue or pull request at this address."""
-    runs = [run for run in journal.runs() if url in (run.summary.get("issue"), run.summary.get("pull"))]
+    runs = [run for run in journal.runs() if url in (run.summary.issue, run.summary.pull)]
     return max(runs, key=lambda run: run.created).id if runs else None
 
 
@@ -84,7 +84,7 @@ def _taken_up(
         if budget is not None:
             change.set_run(budget=budget)
         for gate in journal.gates(run, "open") if remediate else ():
-            if another_round := gate.question.subject.get("round"):
+            if another_round := gate.question.another_round:
                 change.answer_gate(gate.id, Answer(chosen=another_round))
         is_left_open = progress.delivery.published and not progress.delivery.merged
         if is_left_open and journal.run(run).state in ("done", "failed"):  # Much may have happened to it since.

@@ -6,7 +6,6 @@ from functools import partial
 from depute.errors import Paused, UsageError
 from depute.forges import connection
 from depute.forges.forge import ForgeError
-from depute.jobs import start as runs
 from depute.journal.changes import create_run
 from depute.journal.store import Journal
 from depute.pipeline import preflight
@@ -52,7 +51,7 @@ async def start(
     await require_cluster(location)
     journal = journal_to_add_to(location)
     pins = {PIN: batch.model_dump(), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, runs.KIND, one_line(title, 72), pins, budget, summary={"issues": []})
+    run = create_run(journal, "batch", one_line(title, 72), pins, budget)
     startup_notes.record_agents(staff, journal, run)
     return _driver(journal, run, staff, batch)
 
@@ -61,8 +60,8 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool = Fal
     """Each work has pinned its own settings. Those that have not begun take today's, as of the host that submits it."""
     batch = BatchOptions.model_validate(journal.pin(run, PIN))
     for row in journal.run(run).issues if reload else ():
-        if row["work"] and row["state"] != "done":
-            works.resume(journal, row["work"], location, reload=True)
+        if row.work and row.state != "done":
+            works.resume(journal, row.work, location, reload=True)
     submitted = RunConfig.resumed(journal, run, location) if host.worker.get() else None
     return _driver(journal, run, works.staff_for(location, _work_options(batch), submitted), batch)
 

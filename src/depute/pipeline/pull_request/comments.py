@@ -24,7 +24,7 @@ async def pull_request(work: Work) -> str:
 
 
 def status(work: Work, state: str, reason: str) -> str:
-    in_doubt = work.run.journal.run(work.id).summary.get("in_doubt")
+    in_doubt = work.run.journal.run(work.id).summary.in_doubt
     body = render("posts/status", work=work, state=state, reason=reason, in_doubt=in_doubt)
     return markup.marked(body, "status", work=work.issue.token)
 

@@ -114,8 +114,9 @@ async def _publish(work: Work, ask: Ask, requirement: Requirement) -> None:
 
 def _question(work: Work, ask: Ask, revision: Revision) -> Question:
     summary = render("documents/impact", ask=ask, revision=revision, progress=work.progress).strip()
-    subject = {"revision": revision.number, "impact": revision.impact}
-    return Question("plan" if revision.plan else "requirement", summary, subject=subject)
+    return Question(
+        "plan" if revision.plan else "requirement", summary, revision=revision.number, impact=revision.impact
+    )
 
 
 async def _adopt(work: Work, ask: Ask, revision: Revision) -> None:

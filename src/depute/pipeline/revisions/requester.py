@@ -73,7 +73,7 @@ class RevisionRequester:
 
     def record(self, ask: Ask) -> None:
         with changing(self._journal, self._run) as change:
-            lease.acquire(change.connection, self._run).release(change.connection)
+            lease.require_idle(change.connection, self._run)
             change.keep_gates([])  # Whatever still needs its answer will ask again.
             self._progress.record(change, events.RevisionAsked(ask=ask))
             change.set_state("paused", "A revision has been asked for.")
@@ -83,7 +83,7 @@ class RevisionRequester:
     async def _so_far(self, auto: bool) -> Ask:
         """What is asked already: an edit of the file, and a revision that is still undecided."""
         progress, revisions = self._progress, self._progress.revisions
-        if self._request.is_pull or (progress.requirement is None and progress.delivery.outcome != "ready to merge"):
+        if self._request.is_pull or (progress.requirement is None and not progress.delivery.is_ready_to_merge):
             raise UsageError(f"{self._run} has no requirement of its own to revise. Start another with `depute work`.")
         run = Status.of(self._journal, self._run).run
         last_gate = max((number_of(gate.id) for gate in self._journal.gates(self._run)), default=0)

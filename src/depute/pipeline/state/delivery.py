@@ -53,8 +53,13 @@ class Delivery:
         self.merged, self.closed, self.conflict, self.ci = "", False, None, None
 
     @property
+    def is_ready_to_merge(self) -> bool:
+        """Whether the work has an open pull request, and has not ended in any other way."""
+        return self.published is not None and not (self.merged or self.sub_issues or self.closed)
+
+    @property
     def outcome(self) -> str:
-        """In words, once the work is done."""
+        """What became of the issue, for people to read once the work is done."""
         if self.merged:
             return f"merged as {self.merged[:8]}"
         if self.sub_issues:

@@ -8,6 +8,7 @@ from depute.journal.changes import Change
 from depute.journal.events import Event
 from depute.journal.records import TaskState, number_of
 from depute.journal.store import Journal
+from depute.journal.summary import Summary
 from depute.pipeline.state import events, graph
 from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.delivery import Delivery
@@ -130,11 +131,11 @@ class Progress:
             change.set_run(title=event.requirement.title)
         if isinstance(event, events.RevisionApproved):
             change.set_run(title=event.revision.requirement.title)
-            change.summarise(revision=event.revision.number)
+            change.update(Summary, revision=event.revision.number)
         if isinstance(event, events.TaskLanded):
-            change.summarise(commits=len(self.landed))
+            change.update(Summary, commits=len(self.landed))
         if isinstance(event, events.Published):
-            change.summarise(pull=event.url)
+            change.update(Summary, pull=event.url)
 
     def would_build(self, plan: Plan) -> list[Task]:
         """To repeat a task that has landed, failed or been skipped does not bring it back."""

@@ -144,8 +144,16 @@ async def _ask_person(attempt: Attempt, _: Snapshot, suspicion: _Suspicion, diff
     tests = "".join(f"\n- {one_line(name, 200)}" for name in suspicion.tests)
     summary = f"In {attempt.label}, {objection.summary}. Does the task need that?{tests}\n\n{clip(diff, SHOWN_OUTPUT)}"
     paths = list(map(readable, suspicion.paths))
-    subject = {"paths": paths, "detail": objection.gist, "takes_note": [REFUSE], "approval": ALLOW}
-    question = Question("decision", summary, [ALLOW, REFUSE], task=attempt.task.id, subject=subject)
+    question = Question(
+        "decision",
+        summary,
+        [ALLOW, REFUSE],
+        task=attempt.task.id,
+        paths=paths,
+        detail=objection.gist,
+        takes_note=[REFUSE],
+        approval=ALLOW,
+    )
     answer = await attempt.work.run.ask(question)
     refusal = f"The user refused the edit. {answer.hint(question)}".strip()
     return Ruling(answer.option(question) == ALLOW, "the user", refusal, list(suspicion.tests))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from depute.journal.summary import Summary
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.state import events
 from depute.pipeline.state.check_result import Objection
@@ -41,7 +42,7 @@ async def record(attempt: Attempt, left_out: LeftOut) -> None:
     """The run's notes get it at once, so that `status` tells of it even if the work parks or is cancelled."""
     if left_out.report or left_out.is_made_good:
         await attempt.record(events.FilesLeftOut, left_out=left_out)
-        await attempt.work.run.write(lambda change: change.summarise(notes=list(remarks(attempt.work.progress))))
+        await attempt.work.run.write(lambda change: change.update(Summary, notes=list(remarks(attempt.work.progress))))
 
 
 def remarks(progress: Progress) -> Iterator[str]:

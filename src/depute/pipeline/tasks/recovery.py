@@ -134,7 +134,7 @@ class TaskRecovery:
             raise UsageError(f"A revision of {self._run} is undecided. Approve or reject that first.")
         others = {gate.id for gate in self._journal.gates(self._run, "open")} - set(self._gates_of(tasks))
         with changing(self._journal, self._run) as change:
-            lease.acquire(change.connection, self._run).release(change.connection)
+            lease.require_idle(change.connection, self._run)
             change.keep_gates(others)
             for event in new:
                 self._progress.record(change, event)

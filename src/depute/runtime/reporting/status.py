@@ -34,8 +34,8 @@ class Status:
         elif run.state == "running":
             is_queued = lease.is_queued(journal, run.id)
             run = replace(run, reason="It waits for a `depute worker`." if is_queued else " ".join(_pauses(run)))
-        if standing := run.summary.get("notes_by_topic"):
-            run = replace(run, summary=run.summary | {"notes": [*run.summary.get("notes", []), *standing.values()]})
+        if standing := run.summary.notes_by_topic:
+            run = replace(run, summary=replace(run.summary, notes=[*run.summary.notes, *standing.values()]))
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]
@@ -43,13 +43,13 @@ class Status:
 
     @property
     def exit_code(self) -> int:
-        is_in_doubt = self.run.state == "done" and self.run.summary.get("in_doubt")
+        is_in_doubt = self.run.state == "done" and self.run.summary.in_doubt
         return NOT_VERIFIED if is_in_doubt else EXIT_CODES[self.run.state]
 
     @property
     def criteria(self) -> list[Json]:
         """How each of a work's criteria stands, once the work has ended."""
-        return list(self.run.summary.get("criteria", [])) if self.run.state in ("done", "failed") else []
+        return list(self.run.summary.criteria) if self.run.state in ("done", "failed") else []
 
     def as_json(self) -> Json:
         run = self.run
@@ -58,18 +58,18 @@ class Status:
             "title": run.title,
             "state": run.state,
             "reason": run.reason,
-            "branch": run.summary.get("branch"),
-            "revision": run.summary.get("revision", 1 if run.is_work else None),
-            "verified": run.state == "done" and run.summary.get("verified", False),
+            "branch": run.summary.branch,
+            "revision": run.summary.revision or (1 if run.kind == "work" else None),
+            "verified": run.state == "done" and run.summary.verified,
             "criteria": self.criteria,
-            "result": run.summary.get("result"),
-            "notes": run.summary.get("notes", []),
-            "documents": run.summary.get("documents"),
-            "issue": run.summary.get("issue"),
-            "pull": run.summary.get("pull"),
-            "issues": run.summary.get("issues"),
-            "rows": run.summary.get("rows"),
-            "results_file": run.summary.get("results"),
+            "result": run.summary.result,
+            "notes": run.summary.notes,
+            "documents": run.summary.documents,
+            "issue": run.summary.issue,
+            "pull": run.summary.pull,
+            "issues": [asdict(row) for row in run.issues] if run.kind == "batch" else None,
+            "rows": asdict(run.summary.rows) if run.summary.rows else None,
+            "results_file": run.summary.results,
             "gates": [_gate_json(gate) for gate in self.gates],
             "decisions": [_decision_json(gate) for gate in self.decisions],
             "tasks": [timed_json(task) for task in self.tasks],
@@ -83,7 +83,7 @@ def timed_json(record: TaskRecord | ThreadRecord) -> Json:
 
 
 def _pauses(run: RunRecord) -> list[str]:
-    wakes = run.summary.get("wakes", {}).items()
+    wakes = run.control.wakes.items()
     return [f"{name} is paused until {time.ctime(wake)}." for name, wake in wakes if wake > time.time()]
 
 
@@ -93,9 +93,10 @@ def _as_seen(task: TaskRecord, run: RunRecord, asking: bool) -> TaskRecord:
 
 
 def _gate_json(gate: Gate) -> Json:
-    asked = {name: value for name, value in asdict(gate.question).items() if name != "subject"}
-    asked["needs_person"] = not gate.question.passes_by_auto
-    return {"id": gate.id, **asked, "impact": gate.question.subject.get("impact")}
+    question = gate.question
+    shown = ("kind", "summary", "options", "recommended", "irreversible", "thread", "task")
+    asked = {name: getattr(question, name) for name in shown}
+    return {"id": gate.id, **asked, "needs_person": not question.passes_by_auto, "impact": question.impact}
 
 
 def _decision_json(gate: Gate) -> Json:

@@ -9,7 +9,8 @@ from wcmatch import glob
 from depute.workspace import capture
 from depute.workspace.git import Git
 from depute.workspace.sandbox.git_view import GitView
-from depute.workspace.worktrees.worktree import GLOB_FLAGS, Worktree
+from depute.workspace.untracked import GLOB_FLAGS
+from depute.workspace.worktrees.worktree import Worktree
 
 
 def existing(folder: Path, names: Iterable[str]) -> set[str]:
