@@ -18,7 +18,7 @@ from depute.journal.scope import Scope
 from depute.pipeline import step_inputs
 from depute.pipeline.review_domains import Domain
 from depute.pipeline.state.role_results import Task
-from depute.pipeline.tasks.merge_queue import ChecksFailed, Landing, TestsLost
+from depute.pipeline.tasks.merge_queue import ChecksFailed, Landing, LostTests
 from depute.testing import Result, turns
 from depute.workspace.branches.branch import Snapshot
 
@@ -85,7 +85,7 @@ def test_a_whole_model_cannot_be_part_of_a_key():
 
 
 def test_a_stored_union_is_read_by_its_tag_and_never_as_another_member():
-    adapter, lost = TypeAdapter(Landing), TestsLost(Snapshot("base", "commit", "tree", "patch"), [])
+    adapter, lost = TypeAdapter(Landing), LostTests(Snapshot("base", "commit", "tree", "patch"), [])
     stored = adapter.dump_python(lost, mode="json")
     untagged = {name: value for name, value in stored.items() if name != "tag"}
 

@@ -52,8 +52,8 @@ def test_only_those_who_show_or_rewrite_the_settings_read_them_unchecked():
         for path in source.rglob("*.py")
         if re.search(r"config\.(read_unchecked|parse)\(", path.read_text())
     }
-    showing = {"cli/trust.py", "steering/permissions.py"}
-    writing = {"cli/init.py", "detection/writing.py", "demo/__init__.py"}
+    showing = {"cli/commands/trust.py", "steering/permissions.py"}
+    writing = {"cli/commands/init.py", "detection/settings_file.py", "demo/__init__.py"}
     assert readers == {"workspace/trusted_settings.py", *showing, *writing}
 
 

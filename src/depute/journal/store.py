@@ -188,7 +188,9 @@ def _numbers(run: str, thread: str | None, without: Collection[str]) -> Select[i
 
 def _run_from(row: AnyRow) -> RunRecord:
     summary, control = from_stored(row.summary)
-    return RunRecord(**row._asdict() | {"summary": summary, "control": control})
+    columns = row._asdict()
+    columns.update(summary=summary, control=control)
+    return RunRecord(**columns)
 
 
 def gate_from(row: AnyRow) -> Gate:

@@ -233,7 +233,7 @@ import asyncio, sys
 from pathlib import Path
 from depute.config import Settings
 from depute.workspace.location import locate
-from depute.workspace.pool import Pool
+from depute.workspace.worktrees.pool import Pool
 
 async def one(pool, owner):
     async with pool.borrow("agent", "main", owner) as worktree:

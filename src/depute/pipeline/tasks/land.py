@@ -9,7 +9,7 @@ from depute.pipeline.state.check_result import Objection, objection_in
 from depute.pipeline.state.proof import Proof
 from depute.pipeline.tasks.guard import guard
 from depute.pipeline.tasks.judge import check, verify
-from depute.pipeline.tasks.merge_queue import ChecksFailed, Landed, Landing, MergeQueue, Rewritten, TestsLost
+from depute.pipeline.tasks.merge_queue import ChecksFailed, Landed, Landing, LostTests, MergeQueue, Rewritten
 from depute.pipeline.tasks.prove import prove
 from depute.workspace.branches.branch import Snapshot
 
@@ -29,7 +29,7 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
             case ChecksFailed(proposal, checks):
                 await attempt.record(events.AttemptChecked, checks=checks)
                 return await _blamed(attempt, change, proposal, objection_in(checks))
-            case TestsLost(offered, checks):
+            case LostTests(offered, checks):
                 made_on = offered.base
                 if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
                     return objection

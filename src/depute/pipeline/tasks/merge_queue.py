@@ -36,7 +36,7 @@ class ChecksFailed:
 
 
 @dataclass(frozen=True)
-class TestsLost:
+class LostTests:
     """It is green, but tests that ran below it no longer do, and its attempt is not flagged for losing those."""
 
     thinned: Snapshot
@@ -53,8 +53,8 @@ class Rewritten:
 
 
 Landing = Annotated[
-    Landed | ChecksFailed | TestsLost | Rewritten | Objection,
-    Tagged(landed=Landed, checks_failed=ChecksFailed, tests_lost=TestsLost, rewritten=Rewritten, objection=Objection),
+    Landed | ChecksFailed | LostTests | Rewritten | Objection,
+    Tagged(landed=Landed, checks_failed=ChecksFailed, tests_lost=LostTests, rewritten=Rewritten, objection=Objection),
 ]
 
 
@@ -189,15 +189,15 @@ class MergeQueue:
         return await self._work.branch.advance(_as_one(tip, stack))
 
 
-def _own_fault(attempt: Attempt, proposal: Snapshot, checks: list[CheckResult]) -> ChecksFailed | TestsLost | None:
+def _own_fault(attempt: Attempt, proposal: Snapshot, checks: list[CheckResult]) -> ChecksFailed | LostTests | None:
     """What is wrong with a commit, going by results that compare it with its own parent."""
     if objection_in(checks):
         return ChecksFailed(proposal, checks)
     lost = Counter(name for result in checks for name in result.lost)
-    return TestsLost(proposal, checks) if lost - Counter(attempt.state.lost) else None
+    return LostTests(proposal, checks) if lost - Counter(attempt.state.lost) else None
 
 
-def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> ChecksFailed | TestsLost | None:
+def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> ChecksFailed | LostTests | None:
     """What a shared run holds against the top commit, if those below it may land.
 
     Lost tests are held only against a commit that ran alone. One above others stays queued, to be the lowest next.
