@@ -43,10 +43,10 @@ def _watch_writes(point):
 
 
 def _watch_effects(point):
-    attempt, execute, store = Git.attempt, Shell.execute, files.save
+    try_run, execute, store = Git.try_run, Shell.execute, files.save
 
     async def watched_git(self, *args, **options):
-        output = await attempt(self, *args, **options)
+        output = await try_run(self, *args, **options)
         if args[0] in _GIT_EFFECTS:
             point()
         return output
@@ -60,7 +60,7 @@ def _watch_effects(point):
         store(*args)
         point()
 
-    Git.attempt, Shell.execute, files.save = watched_git, watched_command, watched_store
+    Git.try_run, Shell.execute, files.save = watched_git, watched_command, watched_store
 
 
 def _watch_landings(point):
