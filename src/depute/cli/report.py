@@ -35,9 +35,8 @@ MOST_CRITERIA = 20
 
 
 def show(target: RunRef, as_json: bool) -> None:
-    if (
-        target.location.cluster and target.kind == "work"
-    ):  # Each host makes its own copy of the documents that it names.
+    if target.location.cluster and target.kind == "work":
+        # Each host makes its own copy of the documents that the status names.
         from depute.steering import dispatch
 
         with suppress(OSError):
