@@ -15,6 +15,7 @@ from depute.jobs import execute
 from depute.jobs.map_results import RowResults
 from depute.jobs.spec import PIN, AgentJob, FlowJob, FollowUp, JobSpec, MapJob
 from depute.journal.changes import changing, create_run
+from depute.journal.records import ID_PREFIXES
 from depute.journal.store import Journal
 from depute.journal.summary import Summary
 from depute.runtime import host
@@ -33,7 +34,6 @@ from depute.workspace.branches.numbering import last_number
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
-KIND = "RUN"
 LONGEST_TEXT = 200_000
 
 
@@ -50,7 +50,7 @@ async def start(location: Location, spec: JobSpec, budget: float | None, script:
     await staff.probe_servers()
     if spec.base:
         await require_cluster(location, spec.base)
-    after = await last_number(location, KIND)
+    after = await last_number(location, ID_PREFIXES["job"])
     journal = journal_to_add_to(location)
     pins = {PIN: spec.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
     run = create_run(journal, "job", one_line(_title(spec, script), 72), pins, budget, after)

@@ -59,8 +59,8 @@ async def start(
     await require_cluster(location, asked.base, *([options.issue.head] if options.issue and options.is_pull else []))
     after = await preflight.last_number(location)
     journal = journal_to_add_to(location)
-    title, facts = (options.issue.title, options.issue.url) if options.issue else (options.text, None)
-    run = create_run(journal, "work", one_line(title, 72), pins, budget, after, facts)
+    title, issue = (options.issue.title, options.issue.url) if options.issue else (options.text, None)
+    run = create_run(journal, "work", one_line(title, 72), pins, budget, after, issue)
     startup_notes.record_agents(staff, journal, run)
     return _driver(journal, run, asked, staff)
 

@@ -36,26 +36,18 @@ def is_over(target: RunRef) -> bool:
     """A script that is done may have been edited since, and so have more to do."""
     if target.status.run.state != "done":
         return False
-    return (
-        target.kind == "work"
-        or target.kind == "batch"
-        or not isinstance(start.spec_of(target.journal, target.id).job, FlowJob)
-    )
+    return target.kind != "job" or not isinstance(start.spec_of(target.journal, target.id).job, FlowJob)
 
 
 def can_drive(target: RunRef) -> bool:
     """Not a script that lives in a program of the user's."""
-    return (
-        target.kind == "work"
-        or target.kind == "batch"
-        or not start.spec_of(target.journal, target.id).is_held_by_program
-    )
+    return target.kind != "job" or not start.spec_of(target.journal, target.id).is_held_by_program
 
 
 def refresh(target: RunRef) -> None:
     if target.kind == "work":
         works.documents(target.journal, target.id, target.location).refresh()
-    elif target.kind != "batch" and (results := start.results_of(target.journal, target.id, target.location)):
+    elif target.kind == "job" and (results := start.results_of(target.journal, target.id, target.location)):
         results.refresh()
 
 

@@ -44,8 +44,6 @@ class IssueBatch:
         self._options = batch
         stored = run.journal.run(run.id).issues
         self._rows = {row.issue: row if row.state == "done" else replace(row, state="pending") for row in stored}
-        self._cycles: dict[int, str] = {}
-        """For each issue that waits for itself through others, the cycle in words."""
         self._closed: set[int] = set()
         self._workers: dict[int, asyncio.Task[None]] = {}
         self._places = asyncio.Semaphore(run.settings.limits.parallel)
@@ -74,10 +72,10 @@ class IssueBatch:
 
     async def _start_ready(self) -> bool:
         """Returns whether any is at work."""
-        self._cycles = _cycles({row.issue: row.needs for row in self._rows.values() if row.state != "done"})
+        cycles = _cycles({row.issue: row.needs for row in self._rows.values() if row.state != "done"})
         for row in [row for row in self._rows.values() if row.state in ("pending", "blocked")]:
             if waits := [f"#{number}" for number in row.needs if not await self._is_closed(number)]:
-                row.state, row.outcome = "blocked", self._cycles.get(row.issue) or f"needs {', '.join(waits)}"
+                row.state, row.outcome = "blocked", cycles.get(row.issue) or f"needs {', '.join(waits)}"
             elif row.issue not in self._workers:
                 row.state, row.outcome = "pending", ""
                 self._workers[row.issue] = asyncio.create_task(self._work_on(row))
@@ -194,7 +192,8 @@ class IssueBatch:
         if not left:
             return Ending("done")
         is_lost = all(row.state in ("failed", "cancelled", "blocked") for row in left)
-        has_fault = any(row.state != "blocked" or row.issue in self._cycles for row in left)
+        cycles = _cycles({row.issue: row.needs for row in left})
+        has_fault = any(row.state != "blocked" or row.issue in cycles for row in left)
         reason = f"{count(len(left), 'issue')} of {len(self._rows)} did not finish."
         return Ending("failed" if is_lost and has_fault else "paused", reason)
 

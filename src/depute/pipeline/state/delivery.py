@@ -67,7 +67,7 @@ class Delivery:
         if self.closed:
             verdict = self.investigation.verdict if self.investigation else "confirmed"
             return "closed as " + ("invalid" if verdict == "invalid" else "already done")
-        return "ready to merge" if self.published else "left open, with no change"
+        return "ready to merge" if self.is_ready_to_merge else "left open, with no change"
 
     def is_published(self, head: str) -> bool:
         return self.published is not None and self.published.head == head
