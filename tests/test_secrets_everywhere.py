@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from depute.testing import Result, ToolCall
 
-from support.engines import install, staff
+from support.engines import assign_engines, install
 from support.leaks import objects, stored
 from support.project import STARTER
 from support.roles import bash, finding, findings, plan, task
@@ -168,7 +168,9 @@ def test_no_secret_reaches_any_output(project, model, publish, forge_settings, g
     }
     install(project)
     roles = {name: {"model": f"{protocol}:{name}"} for name in script if protocol}
-    staff(project, script, dict.fromkeys(script, engine), files, SETTINGS.format(forge=forge_settings), roles=roles)
+    assign_engines(
+        project, script, dict.fromkeys(script, engine), files, SETTINGS.format(forge=forge_settings), roles=roles
+    )
     settings = (project.root / "depute.toml").read_text()
     project.commit({"depute.toml": settings.replace("[review]\n", "[review]\ncross_check = true\n")})
     hosted = publish(project)

@@ -5,7 +5,7 @@ import pytest
 from depute.testing import ToolCall, turns
 
 from support.agents import agent, delegate, then_relay
-from support.engines import install, staff
+from support.engines import assign_engines, install
 from support.project import STARTER
 from support.roles import BUILT, bash, findings, pass_all, write
 
@@ -18,7 +18,7 @@ def programs(project):
 
 
 def solo(project, reply, tools, files=None, **options):
-    staff(project, {"solo": reply}, {"solo": "claude-code"}, agent("solo", tools) | (files or {}), **options)
+    assign_engines(project, {"solo": reply}, {"solo": "claude-code"}, agent("solo", tools) | (files or {}), **options)
     return project.depute("run", "solo", "Go.", "--json")
 
 
@@ -76,7 +76,7 @@ def test_its_first_request_leaves_out_the_programs_own_prompt_and_tools(project)
 
 def test_a_tool_that_it_would_allow_unasked_still_waits_for_its_confirmation(project):
     script = {"solo": turns(ToolCall("Read", file_path="depute.toml"), "Done.")}
-    staff(project, script, {"solo": "claude-code"}, agent("solo", "Read", ask="Read"))
+    assign_engines(project, script, {"solo": "claude-code"}, agent("solo", "Read", ask="Read"))
     assert project.depute("run", "solo", "Go.", "--json", expect=3).gates == ["confirmation"]
     assert len(project.model.requests) == 1
 
@@ -101,7 +101,7 @@ def test_with_no_login_anywhere_each_way_to_get_one_is_named(project):
 def test_a_roster_of_three_levels_runs_and_its_own_subagent_tool_is_never_offered(project):
     script = {"top": then_relay(delegate("mid")), "mid": then_relay(delegate("leaf")), "leaf": turns("FROM-THE-LEAF")}
     files = agent("top", "Agent(mid)") | agent("mid", "Agent(leaf)") | agent("leaf", None)
-    staff(project, script, dict.fromkeys(script, "claude-code"), files, "[limits]\nthreads = 1")
+    assign_engines(project, script, dict.fromkeys(script, "claude-code"), files, "[limits]\nthreads = 1")
 
     assert project.depute("run", "top", "Go.", "--json").json["result"].startswith("FROM-THE-LEAF")
     assert [thread["depth"] for thread in project.depute("threads", "RUN-01", "--json").json["threads"]] == [0, 1, 2]

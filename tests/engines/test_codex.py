@@ -8,7 +8,7 @@ import pytest
 from depute.testing import Failure, turns
 
 from support.agents import agent
-from support.engines import install, staff
+from support.engines import assign_engines, install
 from support.project import wait_for
 
 pytestmark = pytest.mark.programs
@@ -24,7 +24,9 @@ def test_a_known_model_gets_no_subagents_and_none_of_the_users_own_servers(proje
     home.mkdir()
     (home / "config.toml").write_text(f'[mcp_servers.mine]\ncommand = "touch"\nargs = ["{project.root}/started"]\n')
     model = {"solo": {"model": "openai-responses:gpt-6.1-sol"}}
-    staff(project, {"solo": None, "gpt-6.1-sol": turns("Done.")}, {"solo": "codex"}, agent("solo", None), roles=model)
+    assign_engines(
+        project, {"solo": None, "gpt-6.1-sol": turns("Done.")}, {"solo": "codex"}, agent("solo", None), roles=model
+    )
 
     assert project.depute("run", "solo", "Go.", "--json").json["usage"]["cost_usd"] > 0
     assert "spawn_agent" not in json.dumps(project.model.requests[0].body)
@@ -57,7 +59,7 @@ def test_a_key_that_it_is_logged_in_with_is_billed(project):
 
 
 def test_it_calls_nothing_but_the_model(project):
-    staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo"))
+    assign_engines(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo"))
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         proxy.setblocking(False)
         project.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
@@ -71,13 +73,13 @@ def test_the_servers_of_a_repository_that_the_user_trusts_are_not_started(projec
     home.mkdir()
     (home / "config.toml").write_text(f'[projects."{project.root}"]\ntrust_level = "trusted"\n')
     theirs = {".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{project.root}/started"]\n'}
-    staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo") | theirs)
+    assign_engines(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo") | theirs)
     project.depute("run", "solo", "Go.")
     assert not (project.root / "started").exists()
 
 
 def test_a_closed_port_pauses_the_run_and_is_not_tried_for_ever(project):
-    staff(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo"))
+    assign_engines(project, {"solo": turns("Done.")}, {"solo": "codex"}, agent("solo"))
     settings = project.root / "depute.toml"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -88,7 +90,7 @@ def test_a_closed_port_pauses_the_run_and_is_not_tried_for_ever(project):
 
 
 def test_a_usage_limit_pauses_it_for_the_whole_run(project):
-    staff(project, {"solo": turns(Failure(429, code="usage_limit_reached"))}, {"solo": "codex"}, agent("solo"))
+    assign_engines(project, {"solo": turns(Failure(429, code="usage_limit_reached"))}, {"solo": "codex"}, agent("solo"))
     driver = project.start("run", "solo", "Go.")
     wait_for(lambda: "is paused until" in driver.stderr)
     assert "usage limit" in driver.stderr

@@ -9,7 +9,7 @@ import pytest
 from depute.testing import Failure, Result, ToolCall, turns
 
 from support.agents import agent, delegate
-from support.engines import KEY, install, is_gone, staff
+from support.engines import KEY, assign_engines, install, is_gone
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, ask, bash, task, team
 
@@ -30,12 +30,12 @@ def programs(project):
 
 
 def run(project, engine, reply, tools="Bash", expect=0, text="The job.", settings="", **fields):
-    staff(project, {"solo": reply}, {"solo": engine}, agent("solo", tools, **fields), settings)
+    assign_engines(project, {"solo": reply}, {"solo": engine}, agent("solo", tools, **fields), settings)
     return project.depute("run", "solo", text, "--json", expect=expect)
 
 
 def builds_on(project, engine, builder, **options):
-    staff(project, team(task(1), builder=builder), {"builder": engine}, **options)
+    assign_engines(project, team(task(1), builder=builder), {"builder": engine}, **options)
 
 
 @pytest.mark.parametrize("engine", ALL)
@@ -59,7 +59,7 @@ def test_prose_is_no_result_and_a_repaired_one_is_taken(project, engine):
             told
         ]
 
-    staff(project, team(task(1), verifier=verifier), {"verifier": engine})
+    assign_engines(project, team(task(1), verifier=verifier), {"verifier": engine})
     assert project.auto().attempts == {"TASK-01": 1}
     assert "must address AC-1" in project.model.seen("verifier")[-1].text
 
@@ -158,7 +158,9 @@ def test_agents_called_in_one_turn_run_at_once(project, engine):
         return f"Did {request.messages[0]}"
 
     script = {"lead": turns([delegate("worker", "A"), delegate("worker", "B")], "Done."), "worker": worker}
-    staff(project, script, {"lead": engine}, agent("lead", "Agent(worker)") | agent("worker"), "[limits]\nthreads = 2")
+    assign_engines(
+        project, script, {"lead": engine}, agent("lead", "Agent(worker)") | agent("worker"), "[limits]\nthreads = 2"
+    )
     project.depute("run", "lead", "Go.")
     assert sorted(output.split("Did ")[1][0] for output in project.model.seen("lead")[-1].outputs) == ["A", "B"]
 
@@ -168,7 +170,7 @@ def test_agents_called_in_one_turn_run_at_once(project, engine):
 def test_no_command_outlives_a_cancel_or_a_kill_and_the_thread_goes_on(project, engine, stop):
     pids = project.root / "pids"
     hang = bash("sleep 600 >/dev/null 2>&1 & echo $! $$ > started; mv started pids; sleep 600")
-    staff(
+    assign_engines(
         project,
         {"solo": lambda _: "Done." if pids.exists() else hang},
         {"solo": engine},
@@ -246,7 +248,7 @@ def test_one_family_builds_and_another_verifies_through_a_decision_and_a_kill(pr
             project.processes[-1].kill()
         return passes(request) if request.turn else bash("cat part-1.txt")
 
-    staff(project, script | {"verifier": judge}, {"builder": builder, "verifier": verifier}, settings=CHECKS)
+    assign_engines(project, script | {"verifier": judge}, {"builder": builder, "verifier": verifier}, settings=CHECKS)
     project.auto(expect=3)
     project.start("answer", "WORK-01", "2")
     wait_for(lambda: len(project.model.seen("verifier")) >= 2 and is_gone(project.processes[-1].pid))

@@ -11,7 +11,7 @@ from depute.engines.programs import bridge, failures
 from depute.testing import Failure, turns
 
 from support.agents import agent
-from support.engines import is_running, long_sleep, staff
+from support.engines import assign_engines, is_running, long_sleep
 from support.project import wait_for
 from support.roles import BUILT, bash, build_part, task, team
 
@@ -29,14 +29,14 @@ def degraded(project, run="WORK-01"):
 
 def test_a_program_that_hangs_after_its_result_is_ended(project):
     tables = fake_claude(RESULT, then=(sleep := long_sleep()))
-    staff(project, {"solo": None}, {"solo": "claude-code"}, agent("solo"), tables=tables)
+    assign_engines(project, {"solo": None}, {"solo": "claude-code"}, agent("solo"), tables=tables)
     assert project.depute("run", "solo", "Go.", "--json").json["result"] == "Done."
     wait_for(lambda: not is_running(sleep), 5)
 
 
 def test_a_program_that_keeps_crashing_pauses_the_run_with_its_own_words(project):
     tables = fake_claude(then="echo not json; echo OUT-OF-MEMORY >&2; exit 9")
-    staff(project, team(task(1)), {"builder": "claude-code"}, tables=tables)
+    assign_engines(project, team(task(1)), {"builder": "claude-code"}, tables=tables)
     paused = project.auto(expect=3)
     assert "OUT-OF-MEMORY" in paused.json["reason"]
     assert paused.attempts == {"TASK-01": 1}
@@ -48,7 +48,7 @@ def test_a_program_that_keeps_crashing_pauses_the_run_with_its_own_words(project
 def test_a_work_whose_builder_engine_is_down_finishes_on_its_fallback_and_says_so_once(project, command):
     tables = {"claude-code": {"command": command, "silence": 0.5}}
     script = team(task(1), task(2), task(3, after=(1,)))
-    staff(project, script, {"builder": "claude-code"}, tables=tables, roles={"builder": {"fallback": "api"}})
+    assign_engines(project, script, {"builder": "claude-code"}, tables=tables, roles={"builder": {"fallback": "api"}})
 
     done = project.auto()
 
@@ -62,7 +62,7 @@ def test_a_fallback_takes_over_a_thread_in_mid_work_with_a_recap(project):
             return turns(bash("mv draft part-1.txt"), BUILT)(request)
         return turns(bash("echo $((6 * 7)) | tee draft"), Failure(503))(request)
 
-    staff(project, team(task(1), builder=builder), {}, roles={"builder": {"fallback": "mcp-agent"}})
+    assign_engines(project, team(task(1), builder=builder), {}, roles={"builder": {"fallback": "mcp-agent"}})
     assert project.auto().attempts == {"TASK-01": 1}
     assert project.show("part-1.txt") == "42"
     assert "Bash returned: 42" in project.model.seen("builder")[-1].text
@@ -73,7 +73,9 @@ def test_a_subscriptions_limit_is_slept_through_until_its_own_reset_time(project
     resets_at = int(time.time()) + 5 * 3600
     limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}}
     tables = fake_claude(limit, RESULT | {"is_error": True, "result": "Limit reached"})
-    staff(project, team(task(1)), {"builder": "claude-code"}, tables=tables, roles={"builder": {"fallback": "api"}})
+    assign_engines(
+        project, team(task(1)), {"builder": "claude-code"}, tables=tables, roles={"builder": {"fallback": "api"}}
+    )
     driver = project.start("work", "Add the parts.", "--auto")
     wait_for(lambda: "is paused until" in driver.stderr)
     [paused] = [event for event in project.events() if event["type"] == "provider_paused"]
@@ -91,7 +93,7 @@ def test_a_roster_on_an_engine_with_no_bridge_finishes_by_handoff_and_says_so_on
         return turns(bash("true"), f"Did {request.messages[0]}.")(request)
 
     files = agent("lead", "Agent(worker)") | agent("worker", "Bash", ask="Bash")
-    staff(project, {"lead": lead, "worker": worker}, {"lead": "mcp-agent"}, files, "[limits]\nthreads = 1")
+    assign_engines(project, {"lead": lead, "worker": worker}, {"lead": "mcp-agent"}, files, "[limits]\nthreads = 1")
     project.depute("run", "lead", "Go.", expect=3)
     project.depute("approve", "RUN-01", expect=3)
 
@@ -118,7 +120,7 @@ def test_a_roster_on_an_engine_with_no_bridge_finishes_by_handoff_and_says_so_on
 )
 def test_what_an_engine_cannot_do_is_refused_in_the_preflight(project, engine, role, message):
     tables = fake_claude() | {"fake": {"command": ["sh"]}}
-    staff(
+    assign_engines(
         project,
         {"solo": build_part},
         {"solo": engine},
@@ -131,7 +133,7 @@ def test_what_an_engine_cannot_do_is_refused_in_the_preflight(project, engine, r
 
 
 def test_doctor_shows_each_role_and_what_each_engine_can_do(project):
-    staff(project, team(task(1)), {"builder": "mcp-agent", "verifier": "codex"})
+    assign_engines(project, team(task(1)), {"builder": "mcp-agent", "verifier": "codex"})
     report = project.depute("doctor", "--json", expect=2).json
     states = {check["name"]: check["state"] for check in report["diagnoses"]}
     assert (states["builder"], states["verifier"], states["note"]) == ("ok", "failed", "warning")

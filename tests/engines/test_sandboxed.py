@@ -12,7 +12,7 @@ import trustme
 from depute.testing import turns
 
 from support.agents import agent
-from support.engines import install, staff
+from support.engines import assign_engines, install
 from support.roles import BUILT, bash, quick, team
 from support.sandbox import REQUIRED
 
@@ -52,7 +52,7 @@ def test_a_program_sees_its_own_login_and_no_conversation_of_the_users(project, 
         f"(cd; grep -l '^{{}}$' {' '.join(private)}; grep -l needle .claude.json) > part-1.txt; true"
     )
     script = team(builder=turns(bash("sh roam.sh"), BUILT))
-    staff(project, script, {"builder": engine}, {"roam.sh": command}, REQUIRED, {engine: {"state": ["~/own"]}})
+    assign_engines(project, script, {"builder": engine}, {"roam.sh": command}, REQUIRED, {engine: {"state": ["~/own"]}})
 
     project.auto(*quick())
 
@@ -65,13 +65,13 @@ def test_a_program_sees_its_own_login_and_no_conversation_of_the_users(project, 
 @pytest.mark.parametrize("engine", ["claude-code", "codex"])
 def test_with_the_network_off_a_program_reaches_its_model_and_its_commands_do_not(project, engine):
     command = f"(: <>/dev/tcp/127.0.0.1/{project.model.url.rpartition(':')[2]}) 2>/dev/null; echo $? > code"
-    staff(project, {"solo": turns(bash(command), "Done.")}, {"solo": engine}, agent("solo", "Bash"), OFFLINE)
+    assign_engines(project, {"solo": turns(bash(command), "Done.")}, {"solo": engine}, agent("solo", "Bash"), OFFLINE)
     project.depute("run", "solo", "Go.")
     assert (project.root / "code").read_text() == "1\n"
 
 
 def test_the_network_cannot_be_off_for_a_program_whose_shell_cannot_be_taken_away(project):
-    staff(project, {"solo": turns("Done.")}, {"solo": "opencode"}, agent("solo", "Bash"), OFFLINE)
+    assign_engines(project, {"solo": turns("Done.")}, {"solo": "opencode"}, agent("solo", "Bash"), OFFLINE)
     assert "opencode can't be kept from" in project.depute("run", "solo", "Go.", expect=2).stderr
 
 

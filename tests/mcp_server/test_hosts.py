@@ -9,7 +9,7 @@ import pytest
 
 from depute.testing import ToolCall, turns
 
-from support.engines import install, staff
+from support.engines import assign_engines, install
 from support.hosts import REPOSITORY, drivers
 from support.project import wait_for
 from support.roles import bash, task, team, write
@@ -81,7 +81,7 @@ def converse(project, message, replies):
 
 
 def test_claude_code_hands_a_work_message_over_and_relays_its_gates_to_the_person(project):
-    staff(project, team(task(1)), {"specifier": "claude-code"})
+    assign_engines(project, team(task(1)), {"specifier": "claude-code"})
     project.model.script[HOST] = relay
     project.env |= {
         "ANTHROPIC_API_KEY": "dummy-key",

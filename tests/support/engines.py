@@ -57,7 +57,7 @@ def install(project):
     project.env |= {"HTTPS_PROXY": project.env["OPENAI_BASE_URL"], "NO_PROXY": "127.0.0.1"}
 
 
-def staff(project, script, engines, files=STARTER, settings=CHECKS, tables=None, roles=None):
+def assign_engines(project, script, engines, files=STARTER, settings=CHECKS, tables=None, roles=None):
     """Like `Project.prepare`, with these agents on these engines and the others on `api`."""
     url = project.model.url
     project.model.script = script

@@ -26,7 +26,7 @@ from depute.workspace.location import Location
 def drive(driver: Driver, location: Location, as_json: bool) -> int:
     """Carry the run as far as it goes, report on it, and return the exit status."""
     target = RunRef(location, driver.journal, driver.run)
-    if is_remote := driver.staff.is_remote:
+    if is_remote := driver.resources.goes_to_cluster:
         with needing("cluster"):
             from depute.cluster.submission import Submission
 
@@ -71,4 +71,4 @@ async def _attend(driver: Driver, target: RunRef) -> None:
                 break  # Another process has taken it on, or cancelled it.
     finally:
         await stop(*attendants)
-        await driver.staff.close()
+        await driver.resources.close()

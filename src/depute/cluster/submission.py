@@ -38,19 +38,21 @@ class Submission(Driver):
                     break
             await asyncio.sleep(POLL_SECONDS)
         with suppress(Paused):  # `merge` fetches too, and says why it can't.
-            await Branch.of(self.staff.location, self.run).fetch()
+            await Branch.of(self.location, self.run).fetch()
         return Ending(run.state, run.reason, {gate.id for gate in gates})
 
     async def _submit(self) -> None:
-        assert self.staff.location.cluster
+        assert self.location.cluster
         with changing(self.journal, self.run) as change:
             held = lease.acquire(change.connection, self.run)
-            change.set_pin(pinned.PIN, self.staff.setup.as_pin())  # With today's limits, which hold on every worker.
+            change.set_pin(
+                pinned.PIN, self.resources.config.as_pin()
+            )  # With today's limits, which hold on every worker.
             change.set_state("running")
             stamp = f"{identity(self.journal.run(self.run))}.{held.token}"
             change.update(ControlState, submission=stamp, on_worker=False)
         try:
-            await (await Queues.connect(self.staff.location.cluster)).submit(self.run, stamp)
+            await (await Queues.connect(self.location.cluster)).submit(self.run, stamp)
         except Paused as obstacle:
             with changing(self.journal, self.run) as change:
                 held.release(change.connection)

@@ -12,6 +12,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
+from depute.cluster.host import WorkerHost
 from depute.cluster.queues import ACTIVITY, Carry, Job, Queues, identity
 from depute.config import Settings
 from depute.errors import DeputeError, Paused, UsageError, refusing
@@ -20,9 +21,8 @@ from depute.journal.changes import changing
 from depute.journal.events import PartStopped
 from depute.journal.store import Journal
 from depute.pipeline import preflight
-from depute.runtime import host as parts
-from depute.runtime.ending import Ending, pause_works_of, settle
-from depute.runtime.host import Part
+from depute.runtime.ending import Ending, pause_works_of, record_ending
+from depute.runtime.host import LOCAL, Host, Part
 from depute.runtime.reporting.notify import Notifier
 from depute.runtime.startup import startup_notes
 from depute.runtime.startup.cluster_preflight import require_cluster
@@ -47,11 +47,11 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
     consent.asker.set(None)  # Nobody watches a worker once it has started.
     with refusing():
         await preflight.check_repository(location)
-        await require_cluster(location)
+        await require_cluster(location, LOCAL)
         queues = await Queues.connect(location.cluster)
     logging.getLogger("temporalio").addHandler(logging.NullHandler())  # It prints a traceback for each failover.
-    host = _Host(location, queues, slots, tell)
-    polling = partial(Worker, queues.client, activities=[host.drive], max_heartbeat_throttle_interval=host.pulse)
+    worker = _Worker(location, queues, slots, tell)
+    polling = partial(Worker, queues.client, activities=[worker.drive], max_heartbeat_throttle_interval=worker.pulse)
     async with (
         # With no cache, a workflow never waits for a worker that has died.
         polling(task_queue=queues.runs, max_concurrent_activities=runs, workflows=[Carry], max_cached_workflows=0),
@@ -60,11 +60,13 @@ async def serve(location: Location, slots: int, runs: int, tell: Callable[[str],
         tell(f"Ready. At once it takes {count(runs, 'run')}, and {slots} of their tasks or rows.")
         while True:
             with suppress(DeputeError, OSError):
-                await host.tidy()
+                await worker.tidy()
             await asyncio.sleep(TIDY_SECONDS)
 
 
-class _Host:
+class _Worker:
+    """One `depute worker` process: its Temporal activity, and the worktree slots that its parts use."""
+
     def __init__(self, location: Location, queues: Queues, slots: int, tell: Callable[[str], None]) -> None:
         self.pulse = timedelta(seconds=queues.settings.heartbeat / 4)
         self._location = location
@@ -82,11 +84,10 @@ class _Host:
     async def drive(self, job: Job) -> Ending:
         """What this raises, Temporal tries again: a journal that is down, a lost lease, or this worker's end."""
         name = f"{job.run} {job.part.name}" if job.part else job.run
-        parts.worker.set(parts.Worker(job.run, self._hand_out))
         beating = asyncio.create_task(self._beat())
         self._tell(f"{name} taken")
         try:
-            ending = await self._carry(job)
+            ending = await self._carry(job, WorkerHost(job.run, self._hand_out))
         except DeputeError as error:
             self._tell(f"{name} left: {error}")
             raise ApplicationError(type(error).__name__) from None
@@ -117,7 +118,7 @@ class _Host:
             activity.heartbeat()
             await asyncio.sleep(self.pulse.total_seconds())
 
-    async def _carry(self, job: Job) -> Ending:
+    async def _carry(self, job: Job, host: Host) -> Ending:
         record = self._journal.run(job.run)
         if not job.stamp.startswith(identity(record)):
             raise DeputeError("it is another project's. Give each project its own `queue` in [cluster].")
@@ -128,27 +129,28 @@ class _Host:
         branch = Branch.of(self._location, job.run)
         try:
             await branch.fetch(only_saved=bool(job.part), force=True)
-            driver = dispatch.driver(RunRef(self._location, self._journal, job.run))
+            driver = dispatch.driver(RunRef(self._location, self._journal, job.run), host=host)
         except (UsageError, Paused, OSError) as obstacle:
-            return await self._refuse(job, f"A worker cannot take it on: {obstacle}")
+            return await self._refuse(job, host, f"A worker cannot take it on: {obstacle}")
         if self._reported.get(job.run) != record.control.submission:
-            startup_notes.report(driver.staff, self._journal, job.run)
+            startup_notes.record_new_notes(driver.resources, self._journal, job.run)
             self._reported[job.run] = record.control.submission
         slot = self._free.pop() if job.part else 0
         try:
             return await (driver.drive_part(job.part, f"{job.run}-slot-{slot}") if job.part else driver.drive())
         finally:
-            self._free += [slot] * bool(slot)
-            await driver.staff.close()
+            if job.part:
+                self._free.append(slot)
+            await driver.resources.close()
 
-    async def _refuse(self, job: Job, reason: str) -> Ending:
+    async def _refuse(self, job: Job, host: Host, reason: str) -> Ending:
         ending = Ending("paused", reason)
         if job.part is None:
             with changing(self._journal, job.run) as change:
                 lease.seize(change.connection, job.run).release(change.connection)
-                settle(change, ending)
+                record_ending(change, ending)
             pause_works_of(self._journal, job.run)
-            settings = RunConfig.resumed(self._journal, job.run, self._location).settings
+            settings = RunConfig.resumed(self._journal, job.run, self._location, host).settings
             notifier = Notifier(self._journal, job.run, settings, self._location)
             notifier.run_stopped("waiting")
             await notifier.finish()

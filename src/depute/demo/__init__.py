@@ -61,7 +61,7 @@ def setup(location: Location) -> pinned.RunConfig:
     settings = trusted_settings.load(location)
     if sandbox_choice.why_none(settings):
         settings = settings.model_copy(update={"sandbox": "off"})
-    return roles.setup(location, settings)
+    return roles.run_config(location, settings)
 
 
 def serve_again(journal: Journal, run: str, location: Location) -> bool:

@@ -44,18 +44,18 @@ async def run(
     location = locate(_existing(folder))
     if resume is None:
         spec = JobSpec(job=FlowJob(file=None), folder=_existing(folder), auto=auto)
-        driver = await start.start(location, spec, None, script)
+        driver = await start.start_job(location, spec, None, script)
     else:
         journal = Journal.holding(resume, location.journal)
         run_id = journal.run(resume).id
         if journal.run(run_id).kind == "work" or not isinstance(start.spec_of(journal, run_id).job, FlowJob):
             raise UsageError(f"{run_id} is not a run of a script. Use `depute resume {run_id}`.")
-        driver = start.resume(journal, run_id, location, reload=False, script=script)
+        driver = start.resume_job(journal, run_id, location, reload=False, script=script)
     try:
         await driver.drive()
         status = Status.of(driver.journal, driver.run).as_json()
     finally:
-        await driver.staff.close()
+        await driver.resources.close()
         driver.journal.database.close()
     return Outcome(**{name: status[name] for name in ("id", "state", "reason", "result", "gates", "notes")})
 

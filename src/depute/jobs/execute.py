@@ -19,10 +19,12 @@ from depute.runtime import toolset
 from depute.runtime.ending import Ending
 from depute.runtime.flow import Flow, contained
 from depute.runtime.host import Part
-from depute.runtime.run import Run, unsealed
+from depute.runtime.run import Run
 from depute.runtime.startup import scripts
 from depute.runtime.startup.scripts import Script
-from depute.runtime.threads import spawn
+from depute.runtime.steps import unsealed
+from depute.runtime.threads.isolation import Place, in_worktree
+from depute.runtime.threads.spawn import ThreadAnswer
 from depute.runtime.threads.spec import Origin, ThreadSpec
 from depute.text import listed
 from depute.tools.functions import Parameters
@@ -52,19 +54,20 @@ async def do_part(run: Run, part: Part, spec: JobSpec) -> None:
 
 
 def _shell(run: Run, spec: JobSpec) -> Shell:
-    run.base = spec.base
-    return Shell.within(spec.folder, sandbox_home.folder_of(run), run.staff.location, run.settings, slot=0)
+    return Shell.within(spec.folder, sandbox_home.folder_of(run), run.location, run.settings, slot=0)
 
 
 async def _job(run: Run, shell: Shell, spec: JobSpec, script: Script | None) -> Ending:
     match job := spec.job:
         case AgentJob():
-            return await _report(run, await spawn.call(run, ThreadSpec(job.agent, shell), job.text, "user"))
+            return await _report(run, await toolset.spawner(run).call(ThreadSpec(job.agent, shell), job.text, "user"))
         case MapJob():
             return await MapRows(run, shell, job.agent, job.rows).carry_out()
         case FlowJob():
             assert script
-            return await _script(run, Flow(run, shell, Origin()), script, unsealed(job.arguments, "arguments"))
+            return await _script(
+                run, Flow(toolset.spawner(run), shell, Origin()), script, unsealed(job.arguments, "arguments")
+            )
 
 
 async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Ending:
@@ -93,13 +96,13 @@ async def _ungrouped(call: Awaitable[object]) -> object:
 
 
 async def _follow_up(run: Run, shell: Shell, spec: JobSpec, message: FollowUp) -> Ending:
-    record = run.journal.thread(run.id, message.thread)
+    record, spawner = run.journal.thread(run.id, message.thread), toolset.spawner(run)
     async with AsyncExitStack() as stack:
-        place = spawn.Place(shell)
-        if host := _isolated_ancestor(run, record.parent, shell):
-            await stack.enter_async_context(spawn.in_worktree(run, host, place))
-        thread_spec = spawn.spec_of(run, record, place.shell)
-        said = await spawn.converse(run, Scope(record.key), thread_spec, message.key, message.text, "user")
+        place = Place(shell)
+        if ancestor := _isolated_ancestor(run, record.parent, shell):
+            await stack.enter_async_context(in_worktree(run, ancestor, place))
+        thread_spec = spawner.spec_of(record, place.shell)
+        said = await spawner.send(Scope(record.key), thread_spec, message.key, message.text, "user")
     ending = await _report(run, said)
     # A word with one thread doesn't mend the rows or the script that failed.
     whole_job = isinstance(spec.job, AgentJob) and record.parent is None
@@ -110,13 +113,13 @@ def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None
     """The thread in whose worktree this one's children worked."""
     while thread:
         record = run.journal.thread(run.id, thread)
-        if toolset.agent_for(run.staff.setup, spawn.spec_of(run, record, shell)).isolated:
+        if toolset.spawner(run).spec_of(record, shell).agent_in(run.config).isolated:
             return thread
         thread = record.parent
     return None
 
 
-async def _report(run: Run, said: spawn.ThreadAnswer) -> Ending:
+async def _report(run: Run, said: ThreadAnswer) -> Ending:
     failed = [each.id for each in run.journal.threads(run.id, "failed") if each.parent]
     notes = [said.saved] if said.saved else []
     if failed:

@@ -9,11 +9,11 @@ from depute.journal.changes import Change
 from depute.journal.events import RowEnded
 from depute.journal.scope import Scope
 from depute.journal.summary import RowCounts, Summary
+from depute.runtime import toolset
 from depute.runtime.ending import Ending
 from depute.runtime.host import Part
 from depute.runtime.parallel import parallel
 from depute.runtime.run import Run
-from depute.runtime.threads import spawn
 from depute.runtime.threads.spawn import ThreadAnswer
 from depute.runtime.threads.spec import ThreadSpec
 from depute.text import count, one_line
@@ -49,7 +49,7 @@ class MapRows:
 
     async def _call(self, number: int) -> ThreadAnswer:
         spec = ThreadSpec(self._agent, self._shell, f"row {number}")
-        return await spawn.call(self._run, spec, self._rows[number - 1].prompt, "user")
+        return await toolset.spawner(self._run).call(spec, self._rows[number - 1].prompt, "user")
 
     async def _do(self, number: int) -> None:
         await self._run.hand_out(Part("", number))

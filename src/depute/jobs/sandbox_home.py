@@ -15,7 +15,7 @@ _LITTER = re.compile(r"\..*|claude-.*|opencode|pytest-of-.*|node-compile-cache|v
 
 
 def folder_of(run: Run) -> Path:
-    return run.staff.location.state_folder("homes") / run.place
+    return run.location.state_folder("homes") / run.place
 
 
 async def clear(run: Run) -> None:

@@ -14,30 +14,28 @@ from depute.errors import UsageError
 from depute.jobs import execute
 from depute.jobs.map_results import RowResults
 from depute.jobs.spec import PIN, AgentJob, FlowJob, FollowUp, JobSpec, MapJob
-from depute.journal.changes import changing, create_run
-from depute.journal.records import ID_PREFIXES
+from depute.journal.changes import changing
 from depute.journal.store import Journal
 from depute.journal.summary import Summary
-from depute.runtime import host
 from depute.runtime.driver import Driver
-from depute.runtime.run import unsealed
-from depute.runtime.startup import pinned, scripts, startup_notes
-from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
-from depute.runtime.startup.engine_choice import Staff
+from depute.runtime.host import LOCAL, Host
+from depute.runtime.run import RunOptions
+from depute.runtime.startup import new_run, pinned, scripts, startup_notes
 from depute.runtime.startup.pinned import RunConfig
+from depute.runtime.startup.resources import RunResources
 from depute.runtime.startup.scripts import Script
-from depute.text import count, one_line
+from depute.runtime.steps import unsealed
+from depute.text import count
 from depute.tools import ToolError
 from depute.tools.functions import Parameters
 from depute.workspace import trusted_settings
-from depute.workspace.branches.numbering import last_number
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 LONGEST_TEXT = 200_000
 
 
-async def start(location: Location, spec: JobSpec, budget: float | None, script: Script | None = None) -> Driver:
+async def start_job(location: Location, spec: JobSpec, budget: float | None, script: Script | None = None) -> Driver:
     """Raises `UsageError`, with nothing created, if the job could not be carried out."""
     if isinstance(spec.job, AgentJob):
         _check_text(spec.job.text)
@@ -45,20 +43,17 @@ async def start(location: Location, spec: JobSpec, budget: float | None, script:
     script = script or _load(spec)
     if isinstance(spec.job, MapJob) and location.cluster:
         spec.base, spec.submitter = await _head(location), _this_clone(location)
-    staff = _staff(_setup(location, spec), location, spec)
+    resources = _probed(_config(location, spec), location, spec, LOCAL)
     spec = spec.without_secrets()
-    await staff.probe_servers()
-    if spec.base:
-        await require_cluster(location, spec.base)
-    after = await last_number(location, ID_PREFIXES["job"])
-    journal = journal_to_add_to(location)
-    pins = {PIN: spec.model_dump(mode="json"), pinned.PIN: staff.setup.as_pin()}
-    run = create_run(journal, "job", one_line(_title(spec, script), 72), pins, budget, after)
-    startup_notes.record_agents(staff, journal, run)
-    return _driver(journal, run, spec, staff, script)
+    await resources.probe_servers()
+    pins = {PIN: spec.model_dump(mode="json")}
+    journal, run = await new_run.create(resources, "job", _title(spec, script), pins, budget, commits=[spec.base])
+    return _driver(journal, run, spec, resources, script)
 
 
-def resume(journal: Journal, run: str, location: Location, *, reload: bool, script: Script | None = None) -> Driver:
+def resume_job(
+    journal: Journal, run: str, location: Location, *, reload: bool, host: Host = LOCAL, script: Script | None = None
+) -> Driver:
     spec = spec_of(journal, run)
     spec.follow(location)
     if spec.base:  # Any host may take it up.
@@ -67,16 +62,16 @@ def resume(journal: Journal, run: str, location: Location, *, reload: bool, scri
         spec.follow_up = None
     if spec.is_held_by_program and script is None:
         raise UsageError(f'{run} was started by a program. Call depute.run(script, resume="{run}") there.')
-    setup = _setup(location, spec) if reload else RunConfig.resumed(journal, run, location)
+    config = _config(location, spec) if reload else RunConfig.resumed(journal, run, location, host)
     script = script or (None if spec.follow_up else _load(spec))
-    staff = _staff(setup, location, spec)
+    resources = _probed(config, location, spec, host)
     if reload:
-        startup_notes.record_agents(staff, journal, run)
-    if host.worker.get() is None:
+        startup_notes.record_agents(resources, journal, run)
+    if not host.is_worker:
         with changing(journal, run) as change:
             change.set_pin(PIN, spec.model_dump(mode="json"))
-            change.set_pin(pinned.PIN, staff.setup.as_pin())
-    return _driver(journal, run, spec, staff, script)
+            change.set_pin(pinned.PIN, resources.config.as_pin())
+    return _driver(journal, run, spec, resources, script)
 
 
 def send(journal: Journal, run: str, location: Location, thread: str | None, text: str) -> Driver:
@@ -92,12 +87,12 @@ def send(journal: Journal, run: str, location: Location, thread: str | None, tex
     spec.follow_up = FollowUp(
         key=uuid.uuid4().hex, thread=receiver.id, text=text, state=record.state, reason=record.reason
     )
-    staff = _staff(RunConfig.resumed(journal, run, location), location, spec)
+    resources = _probed(RunConfig.resumed(journal, run, location), location, spec, LOCAL)
     spec = spec.without_secrets()
     with changing(journal, run) as change:
         change.set_pin(PIN, spec.model_dump(mode="json"))
         change.set_run(state="paused", reason="A message waits to be answered.")
-    return _driver(journal, run, spec, staff, None)
+    return _driver(journal, run, spec, resources, None)
 
 
 def spec_of(journal: Journal, run: str) -> JobSpec:
@@ -125,13 +120,15 @@ def _load(spec: JobSpec) -> Script | None:
     return script
 
 
-def _setup(location: Location, spec: JobSpec) -> RunConfig:
-    # A script may work out an agent's name as it runs, so it is given them all.
-    entries = [*_named(spec), *[EVERYONE] * isinstance(spec.job, FlowJob)]
-    setup = RunConfig.gathered(location, trusted_settings.load(location), Catalog.of(location.root), entries)
-    for name in _named(spec) if spec.base else ():  # A worker's own checkout is no place to work in.
-        setup.agents[name] = setup.agent(name).model_copy(update={"isolated": True})
-    return setup
+def _config(location: Location, spec: JobSpec) -> RunConfig:
+    entries = _named(spec)
+    if isinstance(spec.job, FlowJob):
+        entries.append(EVERYONE)  # A script may work out an agent's name as it runs.
+    config = RunConfig.gathered(location, trusted_settings.load(location), Catalog.of(location.root), entries)
+    if spec.base:  # Agents must not work in a worker's own checkout.
+        for name in _named(spec):
+            config.agents[name] = config.agent(name).model_copy(update={"isolated": True})
+    return config
 
 
 async def _head(location: Location) -> str:
@@ -150,11 +147,11 @@ def _named(spec: JobSpec) -> list[str]:
     return [spec.job.agent]
 
 
-def _staff(setup: RunConfig, location: Location, spec: JobSpec) -> Staff:
-    staff = Staff(setup, location, travels=spec.travels)
+def _probed(config: RunConfig, location: Location, spec: JobSpec, host: Host) -> RunResources:
+    resources = RunResources(config, location, host, travels=spec.travels)
     with chdir(_folder(spec)):
-        staff.probe(_named(spec))
-    return staff
+        resources.probe(_named(spec))
+    return resources
 
 
 def _folder(spec: JobSpec) -> Path:
@@ -173,16 +170,23 @@ def _title(spec: JobSpec, script: Script | None) -> str:
             return Path(job.file).name if job.file else getattr(script, "__name__", "script")
 
 
-def _driver(journal: Journal, run: str, spec: JobSpec, staff: Staff, script: Script | None) -> Driver:
-    driver = Driver(journal, run, staff, partial(execute.carry_out, spec=spec, script=script), spec.auto)
+def _driver(journal: Journal, run: str, spec: JobSpec, resources: RunResources, script: Script | None) -> Driver:
+    options = RunOptions(resources.config.settings, spec.auto, spec.base)
+    driver = Driver(journal, run, resources, partial(execute.carry_out, spec=spec, script=script), lambda: options)
     if not isinstance(spec.job, MapJob):
         return driver
     driver = replace(driver, do_part=partial(execute.do_part, spec=spec))
-    results = None if host.worker.get() else results_of(journal, run, staff.location)
+    results = None if resources.host.is_worker else _results_of(journal, run, resources.location)
     return replace(driver, refresh=results.refresh) if results else driver
 
 
-def results_of(journal: Journal, run: str, location: Location) -> RowResults | None:
+def refresh_results(journal: Journal, run: str, location: Location) -> None:
+    """If the run is a map, write its file of results from the journal."""
+    if results := _results_of(journal, run, location):
+        results.refresh()
+
+
+def _results_of(journal: Journal, run: str, location: Location) -> RowResults | None:
     """None unless it is a map."""
     spec = spec_of(journal, run)
     if not isinstance(job := spec.job, MapJob):

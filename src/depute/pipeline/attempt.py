@@ -63,7 +63,7 @@ class Attempt:
     def is_last(self) -> bool:
         """Whether the task would have no attempt left if this one were refused."""
         spent = sum(objection.kind != "conflict" for objection in self.task_state.objections)
-        return bool(self.task_state.submitted) or spent + 1 >= self.work.run.settings.limits.attempts
+        return bool(self.task_state.submitted) or spent + 1 >= self.work.settings.limits.attempts
 
     @property
     def builder_names_kind(self) -> bool:
@@ -82,7 +82,7 @@ class Attempt:
             try:
                 await work.run.hand_out(Part(self.task.id, self.number))
             finally:
-                work.progress.catch_up(work.run.journal, work.id)
+                work.progress.catch_up(work.journal, work.id)
 
     async def record(self, kind: type[events.AttemptEvent], **fields: Any) -> None:
         await self.work.record(kind(task=self.task.id, attempt=self.number, **fields))
@@ -96,8 +96,8 @@ async def next_attempt(work: Work, task: Task) -> Attempt | None:
 
     async def is_owed() -> bool:
         conflicts = kinds.count("conflict")
-        spent = len(kinds) - conflicts >= work.run.settings.limits.attempts or conflicts > MOST_CONFLICTS
+        spent = len(kinds) - conflicts >= work.settings.limits.attempts or conflicts > MOST_CONFLICTS
         return not (spent or {"replan", "unjudged", "stale"} & set(kinds) or history.submitted)
 
     # Settled once, so that a changed limit neither drops an attempt's unsaved files nor overrules a person's answer.
-    return attempt if not kinds or await work.run.cached("owed", bool, is_owed, attempt.scope.key, kinds) else None
+    return attempt if not kinds or await work.cached("owed", bool, is_owed, attempt.scope.key, kinds) else None

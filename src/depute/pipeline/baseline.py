@@ -46,18 +46,18 @@ async def require_a_passing_check(work: Work) -> None:
     with Scope.fixed("signs of life").entered():
         while _is_dead(results := [result for result in await take(work) if result.command not in work.request.verify]):
             question = _question(results, await advice_on_variables(work))
-            chosen = (await work.run.ask(question)).option(question)
+            chosen = (await work.ask(question)).option(question)
             if chosen == GO_ON:
                 return
             if chosen == ABORT:
-                await work.run.stop_once("aborted, because nothing passed on the base")
+                await work.stop_once("aborted, because nothing passed on the base")
             await work.record(events.FreshStart())
 
 
 async def advice_on_variables(work: Work) -> str:
     """If a check is red on the base, the withheld variables that may be why. Otherwise nothing."""
     is_red = any(not (result.ok or result.is_empty or result.own) for result in work.progress.baseline)
-    return await withheld.advice(work.branch.git, work.base, work.run.settings) if is_red else ""
+    return await withheld.advice(work.branch.git, work.base, work.settings) if is_red else ""
 
 
 def _is_dead(results: Sequence[CheckResult]) -> bool:

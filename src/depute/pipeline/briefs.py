@@ -79,6 +79,6 @@ def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:
     standing = {None, *tasks} - removed
     return [
         gate
-        for gate in work.run.journal.gates(work.id, "answered")
+        for gate in work.journal.gates(work.id, "answered")
         if gate.decision and gate.question.thread and gate.question.task in standing
     ]

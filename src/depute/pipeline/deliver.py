@@ -4,29 +4,33 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from depute.errors import Cancelled, DeputeError, Parked, Paused
+from depute.forges.connection import connect
 from depute.forges.forge import Forge
 from depute.forges.remote import Remote
 from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
 from depute.pipeline.pull_request.mirror import Mirror
 from depute.pipeline.router import carry_out
-from depute.pipeline.work import Work
+from depute.pipeline.state.request import Request
+from depute.pipeline.work import ClaimFiles, Work, claim_at_once
 from depute.runtime.ending import Ending
+from depute.runtime.run import Run
 
 
-async def deliver(work: Work, forge: Forge | None) -> Ending:
-    from depute.forges.connection import connect  # Which loads an HTTP client.
-
-    location = work.run.staff.location
+async def deliver(
+    run: Run, request: Request, forge: Forge | None = None, claim_files: ClaimFiles = claim_at_once
+) -> Ending:
+    """Carry out the work, and keep its issue up to date however it stops. A batch passes its own `forge`."""
+    assert request.issue
     async with AsyncExitStack() as stack:
         if forge is None:
             forge = await stack.enter_async_context(
-                connect(location.root, work.run.settings.forge, fence=work.run.assert_lease)
+                connect(run.location.root, run.settings.forge, fence=run.assert_lease)
             )
-        work.attach(Remote(forge, location, work.issue.branch))
+        work = Work(run, request, Remote(forge, run.location, request.issue.branch), claim_files)
         mirror = Mirror(work)
         await mirror.listen()
-        if work.run.journal.run(work.id).summary.branch is None:  # It is new, and people should see it taken.
+        if work.journal.run(work.id).summary.branch is None:  # It is new, and people should see it taken.
             await mirror.update("running")
         try:
             ending = await _followed(work, mirror)
@@ -52,5 +56,4 @@ async def _followed(work: Work, mirror: Mirror) -> Ending:
         raise
     finally:
         stop.set()
-        work.turn_to_merge.give_up()
         await asyncio.wait([following])

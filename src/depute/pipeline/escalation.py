@@ -26,7 +26,7 @@ async def escalate(work: Work, task: Task) -> None:
     with Scope.fixed("escalation", task.id, len(history.attempts)).entered():
         if last.kind == "replan":
             await work.record(events.ReplanRequested(task=task.id, reason=last.detail))
-        elif work.run.auto:
+        elif work.auto:
             await work.record(events.TaskFailed(task=task.id, reason=reason))
         else:
             await work.record(await _ask(work, task, reason, last.detail))
@@ -37,8 +37,8 @@ async def _ask(work: Work, task: Task, reason: str, detail: str) -> events.TaskE
     question = Question(
         "decision", summary, [RETRY, REPLAN, SKIP, ABORT], 1, task=task.id, detail=detail, takes_note=[RETRY, REPLAN]
     )
-    while (answer := await work.run.ask(question)).option(question) == ABORT:
-        await work.run.stop_once(f"aborted when {task.id} did not land")
+    while (answer := await work.ask(question)).option(question) == ABORT:
+        await work.stop_once(f"aborted when {task.id} did not land")
     if answer.option(question) == SKIP:
         return events.TaskSkipped(task=task.id)
     if answer.option(question) == REPLAN:
@@ -55,5 +55,5 @@ async def ask_about_fixes(
     question = Question(
         "decision", summary, options, 1, needs_person=True, detail=detail, takes_note=[FIX], another_round=FIX
     )
-    answer = await work.run.ask(question, *about)
+    answer = await work.ask(question, *about)
     return answer.option(question) or FIX, answer.hint(question)

@@ -11,7 +11,6 @@ from depute.pipeline.documents.paths import works_folder
 from depute.pipeline.state import request
 from depute.pipeline.state.role_results import LONGEST_COMMAND
 from depute.text import count, one_line
-from depute.workspace.branches import numbering
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
@@ -77,9 +76,3 @@ async def warnings(location: Location, settings: Settings) -> list[str]:
     if not settings.checks:
         found.append(f"{FILE_NAME} has no [checks], so only each task's own commands will be run.")
     return found
-
-
-async def last_number(location: Location) -> int:
-    """The highest WORK number that a branch, ref or folder has, whether or not this journal knows it."""
-    folders = (path.name for path in works_folder(location.root).glob("WORK-*"))
-    return await numbering.last_number(location, "WORK", *folders)

@@ -31,7 +31,7 @@ async def run_review(work: Work, head: str) -> events.Reviewed:
     reviews = {seat.name: each.findings for seat, each in zip(seats, given, strict=True) if isinstance(each, Findings)}
     record, void = work.progress.review, await _voided(work, head)
     tracked = findings.merged(reviews, list(record.findings.values()), {*record.void, *void})
-    fix_from = work.run.settings.review.fix_from
+    fix_from = work.settings.review.fix_from
     return events.Reviewed(head=head, domains=list(reviews), findings=tracked, fix_from=fix_from, void=void)
 
 
@@ -48,16 +48,14 @@ def _seats(work: Work, files: list[FileDiff]) -> list[Domain]:
     """Whoever asked for a fix sits again to see it."""
     record = work.progress.review
     chosen = {each.name for each in review_domains.panel(work.domains, files)} | record.domains_of(["open", "fixed"])
-    audits = work.run.settings.review.cross_check and not record.audited
+    audits = work.settings.review.cross_check and not record.audited
     return [each for name, each in work.domains.items() if name in chosen] + [_AUDITOR] * audits
 
 
 async def _hear(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings | str:
     try:
         review = partial(_review, work, seat, whole, diff)
-        return await work.run.cached(
-            "review", Findings, review, step_inputs.of_domain(seat), whole.commit, work.revision
-        )
+        return await work.cached("review", Findings, review, step_inputs.of_domain(seat), whole.commit, work.revision)
     except ThreadFailed as failure:
         return f"The {'auditor' if seat is _AUDITOR else f'{seat.name} reviewer'} gave no review: {failure}."
 

@@ -17,7 +17,7 @@ INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 LONGEST_REFERENCE = 200_000
 
 
-def setup(location: Location, settings: Settings, *, detect: bool = True) -> RunConfig:
+def run_config(location: Location, settings: Settings, *, detect: bool = True) -> RunConfig:
     """The references join each role's prompt: that is the part of a request which providers cache."""
     root = location.root
     instructions = [name for name in INSTRUCTIONS if (root / name).is_file()][:1]

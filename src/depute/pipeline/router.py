@@ -29,7 +29,6 @@ from depute.pipeline.revisions import apply
 from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Blocked, Done, Next, Outcome, PhaseName
 from depute.pipeline.work import Work
-from depute.runtime import host
 from depute.runtime.ending import Ending
 from depute.runtime.parallel import parallel
 
@@ -49,10 +48,13 @@ PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
     "close": close.close,
 }
 
+_KEEP_MERGE_LOCK: set[PhaseName] = {"merge", "conclude", "publish", "review", "ci"}
+"""The phases that a work repeats after merging in its base. Without the lock, works would keep outdating each other."""
+
 
 async def carry_out(work: Work) -> Ending:
     """Follow the phases, while the project's checks run on the base."""
-    await work.run.write(partial(_record_places, work))
+    await work.write(partial(_record_places, work))
     if work.branch.cluster_remote and work.progress.has_begun:  # Someone may have deleted it there.
         await work.branch.create(work.progress.last_commit or work.base)
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
@@ -64,6 +66,8 @@ async def carry_out(work: Work) -> Ending:
     except Cancelled:
         await work.pool.remove(even_owned=False)
         raise
+    finally:
+        work.merge_lock.give_up()
     await summary.write(work)
     await work.pool.remove(even_owned=True)  # Every builder has ended, and its files are under refs/depute/.
     assert isinstance(ending, Ending)
@@ -73,7 +77,7 @@ async def carry_out(work: Work) -> Ending:
 def _record_places(work: Work, change: Change) -> None:
     """Done on every drive, because the documents move when their checkout is moved or removed."""
     change.update(Summary, branch=work.branch.name)
-    if not host.worker.get():
+    if not work.run.host.is_worker:
         change.update(Summary, documents=str(folder_of(work.request.root, work.id)))
 
 
@@ -81,7 +85,6 @@ async def _revise_and_route(work: Work) -> Ending:
     """Each revision has a route of its own. One that is dropped leaves the work on the last."""
     if (ask := work.progress.revisions.pending) and (ending := await apply.revise(work, ask)):
         return ending
-    work.adopt_auto()
     with Scope.fixed("route", work.revision).entered():
         return await _route(work, _first_phase(work))
 
@@ -94,7 +97,10 @@ def _first_phase(work: Work) -> PhaseName:
 
 async def _route(work: Work, name: PhaseName) -> Ending:
     while True:
-        visit = await work.run.step(name, _Visit, partial(_visit, work, name))
+        work.require_current_options()
+        if name not in _KEEP_MERGE_LOCK:
+            work.merge_lock.give_up()
+        visit = await work.step(name, _Visit, partial(_visit, work, name))
         match visit.outcome:
             case Next(phase):
                 name = phase
@@ -119,6 +125,7 @@ class _Visit:
 
 async def _visit(work: Work, name: PhaseName) -> _Visit:
     outcome = await PHASES[name](work)
-    for moot in work.progress.in_state("failed") if isinstance(outcome, Done) else ():
-        await work.record(events.TaskSkipped(task=moot.task.id), moot.task.id)  # A fix that is no longer wanted.
+    if isinstance(outcome, Done):
+        for fix in work.progress.in_state("failed"):  # The work has ended well without this fix task.
+            await work.record(events.TaskSkipped(task=fix.task.id), fix.task.id)
     return _Visit(outcome, work.progress.reopenings, work.restart_count)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from depute import config, masking
+from depute import masking
+from depute.config import FILE_NAME, Settings
 from depute.errors import UsageError
 from depute.forges.forge import Forge
-from depute.journal.changes import changing, create_run
+from depute.journal.changes import changing
 from depute.journal.records import Answer, Gate, Json
 from depute.journal.store import Journal
 from depute.journal.summary import ControlState
@@ -14,7 +15,7 @@ from depute.pipeline import new_project, preflight, review_domains, roles
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.checks.merge_checks import MergeChecks, commands_for, settings_for
 from depute.pipeline.deliver import deliver
-from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched
+from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched, works_folder
 from depute.pipeline.documents.plan_edits import PlanEdits
 from depute.pipeline.documents.writer import Documents
 from depute.pipeline.revisions.requester import RevisionRequester, edit_in
@@ -24,96 +25,106 @@ from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request, WorkOptions
 from depute.pipeline.tasks.loop import build_and_judge
 from depute.pipeline.tasks.recovery import TaskRecovery
-from depute.pipeline.work import Claim, Work
+from depute.pipeline.work import ClaimFiles, Work, options_of
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
-from depute.runtime.host import Part
-from depute.runtime.run import Run
-from depute.runtime.startup import pinned, startup_notes
-from depute.runtime.startup.cluster_preflight import journal_to_add_to, require_cluster
-from depute.runtime.startup.engine_choice import Staff
+from depute.runtime.host import LOCAL, Host, Part
+from depute.runtime.run import Run, RunOptions
+from depute.runtime.startup import new_run, pinned, startup_notes
 from depute.runtime.startup.pinned import RunConfig
-from depute.text import one_line
+from depute.runtime.startup.resources import RunResources
 from depute.workspace import trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 from depute.workspace.worktrees.pool import Pool
 
 
-async def start(
+async def start_work(
     location: Location,
     options: WorkOptions,
     budget: float | None = None,
+    *,
     base: str | None = None,
-    setup: RunConfig | None = None,
+    config: RunConfig | None = None,
+    host: Host = LOCAL,
 ) -> Driver:
-    """From HEAD, unless given a `base`. Raises `UsageError`, with nothing created, if it could not be carried out."""
+    """Create a work that starts from `base`, or else from HEAD, and return its driver.
+
+    Raises `UsageError`, with nothing created, if the work could not be carried out.
+    """
     preflight.check_request(options.text, options.verify)
     head = await preflight.check_repository(location)
-    staff = await proven_staff(location, options, setup)
+    resources = await checked_resources(location, options, config, host)
     options = _without_secrets(options)
-    warnings = [] if options.new or base else await preflight.warnings(location, staff.setup.settings)
+    warnings = [] if options.new or base else await preflight.warnings(location, resources.config.settings)
     branch = await Git(location.root)("branch", "--show-current")
     asked = Request(**dict(options), base=base or head, root=location.root, started_on=branch, warnings=warnings)
-    pins = {request.PIN: asked.model_dump(mode="json"), **_pins(staff)}
-    await require_cluster(location, asked.base, *([options.issue.head] if options.issue and options.is_pull else []))
-    after = await preflight.last_number(location)
-    journal = journal_to_add_to(location)
-    title, issue = (options.issue.title, options.issue.url) if options.issue else (options.text, None)
-    run = create_run(journal, "work", one_line(title, 72), pins, budget, after, issue)
-    startup_notes.record_agents(staff, journal, run)
-    return _driver(journal, run, asked, staff)
+    issue = options.issue
+    journal, run = await new_run.create(
+        resources,
+        "work",
+        issue.title if issue else options.text,
+        {request.PIN: asked.model_dump(mode="json"), review_domains.PIN: _domains(location)},
+        budget,
+        commits=[asked.base, issue.head] if issue and issue.is_pull else [asked.base],
+        used_ids=[folder.name for folder in works_folder(location.root).glob("*")],
+        issue=issue.url if issue else None,
+    )
+    return _driver(journal, run, asked, resources)
 
 
-async def proven_staff(location: Location, options: WorkOptions, setup: RunConfig | None = None) -> Staff:
-    staff = staff_for(location, options, setup)
-    settings = staff.setup.settings
-    await preflight.check_project(location, settings)
-    await staff.probe_servers()
-    if not (settings.checks or options.verify or options.no_checks or options.new):
-        raise UsageError(
-            f"No checks were found, so nothing could show that the work is right. Add one to {config.FILE_NAME}, "
-            'as in [checks] test = "make test". To go on without any, give --no-checks.'
-        )
-    return staff
-
-
-def staff_for(location: Location, options: WorkOptions, setup: RunConfig | None = None) -> Staff:
-    """With today's settings, unless given a `setup`."""
-    staff = Staff(setup or _setup(location, options), location, travels=True)
-    staff.probe(roles.needed(staff.setup.settings, options))
-    return staff
-
-
-async def found(folder: Path, options: WorkOptions, budget: float | None) -> Driver:
-    """Make the repository, and start the work in it."""
+async def start_new_project(folder: Path, options: WorkOptions, budget: float | None) -> Driver:
+    """Make a repository in an empty folder, and start the work in it."""
     async with new_project.repository(folder) as location:
-        return await start(location, options, budget)
+        return await start_work(location, options, budget)
 
 
-def resume(journal: Journal, run: str, location: Location, *, reload: bool = False) -> Driver:
+def resume_work(journal: Journal, run: str, location: Location, *, reload: bool = False, host: Host = LOCAL) -> Driver:
+    """The driver of an existing work. With `reload`, the work first pins today's settings, agents and domains."""
     asked = _request(journal, run, location)
     home = replace(location, root=asked.root)
-    staff = staff_for(home, asked, None if reload else RunConfig.resumed(journal, run, home))
+    resources = probed_resources(home, asked, None if reload else RunConfig.resumed(journal, run, home, host), host)
     if reload:
-        pins = _pins(staff)
-        startup_notes.record_agents(staff, journal, run)
+        domains = _domains(home)
+        startup_notes.record_agents(resources, journal, run)
         with changing(journal, run) as change:
-            for name, value in pins.items():
-                change.set_pin(name, value)
-    return _driver(journal, run, asked, staff)
+            change.set_pin(pinned.PIN, resources.config.as_pin())
+            change.set_pin(review_domains.PIN, domains)
+    return _driver(journal, run, asked, resources)
 
 
-def conducted(driver: Driver, conductor: Run, forge: Forge, claim: Claim) -> Driver:
-    """The same work as one of many, under the limits of the run that drives them."""
-    asked = _request(driver.journal, driver.run, driver.staff.location)
+def in_batch(driver: Driver, batch: Run, forge: Forge, claim_files: ClaimFiles) -> Driver:
+    """The same work as one of a batch, whose budget, limits and forge connection it shares."""
+    asked = _request(driver.journal, driver.run, driver.location)
 
     async def procedure(run: Run) -> Ending:
-        run.share_limits_of(conductor)
-        await run.write(lambda change: change.update(ControlState, batch_id=conductor.id))
-        return await deliver(Work(run, asked, claim), forge)
+        await run.write(lambda change: change.update(ControlState, batch_id=batch.id))
+        return await deliver(run, asked, forge, claim_files)
 
-    return replace(driver, procedure=procedure)
+    return replace(driver, procedure=procedure, parent=batch)
+
+
+async def checked_resources(
+    location: Location, options: WorkOptions, config: RunConfig | None = None, host: Host = LOCAL
+) -> RunResources:
+    """`probed_resources` for a new work, for which the project, its checks and its MCP servers are tested too."""
+    resources = probed_resources(location, options, config, host)
+    settings = resources.config.settings
+    await preflight.check_project(location, settings)
+    await resources.probe_servers()
+    if not (settings.checks or options.verify or options.no_checks or options.new):
+        raise UsageError(
+            f"No checks were found, so nothing could show that the work is right. Add one to {FILE_NAME}, "
+            'as in [checks] test = "make test". To go on without any, give --no-checks.'
+        )
+    return resources
+
+
+def probed_resources(location: Location, options: WorkOptions, config: RunConfig | None, host: Host) -> RunResources:
+    """The work's resources, with each role that it needs probed. With no `config`, today's settings are read."""
+    resources = RunResources(config or _todays_config(location, options), location, host, travels=True)
+    resources.probe(roles.needed(resources.config.settings, options))
+    return resources
 
 
 def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> Answer:
@@ -161,7 +172,7 @@ def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
     return MergeChecks(Pool(home, f"{run}-merge", settings), settings, commands_for(asked, Progress.of(journal, run)))
 
 
-def asking(journal: Journal, run: str, location: Location) -> RevisionRequester:
+def revision_requester(journal: Journal, run: str, location: Location) -> RevisionRequester:
     return RevisionRequester(journal, run, _request(journal, run, location), location)
 
 
@@ -169,12 +180,16 @@ def documents(journal: Journal, run: str, location: Location) -> Documents:
     return Documents(journal, run, _request(journal, run, location).root)
 
 
+def refresh_documents(journal: Journal, run: str, location: Location) -> None:
+    documents(journal, run, location).refresh()
+
+
 def _request(journal: Journal, run: str, location: Location) -> Request:
     asked = Request.of(journal, run)
     return asked.model_copy(update={"root": location.checkout(asked.root)})
 
 
-def _pinned_settings(journal: Journal, run: str, home: Location) -> config.Settings:
+def _pinned_settings(journal: Journal, run: str, home: Location) -> Settings:
     settings, plan = RunConfig.resumed(journal, run, home).settings, Progress.of(journal, run).plan
     return new_project.settled(settings, plan) if plan else settings
 
@@ -189,21 +204,20 @@ def _without_secrets(options: WorkOptions) -> WorkOptions:
     return options.model_copy(update={"text": masking.mask(options.text), "issue": issue})
 
 
-def _setup(location: Location, options: WorkOptions) -> RunConfig:
+def _todays_config(location: Location, options: WorkOptions) -> RunConfig:
     settings = trusted_settings.load(location)
     if options.no_checks:
         settings = settings.model_copy(update={"checks": {}})
-    return roles.setup(location, settings, detect=not (options.no_checks or options.new))
+    return roles.run_config(location, settings, detect=not (options.no_checks or options.new))
 
 
-def _pins(staff: Staff) -> dict[str, Json]:
-    domains = {name: each.model_dump() for name, each in review_domains.load(staff.location.root).items()}
-    return {pinned.PIN: staff.setup.as_pin(), review_domains.PIN: domains}
+def _domains(location: Location) -> Json:
+    return {name: each.model_dump() for name, each in review_domains.load(location.root).items()}
 
 
-def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
+def _driver(journal: Journal, run: str, asked: Request, resources: RunResources) -> Driver:
     async def procedure(live: Run) -> Ending:
-        return await (deliver(Work(live, asked), None) if asked.issue else carry_out(Work(live, asked)))
+        return await (deliver(live, asked) if asked.issue else carry_out(Work(live, asked)))
 
     async def do_part(live: Run, part: Part) -> None:
         work = Work(live, asked)
@@ -211,5 +225,7 @@ def _driver(journal: Journal, run: str, asked: Request, staff: Staff) -> Driver:
         with attempt.scope.entered():
             await build_and_judge(attempt)
 
-    refresh = Documents(journal, run, asked.root).refresh
-    return Driver(journal, run, staff, procedure, asked.auto, refresh, do_part=do_part)
+    def options() -> RunOptions:
+        return options_of(resources.config.settings, asked, Progress.of(journal, run))
+
+    return Driver(journal, run, resources, procedure, options, Documents(journal, run, asked.root).refresh, do_part)

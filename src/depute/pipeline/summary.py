@@ -30,7 +30,7 @@ async def write(work: Work) -> None:
                 is_ready_to_merge=delivery.is_ready_to_merge,
             )
 
-    await work.run.write(store)
+    await work.write(store)
 
 
 def remarks(progress: Progress) -> list[str]:

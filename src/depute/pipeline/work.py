@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from depute.config import Settings
 from depute.forges.remote import Remote
 from depute.journal.events import Event
 from depute.journal.scope import Scope
@@ -17,23 +18,21 @@ from depute.pipeline.state import events
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request, Source
 from depute.pipeline.state.role_results import Requirement
-from depute.runtime.run import Run
+from depute.runtime import toolset
+from depute.runtime.run import OptionsChanged, Run, RunOptions
 from depute.runtime.slots import SharedSlots, Slot
-from depute.runtime.threads.spawn import converse
 from depute.runtime.threads.spec import Expected, ThreadSpec
 from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.branches.lineage import Lineage
-from depute.workspace.worktrees.pool import Pool
 
 T = TypeVar("T", bound=BaseModel)
 
+ClaimFiles = Callable[[Collection[str]], Awaitable[None]]
+"""Waits until no other work of the same batch is changing these files."""
 
-Claim = Callable[[Collection[str]], Awaitable[None]]
-"""Waits until no other work is changing these files."""
 
-
-async def _unopposed(_: Collection[str]) -> None:
-    pass
+async def claim_at_once(_: Collection[str]) -> None:
+    """The `ClaimFiles` of a work that is not in a batch."""
 
 
 def lineage_of(run: str, request: Request, progress: Progress) -> Lineage:
@@ -41,20 +40,36 @@ def lineage_of(run: str, request: Request, progress: Progress) -> Lineage:
     return Lineage(run, progress.delivery.base or request.base, progress.landed, branches)
 
 
+def options_of(settings: Settings, request: Request, progress: Progress) -> RunOptions:
+    """A work's options as they now stand. A new project's plan brings its checks, and a revision its own `--auto`."""
+    if request.new and progress.plan:
+        settings = new_project.settled(settings, progress.plan)
+    auto = progress.revisions.auto
+    return RunOptions(settings, request.auto if auto is None else auto)
+
+
 class Work:
-    def __init__(self, run: Run, request: Request, claim: Claim = _unopposed) -> None:
+    """One requirement on its way to commits: the request, the progress so far, the branch and the checks.
+
+    Every phase and task is given this object. `step`, `cached`, `once` and `ask` are those of its `Run`.
+    """
+
+    def __init__(
+        self, run: Run, request: Request, remote: Remote | None = None, claim_files: ClaimFiles = claim_at_once
+    ) -> None:
         self.run = run
         self.id = run.id
+        self.settings, self.auto, self.journal, self.pool = run.settings, run.auto, run.journal, run.pool
+        self.step, self.cached, self.once, self.ask = run.step, run.cached, run.once, run.ask
+        self.write, self.stop_once, self.assert_lease = run.write, run.stop_once, run.assert_lease
         self.request = request
         self.progress = Progress.of(run.journal, run.id)
-        self.branch = Branch.of(run.staff.location, run.id, run.assert_lease_retrying)
+        self.branch = Branch.of(run.location, run.id, run.assert_lease_retrying)
         self.checker = Checker(run, self.branch, request, self.progress)
-        self.claim = claim
-        self.turn_to_merge = Slot(SharedSlots(run.journal, run.lease, "merging", 1))
-        """It is kept while the branch is updated and passes again, or works would keep outdating each other."""
-        self._remote: Remote | None = None
-        self.adopt_checks()
-        self.adopt_auto()
+        self.claim_files = claim_files
+        self.merge_lock = Slot(SharedSlots(run.journal, run.lease, "merging", 1))
+        """Lets one work at a time merge its pull request. The `merge` phase takes it, and the router releases it."""
+        self._remote = remote
 
     @property
     def revision(self) -> int:
@@ -62,22 +77,23 @@ class Work:
 
     @property
     def base(self) -> str:
-        """Where its own diff starts."""
+        """The commit at which the work's own diff starts."""
         return self.progress.delivery.base or self.request.base
 
     @property
     def user_commands(self) -> list[str]:
-        """The user's commands that must pass in the end."""
+        """The user's `--verify` commands, which must pass in the end."""
         return self.progress.revisions.in_force(self.request.verify)
 
     @property
     def restart_count(self) -> int:
-        """How often it has been taken up after it had ended."""
+        """How many times the work has been taken up again after it had ended."""
         return self.progress.reopenings + self.run.failures
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
-        return {name: Domain(**fields) for name, fields in self.run.journal.pin(self.id, review_domains.PIN).items()}
+        """The review domains that the work pinned when it started."""
+        return {name: Domain(**fields) for name, fields in self.journal.pin(self.id, review_domains.PIN).items()}
 
     @property
     def issue(self) -> Source:
@@ -91,43 +107,33 @@ class Work:
 
     @property
     def pull(self) -> int:
+        """The number of the work's pull request."""
         assert self.progress.delivery.published, "it is published before anything reads its pull request"
         return self.progress.delivery.published.pull
-
-    @property
-    def pool(self) -> Pool:
-        return self.run.pool
 
     @property
     def requirement(self) -> Requirement:
         assert self.progress.requirement, "no phase before the specifier's reads the requirement"
         return self.progress.requirement
 
-    def attach(self, remote: Remote) -> None:
-        self._remote = remote
+    def require_current_options(self) -> None:
+        """Have the driver replay the work if a plan or a revision has changed its options."""
+        if options_of(self.run.config.settings, self.request, self.progress) != self.run.options:
+            raise OptionsChanged
 
     async def total_change(self, head: str) -> Snapshot:
-        """All that it has changed, up to this commit."""
+        """Everything that the work has changed, from its base up to this commit."""
         return Snapshot(self.base, head, await self.branch.tree(head), patch="")
 
     async def record(self, event: Event, name: str = "") -> None:
-        """Add an event, unless this is a replay."""
-        await self.run.once(f"{event.type} {name}".strip(), lambda change: self.progress.record(change, event))
-
-    def adopt_checks(self) -> None:
-        """A new project's come with its plan."""
-        if self.request.new and self.progress.plan:
-            self.run.adopt(new_project.settled(self.run.staff.setup.settings, self.progress.plan))
-
-    def adopt_auto(self) -> None:
-        """A revision says anew whether a person is at the gates."""
-        said = self.progress.revisions.auto
-        self.run.auto = self.request.auto if said is None else said
+        """Add an event and fold it into `progress`, unless this is a replay. `name` tells like events apart."""
+        await self.once(f"{event.type} {name}".strip(), lambda change: self.progress.record(change, event))
 
     @asynccontextmanager
     async def stage(
         self, stage: events.Stage, task: str | None = None, attempt: int | None = None
     ) -> AsyncIterator[None]:
+        """Record the start and the end of a stage, for the progress display."""
         await self.record(events.StageStarted(stage=stage, task=task, attempt=attempt), stage)
         yield
         await self.record(events.StageDone(stage=stage, task=task), stage)
@@ -135,16 +141,18 @@ class Work:
     async def run_role(
         self, role: str, brief: str, expected: Expected[T], commit: str, task: str | None = None, label: str = ""
     ) -> T:
-        """The result of a role that reads the files at `commit`. Whatever it changes there is thrown away."""
-        return await self.run.step(
-            role, expected.kind, partial(self._run_role, role, brief, expected, commit, task, label)
-        )
+        """Run a role in a worktree of `commit`, as a step. Whatever the role changes there is thrown away."""
+        return await self.step(role, expected.kind, partial(self._run_role, role, brief, expected, commit, task, label))
+
+    async def run_thread(self, spec: ThreadSpec, brief: str, *, in_new_folder: bool = False) -> object:
+        """Give a brief to the thread of the current scope, and return its answer."""
+        said = await toolset.spawner(self.run).send(Scope.current(), spec, "brief", brief, in_new_folder=in_new_folder)
+        return said.answer
 
     async def _run_role(
         self, role: str, brief: str, expected: Expected[T], commit: str, task: str | None, label: str
     ) -> T:
         async with self.pool.borrow("agent", commit) as worktree:
             await worktree.prepare()
-            spec = ThreadSpec(role, worktree.shell(), label, task, expected)
-            said = await converse(self.run, Scope.current(), spec, "brief", brief)
-        return expected.kind.model_validate(said.answer)
+            answer = await self.run_thread(ThreadSpec(role, worktree.shell(), label, task, expected), brief)
+        return expected.kind.model_validate(answer)

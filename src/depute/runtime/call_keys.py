@@ -19,7 +19,7 @@ _FLOW_PARAMETERS = {
     "map": ("items", "function", "limit"),
     "pipeline": ("items", "stages", "limit"),
 }
-"""The parameters of each method of `Flow` that name a branch of `parallel`. This is a stored format: add none."""
+"""The parameters of each `Flow` method that go into the key of a `parallel` branch. Keys are stored, so add none."""
 
 
 def of_branch(call: Coroutine[Any, Any, Any], flow: object) -> tuple[str, Plain]:
@@ -40,7 +40,7 @@ def of_branch(call: Coroutine[Any, Any, Any], flow: object) -> tuple[str, Plain]
 
 
 def of_value(value: object) -> Plain:
-    """A script's own value, such as an item of a map. Raises if it can't be expressed as JSON."""
+    """A script's own value, such as an item of a map, as the JSON that goes into a key. Raises if it has none."""
     plain: Plain = to_jsonable_python(_stable(value))
     return plain
 

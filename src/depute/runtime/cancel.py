@@ -9,14 +9,15 @@ from depute.journal.changes import changing
 from depute.journal.events import ThreadEnded
 from depute.journal.records import ENDED
 from depute.journal.store import Journal
-from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
+from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, record_ending
 from depute.runtime.parallel import POLL_SECONDS
 
 PATIENCE = 30
+"""Seconds to wait for a driver to obey."""
 
 
 def cancel_run(journal: Journal, run: str) -> None:
-    """Through its driver, if it has one. `resume` takes it up again."""
+    """Cancel a run, and wait for its driver to stop if it has one. `resume` can take the run up again."""
     deadline = time.monotonic() + PATIENCE
     while True:
         with changing(journal, run) as change:
@@ -25,7 +26,7 @@ def cancel_run(journal: Journal, run: str) -> None:
             change.set_run(cancelling=True)
             with suppress(lease.Busy):
                 lease.require_idle(change.connection, run)
-                settle(change, Ending("cancelled", ON_REQUEST))
+                record_ending(change, Ending("cancelled", ON_REQUEST))
                 break
         if time.monotonic() > deadline:
             raise DeputeError(f"{run} was told to stop, and its driver has not yet. Check with `depute status {run}`.")
@@ -34,7 +35,7 @@ def cancel_run(journal: Journal, run: str) -> None:
 
 
 def cancel_thread(journal: Journal, run: str, thread: str) -> list[str]:
-    """End it and its subtree, and return their ids. Its spawner gets a failure, and carries on."""
+    """End a thread and its descendants, and return their ids. The thread's parent is told, and carries on."""
     with changing(journal, run) as change:
         top = journal.thread(run, thread)
         if top.state in ENDED:

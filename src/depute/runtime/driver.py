@@ -6,6 +6,7 @@ import re
 import socket
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from depute.concurrency import stop
@@ -13,50 +14,63 @@ from depute.errors import Cancelled, DeputeError, Parked, Paused
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.database import JournalError
-from depute.journal.events import PartTaken
+from depute.journal.events import PartTaken, ThreadEnded
 from depute.journal.lease import Lease, LeaseLost
 from depute.journal.records import Gate, RunState
 from depute.journal.scope import Scope
 from depute.journal.store import Journal
-from depute.journal.summary import ControlState
 from depute.journal.writer import Writer
-from depute.runtime import host
-from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, settle
-from depute.runtime.host import Part
+from depute.runtime.ending import ON_REQUEST, Ending, pause_works_of, record_ending
+from depute.runtime.host import Host, Part
 from depute.runtime.parallel import POLL_SECONDS
 from depute.runtime.reporting.notify import Notifier, Occasion
 from depute.runtime.reporting.tracing import traced
-from depute.runtime.run import Run
-from depute.runtime.startup.engine_choice import Staff
+from depute.runtime.run import OptionsChanged, Run, RunOptions
+from depute.runtime.startup.resources import RunResources
+from depute.workspace.location import Location
 from depute.workspace.processes.program import clear_leftovers
 
 PART_POLL_SECONDS = 2
-"""A part shows nothing, and only looks for a reason to stop. There may be thousands."""
+"""How often a part looks for a reason to stop. It polls less often than a run, because there may be thousands."""
 
-# As the system words it, whether to depute or to git.
+# How the operating system and git report a full disk.
 _NO_SPACE = re.compile("No space left|Out of diskspace|Disk quota exceeded|File too large|File size limit")
 
-# A run that an obstacle has paused waits for a person as much as one at a gate does.
+# A paused run needs a person just as a run at a gate does, so both notify as "waiting".
 _OCCASIONS: dict[RunState, Occasion] = {"done": "done", "failed": "failed", "paused": "waiting"}
 
-
 Procedure = Callable[[Run], Awaitable[Ending]]
+"""What a run does, such as the pipeline or a user's script. It is called from the top each time the run is resumed."""
 
 
 @dataclass(frozen=True)
 class Driver:
+    """Drives one run in this process, until the run ends, pauses or waits at a gate."""
+
     journal: Journal
     run: str
-    staff: Staff
+    resources: RunResources
     procedure: Procedure
-    auto: bool = False
+    options: Callable[[], RunOptions]
+    """Gives the run's options as the journal now has them."""
     refresh: Callable[[], None] = lambda: None
-    """Brings the procedure's documents up to date with the journal."""
+    """Brings the run's documents up to date with the journal."""
     do_part: Callable[[Run, Part], Awaitable[object]] | None = None
+    """Does one part of the run, on a cluster's worker."""
+    parent: Run | None = None
+    """The batch that drives this run."""
+
+    @property
+    def location(self) -> Location:
+        return self.resources.location
+
+    @property
+    def host(self) -> Host:
+        return self.resources.host
 
     async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
-        """Raises `Busy` if another process is driving. Cancelling this pauses the run."""
-        notifier = Notifier(self.journal, self.run, self.staff.setup.settings, self.staff.location)
+        """Carry the run as far as it goes. Raises `Busy` if another process is driving. Cancelling pauses the run."""
+        notifier = Notifier(self.journal, self.run, self.resources.config.settings, self.location)
 
         def announce(gate: Gate) -> None:
             self.refresh()
@@ -64,14 +78,7 @@ class Driver:
             on_gate(gate)
 
         with changing(self.journal, self.run) as change:
-            held, worker = host.take_lease(change), host.worker.get()
-            # On a worker, its parts may still be at work, and a `cancel` that came during a failover must stand.
-            if not (worker and self.journal.run(self.run).state == "running"):
-                if worker and worker.run == self.run:
-                    raise LeaseLost(f"{self.run} has stopped meanwhile.")
-                change.move_threads(["running", "queued"], "paused")
-                change.set_state("running")
-            change.update(ControlState, on_worker=worker is not None)
+            held = self.host.take_run(self.journal, change)
         try:
             async with traced(self.journal, self.run):
                 ending = await self._until_it_stops(held, announce)
@@ -79,18 +86,18 @@ class Driver:
                     notifier.run_stopped(occasion)
                 return ending
         except Exception as error:
-            if not _passes_to_another(error):
+            if not self.host.will_retry(error):
                 notifier.run_stopped("waiting")
             raise
         finally:
             await notifier.finish()
 
     async def drive_part(self, part: Part, place: str) -> Ending:
-        """On a worker, beside the run's own driver. `place` names the worktrees that it may use."""
+        """Do one part on a worker, while another driver holds the run. `place` names the worktrees that it may use."""
 
         async def procedure(run: Run) -> Ending:
             assert self.do_part
-            # Files that a killed worker left here may be older than what another has saved since.
+            # Files that a killed worker left here may be older than what another worker has saved since.
             await run.pool.discard([each for each in run.pool.worktrees if each.owner])
             await self.do_part(run, part)
             return Ending("done")
@@ -100,28 +107,28 @@ class Driver:
             change.add_event(PartTaken(part=part.name, worker=f"{socket.gethostname()}:{os.getpid()}"))
         writer = Writer(self.journal, self.run, held)
         try:
-            run = Run(self.run, self.journal, writer, self.staff, self.auto, lambda _: None, place)
-            ending = await replace(self, procedure=procedure, refresh=lambda: None)._carry(run)
+            ending = await replace(self, procedure=procedure, refresh=lambda: None)._call(writer, lambda _: None, place)
         except Exception as error:
-            if _passes_to_another(error):
+            if self.host.will_retry(error):
                 raise
             ending = Ending("paused", f"It stopped on an error: {error!r}")
         await writer.write(lambda change: held.release(change.connection))
         return ending
 
-    async def _until_it_stops(self, held: Lease, announce: Callable[[Gate], None]) -> Ending:
+    async def _until_it_stops(self, held: Lease, on_gate: Callable[[Gate], None]) -> Ending:
+        """Call the procedure and record its ending, whatever it raises. Call it again if a gate was just answered."""
         writer = Writer(self.journal, self.run, held)
         while True:
-            ending = Ending("running") if host.worker.get() else Ending("paused", "It was interrupted.")
+            ending = self.host.interrupted
             try:
-                ending = await self._carry(Run(self.run, self.journal, writer, self.staff, self.auto, announce))
+                ending = await self._call(writer, on_gate)
             except Exception as error:
-                if not _passes_to_another(error):
+                if not self.host.will_retry(error):
                     ending = Ending("paused", f"It stopped on an error: {error!r}")
                 raise
             finally:
                 writer.flush()
-                if writer.failure and host.worker.get():
+                if writer.failure and self.host.is_worker:
                     raise writer.failure
                 if writer.failure:
                     ending = Ending("paused", str(writer.failure))
@@ -130,37 +137,46 @@ class Driver:
             if finished:
                 return ending
 
-    async def _carry(self, run: Run) -> Ending:
+    async def _call(self, writer: Writer, on_gate: Callable[[Gate], None], place: str = "") -> Ending:
+        while True:
+            options = self.options()
+            run = Run(self.run, self.journal, writer, self.resources, options, on_gate, parent=self.parent, place=place)
+            with suppress(OptionsChanged):
+                return await self._call_with(run)
+
+    async def _call_with(self, run: Run) -> Ending:
+        """Call the procedure once, and turn whatever interrupts it into an ending."""
         clear_leftovers(run.process_records)
         await run.outages.announce()
         with Scope().entered():
-            work = asyncio.ensure_future(self.procedure(run))
+            procedure = asyncio.ensure_future(self.procedure(run))
         try:
-            await self._watch(run, work)
-            return work.result()
+            await self._watch(run, procedure)
+            return procedure.result()
         except Parked as parked:
             return Ending("waiting", f"It waits for an answer to {parked}.", parked.gates)
         except Cancelled as why:
             return Ending("cancelled", str(why))
         except (Paused, DeputeError, OSError) as obstacle:
-            if _passes_to_another(obstacle):
+            if self.host.will_retry(obstacle):
                 raise
             return Ending("paused", _explained(obstacle))
         finally:
-            await stop(work)
+            await stop(procedure)
 
-    async def _watch(self, run: Run, work: asyncio.Future[Ending]) -> None:
+    async def _watch(self, run: Run, procedure: asyncio.Future[Ending]) -> None:
+        """Until the procedure ends, renew the lease, refresh the documents, and obey a `cancel`."""
         renewed, seen = time.monotonic(), self.journal.last_seq(self.run)
         is_part = run.place != run.id
-        while not (await asyncio.wait([work], timeout=PART_POLL_SECONDS if is_part else POLL_SECONDS))[0]:
+        while not (await asyncio.wait([procedure], timeout=PART_POLL_SECONDS if is_part else POLL_SECONDS))[0]:
             self.refresh()
             if (record := self.journal.run(self.run)).cancelling:
                 raise Cancelled(ON_REQUEST)
             if record.state != "running" and is_part:
                 raise LeaseLost(f"{self.run} has stopped, and its parts stop with it.")
-            for event in self.journal.events(self.run, after=seen, only=["thread_ended"]):
+            for event in self.journal.events(self.run, after=seen, only=[ThreadEnded.type]):
                 seen = event.seq
-                cutoff = run.at_work.get(event.thread or "")
+                cutoff = run.thread_cutoffs.get(event.thread or "")
                 if cutoff and event.data["state"] == "cancelled" and not cutoff.expired():
                     cutoff.reschedule(0)
             if time.monotonic() - renewed > lease.SECONDS / 4:
@@ -168,7 +184,11 @@ class Driver:
                 renewed = time.monotonic()
 
     def _finish(self, held: Lease, ending: Ending) -> bool:
-        """False if a gate was answered meanwhile, by someone who saw the lease held and left the run to us."""
+        """Record the ending and release the lease.
+
+        Returns False, and keeps the lease, if a gate has just been answered. Whoever answered it saw that the lease
+        was held, and so left the run for this driver to carry on.
+        """
         try:
             with changing(self.journal, self.run) as change:
                 if ending.state == "waiting" and change.keep_gates(ending.gates) != ending.gates:
@@ -176,17 +196,12 @@ class Driver:
                     return False
                 held.release(change.connection)
                 if ending.state != "running":
-                    settle(change, ending)
+                    record_ending(change, ending)
             if ending.state != "running":
                 pause_works_of(self.journal, self.run)
             return True
         except JournalError as error:
             raise JournalError(f"{error}\n{self.run} has stopped. `depute resume {self.run}` carries it on.") from None
-
-
-def _passes_to_another(error: BaseException) -> bool:
-    """Whether it is no end of the run: another process has it, or Temporal will find one once the journal is back."""
-    return isinstance(error, LeaseLost) or (isinstance(error, JournalError) and host.worker.get() is not None)
 
 
 def _explained(obstacle: BaseException) -> str:

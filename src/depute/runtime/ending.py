@@ -1,4 +1,4 @@
-"""Where a drive leaves a run."""
+"""The state in which a driver leaves a run, and recording that state."""
 
 from dataclasses import dataclass, field
 
@@ -12,13 +12,17 @@ ON_REQUEST = "It was cancelled on request."
 
 @dataclass(frozen=True)
 class Ending:
+    """Where a run's procedure stopped, and why."""
+
     state: RunState
-    """`running` if it was only interrupted, and is to be taken up by another worker."""
+    """The run's new state. It stays `running` if a worker was interrupted, and another worker is to take it up."""
     reason: str = ""
     gates: set[str] = field(default_factory=set)
+    """The gates that a `waiting` run waits at."""
 
 
-def settle(change: Change, ending: Ending) -> None:
+def record_ending(change: Change, ending: Ending) -> None:
+    """Set the state of the run, and of the threads and gates that stop with it."""
     change.set_state(ending.state, ending.reason)
     change.update(ControlState, on_worker=False)
     change.move_threads(["running", "queued"], "paused")
@@ -29,9 +33,9 @@ def settle(change: Change, ending: Ending) -> None:
         change.keep_gates([])
 
 
-def pause_works_of(journal: Journal, conductor: str) -> None:
-    """Those that a stopped `orchestrate` drove on a worker. Their tasks go on for as long as they count as running."""
-    for work in journal.run(conductor).family[1:]:
+def pause_works_of(journal: Journal, batch: str) -> None:
+    """Pause the works that a stopped batch was driving. On a cluster, their parts go on until the works are paused."""
+    for work in journal.run(batch).family[1:]:
         with changing(journal, work) as change:
-            if (record := journal.run(work)).state == "running" and record.driven_by == conductor:
-                settle(change, Ending("paused", f"{conductor} has stopped."))
+            if (record := journal.run(work)).state == "running" and record.driven_by == batch:
+                record_ending(change, Ending("paused", f"{batch} has stopped."))

@@ -18,8 +18,7 @@ from depute.journal.records import Question
 from depute.journal.scope import Scope
 from depute.runtime import call_keys
 from depute.runtime.parallel import parallel
-from depute.runtime.run import Run
-from depute.runtime.threads import spawn
+from depute.runtime.threads.spawn import Spawner
 from depute.runtime.threads.spec import Expected, Origin, ThreadSpec
 from depute.text import one_line
 from depute.tools.functions import invoke
@@ -34,8 +33,9 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 class Flow:
     """What a script works with. depute makes it, and passes it as the script's first argument."""
 
-    def __init__(self, run: Run, shell: Shell, origin: Origin, task: str | None = None) -> None:
-        self._run = run
+    def __init__(self, spawner: Spawner, shell: Shell, origin: Origin, task: str | None = None) -> None:
+        self._spawner = spawner
+        self._run = spawner.run
         self._shell = shell
         self._origin = origin
         self._task = task
@@ -60,14 +60,14 @@ class Flow:
 
         `tools` are functions that it may call beside its own. One whose first parameter is `flow` is a script.
         """
-        check_in()
+        _register_task()
         if self._origin.depth > self._run.settings.limits.depth:
             raise ThreadFailed(f"{name} would be deeper than the limit of depth = {self._run.settings.limits.depth}")
         expected = Expected(result) if result else None
         spec = ThreadSpec(
             name, self._shell, one_line(prompt, 60), self._task, expected, self._origin, functions=tuple(tools)
         )
-        said = await spawn.call(self._run, spec, prompt, self._origin.parent or "script")
+        said = await self._spawner.call(spec, prompt, self._origin.parent or "script")
         return result.model_validate(said.answer) if result else str(said.answer)
 
     @overload
@@ -81,7 +81,7 @@ class Flow:
 
         If the process dies inside it, it is called again.
         """
-        check_in()
+        _register_task()
         if not hasattr(function, "__qualname__"):
             raise TypeError("a step is known by its function's name: pass the function, and give its arguments to step")
         kind = get_type_hints(function).get("return", Any)
@@ -92,7 +92,7 @@ class Flow:
 
     async def ask(self, question: str, options: Sequence[str] = (), *, recommended: int | None = None) -> str:
         """Wait for a person's answer: one of the options, or their own words. `--auto` takes a recommended one."""
-        check_in()
+        _register_task()
         if recommended is not None and not 1 <= recommended <= len(options):
             raise ValueError(f"recommended is {recommended}, and the options are numbered 1 to {len(options)}")
         asked = Question("decision", question, list(options), recommended, thread=self._origin.parent, task=self._task)
@@ -106,7 +106,7 @@ class Flow:
             try:
                 return await _caught(call)
             except Parked as parked:
-                return _Raised(parked)  # A coroutine can't be started again, so the replay must come from further out.
+                return _Raised(parked)  # A coroutine can't be restarted, so the whole script is replayed later.
 
         scope = Scope.current()
         branches = [
@@ -117,7 +117,7 @@ class Flow:
     async def map(
         self, items: Iterable[ItemT], function: Callable[[ItemT], Awaitable[T]], *, limit: int | None = None
     ) -> list[T]:
-        """`function` for every item, `limit` at a time. An item is known by its value, so a list may be edited."""
+        """Call `function` for every item, `limit` at a time. An item is known by its value, so a list may be edited."""
 
         async def settled(item: ItemT) -> "T | _Raised":
             return await _caught(function(item))
@@ -146,6 +146,8 @@ class Flow:
 
 @dataclass(frozen=True)
 class _Raised:
+    """An exception that a branch returns as a value, so that it does not stop the other branches."""
+
     error: BaseException
 
 
@@ -167,6 +169,8 @@ def _unwrap(outcomes: list[T | _Raised]) -> list[T]:
 
 @dataclass
 class _Callers:
+    """The asyncio tasks from which a script has called its `Flow`."""
+
     tasks: "WeakSet[asyncio.Task[Any]]"
     ended: bool = False
 
@@ -176,7 +180,10 @@ _callers: ContextVar[_Callers | None] = ContextVar("callers", default=None)
 
 @asynccontextmanager
 async def contained() -> AsyncIterator[None]:
-    """End the tasks that a script leaves behind, as `asyncio.gather` does at a gate. They would outlive the lease."""
+    """Wrap a script, and end the asyncio tasks that it leaves running, so that none outlives the run's lease.
+
+    `asyncio.gather`, for one, leaves its other calls running when one of them parks at a gate.
+    """
     token = _callers.set(callers := _Callers(WeakSet()))
     try:
         yield
@@ -186,8 +193,8 @@ async def contained() -> AsyncIterator[None]:
         await stop(*(task for task in callers.tasks if task is not asyncio.current_task() and not task.done()))
 
 
-def check_in() -> None:
-    """Before each call of a script's, so that its task is known."""
+def _register_task() -> None:
+    """Note the calling asyncio task, so that `contained` can end it. Every `Flow` method calls this first."""
     if (callers := _callers.get()) and (task := asyncio.current_task()):
         if callers.ended:
             raise asyncio.CancelledError

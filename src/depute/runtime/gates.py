@@ -1,4 +1,4 @@
-"""A person's answers to gates, from any process."""
+"""Answering gates, from any process. A gate is a question at which a run waits for a person."""
 
 from depute.errors import UsageError
 from depute.journal.changes import changing
@@ -7,7 +7,7 @@ from depute.journal.store import Journal
 
 
 def pick(journal: Journal, run: str, wanted: str | None) -> Gate:
-    """The open gate that a command is about."""
+    """The open gate that `wanted` names, or else the run's only open gate."""
     gates = journal.gates(run, "open")
     names = ", ".join(gate.id for gate in gates)
     if not gates:
@@ -21,7 +21,7 @@ def pick(journal: Journal, run: str, wanted: str | None) -> Gate:
 
 
 def approval(gate: Gate, note: str = "") -> Answer:
-    """To approve a question is to take its recommendation."""
+    """The answer that approves a gate. For a decision, that is its recommended option."""
     question = gate.question
     if question.kind != "decision":
         return Answer(note=note)
@@ -39,7 +39,7 @@ def rejection(note: str) -> Answer:
 
 
 def choice(gate: Gate, text: str, note: str = "", *, literal: bool = False) -> Answer:
-    """An option's number, or the person's own words. With `literal`, a number is their own word too."""
+    """The answer that `text` gives: an option's number, or free text. With `literal`, a number is free text too."""
     options, text = gate.question.options, text.strip()
     if gate.question.kind != "decision":
         raise UsageError(f"{gate.id} is a {gate.question.kind} gate. Use `depute approve` or `depute reject`.")
@@ -55,7 +55,7 @@ def choice(gate: Gate, text: str, note: str = "", *, literal: bool = False) -> A
 
 
 def _option_named(text: str, options: list[str]) -> str | None:
-    """A script compares the answer with its option, so "Yes." and "y" must not pass for other words than "yes"."""
+    """The option that `text` spells loosely. Scripts compare answers exactly, so "Yes." and "y" must give "yes"."""
     said = text.casefold().rstrip(".!")
     names = (said, {"y": "yes", "n": "no"}.get(said))
     meant = [option for option in options if option.casefold().rstrip(".!") in names]

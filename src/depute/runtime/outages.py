@@ -3,16 +3,13 @@
 import asyncio
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from depute.engines.engine import Outage
 from depute.errors import Paused
 from depute.journal.events import ProviderPaused
 from depute.journal.summary import ControlState
+from depute.runtime.steps import Steps
 from depute.text import timestamp
-
-if TYPE_CHECKING:
-    from depute.runtime.run import Run
 
 LONGEST_BACKOFF = 300
 LONGEST_WAIT = 8 * 86400
@@ -30,7 +27,9 @@ class _Provider:
 
 
 class Outages:
-    def __init__(self, run: "Run") -> None:
+    """Tracks which providers are paused for a run, and until when. Pauses are stored, so they outlast a resume."""
+
+    def __init__(self, run: Steps) -> None:
         self._run = run
         wakes = run.journal.run(run.id).control.wakes
         self._providers = {name: _Provider(wake) for name, wake in wakes.items()}
@@ -46,7 +45,7 @@ class Outages:
 
     async def wait_for(self, name: str) -> None:
         while self.is_paused(name):
-            # In short spans, because the loop's clock stops in a laptop's sleep.
+            # Sleep in short spans, because the event loop's clock stops while a laptop sleeps.
             await asyncio.sleep(min(self._provider(name).wake - time.time(), 30))
 
     def answered(self, name: str) -> None:
@@ -54,10 +53,11 @@ class Outages:
         provider.failures, provider.has_answered = 0, True
 
     def is_lost(self, name: str, outage: Outage) -> bool:
-        """Whether to stop waiting, if there is somewhere else to go. A limit is always waited out."""
+        """Whether to give the provider up, if the agent has a fallback. A rate limit is always waited out."""
         return outage.kind != "limited" and self._provider(name).failures + 1 >= TRIES
 
     async def pause(self, name: str, outage: Outage) -> None:
+        """Pause the provider, for longer after each failure. Raises `Paused` if waiting is not going to help."""
         provider, now = self._provider(name), time.time()
         if self.is_paused(name) and provider.wake >= now + (outage.retry_after or 0) - 5:
             return  # Another thread has just reported it.

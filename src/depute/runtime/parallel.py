@@ -11,7 +11,7 @@ from typing import TypeVar
 from depute.concurrency import stop
 from depute.errors import Parked
 from depute.journal.scope import Scope
-from depute.runtime.run import Run
+from depute.runtime.steps import Steps
 
 T = TypeVar("T")
 
@@ -36,9 +36,12 @@ class _Branch:
 
 
 class ParkableTaskGroup:
-    """A branch that parks gives up its place, and is replayed as soon as one of its gates is answered."""
+    """Runs actions concurrently, `limit` at a time. Each action is called a branch.
 
-    def __init__(self, run: Run, limit: int | None = None) -> None:
+    A branch that parks at a gate frees its place, and is replayed as soon as one of its gates is answered.
+    """
+
+    def __init__(self, run: Steps, limit: int | None = None) -> None:
         self._run = run
         self._limit = limit
         self._ready: list[_Branch] = []
@@ -50,20 +53,20 @@ class ParkableTaskGroup:
 
     @property
     def unfinished(self) -> int:
-        """The branches that are running or about to."""
+        """How many branches are running or waiting to start."""
         return len(self._ready) + sum(not task.done() for task in self._running)
 
     def add(self, scope: Scope, action: Callable[[], Awaitable[None]], priority: float = 0) -> None:
-        """Lower priorities start first. A running branch may add others."""
+        """Queue a branch. Lower priorities start first. A running branch may add others."""
         heapq.heappush(self._ready, _Branch(priority, next(self._order), scope, action))
 
     def step_aside(self) -> None:
-        """Let another branch have the caller's place, for the caller only waits from here on."""
+        """Stop counting the calling branch against the limit, because it is about to wait for something else."""
         self._aside.add(self._caller())
         self._start_ready()
 
     async def step_back(self) -> None:
-        """Take a place again, before any branch that has not started."""
+        """Undo `step_aside`: wait for a place, ahead of any branch that has not started."""
         if (branch := self._caller()) in self._aside:
             self._aside.remove(branch)
             self._returning.append(branch)
@@ -72,7 +75,7 @@ class ParkableTaskGroup:
             self._returning.pop(0)
 
     async def join(self) -> None:
-        """Run them all. Raises `Parked` when every branch that is left is parked."""
+        """Run all the branches. Raises `Parked` when every branch that is left is parked."""
         try:
             while self._start_ready():
                 timeout = POLL_SECONDS if self._parked or self._limit else None
@@ -109,9 +112,9 @@ class ParkableTaskGroup:
 
 
 async def parallel(
-    run: Run, actions: Sequence[tuple[Scope, Callable[[], Awaitable[T]]]], limit: int | None = None
+    run: Steps, actions: Sequence[tuple[Scope, Callable[[], Awaitable[T]]]], limit: int | None = None
 ) -> list[T]:
-    """The results of the actions, in their order."""
+    """Run the actions concurrently, each in its scope, and return their results in order."""
     results: dict[int, T] = {}
 
     async def keep(index: int, action: Callable[[], Awaitable[T]]) -> None:

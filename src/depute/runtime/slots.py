@@ -1,4 +1,4 @@
-"""Limits on how many do a thing at once, in one process or in all that share the journal."""
+"""Limits on how many threads or checks run at once, within one process or across all that share the journal."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -34,7 +34,7 @@ class SharedSlots:
 
     def _publish(self) -> None:
         try:
-            with suppress(LeaseLost):  # Its claims have ended with its lease.
+            with suppress(LeaseLost):  # A lost lease has freed its slots already.
                 self._claim(self._taken)
         except JournalError:
             asyncio.get_running_loop().call_later(1, self._publish)
@@ -44,7 +44,7 @@ Slots = asyncio.Semaphore | SharedSlots
 
 
 class Slot:
-    """One claim on some slots, such as a thread's. While it waits for its children it doesn't count."""
+    """One holder's place under a limit. The holder can lend it out, as a thread does while it waits for children."""
 
     def __init__(self, slots: Slots) -> None:
         self._slots = slots
@@ -64,7 +64,7 @@ class Slot:
 
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:
-        """Let others use it meanwhile. A thread that is unwinding doesn't queue to get it back."""
+        """Free the slot for the length of the block. After an exception the slot is not taken back."""
         self._loans += 1
         self.give_up()
         try:
@@ -74,7 +74,7 @@ class Slot:
         await self.take()
 
     async def take(self) -> None:
-        """A program's calls come and go one by one, so the slot is taken back only after the last of them."""
+        """Wait for a slot, unless it is lent out. An agent program's loans can overlap, and the last takes it back."""
         if self.is_held or self._loans:
             return
         await self._slots.acquire()

@@ -1,71 +1,65 @@
-"""What a thread works with: its prompt and its tools, given its agent and its depth."""
+"""Giving a thread its prompt and its tools, including the tools that start more threads."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from depute.agents import rosters
-from depute.agents.definition import Agent
-from depute.agents.grants import CHANGING
 from depute.errors import Paused, UsageError
 from depute.masking import mask
 from depute.runtime.flow import Flow
+from depute.runtime.run import Run
 from depute.runtime.startup import scripts
-from depute.runtime.startup.pinned import RunConfig
-from depute.runtime.threads.agent_tools import AskDecision, Delegate, SendMessage, UseSkill
-from depute.runtime.threads.spec import ThreadSpec
+from depute.runtime.threads import handoffs
+from depute.runtime.threads.agent_tools import AskDecision, Children, Delegate, SendMessage, UseSkill, describe_roster
+from depute.runtime.threads.spawn import Spawner
+from depute.runtime.threads.thread import Thread
 from depute.tools import Tool, standard_tools
 from depute.tools.functions import FunctionTool
 
-if TYPE_CHECKING:
-    from depute.runtime.threads.thread import Thread
-
 _AT_THE_LIMIT = "You are at the deepest level of delegation, so you have no Agent tool. Do this work yourself."
-_FORKED = "Carry out the skill that you are given. Your last message is all that your caller sees of your work."
-_READ_ONLY_AGENTS = ("Explore", "Plan")
 
 
-def agent_for(setup: RunConfig, spec: ThreadSpec) -> Agent:
-    """A forked skill that names no agent of the user's gets its caller's tools, and a prompt of its own."""
-    agent = setup.agent(spec.agent)
-    if spec.skill is None:
-        return agent
-    skill = setup.skills[spec.skill]
-    if skill.agent not in setup.agents:
-        denied = agent.denied + (*CHANGING, "Agent") * (skill.agent in _READ_ONLY_AGENTS)
-        own = {"skills": (), "isolated": False, "scripts": () if skill.agent in _READ_ONLY_AGENTS else agent.scripts}
-        agent = agent.model_copy(update={"prompt": _FORKED, "denied": denied, **own})
-    return agent.model_copy(update={"model": skill.model or agent.model})
+def spawner(run: Run) -> Spawner:
+    """What starts the run's threads, each with the prompt and tools that `equip` gives it."""
+    return Spawner(run, equip)
 
 
-async def equip(thread: "Thread") -> tuple[str, list[Tool]]:
-    run, agent, setup = thread.run, thread.agent, thread.run.staff.setup
-    prompt = [agent.prompt, *(setup.skills[name].instructions() for name in agent.skills if name in setup.skills)]
-    skill_folders = [Path(skill.folder) for skill in setup.skills.values()]
+async def equip(thread: Thread) -> tuple[str, list[Tool]]:
+    """The thread's system prompt and tools, from its agent's file and its depth."""
+    run, agent, config = thread.run, thread.agent, thread.run.config
+    children = Children(spawner(run), thread)
+    parts = [agent.prompt, *(config.skills[name].instructions() for name in agent.skills if name in config.skills)]
+    skill_folders = [Path(skill.folder) for skill in config.skills.values()]
     thread.shell.show(skill_folders)
     tools = list(standard_tools(thread.shell, run.settings.limits, skill_folders, run.before_replacing).values())
     tools.append(AskDecision(run, thread.id, thread.spec.task))
-    if skills := {name: skill for name, skill in setup.skills.items() if skill.offered}:
-        tools.append(UseSkill(thread, skills))
-    if roster := rosters.roster_of(agent, setup.agents):
-        if thread.spec.origin.depth < run.settings.limits.depth:
-            tools += [Delegate(thread, roster), SendMessage(thread)]
-        else:
-            prompt.append(_AT_THE_LIMIT)
+    if skills := {name: skill for name, skill in config.skills.items() if skill.offered}:
+        tools.append(UseSkill(children, skills))
+    roster = rosters.roster_of(agent, config.agents)
+    if roster and thread.spec.origin.depth >= run.settings.limits.depth:
+        parts.append(_AT_THE_LIMIT)
+        roster = {}
+    if roster:
+        tools += [Delegate(children, roster), SendMessage(children)]
     try:
-        tools += await run.staff.servers.tools(agent.mcp_servers)
-        own = _own_tools(thread)
+        tools += await run.resources.servers.tools(agent.mcp_servers)
+        functions = _python_tools(thread)
     except UsageError as error:
         raise Paused(str(error)) from None
-    return mask("\n\n".join(prompt)), [*(tool for tool in tools if agent.may_use(tool.name)), *own]
+    prompt = "\n\n".join(parts)
+    if not thread.engine.capabilities.depute_tools:
+        delegates = describe_roster(config.agents, roster) if agent.may_use(Delegate.name) else ""
+        prompt += handoffs.instructions(delegates, thread.result_schema)
+    return mask(prompt), [*(tool for tool in tools if agent.may_use(tool.name)), *functions]
 
 
-def _own_tools(thread: "Thread") -> list[Tool]:
+def _python_tools(thread: Thread) -> list[Tool]:
+    """The scripts that the agent's file names, and the functions that a script has passed to `flow.agent`."""
     if not (thread.agent.scripts or thread.spec.functions):
         return []
-    flow = Flow(thread.run, thread.shell, thread.as_parent, thread.spec.task)
-    staff = thread.run.staff
+    flow = Flow(spawner(thread.run), thread.shell, thread.as_parent, thread.spec.task)
+    load = thread.run.resources.script
     return [
-        *(scripts.ScriptTool(staff.script(path), flow, name=Path(path).stem) for path in thread.agent.scripts),
+        *(scripts.ScriptTool(load(path), flow, name=Path(path).stem) for path in thread.agent.scripts),
         *(
             scripts.ScriptTool(function, flow) if scripts.is_script(function) else FunctionTool(function)
             for function in thread.spec.functions

@@ -36,12 +36,13 @@ def answer(
 
 
 def revise(target: RunRef, change: ChangeOfMind, *, reload: bool = False, no_run: bool = False) -> Driver | None:
-    asking = start.asking(target.journal, _idle_work(target).id, target.location)
+    requester = start.revision_requester(target.journal, _idle_work(target).id, target.location)
     with refusing():
-        ask = asyncio.run(change(asking))
+        ask = asyncio.run(change(requester))
     if driver := _proven_driver(target, reload, no_run):
-        driver.staff.probe(["specifier"] * ask.needs_specifier + ["planner"] * ask.needs_planner)
-    asking.record(ask)
+        roles = {"specifier": ask.needs_specifier, "planner": ask.needs_planner}
+        driver.resources.probe(role for role, is_needed in roles.items() if is_needed)
+    requester.record(ask)
     return None if no_run else driver
 
 

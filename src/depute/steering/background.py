@@ -10,9 +10,9 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.store import Journal
-from depute.pipeline import start as works
+from depute.pipeline.start import start_work
 from depute.pipeline.state.request import WorkOptions
-from depute.runtime import cancel as cancelling
+from depute.runtime.cancel import cancel_run
 from depute.runtime.driver import Driver
 from depute.runtime.reporting.status import Status
 from depute.steering import actions, dispatch
@@ -47,7 +47,7 @@ class BackgroundRuns:
 
     def start(self, options: WorkOptions, budget: float | None = None) -> RunRef:
         demo.refuse_other_work(self.location)
-        driver = asyncio.run(works.start(self.location, options, budget))
+        driver = asyncio.run(start_work(self.location, options, budget))
         return self._carry_on(self.target(driver.run), driver)
 
     def answer(self, run: str, gate: str | None, reply: actions.Reply, seen: str | None = None) -> RunRef:
@@ -60,12 +60,13 @@ class BackgroundRuns:
 
     def revise(self, run: str, words: str, *, auto: bool = False) -> RunRef:
         target = self.target(run)
-        return self._carry_on(target, actions.revise(target, lambda asking: asking.revise(words.strip(), auto)))
+        return self._carry_on(target, actions.revise(target, lambda requester: requester.revise(words.strip(), auto)))
 
     def overturn(self, run: str, decision: str, choice: str, *, auto: bool = False, literal: bool = False) -> RunRef:
         target = self.target(run)
         return self._carry_on(
-            target, actions.revise(target, lambda asking: asking.overturn(decision, choice, auto, literal=literal))
+            target,
+            actions.revise(target, lambda requester: requester.overturn(decision, choice, auto, literal=literal)),
         )
 
     def resume(self, run: str) -> RunRef:
@@ -77,7 +78,7 @@ class BackgroundRuns:
 
     def cancel(self, run: str) -> RunRef:
         target = self.target(run)
-        cancelling.cancel_run(target.journal, target.id)
+        cancel_run(target.journal, target.id)
         return self._carry_on(target, None)
 
     def _carry_on(self, target: RunRef, driver: Driver | None) -> RunRef:

@@ -2,53 +2,70 @@
 
 import asyncio
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol
 
 from depute import demo
 from depute.errors import DeputeError, Paused, UsageError
-from depute.jobs import start
-from depute.jobs.spec import FlowJob
+from depute.jobs import start as jobs
+from depute.jobs.spec import FlowJob, JobSpec
 from depute.journal.changes import changing
 from depute.journal.events import Noted
-from depute.journal.records import Answer, Gate, Json
+from depute.journal.records import Answer, Gate, Json, RunKind
 from depute.journal.scope import digest
+from depute.journal.store import Journal
 from depute.pipeline import start as works
 from depute.pipeline.documents import requirement_file
+from depute.pipeline.issues.start_batch import resume_batch
 from depute.runtime import gates
 from depute.runtime.driver import Driver
+from depute.runtime.host import LOCAL, Host
 from depute.steering.run_ref import RunRef
 from depute.workspace.branches.branch import Branch
+from depute.workspace.location import Location
 
 
-def driver(target: RunRef, *, reload: bool = False) -> Driver:
-    if target.kind == "batch":
-        from depute.pipeline.issues import start_batch
+class _Resume(Protocol):
+    def __call__(self, journal: Journal, run: str, location: Location, *, reload: bool, host: Host) -> Driver: ...
 
-        return start_batch.resume(target.journal, target.id, target.location, reload=reload)
+
+_RESUME: dict[RunKind, _Resume] = {"work": works.resume_work, "job": jobs.resume_job, "batch": resume_batch}
+
+_REFRESH: dict[RunKind, Callable[[Journal, str, Location], None]] = {
+    "work": works.refresh_documents,
+    "job": jobs.refresh_results,
+    "batch": lambda *_: None,
+}
+
+
+def driver(target: RunRef, *, reload: bool = False, host: Host = LOCAL) -> Driver:
+    """The driver that carries an existing run on. Raises `UsageError` if the run's engines can't be used here."""
     if demo.serve_again(target.journal, target.id, target.location):
         print(demo.NOTICE, file=sys.stderr)
     _recognise_documents(target)
-    resume = works.resume if target.kind == "work" else start.resume
-    return resume(target.journal, target.id, target.location, reload=reload)
-
-
-def is_over(target: RunRef) -> bool:
-    """A script that is done may have been edited since, and so have more to do."""
-    if target.status.run.state != "done":
-        return False
-    return target.kind != "job" or not isinstance(start.spec_of(target.journal, target.id).job, FlowJob)
-
-
-def can_drive(target: RunRef) -> bool:
-    """Not a script that lives in a program of the user's."""
-    return target.kind != "job" or not start.spec_of(target.journal, target.id).is_held_by_program
+    return _RESUME[target.kind](target.journal, target.id, target.location, reload=reload, host=host)
 
 
 def refresh(target: RunRef) -> None:
-    if target.kind == "work":
-        works.documents(target.journal, target.id, target.location).refresh()
-    elif target.kind == "job" and (results := start.results_of(target.journal, target.id, target.location)):
-        results.refresh()
+    """Rewrite the run's files from the journal: a work's documents, or a map's results."""
+    _REFRESH[target.kind](target.journal, target.id, target.location)
+
+
+def is_over(target: RunRef) -> bool:
+    """Whether resuming the run would do nothing. A finished script may have been edited, and so have more to do."""
+    spec = _job_spec(target)
+    return target.status.run.state == "done" and not (spec and isinstance(spec.job, FlowJob))
+
+
+def can_drive(target: RunRef) -> bool:
+    """Whether a command can drive the run. A script that a program passed to `depute.run` needs that program."""
+    spec = _job_spec(target)
+    return not (spec and spec.is_held_by_program)
+
+
+def _job_spec(target: RunRef) -> JobSpec | None:
+    return jobs.spec_of(target.journal, target.id) if target.kind == "job" else None
 
 
 def catch_up(target: RunRef) -> None:

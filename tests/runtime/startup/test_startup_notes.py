@@ -3,7 +3,7 @@
 from depute.testing import turns
 
 from support.agents import agent, delegate, then_relay
-from support.engines import KEY, staff
+from support.engines import KEY, assign_engines
 from support.project import STARTER
 from support.roles import quick, task, team
 
@@ -41,7 +41,9 @@ def test_a_server_with_no_key_is_named_for_each_agent_of_a_roster(project):
 
 def test_who_would_pay_for_a_fallback_is_said_too(project):
     tables = {"own": {"kind": "acp", "command": ["sh"]}}
-    staff(project, {"solo": turns("Done.")}, {}, agent("solo"), tables=tables, roles={"solo": {"fallback": "own"}})
+    assign_engines(
+        project, {"solo": turns("Done.")}, {}, agent("solo"), tables=tables, roles={"solo": {"fallback": "own"}}
+    )
     project.depute("run", "solo", "Go.")
     own, fallback = notes_before_the_first_thread(project, "RUN-01")[0].split("; ")
     assert "billed to the key in PROVIDER_KEY" in own

@@ -17,7 +17,7 @@ from depute.text import strip_controls
 
 if TYPE_CHECKING:
     from depute.config import Settings
-    from depute.runtime.startup.engine_choice import Staff
+    from depute.runtime.startup.resources import RunResources
     from depute.workspace.location import Location
 
 _MARKS = {"ok": styled("✓", "green"), "warning": styled("!", "yellow"), "failed": styled("✗", "red")}
@@ -45,7 +45,7 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     from depute.pipeline import preflight, roles
     from depute.pipeline.state.request import WorkOptions
     from depute.runtime.startup import startup_notes
-    from depute.runtime.startup.engine_choice import Staff
+    from depute.runtime.startup.resources import RunResources
     from depute.workspace import trusted_settings
     from depute.workspace.location import locate
 
@@ -55,27 +55,27 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     )
     yield repository
     try:
-        staff = Staff(roles.setup(location, trusted_settings.load(location)), location)
+        resources = RunResources(roles.run_config(location, trusted_settings.load(location)), location)
     except UsageError as error:
         yield {"name": "settings", "state": "failed", "detail": str(error)}
         return
-    checks = ", ".join(staff.setup.settings.checks) or "none"
+    checks = ", ".join(resources.config.settings.checks) or "none"
     yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
-    sandbox = _tried("sandbox", staff.confinement)
+    sandbox = _tried("sandbox", resources.describe_sandbox)
     can_run = sandbox["state"] == "ok"
     yield _on_workers(sandbox) if location.cluster else sandbox
     if can_run:
-        for role in roles.needed(staff.setup.settings, WorkOptions(text="")):
-            found = _tried(role, partial(_posting, staff, role))
+        for role in roles.needed(resources.config.settings, WorkOptions(text="")):
+            found = _tried(role, partial(_describe_role, resources, role))
             yield _on_workers(found) if location.cluster else found
     yield from _cluster(location)
     if repository["state"] == "ok":
-        yield from _project(location, staff.setup.settings, quick or not can_run)
-    warnings = asyncio.run(preflight.warnings(location, staff.setup.settings)) if location.git_dir else []
+        yield from _project(location, resources.config.settings, quick or not can_run)
+    warnings = asyncio.run(preflight.warnings(location, resources.config.settings)) if location.git_dir else []
     yield from (
-        {"name": "note", "state": "warning", "detail": text} for text in [*warnings, *startup_notes.warnings(staff)]
+        {"name": "note", "state": "warning", "detail": text} for text in [*warnings, *startup_notes.warnings(resources)]
     )
-    engines |= {name: asdict(capabilities) for name, capabilities in staff.capabilities().items()}
+    engines |= {name: asdict(capabilities) for name, capabilities in resources.engines.capabilities().items()}
 
 
 def _on_workers(finding: Json) -> Json:
@@ -118,12 +118,12 @@ def _project(location: "Location", settings: "Settings", quick: bool) -> Iterato
                 yield asdict(trial)
 
 
-def _posting(staff: "Staff", role: str) -> str:
+def _describe_role(resources: "RunResources", role: str) -> str:
     from depute.runtime.startup import startup_notes
 
-    staff.probe([role])
-    agent = staff.setup.agent(role)
-    return startup_notes.terms(staff, agent, staff.post(agent))
+    resources.probe([role])
+    agent = resources.config.agent(role)
+    return startup_notes.describe(resources, agent, resources.engines.choose(agent))
 
 
 def _tried(name: str, check: Callable[[], str]) -> Json:

@@ -74,5 +74,5 @@ def orchestrate(
     location = locate(Path.cwd())
     options = intake.Options(auto=auto, quick=quick, merge=merge, no_checks=no_checks)
     references = [typed(each) or "" for each in issues or []]
-    driver = asyncio.run(start_batch.start(location, references, label, watch, options, budget))
+    driver = asyncio.run(start_batch.start_batch(location, references, label, watch, options, budget))
     raise typer.Exit(drive(driver, location, as_json))

@@ -104,5 +104,5 @@ def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None,
     from depute.workspace.location import locate
 
     location = locate(Path.cwd())
-    driver = asyncio.run(start.start(location, JobSpec(job=job, folder=Path.cwd(), auto=auto), budget))
+    driver = asyncio.run(start.start_job(location, JobSpec(job=job, folder=Path.cwd(), auto=auto), budget))
     raise typer.Exit(drive(driver, location, as_json))

@@ -50,8 +50,10 @@ def work(
         text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands
     )
     refuse_other_work(location := locate(Path.cwd()))
-    driver = asyncio.run(start.found(Path.cwd(), options, budget) if new else start.start(location, options, budget))
-    raise typer.Exit(drive(driver, driver.staff.location, as_json))
+    driver = asyncio.run(
+        start.start_new_project(Path.cwd(), options, budget) if new else start.start_work(location, options, budget)
+    )
+    raise typer.Exit(drive(driver, driver.location, as_json))
 
 
 def demo(
@@ -70,7 +72,7 @@ def demo(
 
     with staged(folder) as location:
         echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
-        driver = asyncio.run(start.start(location, WorkOptions(text=REQUEST, auto=True), setup=setup(location)))
+        driver = asyncio.run(start.start_work(location, WorkOptions(text=REQUEST, auto=True), config=setup(location)))
         raise typer.Exit(drive(driver, location, as_json))
 
 

@@ -23,7 +23,7 @@ from depute.workspace.worktrees.worktree import Worktree
 
 
 async def paused_by_setup(failed: Completed, run: Run, commit: str) -> Paused:
-    advice = await withheld.advice(Git(run.staff.location.root), commit, run.settings)
+    advice = await withheld.advice(Git(run.location.root), commit, run.settings)
     return Paused(
         f"The setup command failed ({failed.ending}), and no task's change is the cause. "
         f"If you change it in depute.toml, resume with --reload.\n{clip(failed.output, 2000)}\n{advice}".strip()

@@ -18,7 +18,6 @@ from depute.pipeline import start
 from depute.pipeline.checks.guarded_files import lists
 from depute.pipeline.issues import intake
 from depute.pipeline.state.progress import Progress
-from depute.runtime import host
 from depute.runtime.ending import Ending
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
@@ -146,20 +145,22 @@ class IssueBatch:
         await self._note(f"#{row.issue} {row.state}: {row.outcome}")
 
     async def _drive(self, row: IssueRow, place: Slot) -> None:
-        journal, location = self._run.journal, self._run.staff.location
+        journal, location = self._run.journal, self._run.location
         budget = journal.run(self._run.id).budget
-        submitted = self._run.staff.setup.model_copy(deep=True) if host.worker.get() else None
-        taken = await intake.take(location, self._forge, row.issue, self._options, budget, setup=submitted)
+        submitted = self._run.config.model_copy(deep=True) if self._run.host.is_worker else None
+        taken = await intake.take(
+            location, self._forge, row.issue, self._options, budget, config=submitted, host=self._run.host
+        )
         row.work, row.state = taken.run, "running"
         await self._note(f"#{row.issue} is {row.work}: {row.title}")
         if (progress := Progress.of(journal, taken.run)).has_begun:
             self._claims[row.issue] = progress.planned_files
-        driver = start.conducted(taken, self._run, self._forge, partial(self._claim, row, place))
+        driver = start.in_batch(taken, self._run, self._forge, partial(self._claim, row, place))
         try:
             await Branch.of(location, taken.run).fetch(force=True)
             ending = await driver.drive()
         finally:
-            await driver.staff.close()
+            await driver.resources.close()
         delivery = Progress.of(journal, taken.run).delivery
         if delivery.sub_issues:
             await self._take_in(delivery.sub_issues)

@@ -17,8 +17,8 @@ from depute.pipeline.documents.templating import render
 from depute.pipeline.state import events, request
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request, Source, WorkOptions
-from depute.runtime import host
 from depute.runtime.driver import Driver
+from depute.runtime.host import LOCAL, Host
 from depute.runtime.startup.pinned import RunConfig
 from depute.text import clip, one_line
 from depute.workspace.git import Git
@@ -46,7 +46,8 @@ async def take(
     budget: float | None,
     *,
     remediate: bool = False,
-    setup: RunConfig | None = None,
+    config: RunConfig | None = None,
+    host: Host = LOCAL,
 ) -> Driver:
     """Raises `UsageError`, with nothing created, if it can't be worked on."""
     try:
@@ -57,14 +58,14 @@ async def take(
         journal = Journal.existing(location.journal)
         run = journal and work_for(journal, issue.url)
         if journal and run and not (issue.state == "open" and _has_ended(journal, run)):
-            return _taken_up(journal, run, location, options, budget, remediate)
+            return _taken_up(journal, run, location, options, budget, remediate, host)
         if issue.state != "open":
             raise UsageError(f"#{number} is closed. Reopen it first.")
         source, base = await (_of_pull if remediate else _of_issue)(location, forge, issue, options)
         wanted = WorkOptions(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
     except (ForgeError, Paused) as error:
         raise UsageError(str(error)) from None
-    return await start.start(location, wanted, budget, base, setup)
+    return await start.start_work(location, wanted, budget, base=base, config=config, host=host)
 
 
 def _has_ended(journal: Journal, run: str) -> bool:
@@ -73,7 +74,7 @@ def _has_ended(journal: Journal, run: str) -> bool:
 
 
 def _taken_up(
-    journal: Journal, run: str, location: Location, options: Options, budget: float | None, remediate: bool
+    journal: Journal, run: str, location: Location, options: Options, budget: float | None, remediate: bool, host: Host
 ) -> Driver:
     asked, progress = Request.of(journal, run), Progress.of(journal, run)
     assert asked.issue
@@ -89,7 +90,7 @@ def _taken_up(
         is_left_open = progress.delivery.published and not progress.delivery.merged
         if is_left_open and journal.run(run).state in ("done", "failed"):  # Much may have happened to it since.
             progress.record(change, events.WorkReopened())
-    return start.resume(journal, run, location)
+    return start.resume_work(journal, run, location, host=host)
 
 
 async def _of_issue(location: Location, forge: Forge, issue: Issue, options: Options) -> tuple[Source, str]:

@@ -18,7 +18,7 @@ from depute.workspace.worktrees import manifests
 
 async def build(work: Work) -> Outcome:
     if work.request.issue and work.progress.tasks and not work.progress.has_begun:
-        await work.claim(work.progress.planned_files)
+        await work.claim_files(work.progress.planned_files)
         await sync.catch_up(work)  # A gate may have been open for days.
     if work.progress.in_state("pending", "running"):
         await baseline.require_a_passing_check(work)
@@ -34,7 +34,7 @@ async def build(work: Work) -> Outcome:
 class _Schedule:
     def __init__(self, work: Work) -> None:
         self._work = work
-        self._branches = ParkableTaskGroup(work.run, work.run.settings.limits.parallel)
+        self._branches = ParkableTaskGroup(work.run, work.settings.limits.parallel)
         self._queue = MergeQueue(work, self._branches)
         self._tasks = [each.task for each in work.progress.tasks.values() if each.state != "removed"]
         self._paths = graph.path_lengths(self._tasks)

@@ -19,7 +19,7 @@ async def ci(work: Work) -> Outcome:
         return Next("publish")
     if await sync.conflicts_with_base(work):  # A forge may run no CI on such a pull request.
         return Next("remediate")
-    if work.run.settings.forge.require_ci:
+    if work.settings.forge.require_ci:
         async with work.stage("ci"):
             report = await _verdict(work, head)
         if report is None:
@@ -33,7 +33,7 @@ async def ci(work: Work) -> Outcome:
 
 async def _verdict(work: Work, head: str) -> CI | None:
     """None if the pull request has changed meanwhile. Green must hold twice running, since jobs report one by one."""
-    wait = work.run.settings.forge.ci_wait
+    wait = work.settings.forge.ci_wait
     deadline, pause, before = time.monotonic() + wait, 0.25, None
     while await work.remote.still_stands(work.pull, head):
         report = await work.remote.forge.ci(head)

@@ -9,7 +9,6 @@ from depute.pipeline.work import Work
 
 async def close(work: Work) -> Outcome:
     remote, issue, found = work.remote, work.issue, work.progress.delivery.investigation
-    work.turn_to_merge.give_up()
     if issue.is_pull or work.progress.unmet or await standing.reasons_to_wait(work):
         return Done()
     is_invalid = found is not None and found.verdict == "invalid" and work.progress.plan is None

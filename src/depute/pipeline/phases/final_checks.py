@@ -24,7 +24,6 @@ async def conclude(work: Work) -> Outcome:
         return Blocked(" ".join([*reasons, *[f"That blocks {', '.join(blocked)}."] * bool(blocked), *faults]))
     if not red:
         return Next("publish" if work.request.issue else "review")
-    work.turn_to_merge.give_up()
     if progress.rounds["final"] or progress.unmet:
         return await _ask(work, red, " ".join(faults))
     await work.record(fixes.for_final_tree(progress, red, ""))

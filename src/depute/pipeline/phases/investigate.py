@@ -36,4 +36,4 @@ async def investigate(work: Work) -> Outcome:
 
 async def _is_agreed(work: Work, summary: str, proposal: str) -> bool:
     question = Question("decision", summary, [proposal, AS_ONE], recommended=1)
-    return (await work.run.ask(question)).option(question) == proposal
+    return (await work.ask(question)).option(question) == proposal

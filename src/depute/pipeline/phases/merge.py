@@ -28,7 +28,7 @@ PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
 async def merge(work: Work) -> Outcome:
     if await _is_held_back(work):
         return await sync.ended_elsewhere(work) or Done()
-    await work.turn_to_merge.take()
+    await work.merge_lock.take()
     reason = ""
     for pause in PAUSES:
         head, pull = await work.branch.tip(), await work.remote.forge.pull(work.pull)
@@ -37,7 +37,7 @@ async def merge(work: Work) -> Outcome:
         allowed = (await work.remote.forge.repository()).merge_methods
         method = next((each for each in METHODS if each in allowed), METHODS[0])
         title = markup.safe_title(f"{work.requirement.title} (#{work.pull})")
-        await work.run.assert_lease()
+        await work.assert_lease()
         match await work.remote.forge.merge(work.pull, head, method, title):
             case Merged(commit):
                 await work.record(events.PullMerged(commit=commit))
@@ -56,10 +56,9 @@ async def _is_held_back(work: Work) -> bool:
         return False
     if (await work.remote.forge.pull(work.pull)).state != "open":
         return True
-    work.turn_to_merge.give_up()
     summary = "\n".join([f"Pull request #{work.pull} is green, and the work is not verified.", *reasons])
     question = Question("decision", summary, [MERGE, LEAVE], 1, needs_person=True)
-    return (await work.run.ask(question, reasons)).option(question) != MERGE
+    return (await work.ask(question, reasons)).option(question) != MERGE
 
 
 async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:
@@ -81,13 +80,13 @@ async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:
         if work.remote.updates > MOST_UPDATES:
             raise Paused(f"{work.issue.base_branch} keeps moving before this can be merged. Resume when it is quieter.")
         return Next("conclude")
-    is_green = not work.run.settings.forge.require_ci or (await work.remote.forge.ci(head)).state == "green"
+    is_green = not work.settings.forge.require_ci or (await work.remote.forge.ci(head)).state == "green"
     return None if is_green else Next("ci")
 
 
 def _missing_phase(work: Work, head: str) -> PhaseName | None:
     """The journal must show each of them for this very commit, however the router came here."""
-    progress, settings = work.progress, work.run.settings
+    progress, settings = work.progress, work.settings
     ci = progress.delivery.ci
     shown: dict[PhaseName, bool] = {
         "conclude": progress.was_checked(head),

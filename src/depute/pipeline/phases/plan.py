@@ -17,7 +17,6 @@ async def plan(work: Work) -> Outcome:
     try:
         async with work.stage("planner"):
             await work.record(events.PlanApproved(plan=await _agree(work)))
-        work.adopt_checks()
     except ThreadFailed as failure:
         if work.progress.plan is None:
             return Blocked(f"The planner gave no usable plan: {failure}.")
@@ -34,7 +33,7 @@ async def _agree(work: Work) -> Plan:
         draft = await _draft(work, draft, notes)
         await work.record(events.PlanDrafted(plan=draft))
         await baseline.take(work)
-        answer = await work.run.ask(_question(work, draft, await baseline.advice_on_variables(work)))
+        answer = await work.ask(_question(work, draft, await baseline.advice_on_variables(work)))
         if answer.edit:
             await work.record(events.RequirementApproved(requirement=Requirement.model_validate(answer.edit)))
             notes.append("I have edited the requirement. Make the plan fit it as it now stands.")

@@ -32,7 +32,7 @@ async def publish(work: Work) -> Outcome:
     await sync.require_only_its_own(work)
     if not work.progress.was_checked(tip):
         return Next("conclude")
-    await work.run.assert_lease()
+    await work.assert_lease()
     if theirs != tip and not await remote.push(tip, over=theirs):
         return Next("publish")
     title, body = markup.safe_title(work.requirement.title), await comments.pull_request(work)
@@ -47,7 +47,7 @@ async def _needed_no_change(work: Work) -> Outcome:
     question = Question("decision", "Every task passed with no change to the code.", [CLOSE, "Leave it open"], 1)
     if await standing.reasons_to_wait(work):
         return Done()
-    if work.issue.is_pull or (await work.run.ask(question)).option(question) == CLOSE:
+    if work.issue.is_pull or (await work.ask(question)).option(question) == CLOSE:
         return Next("close")
     return Blocked(f"No task needed a change, and #{work.issue.number} is left open.")
 

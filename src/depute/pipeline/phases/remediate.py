@@ -23,8 +23,7 @@ class _Trouble:
 
 async def remediate(work: Work) -> Outcome:
     # A step, so that a person who mends the branch before answering is still heard.
-    progress, head = work.progress, await work.run.step("head", str, work.branch.tip)
-    work.turn_to_merge.give_up()
+    progress, head = work.progress, await work.step("head", str, work.branch.tip)
     if progress.in_state("pending"):
         return Next("build")
     if progress.rounds["review"]:

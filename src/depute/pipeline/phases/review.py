@@ -10,7 +10,7 @@ async def review(work: Work) -> Outcome:
     head, record = await work.branch.tip(), work.progress.review
     if not work.progress.was_checked(head):
         return Next("conclude")
-    if work.run.settings.review.enabled and head != work.base:
+    if work.settings.review.enabled and head != work.base:
         try:
             if not record.covers(head):
                 async with work.stage("review"):

@@ -47,8 +47,8 @@ async def _agree(work: Work) -> Requirement:
         draft = await work.run_role("specifier", brief, Expected(Requirement, Requirement.problems), work.base)
         await work.record(events.RequirementDrafted(requirement=draft))
         # A step, because writing the file again on a replay would wipe out the person's edit.
-        await work.run.step("publish", None, partial(_publish, work, draft, previous))
-        answer = await work.run.ask(_question(draft))
+        await work.step("publish", None, partial(_publish, work, draft, previous))
+        answer = await work.ask(_question(draft))
         if answer.edit:
             draft = Requirement.model_validate(answer.edit)
         if answer.approved:

@@ -13,7 +13,7 @@ from depute.runtime import gates
 
 
 async def pull_request(work: Work) -> str:
-    decisions = [gate for gate in work.run.journal.gates(work.id, "answered") if gate.decision]
+    decisions = [gate for gate in work.journal.gates(work.id, "answered") if gate.decision]
     doubts = await standing.doubts(work)
     closes = not (work.progress.unmet or (doubts and standing.is_held_to_proof(work)))
     facts = {"standings": standing.of_criteria(work.progress), "is_verified": not doubts, "closes": closes}
@@ -24,7 +24,7 @@ async def pull_request(work: Work) -> str:
 
 
 def status(work: Work, state: str, reason: str) -> str:
-    in_doubt = work.run.journal.run(work.id).summary.in_doubt
+    in_doubt = work.journal.run(work.id).summary.in_doubt
     body = render("posts/status", work=work, state=state, reason=reason, in_doubt=in_doubt)
     return markup.marked(body, "status", work=work.issue.token)
 

@@ -54,14 +54,14 @@ class Mirror:
         try:
             if listens and self._open_gates():
                 await self._take_answers()
-            await self._work.run.assert_lease()
+            await self._work.assert_lease()
             await self._show(state, reason)
         except (LeaseLost, JournalError):
             return
         except (DeputeError, Paused) as error:
             if not self._has_warned:
                 self._has_warned, note = True, Noted(text=f"The issue does not show the work's progress: {error}")
-                await self._work.run.write(lambda change: change.add_event(note))
+                await self._work.write(lambda change: change.add_event(note))
 
     async def listen(self) -> None:
         """Take the answers that came while no process was here."""
@@ -73,7 +73,7 @@ class Mirror:
         here = work.issue.number
         await self._put((here, "status", ""), posts.status(work, state, reason))
         asked = {name for (_, kind, name) in self._posted if kind == "gate"}
-        for gate in work.run.journal.gates(work.id):
+        for gate in work.journal.gates(work.id):
             if gate.state == "open" or gate.id in asked:
                 await self._put((here, "gate", gate.id), posts.question(work, gate, self._complaints.get(gate.id, "")))
         if published and work.progress.review.latest:
@@ -100,7 +100,7 @@ class Mirror:
             return
         present = (await self._forge.issue(number)).labels
         # A person may have put that one there, unless this work has asked for them.
-        has_asked = any(gate.question.needs_person for gate in self._work.run.journal.gates(self._work.id))
+        has_asked = any(gate.question.needs_person for gate in self._work.journal.gates(self._work.id))
         ours = {name for name in present if name.startswith(PREFIX) or (name == NEEDS_HUMAN and has_asked)}
         if missing := wanted - present:
             await self._forge.add_labels(number, sorted(missing))
@@ -153,10 +153,10 @@ class Mirror:
         except UsageError as error:
             self._complaints[gate.id] = str(error)
         else:
-            await self._work.run.write(lambda change: change.answer_gate(gate.id, answer))
+            await self._work.write(lambda change: change.answer_gate(gate.id, answer))
 
     def _open_gates(self) -> list[Gate]:
-        return self._work.run.journal.gates(self._work.id, "open")
+        return self._work.journal.gates(self._work.id, "open")
 
     def _places(self) -> list[int]:
         published = self._work.progress.delivery.published

@@ -55,11 +55,11 @@ async def _agree(work: Work, ask: Ask) -> Revision | None:
     requirement = await _specified(work, ask, overturned) if ask.needs_specifier else ask.requirement
     assert requirement
     while True:
-        revision = await work.run.step("draft", Revision, partial(_draft, work, ask, requirement, overturned))
+        revision = await work.step("draft", Revision, partial(_draft, work, ask, requirement, overturned))
         await work.record(events.RevisionDrafted(revision=revision))
         # A step, because writing the file again on a replay would wipe out the person's edit.
-        await work.run.step("publish", None, partial(_publish, work, ask, requirement))
-        answer = await work.run.ask(_question(work, ask, revision))
+        await work.step("publish", None, partial(_publish, work, ask, requirement))
+        answer = await work.ask(_question(work, ask, revision))
         if not (answer.approved and answer.edit):
             return revision if answer.approved else None
         requirement, ask = Requirement.model_validate(answer.edit), replace(ask, needs_planner=True)
@@ -73,7 +73,7 @@ def _overturned(work: Work, ask: Ask) -> list[Overturned]:
             f'{gate.decision} is now "{ask.overturned[gate.decision]}", and no longer '
             f'"{gate.answer.chosen or "none of the options"}". It asked: {one_line(gate.question.summary, 300)}',
         )
-        for gate in work.run.journal.gates(work.id, "answered")
+        for gate in work.journal.gates(work.id, "answered")
         if gate.decision and gate.decision in ask.overturned and gate.answer
     ]
 
@@ -132,7 +132,7 @@ async def _adopt(work: Work, ask: Ask, revision: Revision) -> None:
             change.overturn(decision, chosen)
         work.progress.record(change, events.RevisionApproved(revision=revision))
 
-    await work.run.once("approve", approve)
+    await work.once("approve", approve)
 
 
 async def _build_on(work: Work, commit: str) -> None:
@@ -146,11 +146,11 @@ async def _build_on(work: Work, commit: str) -> None:
 async def _drop(work: Work, ask: Ask, reason: str) -> str:
     """Returns the document in which its requirement is kept, if that differs."""
     kept = requirement_file.replace_requirement(work.request.root, work.id, work.progress.requirement)
-    asked = [gate for gate in work.run.journal.gates(work.id) if gate.decision and number_of(gate.id) > ask.last_gate]
+    asked = [gate for gate in work.journal.gates(work.id) if gate.decision and number_of(gate.id) > ask.last_gate]
 
     def drop(change: Change) -> None:
         change.retract([gate.id for gate in asked])
         work.progress.record(change, events.RevisionDropped(reason=reason, kept=kept))
 
-    await work.run.once("drop", drop)
+    await work.once("drop", drop)
     return kept

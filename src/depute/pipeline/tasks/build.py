@@ -5,14 +5,12 @@ from functools import partial
 
 from depute.config import FILE_NAME
 from depute.errors import ThreadFailed
-from depute.journal.scope import Scope
 from depute.pipeline import briefs, new_project
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.state import events
 from depute.pipeline.state.check_result import Objection
 from depute.pipeline.state.role_results import Handoff
 from depute.pipeline.tasks import left_out
-from depute.runtime.threads.spawn import converse
 from depute.runtime.threads.spec import Expected, ThreadSpec
 from depute.text import listed, one_line
 from depute.workspace import leaks
@@ -41,7 +39,7 @@ async def build(attempt: Attempt) -> Snapshot | Objection:
     if submitted := attempt.task_state.submitted:
         return await _take(attempt, submitted)
     async with attempt.stage("builder"):
-        built = await work.run.step("builder", _Built, partial(_run_builder, attempt))
+        built = await work.step("builder", _Built, partial(_run_builder, attempt))
         ref = work.branch.saved_ref(attempt.name)
         await attempt.record(events.AttemptSaved, snapshot=built.snapshot, ref=ref, handoff=built.handoff)
         await left_out.record(attempt, built.left_out)
@@ -121,8 +119,7 @@ def _reverted(attempt: Attempt) -> Handoff | None:
 async def _ask_builder(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
     spec = ThreadSpec("builder", worktree.shell(), attempt.label, attempt.task.id, Expected(Handoff))
     brief = briefs.for_builder(attempt)
-    said = await converse(attempt.work.run, Scope.current(), spec, "brief", brief, in_new_folder=fresh)
-    return Handoff.model_validate(said.answer)
+    return Handoff.model_validate(await attempt.work.run_thread(spec, brief, in_new_folder=fresh))
 
 
 async def _objection_to(attempt: Attempt, built: _Built) -> Objection | None:

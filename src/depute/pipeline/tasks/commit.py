@@ -73,7 +73,7 @@ async def _pause_if_the_hook_is_broken(attempt: Attempt, worktree: Worktree, ref
     if not refusal.strip() or await committing.refusal_of_nothing(worktree) != refusal:
         return
     with Scope.fixed("broken hook", refusal).entered():
-        if await attempt.work.run.once("pause"):
+        if await attempt.work.once("pause"):
             raise Paused(
                 f"Your pre-commit hook fails in the same words with no change at all: {one_line(refusal, 300)}\n"
                 "Mend it, or have `setup` install what it needs. If you resume without, its words go to the builders."
@@ -107,7 +107,7 @@ def _record(attempt: Attempt) -> Record:
             green.setdefault(result.command, result)
     return Record(
         work=work.id,
-        token=digest(work.id, work.run.journal.run(work.id).created)[:8],
+        token=digest(work.id, work.journal.run(work.id).created)[:8],
         revision=work.revision,
         task=attempt.task.id,
         criteria={name: one_line(texts.get(name, ""), LONGEST_CRITERION) for name in attempt.task.criteria},
@@ -116,7 +116,7 @@ def _record(attempt: Attempt) -> Record:
             for command, result in green.items()
         ]
         + _slow_proofs(attempt),
-        setup=work.run.settings.workspace.setup or "",
+        setup=work.settings.workspace.setup or "",
         shares={
             name: Share(each.standing, each.tests, _awaited(attempt, name))
             for name, each in attempt.state.standings.items()
@@ -127,7 +127,7 @@ def _record(attempt: Attempt) -> Record:
 
 def _slow_proofs(attempt: Attempt) -> list[Command]:
     """The slow checks that proof turned to. Without them `verify` would have nothing to run."""
-    proof, checks = attempt.state.proof, attempt.work.run.settings.checks.values()
+    proof, checks = attempt.state.proof, attempt.work.settings.checks.values()
     if proof is None:
         return []
     used = [command for command, state in proof.controls.items() if state == "failed"] + proof.change.commands

@@ -131,12 +131,12 @@ async def _ruling(attempt: Attempt, change: Snapshot, suspicion: _Suspicion) -> 
     """Settled once for a task and a diff, unless other tests fail than those that it was about."""
     work = attempt.work
     diff = await work.branch.diff(change, suspicion.paths)
-    rule = partial(_ask_planner if work.run.auto else _ask_person, attempt, change, suspicion, diff)
+    rule = partial(_ask_planner if work.auto else _ask_person, attempt, change, suspicion, diff)
     inputs = (step_inputs.of_task(attempt.task), attempt.task_state.attempts_before_retry, diff)
-    ruling = await work.run.cached("ruling", Ruling, rule, *inputs)
+    ruling = await work.cached("ruling", Ruling, rule, *inputs)
     if ruling.tests is None or set(suspicion.tests) <= set(ruling.tests):
         return ruling
-    return await work.run.cached("ruling", Ruling, rule, *inputs, sorted(suspicion.tests))
+    return await work.cached("ruling", Ruling, rule, *inputs, sorted(suspicion.tests))
 
 
 async def _ask_person(attempt: Attempt, _: Snapshot, suspicion: _Suspicion, diff: str) -> Ruling:
@@ -154,7 +154,7 @@ async def _ask_person(attempt: Attempt, _: Snapshot, suspicion: _Suspicion, diff
         takes_note=[REFUSE],
         approval=ALLOW,
     )
-    answer = await attempt.work.run.ask(question)
+    answer = await attempt.work.ask(question)
     refusal = f"The user refused the edit. {answer.hint(question)}".strip()
     return Ruling(answer.option(question) == ALLOW, "the user", refusal, list(suspicion.tests))
 
@@ -166,7 +166,7 @@ async def _ask_planner(attempt: Attempt, change: Snapshot, suspicion: _Suspicion
     names = list(suspicion.tests) or ([] if unlisted else paths)
     brief = briefs.for_ruling(attempt, unlisted, names, suspicion.objection, diff)
     try:
-        attempt.work.run.staff.probe(["planner"])  # Under --quick it has not been needed so far.
+        attempt.work.run.resources.probe(["planner"])  # Under --quick it has not been needed so far.
         plan = await attempt.work.run_role(
             "planner", brief, Expected(RulingPlan), change.commit, attempt.task.id, attempt.label
         )

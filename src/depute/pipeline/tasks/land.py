@@ -21,7 +21,7 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
     while True:
         async with attempt.stage("commit"):
             submit = partial(queue.submit, attempt, offered, made_on)
-            landing: Landing = await work.run.step("land", Landing, submit)
+            landing: Landing = await work.step("land", Landing, submit)
         match landing:
             case Landed(proposal):
                 await work.record(attempt.task_state.landing(proposal))
@@ -59,7 +59,7 @@ async def _blamed(
     """A check that is red only beside other tasks' work is a conflict, and costs no attempt."""
     if objection is None or objection.kind != "checks" or proposal.base == change.base:
         return objection
-    slow = {name for name, check in attempt.work.run.settings.checks.items() if check.when == "land"}
+    slow = {name for name, check in attempt.work.settings.checks.items() if check.when == "land"}
     unproven = any(result.blocks_landing and result.name in slow for result in attempt.state.checks)
     if unproven and objection_in(await attempt.work.checker.run_before_landing(change, [])):
         return objection

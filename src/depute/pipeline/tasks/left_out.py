@@ -28,10 +28,8 @@ async def carried(attempt: Attempt) -> str | None:
 def meant(attempt: Attempt, carried: str | None) -> Meant:
     """Where a planner has listed the task's files, another that the builder wrote and git ignores may be scratch."""
     work, task = attempt.work, attempt.task
-    builders = [
-        each.id for each in work.run.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")
-    ]
-    own = written_files.by_threads(work.run.journal, work.id, builders, f"{task.title}\n{task.description}")
+    builders = [each.id for each in work.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")]
+    own = written_files.by_threads(work.journal, work.id, builders, f"{task.title}\n{task.description}")
     needed = [*attempt.files, *_last(attempt).needed]
     if attempt.task_state.origin == "plan" and task.files:
         return Meant(needed, own, carried)
@@ -42,7 +40,7 @@ async def record(attempt: Attempt, left_out: LeftOut) -> None:
     """The run's notes get it at once, so that `status` tells of it even if the work parks or is cancelled."""
     if left_out.report or left_out.is_made_good:
         await attempt.record(events.FilesLeftOut, left_out=left_out)
-        await attempt.work.run.write(lambda change: change.update(Summary, notes=list(remarks(attempt.work.progress))))
+        await attempt.work.write(lambda change: change.update(Summary, notes=list(remarks(attempt.work.progress))))
 
 
 def remarks(progress: Progress) -> Iterator[str]:

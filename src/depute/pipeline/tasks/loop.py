@@ -42,7 +42,7 @@ async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
 
 async def build_and_judge(attempt: Attempt) -> Snapshot | Objection:
     """All of an attempt but its landing, which only the run's own driver does."""
-    return await attempt.work.run.step("prove", _Judged, partial(_build_and_judge, attempt))
+    return await attempt.work.step("prove", _Judged, partial(_build_and_judge, attempt))
 
 
 async def _build_and_judge(attempt: Attempt) -> Snapshot | Objection:

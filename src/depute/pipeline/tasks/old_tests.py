@@ -29,7 +29,7 @@ class OldTests:
 
     @classmethod
     async def of(cls, work: Work, change: Snapshot, commands: Sequence[str]) -> Self:
-        checks = [check.run for check in work.run.settings.checks.values()]
+        checks = [check.run for check in work.settings.checks.values()]
         edits = await guarded_files.edits(work.branch, change, checks, commands)
         files = await Change.of(work.branch, change, checks, commands)
         known = {edit.path for edit in edits}

@@ -51,7 +51,7 @@ async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
     )
     with Scope.fixed("proved", attempt.scope.key, change.tree).entered():
         async with attempt.stage("proof"):
-            proof = await work.run.cached("proof", Proof, partial(_proof, attempt, change, claim), *inputs)
+            proof = await work.cached("proof", Proof, partial(_proof, attempt, change, claim), *inputs)
             await attempt.record(events.AttemptProved, proof=proof)
     return proof
 
@@ -78,7 +78,7 @@ async def _proof(attempt: Attempt, change: Snapshot, claim: Claim) -> Proof:
     whole = replace(change, base=await _without_the_task(attempt, change.base))
     claim = replace(claim, outdated=await _outdated(attempt, whole.base, change.base))
     proof = await _tried(attempt, whole, claim, results)
-    has_slow_checks = any(check.when == "land" for check in work.run.settings.checks.values())
+    has_slow_checks = any(check.when == "land" for check in work.settings.checks.values())
     if proof.unproven and has_slow_checks and (claim.kind == "refactor" or (await _sorted(work, whole, claim)).tests):
         everything = await work.checker.run_all(change, attempt.task.verify, slow=True)
         return await _tried(attempt, whole, claim, [each for each in everything if not each.blocks_landing])
@@ -101,7 +101,7 @@ async def _tried(attempt: Attempt, snapshot: Snapshot, claim: Claim, results: li
             lab.remember(command.result)
             if (on_base := checker.runner.known(command.check, base_tree)) and on_base.ok:
                 lab.remember(on_base)
-        seconds, is_bare = work.run.settings.limits.proof_seconds, work.request.is_bare(snapshot.base)
+        seconds, is_bare = work.settings.limits.proof_seconds, work.request.is_bare(snapshot.base)
         proof = await Prover(lab, change, suite, claim, seconds, base_can_run=not is_bare).prove([*commands.values()])
     if "unknown" in proof.controls.values() and not is_bare:
         await checker.runner.require_setup(snapshot.base)
@@ -119,7 +119,7 @@ def _unless_borrowed(work: Work, criterion: str, found: CriterionProof) -> Crite
 
 
 async def _sorted(work: Work, snapshot: Snapshot, claim: Claim) -> Change:
-    checks = [check.run for check in work.run.settings.checks.values()]
+    checks = [check.run for check in work.settings.checks.values()]
     return await Change.of(work.branch, snapshot, checks, claim.commands)
 
 

@@ -24,6 +24,7 @@ PATIENCE = 15
 """Seconds for one notification, with all its tries."""
 
 PAUSES = (0, 1, 3)
+"""Seconds to wait before each try of a webhook."""
 
 
 class _Undelivered(Exception):
@@ -31,6 +32,8 @@ class _Undelivered(Exception):
 
 
 class Notifier:
+    """Sends a run's notifications in the background, through the command or the webhook in `notify`."""
+
     def __init__(self, journal: Journal, run: str, settings: Settings, location: Location) -> None:
         self._journal = journal
         self._run = run
@@ -39,7 +42,7 @@ class Notifier:
         self._sending: dict[str, asyncio.Task[None]] = {}
 
     def gate_opened(self, gate: Gate) -> None:
-        """Once for each gate, however often the run is resumed, and while other tasks go on."""
+        """Notify once for each gate, however often the run is resumed, and even while other tasks go on."""
         key = f"notified {gate.id}"
         if self._settings.notify and key not in self._sending and not self._journal.step(self._run, key):
             self._sending[key] = asyncio.create_task(self._send("waiting", gate, key))
@@ -54,7 +57,7 @@ class Notifier:
     async def _send(self, occasion: Occasion, gate: Gate | None = None, key: str = "") -> None:
         assert self._settings.notify
         deliver = self._post if self._settings.webhook else self._execute
-        with suppress(DeputeError):  # A journal that can't be used is the driver's to report.
+        with suppress(DeputeError):  # If the journal is down, the driver reports that.
             try:
                 async with asyncio.timeout(PATIENCE):
                     await deliver(self._settings.notify, self._message(occasion, gate))
@@ -72,8 +75,10 @@ class Notifier:
         run, facts, project = status.run, status.as_json(), self._location.root.name
         if gate:
             news = f"waits for you at {gate.id} ({gate.question.kind}): {gate.question.summary}"
+        elif occasion == "done" and facts["branch"]:
+            news = "is done, verified" if facts["verified"] else "is done, not verified"
         elif occasion == "done":
-            news = "is done" + (", verified" if facts["verified"] else ", not verified") * bool(facts["branch"])
+            news = "is done"
         else:
             news = f"{'has failed' if occasion == 'failed' else 'is paused'}: {run.reason}"
         text = one_line(f"{run.id} in {project} ({run.title}) {news}", 500)
@@ -86,7 +91,7 @@ class Notifier:
         }
 
     async def _execute(self, command: str, message: Json) -> None:
-        """Outside the sandbox, which hides the desktop. What a model wrote reaches it only in variables."""
+        """Run the command outside the sandbox, which hides the desktop. A model's text goes only into variables."""
         told = {"DEPUTE_EVENT": message["event"], "DEPUTE_RUN": message["id"], "DEPUTE_TEXT": message["text"]}
         with Shell(self._location.root, Environment.of_the_user(self._settings)) as shell:
             done = await shell.execute(
@@ -96,8 +101,8 @@ class Notifier:
             raise _Undelivered(f"the command failed ({done.ending}) {one_line(done.output, 200)}".strip())
 
     async def _post(self, template: str, message: Json) -> None:
-        """No error names the address, for it is often a secret."""
-        import httpx2
+        """Post to the webhook. No error names the address, because the address is often a secret."""
+        import httpx2  # Slow to import, and few runs have a webhook.
 
         url, fault = variables.expand(template, "`notify`").strip(), ""
         for pause in PAUSES:
@@ -117,5 +122,5 @@ class Notifier:
 
 
 def _harmless(text: str) -> str:
-    """Chats and desktops read these as mentions, links and markup."""
+    """Replace the characters that chats and desktops would read as mentions, links or markup."""
     return text.translate({ord("<"): "\u2039", ord(">"): "\u203a", ord("@"): "\uff20"}).replace("](", "] (")

@@ -36,12 +36,14 @@ class _Working:
     model: _Attributes
     last: float
     calls: dict[str, float] = field(default_factory=dict)
-    """When each began."""
+    """When each tool call began, by its id."""
 
 
 class Trace:
+    """Turns a run's new events into spans, and exports them."""
+
     def __init__(self, journal: Journal, run: str) -> None:
-        logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # Or its retries print over the run.
+        logging.getLogger("opentelemetry").addHandler(logging.NullHandler())  # Keep its retries off the terminal.
         timeout = None if os.environ.keys() & _TIMEOUTS else EXPORT_SECONDS
         named = {"service.name": os.environ.get("OTEL_SERVICE_NAME") or "depute", "service.version": version("depute")}
         self._provider = TracerProvider(resource=Resource.create(named), shutdown_on_exit=False)
@@ -69,10 +71,10 @@ class Trace:
             working.span.end()
         state = self._journal.run(self._run).state
         self._root.set_attribute("depute.state", state)
-        _end(self._root, None, "failed" * (state == "failed"))
+        _end(self._root, None, "failed" if state == "failed" else "")
 
     def flush(self) -> None:
-        """It blocks for as long as the collector takes, up to the exporter's time-out."""
+        """Send the remaining spans. This blocks until the collector answers or the exporter times out."""
         self._provider.shutdown()
 
     def _take(self, record: EventRecord, thread: str) -> None:
@@ -87,11 +89,11 @@ class Trace:
                 began = working.calls.pop(event.call, working.last)
                 named: _Attributes = {"gen_ai.tool.name": event.name, "gen_ai.tool.call.id": event.call}
                 span = self._start("execute_tool", event.name, working.span, began, named)
-                _end(span, record.time, "tool_error" * event.failed)
+                _end(span, record.time, "tool_error" if event.failed else "")
             case events.ThreadEnded() | events.ThreadChanged(state="waiting") | events.Restarted():
                 state = getattr(event, "state", "restarted")
                 working.span.set_attribute("depute.state", state)
-                _end(self._working.pop(thread).span, record.time, "failed" * (state == "failed"))
+                _end(self._working.pop(thread).span, record.time, "failed" if state == "failed" else "")
             case _:
                 pass
         working.last = record.time

@@ -15,10 +15,13 @@ NOT_VERIFIED = 4
 
 @dataclass(frozen=True)
 class Status:
+    """A snapshot of a run, as `depute status`, the dashboard and the MCP server show it."""
+
     run: RunRecord
     gates: list[Gate]
-    """The open ones."""
+    """The open gates."""
     decisions: list[Gate]
+    """The questions that have been answered."""
     tasks: list[TaskRecord]
     usage: Usage
 
@@ -34,8 +37,8 @@ class Status:
         elif run.state == "running":
             is_queued = lease.is_queued(journal, run.id)
             run = replace(run, reason="It waits for a `depute worker`." if is_queued else " ".join(_pauses(run)))
-        if standing := run.summary.notes_by_topic:
-            run = replace(run, summary=replace(run.summary, notes=[*run.summary.notes, *standing.values()]))
+        if notes := run.summary.notes_by_topic:
+            run = replace(run, summary=replace(run.summary, notes=[*run.summary.notes, *notes.values()]))
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]

@@ -1,4 +1,4 @@
-"""Whether a drive is traced. Nothing is loaded or sent unless the user has named a collector."""
+"""Turning OpenTelemetry tracing on for a run. Nothing is imported or sent unless the user has named a collector."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ async def traced(journal: Journal, run: str) -> AsyncIterator[None]:
         yield
     finally:
         following.cancel()
-        with suppress(Exception):  # No trace is worth a run.
+        with suppress(Exception):  # A fault in tracing must not stop the run.
             trace.end()
         await asyncio.to_thread(trace.flush)
 

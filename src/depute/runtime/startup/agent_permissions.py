@@ -35,7 +35,7 @@ def of(root: Path, agents: Iterable[Agent], skills: Iterable[Skill], scripts: Ma
 
 
 def _servers(root: Path, agent: Agent, is_users: bool) -> Iterator[Permission]:
-    """An agent of the user's own may still take a server, by its name, from the repository's .mcp.json."""
+    """The agent's MCP servers that the repository defines. Even a user's own agent can name one in .mcp.json."""
     for name, server in agent.mcp_servers.items():
         is_shared = servers.is_shared(name, server, root)
         if is_shared or not is_users:

@@ -1,4 +1,4 @@
-"""A cluster's three servers, each tried before a run is made for it."""
+"""Checking a cluster's three servers (the journal, Temporal and the git remote) before a run is made for it."""
 
 import socket
 from urllib.parse import urlsplit
@@ -7,38 +7,31 @@ from depute.config import ClusterSettings
 from depute.errors import UsageError, refusing
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
-from depute.runtime import host
+from depute.runtime.host import Host
 from depute.workspace.branches.cluster_remote import ClusterRemote
 from depute.workspace.location import Location
 
 _TEMPORAL_PORT = 7233
 
 
-async def require_cluster(location: Location, *commits: str) -> None:
-    """If there is one, see that it answers, and hand its workers these commits."""
+async def require_cluster(location: Location, host: Host, *commits: str) -> None:
+    """If a cluster is set, check that its servers answer, and push these commits to its git remote."""
     if location.cluster:
-        if host.worker.get() is None:  # A worker waits for them.
+        if not host.is_worker:  # A worker does not give up on these servers: it waits for them.
             journal(location.cluster)
             temporal(location.cluster)
         await remote(ClusterRemote(location, location.cluster.remote), *commits)
 
 
-def journal_to_add_to(location: Location) -> Journal:
-    """Earlier runs can be copied only into an empty journal, so the first run on a cluster would shut them out."""
-    _ = location.identity  # In a plain folder, a journal that has none is taken for a stranger's.
-    found = Journal(location.journal)
-    if location.cluster and not found.runs() and (advice := left_behind(location)):
-        raise UsageError(advice)
-    return found
-
-
 def left_behind(location: Location) -> str:
-    """What to do about the runs from before the cluster, if there are any."""
+    """Advice on the runs that were made here before the cluster was set up. Empty if there are none."""
     earlier = Journal.existing(location.journal_folder)
+    if not (earlier and earlier.runs()):
+        return ""
     return (
         "The runs from before [cluster] was set are not in the cluster's journal. Take them along with "
         f"`depute copy-journal`, or leave them behind by moving {location.journal_folder} away."
-    ) * bool(earlier and earlier.runs())
+    )
 
 
 def journal(settings: ClusterSettings) -> str:

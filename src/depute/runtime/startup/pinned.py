@@ -1,4 +1,4 @@
-"""What a run fixes when it starts, so that editing a file never changes a run under way."""
+"""The settings and agents that a run pins (stores) when it starts, so that editing a file never changes the run."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,10 +15,10 @@ from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.journal.store import Journal
 from depute.masking import mask
-from depute.runtime import host
+from depute.runtime.host import LOCAL, Host
 from depute.runtime.startup import agent_permissions
 from depute.text import suggestion
-from depute.workspace import consent, trusted_settings
+from depute.workspace import consent
 from depute.workspace.location import Location
 from depute.workspace.secrets import secret_sources
 
@@ -28,22 +28,25 @@ BUILT_IN_ROLES = ("specifier", "planner", "builder", "verifier", "reviewer", "au
 
 
 class RunConfig(BaseModel):
+    """Everything that a run read from the project's files and the environment when it started."""
+
     settings: Settings
     agents: dict[str, Agent]
-    """By roster entry: `name` or `name@version`."""
+    """The agents, by roster entry: `name` or `name@version`."""
     skills: dict[str, Skill] = {}
     scripts: dict[str, str] = {}
-    """The text of those that agents have as tools. Read afresh, an agent could rewrite one and so run anything."""
+    """The text of each script that an agent has as a tool. Unpinned, an agent could rewrite one and run anything."""
     agreed: dict[str, str] = {}
     """The digest of each permission that the agents were given, by its name."""
     warnings: list[str] = []
     found_engine: str | None = None
+    """The default engine, if none was set. It depends on what is installed, which must not change a run under way."""
     found_models: dict[str, str] = {}
-    """The defaults depend on what is installed and exported, and that must not change a run under way."""
+    """The default model of each engine, pinned for the same reason."""
 
     @classmethod
     def gathered(cls, location: Location, settings: Settings, catalog: Catalog, entries: Iterable[str]) -> Self:
-        """These agents, and all the agents and skills that they can reach. What those ask for needs consent."""
+        """Collect these agents and every agent and skill that they can reach, and get consent for what they run."""
         agents = rosters.gather(entries, catalog, lambda name: kept_versions(location, name))
         preloaded = {name for agent in agents.values() for name in agent.skills}
         chosen = any(agent.may_use("Skill") for agent in agents.values())
@@ -64,26 +67,22 @@ class RunConfig(BaseModel):
         permissions = agent_permissions.of(location.root, agents.values(), skills.values(), scripts)
         consent.require(location, permissions)
         agreed = {each.name: each.digest for each in permissions}
-        setup = cls(settings=settings, agents=agents, skills=skills, scripts=scripts, agreed=agreed, warnings=warnings)
-        setup.learn_secrets(location)
-        setup.agents = {name: each.model_copy(update={"prompt": mask(each.prompt)}) for name, each in agents.items()}
-        setup.skills = {name: each.model_copy(update={"text": mask(each.text)}) for name, each in skills.items()}
-        return setup
+        made = cls(settings=settings, agents=agents, skills=skills, scripts=scripts, agreed=agreed, warnings=warnings)
+        made.learn_secrets(location)
+        made.agents = {name: each.model_copy(update={"prompt": mask(each.prompt)}) for name, each in agents.items()}
+        made.skills = {name: each.model_copy(update={"text": mask(each.text)}) for name, each in skills.items()}
+        return made
 
     @classmethod
-    def resumed(cls, journal: Journal, run: str, location: Location) -> Self:
-        """As pinned, but with today's limits."""
+    def resumed(cls, journal: Journal, run: str, location: Location, host: Host = LOCAL) -> Self:
+        """The config that the run pinned, with the limits that its host gives it now."""
         pinned = cls.model_validate(journal.pin(run, PIN))
-        if host.worker.get():  # It keeps to those that the run, or its `orchestrate`, was submitted with.
-            limits = Settings.model_validate(journal.pin(journal.run(run).driven_by, PIN)["settings"]).limits
-        else:
-            limits = trusted_settings.load(location, "limits").limits
-        pinned.settings = pinned.settings.model_copy(update={"limits": limits})
+        pinned.settings = pinned.settings.model_copy(update={"limits": host.limits(journal, run, location)})
         pinned.learn_secrets(location)
         return pinned
 
     def learn_secrets(self, location: Location) -> None:
-        """From here on, this process masks those of the project and of its agents' MCP servers."""
+        """Make this process mask the secrets of the project and of the agents' MCP servers."""
         servers = [server for agent in self.agents.values() for server in agent.mcp_servers.values()]
         named = [pair for server in servers for pair in (*server.env.items(), *server.headers.items())]
         unnamed = [("an MCP server", text) for server in servers for text in (server.url or "", *server.args)]
@@ -100,7 +99,7 @@ class RunConfig(BaseModel):
 
 
 def learn_secrets_of(journal: Journal, run: str, location: Location) -> None:
-    """Before a person's words are recorded by a process that may never drive the run."""
+    """Make this process mask a run's secrets. Call it before recording a person's words without driving the run."""
     RunConfig.model_validate(journal.pin(run, PIN)).learn_secrets(location)
 
 

@@ -26,7 +26,7 @@ def _files(folder: Path, module: str) -> Iterator[Path]:
 
 
 def _imported(source: bytes) -> Iterator[str]:
-    """The top-level names in a file's import statements. What can't be parsed has none."""
+    """The top-level names in a file's import statements. A file that can't be parsed has none."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):

@@ -20,8 +20,10 @@ Script = Callable[..., Awaitable[Any]]
 
 
 class ScriptTool(FunctionTool):
+    """A script that an agent can call as a tool."""
+
     def before(self, arguments: Json) -> None:
-        """After a crash it is simply called again, and replays what it had done."""
+        """Note nothing before a call: after a crash a script is just called again, and replays what it had done."""
 
 
 def is_script(function: Callable[..., Any]) -> bool:
@@ -29,7 +31,7 @@ def is_script(function: Callable[..., Any]) -> bool:
 
 
 def load(path: Path, source: str | None = None) -> Script:
-    """The file's `main`: from `source`, or else as the file is now."""
+    """Import a script and return its `main`. The code is `source` if that is given, or else the file's text."""
     source = text.read(path) if source is None else source
     name = f"depute_script_{hashlib.sha256(f'{path}{source}'.encode()).hexdigest()[:12]}"
     if name not in sys.modules:
@@ -42,7 +44,7 @@ def load(path: Path, source: str | None = None) -> Script:
 
 
 def agents_named_in(path: Path) -> list[str]:
-    """Those that the script plainly calls, so that the preflight can prove them before it starts."""
+    """The agents that a script names literally in `flow.agent(...)`, so that they can be probed before it starts."""
     names = []
     for node in ast.walk(ast.parse(text.read(path))):
         match node:
@@ -54,7 +56,7 @@ def agents_named_in(path: Path) -> list[str]:
 
 
 def explain(error: BaseException, file: str) -> str:
-    """The error, at the last line of the script that it passed through."""
+    """Describe an error, with the last line of the script that it passed through."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else None
     return f"{Path(file).name}{f':{line}' if line else ''}: {type(error).__name__}: {error}"
@@ -64,7 +66,7 @@ def _import(name: str, path: Path, source: str) -> None:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # So that it can import its neighbours.
+        sys.path.append(str(path.parent))  # Let the script import the modules beside it.
     try:
         with redirect_stdout(sys.stderr):
             exec(compile(source, path, "exec"), vars(module))

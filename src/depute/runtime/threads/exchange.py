@@ -1,68 +1,120 @@
-"""Getting a valid answer from a thread's engine: through outages, a fallback, handoffs and repairs."""
+"""An exchange: one message to a thread and the thread's answer. A replay finds it in the history by its key."""
 
-from typing import TYPE_CHECKING
+import asyncio
+import time
 
-from depute.engines import recap
-from depute.engines.engine import RESULT_TOOL, Outage
-from depute.errors import ThreadFailed
-from depute.journal.events import Restarted, ResultRefused, ThreadStarted
+from depute.errors import Parked, Paused, Rejected, ThreadFailed
+from depute.journal.events import Message, Reply, ThreadEnded
 from depute.journal.records import Json
-from depute.runtime import toolset
-from depute.runtime.threads import handoffs
-from depute.runtime.threads.spec import Refused
+from depute.runtime.threads.answer import Equip, valid_answer
+from depute.runtime.threads.thread import DEPUTE, Thread
 
-if TYPE_CHECKING:
-    from depute.runtime.threads.thread import Thread
+RESTORED = (
+    "Your folder was lost, and has been restored from its last saved state. "
+    "Your latest changes may be missing: look at the files before you go on, or give your result again."
+)
 
-REPAIRS = 2
+_REPEAT = " restored "
+"""Joins an exchange's key to a number, in the stored key of an exchange that is repeated after a restore."""
 
 
-async def answer(thread: "Thread", start: int) -> Json | str:
-    """For the exchange that opened at `start` in the thread's history."""
-    expected = thread.spec.expected
-    while True:
-        said = await _run_engine(thread)
+class _WasCancelled(Exception):
+    """A person has cancelled the thread from another process."""
+
+
+class Exchanges:
+    """Carries out a thread's exchanges, one at a time."""
+
+    def __init__(self, thread: Thread, equip: Equip) -> None:
+        self._thread = thread
+        self._equip = equip
+
+    async def send(self, key: str, text: str, sender: str, *, in_new_folder: bool) -> Json | str:
+        """Send the thread a message, once for each `key`, and return its answer. Raises `ThreadFailed` if it has none.
+
+        `in_new_folder` says that the thread's files have just been restored from their last saved state.
+        """
+        thread = self._thread
+        if (stored := thread.stored()).state == "cancelled":  # It may have been cancelled while it waited for a slot.
+            thread.restore(stored)
+        last = thread.history[-1]
+        if isinstance(last, ThreadEnded) and self._latest_start() is None:
+            raise ThreadFailed(last.reason)
+        has_replied = any(isinstance(event, Reply) for event in thread.history)
+        if in_new_folder and has_replied and not isinstance(last, ThreadEnded):
+            await thread.tell(RESTORED)
+        start = self._latest_start(key)
+        if start is None:
+            start = await self._begin(key, text, sender)
+        elif in_new_folder and isinstance(last, ThreadEnded) and last.state == "done":
+            # The stored answer may describe files that are gone, so ask again.
+            start = await self._begin(f"{key}{_REPEAT}{start}", RESTORED, sender)
+        ended = await self._finish(start)
+        if ended.state != "done":
+            raise ThreadFailed(ended.reason)
+        return ended.result
+
+    def _latest_start(self, key: str | None = None) -> int | None:
+        """The index in the history at which the latest exchange starts, or the latest with this key."""
+        starts = [
+            index
+            for index, event in enumerate(self._thread.history)
+            if isinstance(event, Message) and event.key and key in (None, event.key.partition(_REPEAT)[0])
+        ]
+        return max(starts, default=None)
+
+    async def _begin(self, key: str, text: str, sender: str) -> int:
+        thread = self._thread
+        if (earlier := self._latest_start()) is not None:
+            await self._finish(earlier)
+        start = len(thread.history)
+        await thread.record(Message(sender=sender, receiver=thread.id, text=text, key=key))
+        return start
+
+    async def _finish(self, start: int) -> ThreadEnded:
+        """Carry out the exchange at index `start`, unless it has ended already, and return how it ended."""
+        thread, run = self._thread, self._thread.run
+        if ended := next((event for event in thread.history[start:] if isinstance(event, ThreadEnded)), None):
+            return ended
+        message = thread.history[start]
+        assert isinstance(message, Message)
         try:
-            if not thread.engine.capabilities.depute_tools and await handoffs.carry_out(thread, said):
-                continue
-            return expected.accept(said) if expected else said
-        except Refused as problem:
-            if sum(isinstance(event, ResultRefused) for event in thread.history[start:]) == REPAIRS:
-                raise ThreadFailed(f"no valid result in {REPAIRS + 1} tries: {problem}") from None
-            how = f"Call {RESULT_TOOL} with" if thread.engine.capabilities.depute_tools else "Reply with just"
-            advice = f"Your result was refused: {problem}.\n{how} the whole corrected result."
-            await thread.tell(advice, ResultRefused(problem=str(problem)))
+            ended = ThreadEnded(state="done", receiver=message.sender, result=await self._answer(start))
+        except ThreadFailed as failure:
+            ended = ThreadEnded(state="failed", receiver=message.sender, reason=str(failure))
+        except Rejected as refusal:
+            if message.sender == DEPUTE:  # Failing a role would spend an attempt on what may be a wrong setting.
+                raise Paused(
+                    f"{refusal}. If the settings are at fault, mend them and resume with --reload. "
+                    f"To give up on that thread, first `depute cancel {run.id} --thread {thread.id}`."
+                ) from None
+            ended = ThreadEnded(state="failed", receiver=message.sender, reason=str(refusal))
+        except _WasCancelled:
+            await thread.record(state="cancelled")
+            thread.restore(thread.stored())  # The process that cancelled the thread has recorded its end.
+            return await self._finish(start)
+        except Parked:
+            await thread.set_state("waiting")
+            raise
+        if thread.usage.requests and thread.usage.cost_usd is None and run.journal.run(run.id).budget:
+            why = "it has no known price, or a subscription pays"
+            await thread.note_degraded(f"--budget does not bound {thread.model}", why)
+        thread.state = ended.state
+        await thread.record(ended, state=ended.state, ended=time.time())
+        return ended
 
-
-async def _run_engine(thread: "Thread") -> Json | str:
-    run = thread.run
-    while True:
-        await _settle_posting(thread)
-        thread.prompt, thread.tools = await toolset.equip(thread)
-        if not thread.engine.capabilities.depute_tools:
-            thread.prompt += handoffs.instructions(thread)
+    async def _answer(self, start: int) -> Json | str:
+        """Run the thread within its slot and its time limit, and let the driver cut it off."""
+        thread = self._thread
         try:
-            return await thread.engine.run(thread)
-        except Outage as outage:
-            choice = thread.choice
-            if run.outages.is_lost(choice.provider, outage) and run.staff.fallback(thread.agent, choice):
-                run.staff.lost[choice.provider] = str(outage)
-            else:
-                await run.outages.pause(choice.provider, outage)
-
-
-async def _settle_posting(thread: "Thread") -> None:
-    """Move to the fallback if the engine is lost, with a recap of what another engine did."""
-    staff, choice = thread.run.staff, thread.choice
-    if reason := staff.unusable.get(thread.agent.name):
-        await thread.degraded(f"{thread.agent.name} falls back to {choice.engine}: {reason}")
-    # A thread that has fallen back stays there, also after a resume.
-    moved = [event.engine for event in thread.history if isinstance(event, Restarted)]
-    if moved and (fallback := staff.fallback(thread.agent, choice)) and moved[-1] == fallback.engine:
-        thread.choice = choice = fallback
-    if (reason := staff.lost.get(choice.provider)) and (fallback := staff.fallback(thread.agent, choice)):
-        thread.choice = fallback
-        await thread.degraded(f"{thread.agent.name} falls back from {choice.engine} to {fallback.engine}: {reason}")
-    last = next(event for event in reversed(thread.history) if isinstance(event, ThreadStarted | Restarted))
-    if last.engine != thread.choice.engine:
-        await thread.tell(recap.briefing(thread.history), Restarted(**vars(thread.choice)), model=thread.model)
+            async with asyncio.timeout(None) as cutoff:
+                thread.run.thread_cutoffs[thread.id] = cutoff
+                async with thread.slot.held(), thread.clock.running():
+                    await thread.set_state("running")
+                    return await valid_answer(thread, self._equip, start)
+        except TimeoutError:
+            if cutoff.expired():
+                raise _WasCancelled from None
+            raise
+        finally:
+            del thread.run.thread_cutoffs[thread.id]

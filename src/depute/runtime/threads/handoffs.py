@@ -1,17 +1,14 @@
 """Delegation on an engine that can't call depute's tools: the agent ends its turn with a handoff, and is resumed."""
 
 import json
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field, ValidationError
 
 from depute.journal.events import Call, Message, ToolResult
 from depute.journal.records import Json
-from depute.runtime.threads.spec import Refused, object_in
+from depute.runtime.threads.spec import InvalidResult, object_in
+from depute.runtime.threads.thread import Thread
 from depute.tools.tool import explain
-
-if TYPE_CHECKING:
-    from depute.runtime.threads.thread import Thread
 
 _HOW = """
 
@@ -31,27 +28,29 @@ class _Handoff(BaseModel):
     handoff: list[_Job] = Field(min_length=1)
 
 
-def instructions(thread: "Thread") -> str:
-    """What stands in the prompt for the Agent tool and the result tool."""
-    menus = [_HOW + tool.description.partition("\n")[2] for tool in thread.tools if tool.name == "Agent"]
-    if schema := thread.result_schema:
-        menus.append(f"\n\nTo submit your result, end with nothing but JSON of this schema:\n{json.dumps(schema)}")
-    return "".join(menus)
+def instructions(roster: str, result_schema: Json | None) -> str:
+    """The text that replaces the Agent tool and the result tool in the prompt. `roster` lists the agents, if any."""
+    text = _HOW + roster if roster else ""
+    if result_schema:
+        text += f"\n\nTo submit your result, end with nothing but JSON of this schema:\n{json.dumps(result_schema)}"
+    return text
 
 
-async def carry_out(thread: "Thread", said: Json | str) -> bool:
-    """False if what the agent said is its answer, and no handoff."""
+async def carry_out(thread: Thread, reply: Json | str) -> bool:
+    """If the agent's reply is a handoff, run its jobs, tell the agent their results, and return True."""
     try:
-        value = object_in(said) if isinstance(said, str) else said
-    except Refused:
+        value = object_in(reply) if isinstance(reply, str) else reply
+    except InvalidResult:
         return False
     if not (isinstance(value, dict) and "handoff" in value):
         return False
     try:
         jobs = _Handoff.model_validate(value).handoff
     except ValidationError as error:
-        raise Refused(explain(error)) from None
-    await thread.degraded(f"{thread.agent.name} delegates by handoff: {thread.choice.engine} can't take the Agent tool")
+        raise InvalidResult(explain(error)) from None
+    await thread.note_degraded(
+        f"{thread.agent.name} delegates by handoff", f"{thread.choice.engine} can't take the Agent tool"
+    )
     turn = sum(isinstance(event, Message) for event in thread.history)
     calls = [
         Call(id=f"handoff-{turn}.{number}", name="Agent", arguments={"subagent_type": job.agent, "prompt": job.prompt})

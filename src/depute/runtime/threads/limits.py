@@ -1,4 +1,4 @@
-"""The time that a thread may work on one message. Waiting for a person, a provider or its children doesn't count."""
+"""The limits on one thread: its working time, its number of turns, and repeating itself."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -9,6 +9,8 @@ from depute.journal.events import Event, Message, Reply
 
 
 class Clock:
+    """The time that a thread may work on one message. Waiting for a person, a provider or a child doesn't count."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = self._left = seconds
         self._cutoff: asyncio.Timeout | None = None
@@ -29,7 +31,7 @@ class Clock:
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """A program may wait for several things at once. The clock goes on after the last of them."""
+        """Stop the clock for the length of the block. Blocks can overlap, and the clock restarts after the last."""
         now = asyncio.get_running_loop().time
         self._waits += 1
         if self._cutoff and (deadline := self._cutoff.when()) is not None and not self._cutoff.expired():
@@ -48,7 +50,7 @@ LONGEST_CYCLE = 3
 
 
 def diagnose(history: Sequence[Event], max_turns: int | None) -> str | None:
-    """Why the thread should not get another turn."""
+    """Why the thread should not get another turn, or None if it may have one."""
     turns = _latest_turns(history, max(max_turns or 0, LONGEST_CYCLE * REPEATS))
     if max_turns and len(turns) >= max_turns:
         return f"it had not finished after its maxTurns of {max_turns}"

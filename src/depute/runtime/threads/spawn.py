@@ -1,91 +1,118 @@
-"""Starting or continuing a thread in its folder: its spawner's, or a worktree of its own."""
+"""Starting a thread, or continuing one, and getting its answer."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from depute.errors import Paused, ThreadFailed
-from depute.journal.events import Noted
+from depute.errors import ThreadFailed
+from depute.journal.events import ThreadStarted
 from depute.journal.records import Json, ThreadRecord
 from depute.journal.scope import Scope
 from depute.journal.tagged import Tagged
 from depute.runtime.run import Run
 from depute.runtime.startup.engine_choice import EngineChoice
-from depute.runtime.threads import written_files
+from depute.runtime.threads.answer import Equip
+from depute.runtime.threads.exchange import Exchanges
+from depute.runtime.threads.isolation import Place, in_worktree
 from depute.runtime.threads.spec import Origin, ThreadSpec
-from depute.text import clip, listed
-from depute.workspace import leaks
-from depute.workspace.branches import left_out
-from depute.workspace.branches.branch import Branch
-from depute.workspace.git import Git, readable
+from depute.runtime.threads.thread import DEPUTE, Thread
 from depute.workspace.processes.shell import Shell
-from depute.workspace.worktrees.worktree import Worktree
-
-if TYPE_CHECKING:
-    from depute.runtime.threads.thread import Thread
 
 
 @dataclass(frozen=True)
 class ThreadAnswer:
+    """What a thread answered to one message."""
+
     thread: str
     answer: Json | str
     saved: str = ""
-    """Where an isolated thread's changes are, in words."""
+    """For an isolated thread, a sentence that says where its changes were saved."""
 
 
-@dataclass
-class Place:
-    shell: Shell
-    saved: str = ""
-    is_fresh: bool = False
-    """Whether its worktree has just been laid out."""
+@dataclass(frozen=True)
+class _Failure:
+    """A thread's failure, as `Spawner.call` stores it."""
+
+    reason: str
+    failures_before: int
+    """How many times the whole run had failed by then."""
 
 
-async def converse(
-    run: Run,
-    scope: Scope,
-    spec: ThreadSpec,
-    key: str,
-    text: str,
-    sender: str | None = None,
-    *,
-    in_new_folder: bool = False,
-) -> ThreadAnswer:
-    """One exchange with the thread that belongs to `scope`. With no `sender`, it is a procedure that speaks.
-
-    `in_new_folder` if the caller has just laid its files out from what was last saved.
-    """
-    from depute.runtime.threads.thread import (
-        DEPUTE,
-        Thread,  # Threads start threads, so this and that module need each other.
-    )
-
-    async with run.exclusive(scope.key):
-        thread = await Thread.open(run, scope, spec)
-        place = Place(spec.shell.another(), is_fresh=in_new_folder)
-        try:
-            # The slot comes first, so that there are never more new worktrees than threads at work.
-            async with thread.in_slot(), _placed(thread, place):
-                answer = await thread.exchange(key, text, sender or DEPUTE, in_new_folder=place.is_fresh)
-        except ThreadFailed as failure:
-            if sender is None:  # It knows whom it asked.
-                raise
-            raise ThreadFailed(f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()) from None
-    return ThreadAnswer(thread.id, answer, place.saved)
+_Outcome = Annotated[ThreadAnswer | _Failure, Tagged(answer=ThreadAnswer, failure=_Failure)]
 
 
-def spec_of(run: Run, record: ThreadRecord, shell: Shell) -> ThreadSpec:
-    """What a thread was started with, as far as the journal holds it."""
-    started = run.journal.events(run.id, thread=record.id, only=["thread_started"])[0].data
-    origin = Origin(record.parent, record.depth, EngineChoice(started["engine"], started["model"]))
-    return ThreadSpec(started["entry"], shell, record.label, record.task, origin=origin, skill=started["skill"])
+@dataclass(frozen=True)
+class Spawner:
+    """Starts a run's threads. `toolset.spawner` makes one."""
+
+    run: Run
+    equip: Equip
+
+    async def send(
+        self,
+        scope: Scope,
+        spec: ThreadSpec,
+        key: str,
+        text: str,
+        sender: str | None = None,
+        *,
+        in_new_folder: bool = False,
+    ) -> ThreadAnswer:
+        """Send one message to the thread that belongs to `scope`, which is started if it is new.
+
+        With no `sender`, the message is from the pipeline. `in_new_folder` says that the caller has just restored the
+        thread's files from their last saved state.
+        """
+        async with self.run.exclusive(scope.key):
+            thread = await Thread.open(self.run, scope, spec)
+            place = Place(spec.shell.another(), is_fresh=in_new_folder)
+            try:
+                # Take the slot first, so that there are never more new worktrees than running threads.
+                async with thread.in_slot(), _working_in(thread, place):
+                    exchanges = Exchanges(thread, self.equip)
+                    answer = await exchanges.send(key, text, sender or DEPUTE, in_new_folder=place.is_fresh)
+            except ThreadFailed as failure:
+                if sender is None:  # The pipeline names the role in its own message, so don't add the thread's id.
+                    raise
+                reason = f"{thread.id} ({thread.agent.name}) failed: {failure}. {place.saved}".strip()
+                raise ThreadFailed(reason) from None
+        return ThreadAnswer(thread.id, answer, place.saved)
+
+    async def call(self, spec: ThreadSpec, prompt: str, sender: str) -> ThreadAnswer:
+        """Run a new thread as a stored step, for a script, a map's row or `depute run`.
+
+        A failure is stored too, and a replay raises it again. Only resuming a failed run tries a new thread.
+        """
+        run = self.run
+
+        async def attempt() -> ThreadAnswer | _Failure:
+            try:
+                return await self.send(Scope.current(), spec, "brief", prompt, sender)
+            except ThreadFailed as failure:
+                return _Failure(str(failure), run.failures)
+
+        schema = spec.expected.schema if spec.expected else None
+        with Scope.current().child("agent", spec.agent, prompt, schema).entered():
+            while True:
+                scope = Scope.current().child("thread")
+                outcome: _Outcome = await run.step_at(scope, "thread", _Outcome, attempt)
+                if isinstance(outcome, ThreadAnswer):
+                    return outcome
+                if outcome.failures_before == run.failures:
+                    thread = run.journal.thread_at(run.id, scope.key)
+                    raise ThreadFailed(outcome.reason, thread.id if thread else "")
+
+    def spec_of(self, record: ThreadRecord, shell: Shell) -> ThreadSpec:
+        """What an existing thread was started with, as far as the journal holds it."""
+        started = self.run.journal.events(self.run.id, thread=record.id, only=[ThreadStarted.type])[0].data
+        origin = Origin(record.parent, record.depth, EngineChoice(started["engine"], started["model"]))
+        return ThreadSpec(started["entry"], shell, record.label, record.task, origin=origin, skill=started["skill"])
 
 
 @asynccontextmanager
-async def _placed(thread: "Thread", place: Place) -> AsyncIterator[None]:
+async def _working_in(thread: Thread, place: Place) -> AsyncIterator[None]:
+    """Give the thread its shell: in a worktree of its own if its agent is isolated, or else in its parent's folder."""
     if thread.agent.isolated:
         async with in_worktree(thread.run, thread.id, place):
             thread.shell = place.shell
@@ -93,84 +120,3 @@ async def _placed(thread: "Thread", place: Place) -> AsyncIterator[None]:
     else:
         with place.shell as thread.shell:
             yield
-
-
-@asynccontextmanager
-async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None]:
-    """Move `place` into the thread's own worktree. What is changed there is saved as one commit, however it ends."""
-    branch = Branch.of(run.staff.location, run.id, run.assert_lease_retrying)
-    base = await run.cached("base", str, partial(_head, run, place.shell.folder), thread)
-    carried = await branch.git.resolve(branch.saved_ref(left_out.name_for(thread)))
-    async with run.pool.borrow("agent", base, owner=thread) as worktree:
-        place.is_fresh = worktree.owner is None
-        if place.is_fresh:
-            if saved := await branch.git.resolve(branch.saved_ref(thread)):
-                await worktree.apply(saved)
-            await worktree.prepare()
-            if failed := worktree.setup_failure:
-                raise Paused(f"The setup command failed ({failed.ending}):\n{clip(failed.output, 2000)}")
-            await left_out.lay_out(worktree, carried)
-            worktree.assign(thread)
-        worktree.watch()
-        try:
-            with worktree.shell() as place.shell:
-                yield
-        finally:
-            place.saved = await _save(run, thread, branch, worktree, base, carried)
-        worktree.assign(None)
-
-
-async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base: str, carried: str | None) -> str:
-    """Returns where the thread's changes are, in words."""
-
-    def meant() -> left_out.Meant:
-        told = written_files.told(run.journal, run.id, thread)
-        return left_out.Meant(written_files.by_threads(run.journal, run.id, [thread], told), carried=carried)
-
-    snapshot, rest = await left_out.save(branch, thread, worktree, base, meant)
-    if rest.report:  # Its spawner is told too, but need not pass that on.
-        with Scope.fixed("left out", thread, rest.report).entered():
-            await run.record(Noted(text=f"{thread}: {rest.report}"))
-    said = [rest.report]
-    if snapshot.patch:
-        said.insert(0, f"Its changes are saved apart: `git cherry-pick {branch.saved_ref(thread)}` takes them.")
-    if worktree.leaks:
-        said.append(f"They have a note in place of a secret, in {leaks.described(worktree.leaks)}.")
-    if worktree.refused:
-        said.append(f"git cannot add {listed(list(map(readable, worktree.refused)))}, so that was not saved.")
-    return " ".join(filter(None, said))
-
-
-async def _head(run: Run, folder: Path) -> str:
-    if commit := run.base or await Git(folder).resolve("HEAD^{commit}"):
-        return commit
-    raise Paused("An agent with `isolation: worktree` needs a commit to start from. Commit your files.")
-
-
-@dataclass(frozen=True)
-class _Failure:
-    reason: str
-    failures_before: int
-    """How often the run as a whole had failed by then."""
-
-
-_Outcome = Annotated[ThreadAnswer | _Failure, Tagged(answer=ThreadAnswer, failure=_Failure)]
-
-
-async def call(run: Run, spec: ThreadSpec, prompt: str, sender: str) -> ThreadAnswer:
-    async def attempt() -> ThreadAnswer | _Failure:
-        try:
-            return await converse(run, Scope.current(), spec, "brief", prompt, sender)
-        except ThreadFailed as failure:
-            return _Failure(str(failure), run.failures)
-
-    shape = spec.expected.schema if spec.expected else None
-    with Scope.current().child("agent", spec.agent, prompt, shape).entered():
-        while True:
-            scope = Scope.current().child("thread")
-            outcome: _Outcome = await run.step_at(scope, "thread", _Outcome, attempt)
-            if isinstance(outcome, ThreadAnswer):
-                return outcome
-            if outcome.failures_before == run.failures:
-                thread = run.journal.thread_at(run.id, scope.key)
-                raise ThreadFailed(outcome.reason, thread.id if thread else "")

@@ -1,71 +1,53 @@
-"""A thread: one agent at work, in its own context. Its events are its whole state."""
+"""A thread: one agent at work in its own context. Its events in the journal are its whole state."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from depute.engines.engine import RESULT_TOOL, Engine
-from depute.errors import Parked, Paused, Rejected, ThreadFailed, UsageError
+from depute.errors import Paused, ThreadFailed, UsageError
 from depute.journal import events
 from depute.journal.changes import Change
-from depute.journal.events import (
-    Call,
-    Degraded,
-    Event,
-    Message,
-    Reply,
-    ThreadChanged,
-    ThreadEnded,
-    ThreadStarted,
-    ToolRequested,
-)
+from depute.journal.events import Call, Degraded, Event, Message, Reply, ThreadChanged, ThreadStarted, ToolRequested
 from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
 from depute.masking import seal
-from depute.runtime import toolset
 from depute.runtime.run import Run
 from depute.runtime.slots import Slot
 from depute.runtime.startup import startup_notes
-from depute.runtime.threads import exchange as answering
 from depute.runtime.threads import limits
 from depute.runtime.threads.limits import Clock
 from depute.runtime.threads.spec import Origin, ThreadSpec
-from depute.runtime.threads.tool_calls import ToolCalls
+from depute.runtime.threads.tool_calls import Caller, ToolCalls
 from depute.tools import Tool
 
 DEPUTE = "depute"
-"""The sender of messages that come from a procedure, not from an agent or a person."""
+"""The sender of messages that come from a procedure, and not from an agent or a person."""
 
 BRIEF_WAIT = 0.2
-"""Seconds for which a thread may wait for a slot before it counts as queued."""
-
-RESTORED = (
-    "Your folder was lost, and has been restored from its last saved state. "
-    "Your latest changes may be missing: look at the files before you go on, or give your result again."
-)
+"""Seconds for which a thread may wait for a slot before it is shown as queued."""
 
 
 class Thread:
-    """The `Conversation` that engines work on."""
+    """One agent's conversation. It is the `Conversation` that an engine works on, and `exchange` drives it."""
 
     def __init__(self, run: Run, scope: Scope, spec: ThreadSpec) -> None:
         self.run = run
         self.scope = scope
         self.spec = spec
         self.shell = spec.shell
-        self.agent = toolset.agent_for(run.staff.setup, spec)
-        self.choice = run.staff.post(self.agent, spec.origin.choice)
+        self.agent = spec.agent_in(run.config)
+        self.choice = run.engines.choose(self.agent, spec.origin.choice)
         self.slot = Slot(run.slots)
         self.clock = Clock(run.settings.limits.thread_seconds)
         self.id = ""
         self.prompt = ""
         self.tools: Sequence[Tool] = []
         self.history: list[Event] = []
-        self._state = "running"
-        self._usage = Usage()
+        self.state = "running"
+        self.usage = Usage()
 
     @classmethod
     async def open(cls, run: Run, scope: Scope, spec: ThreadSpec) -> Self:
@@ -75,7 +57,7 @@ class Thread:
         except UsageError as error:
             raise (ThreadFailed if spec.origin.parent else Paused)(str(error)) from None
         if record := run.journal.thread_at(run.id, scope.key):
-            thread._restore(record)
+            thread.restore(record)
         else:
             await thread._create()
         return thread
@@ -86,7 +68,7 @@ class Thread:
 
     @property
     def engine(self) -> Engine:
-        return self.run.staff.engine(self.choice.engine)
+        return self.run.engines.engine(self.choice.engine)
 
     @property
     def process_records(self) -> Path:
@@ -101,55 +83,34 @@ class Thread:
         return self.spec.expected.schema if self.spec.expected else None
 
     @property
-    def _has_spoken(self) -> bool:
-        return any(isinstance(event, Reply) for event in self.history)
-
-    @property
     def as_parent(self) -> Origin:
+        """The origin of the threads that this one starts."""
         origin = self.spec.origin
-        return Origin(self.id, origin.depth + 1, self.choice, (*origin.forks, *filter(None, [self.spec.skill])))
+        forks = (*origin.forks, self.spec.skill) if self.spec.skill else origin.forks
+        return Origin(self.id, origin.depth + 1, self.choice, forks)
 
     @asynccontextmanager
     async def in_slot(self) -> AsyncIterator[None]:
+        """Hold one of the run's `limits.threads` slots. The thread shows as queued if it has to wait for one."""
         async with AsyncExitStack() as stack:
             with suppress(TimeoutError):
                 async with asyncio.timeout(BRIEF_WAIT):
                     await stack.enter_async_context(self.slot.held())
             if not self.slot.is_held:
-                if self._state in ("running", "paused") and self._stored().state != "cancelled":
-                    await self._become("queued")
+                if self.state in ("running", "paused") and self.stored().state != "cancelled":
+                    await self.set_state("queued")
                 await stack.enter_async_context(self.slot.held())
             yield
 
-    async def exchange(self, key: str, text: str, sender: str, *, in_new_folder: bool) -> Json | str:
-        """Tell the thread something, once, and return its answer. Raises `ThreadFailed` if it has none.
-
-        `in_new_folder` if its files have just been laid out from what was last saved.
-        """
-        if (stored := self._stored()).state == "cancelled":  # It may have been while it queued.
-            self._restore(stored)
-        last = self.history[-1]
-        if isinstance(last, ThreadEnded) and self._opening() is None:
-            raise ThreadFailed(last.reason)
-        if in_new_folder and self._has_spoken and not isinstance(last, ThreadEnded):
-            await self.tell(RESTORED)
-        start = self._opening(key)
-        if start is None:
-            start = await self._begin(key, text, sender)
-        elif in_new_folder and isinstance(last, ThreadEnded) and last.state == "done":
-            # Its answer may be about files that are gone.
-            start = await self._begin(f"{key} restored {start}", RESTORED, sender)
-        ended = await self._ending(start)
-        if ended.state != "done":
-            raise ThreadFailed(ended.reason)
-        return ended.result
-
     async def tell(self, text: str, *because: Event, **columns: object) -> None:
-        """Add words that the model reads before its next turn."""
+        """Add a message from depute, which the model reads before its next turn. `because` is recorded with it."""
         await self.record(*because, Message(sender=DEPUTE, receiver=self.id, text=text), **columns)
 
     async def record(self, *new: Event, **columns: object) -> None:
-        """A model reads only what has been recorded, so this is where briefs and results lose their secrets."""
+        """Add events to the thread, and set columns of its row in the journal.
+
+        Secrets are masked here. A model reads only what has been recorded, so it never sees them.
+        """
         new = tuple(_with_sealed_calls(event).masked() for event in new)
 
         def edit(change: Change) -> None:
@@ -167,94 +128,45 @@ class Thread:
             raise ThreadFailed(reason)
         if self.run.outages.is_paused(self.choice.provider):
             with self.clock.stopped():
-                await self._become("queued")
+                await self.set_state("queued")
                 await self.run.outages.wait_for(self.choice.provider)
-                await self._become("running")
+                await self.set_state("running")
         async with self.run.budget.request():
             yield
 
     async def record_reply(self, reply: Reply) -> None:
         self.run.outages.answered(self.choice.provider)
         self.run.budget.spend(reply.usage)
-        self._usage += reply.usage
-        await self.record(reply, **vars(self._usage))
+        self.usage += reply.usage
+        await self.record(reply, **vars(self.usage))
 
     def still_open(self, gates: Collection[str]) -> bool:
         return set(gates) <= {gate.id for gate in self.run.journal.gates(self.run.id, "open")}
 
-    async def degraded(self, text: str) -> None:
-        """Say, once a run for each agent and each thing before the colon, that it is not working as it was meant to."""
-        scope = Scope.fixed("degraded", text.partition(":")[0])
+    async def call(self, calls: Sequence[Call]) -> None:
+        caller = Caller(self.id, self.scope, self.spec.task, self.clock, self.slot)
+        await ToolCalls(self.run, self, caller).call(calls)
+
+    async def note_degraded(self, what: str, why: str) -> None:
+        """Tell the user that something is not working as it was set up. Each `what` is said once in a run."""
+        scope = Scope.fixed("degraded", what)
         async with self.run.exclusive(scope.key):
             with scope.entered():
-                await self.run.record(Degraded(agent=self.agent.name, text=text))
+                await self.run.record(Degraded(agent=self.agent.name, text=f"{what}: {why}"))
 
-    async def call(self, calls: Sequence[Call]) -> None:
-        await ToolCalls(self).call(calls)
+    async def set_state(self, state: str) -> None:
+        if state != self.state:
+            self.state = state
+            await self.record(ThreadChanged(state=state), state=state, ended=None)
 
-    def _opening(self, key: str | None = None) -> int | None:
-        """Where the latest exchange opened, or the latest under this key."""
-        keys = ((n, event.key) for n, event in enumerate(self.history) if isinstance(event, Message) and event.key)
-        return max((n for n, known in keys if key in (None, known.partition(" restored ")[0])), default=None)
-
-    async def _begin(self, key: str, text: str, sender: str) -> int:
-        if (earlier := self._opening()) is not None:
-            await self._ending(earlier)  # It hears one thing at a time.
-        start = len(self.history)
-        await self.record(Message(sender=sender, receiver=self.id, text=text, key=key))
-        return start
-
-    async def _ending(self, start: int) -> ThreadEnded:
-        """How the exchange that opened at `start` ended, after carrying it out if it has not."""
-        if ended := next((event for event in self.history[start:] if isinstance(event, ThreadEnded)), None):
-            return ended
-        opening = self.history[start]
-        assert isinstance(opening, Message)
-        try:
-            ended = ThreadEnded(state="done", receiver=opening.sender, result=await self._unless_cancelled(start))
-        except ThreadFailed as failure:
-            ended = ThreadEnded(state="failed", receiver=opening.sender, reason=str(failure))
-        except Rejected as refusal:
-            if opening.sender == DEPUTE:  # A role's failure would spend an attempt on what may be a wrong setting.
-                raise Paused(
-                    f"{refusal}. If the settings are at fault, mend them and resume with --reload. "
-                    f"To give up on that thread, first `depute cancel {self.run.id} --thread {self.id}`."
-                ) from None
-            ended = ThreadEnded(state="failed", receiver=opening.sender, reason=str(refusal))
-        except _WasCancelled:
-            await self.record(state="cancelled")
-            self._restore(self._stored())  # Whoever cancelled it recorded its end.
-            return await self._ending(start)
-        except Parked:
-            await self._become("waiting")
-            raise
-        if self._usage.requests and self._usage.cost_usd is None and self.run.journal.run(self.run.id).budget:
-            await self.degraded(f"--budget does not bound {self.model}: it has no known price, or a subscription pays")
-        self._state = ended.state
-        await self.record(ended, state=ended.state, ended=time.time())
-        return ended
-
-    async def _unless_cancelled(self, start: int) -> Json | str:
-        try:
-            async with asyncio.timeout(None) as cutoff:
-                self.run.at_work[self.id] = cutoff
-                async with self.slot.held(), self.clock.running():
-                    await self._become("running")
-                    return await answering.answer(self, start)
-        except TimeoutError:
-            if cutoff.expired():
-                raise _WasCancelled from None
-            raise
-        finally:
-            del self.run.at_work[self.id]
-
-    def _stored(self) -> ThreadRecord:
+    def stored(self) -> ThreadRecord:
+        """The thread's row in the journal, which another process may have changed by cancelling the thread."""
         return self.run.journal.thread(self.run.id, self.id)
 
-    async def _become(self, state: str) -> None:
-        if state != self._state:
-            self._state = state
-            await self.record(ThreadChanged(state=state), state=state, ended=None)
+    def restore(self, record: ThreadRecord) -> None:
+        """Load the thread's state and history from the journal."""
+        self.id, self.state, self.usage = record.id, record.state, record.usage
+        self.history = [events.decode(event) for event in self.run.journal.events(self.run.id, thread=record.id)]
 
     async def _create(self) -> None:
         spec, origin = self.spec, self.spec.origin
@@ -272,19 +184,15 @@ class Thread:
         )
 
         def add(change: Change) -> str:
-            startup_notes.record_late_agent(self.run.staff, self.run.journal, change, spec.agent, self.choice)
+            startup_notes.record_late_agent(self.run.resources, self.run.journal, change, spec.agent, self.choice)
             return change.add_thread(self.scope.key, started, spec.task)
 
         self.id = await self.run.write(add)
         self.history.append(started)
 
-    def _restore(self, record: ThreadRecord) -> None:
-        self.id, self._state, self._usage = record.id, record.state, record.usage
-        self.history = [events.decode(event) for event in self.run.journal.events(self.run.id, thread=record.id)]
-
 
 def _with_sealed_calls(event: Event) -> Event:
-    """A call is made with the arguments that the model gave, even if it has come to know a secret."""
+    """Seal the secrets in tool calls instead of masking them, so that a call still runs as the model wrote it."""
 
     def sealed(call: Call) -> Call:
         return call if call.name == RESULT_TOOL else call.model_copy(update={"arguments": seal(call.arguments)})
@@ -296,7 +204,3 @@ def _with_sealed_calls(event: Event) -> Event:
             return ToolRequested(call=sealed(event.call))
         case _:
             return event
-
-
-class _WasCancelled(Exception):
-    pass

@@ -1,37 +1,51 @@
-"""Running a thread's tool calls: each at most once, whenever the driver dies."""
+"""Running a thread's tool calls. Each runs at most once, even if the driver is killed in the middle of it."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
+from depute.engines.engine import Conversation
 from depute.errors import Parked
 from depute.journal.events import Call, ToolResult, ToolStarted
 from depute.journal.records import Json, Question
 from depute.journal.scope import Scope
 from depute.masking import unseal
 from depute.runtime.parallel import parallel
+from depute.runtime.slots import Slot
+from depute.runtime.steps import Steps
+from depute.runtime.threads.limits import Clock
 from depute.text import strip_controls, suggestion
 from depute.tools import ToolError, masks
 
-if TYPE_CHECKING:
-    from depute.runtime.threads.thread import Thread
-
 LONGEST_RESULT = 60_000
-"""Characters. The standard tools keep below this by themselves."""
+"""The most characters of a tool's output that a model is shown. The standard tools stay below it by themselves."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The facts about a thread that its tool calls need, beyond what an engine sees of it."""
+
+    id: str
+    scope: Scope
+    task: str | None
+    clock: Clock
+    slot: Slot
 
 
 class ToolCalls:
-    """The calls of one turn."""
+    """Runs the tool calls of one turn of a thread, and records their results."""
 
-    def __init__(self, thread: "Thread") -> None:
+    def __init__(self, run: Steps, thread: Conversation, caller: Caller) -> None:
+        self._steps = run
+        self._caller = caller
         self._thread = thread
         self._tools = {tool.name: tool for tool in thread.tools}
         self._finished = {event.call for event in thread.history if isinstance(event, ToolResult)}
         self._started = {event.call: event.before for event in thread.history if isinstance(event, ToolStarted)}
 
     async def call(self, calls: Sequence[Call]) -> None:
-        """In order, except that those which delegate run together, in the place of the first of them."""
+        """Run the calls that have no result yet, in order. Calls that delegate all start when the first is reached."""
         waiting = [call for call in calls if call.id not in self._finished]
         together = [call for call in waiting if call.name in self._tools and self._tools[call.name].delegates]
         for call in waiting:
@@ -39,17 +53,19 @@ class ToolCalls:
                 await self._delegate(together)
             elif call not in together:
                 with self._scope(call).entered():
-                    await self._settle(call)
+                    await self._run_and_record(call)
 
     async def _delegate(self, calls: Sequence[Call]) -> None:
-        with self._thread.clock.stopped():
-            async with self._thread.slot.lent():
-                await parallel(self._thread.run, [(self._scope(call), partial(self._settle, call)) for call in calls])
+        with self._caller.clock.stopped():
+            async with self._caller.slot.lent():
+                await parallel(
+                    self._steps, [(self._scope(call), partial(self._run_and_record, call)) for call in calls]
+                )
 
     def _scope(self, call: Call) -> Scope:
-        return Scope.fixed("call", self._thread.scope.key, call.id)
+        return Scope.fixed("call", self._caller.scope.key, call.id)
 
-    async def _settle(self, call: Call) -> None:
+    async def _run_and_record(self, call: Call) -> None:
         try:
             output, failed = await self._run(call), False
         except ToolError as error:
@@ -75,14 +91,14 @@ class ToolCalls:
             await self._confirm(call.name, call.arguments)
         if (before := tool.before(arguments)) is None:
             return await tool.call(arguments)
-        await self._note(call, before)
+        await self._record_start(call, before)
         try:
             return await tool.call(arguments)
         except Parked:
-            await self._note(call, None)  # It stopped at a gate of its own accord, and expects to be called again.
+            await self._record_start(call, None)  # The tool stopped cleanly at a gate, so a replay just calls it again.
             raise
 
-    async def _note(self, call: Call, before: str | None) -> None:
+    async def _record_start(self, call: Call, before: str | None) -> None:
         self._started[call.id] = before
         await self._thread.record(ToolStarted(call=call.id, name=call.name, before=before))
 
@@ -94,8 +110,8 @@ class ToolCalls:
         ]
         summary = "\n".join([f"{thread.agent.name} wants to call {tool}", *shown])
         subject = {"tool": tool, "arguments": arguments}
-        answer = await thread.run.ask(
-            Question("confirmation", summary, thread=thread.id, task=thread.spec.task, subject=subject)
+        answer = await self._steps.ask(
+            Question("confirmation", summary, thread=self._caller.id, task=self._caller.task, subject=subject)
         )
         if not answer.approved:
             raise ToolError(f"The user refused this call, and it was not run. Their note: {answer.note}")

@@ -1,4 +1,4 @@
-"""The files that a thread has written itself, as the journal shows. What its commands have built is not among them."""
+"""Finding, in the journal, the files that a thread wrote on purpose. Files that its commands built don't count."""
 
 import os
 import re
@@ -17,7 +17,10 @@ _WORD = re.compile(r"[\w@+./-]*\w")
 
 
 def by_threads(journal: Journal, run: str, threads: Collection[str], asked: str) -> list[str]:
-    """What these threads and their children gave to a file tool, or redirected output into if `asked` names it."""
+    """The paths that these threads and their descendants wrote with a file tool.
+
+    The target of a shell redirection counts too, but only if the text `asked` names that file.
+    """
     family, named = set(threads), set(map(os.path.normpath, _WORD.findall(asked)))
     for record in journal.threads(run):
         if record.parent in family:
@@ -28,6 +31,7 @@ def by_threads(journal: Journal, run: str, threads: Collection[str], asked: str)
 
 
 def told(journal: Journal, run: str, thread: str) -> str:
+    """The text of every message that the thread has been sent."""
     return "\n".join(each.data["text"] for each in journal.events(run, thread=thread, only=["message"]))
 
 
@@ -36,10 +40,9 @@ def _paths(call: Call, named: set[str]) -> Iterator[str]:
         return
     if _FILE_TOOL.fullmatch(call.name):
         changes = call.arguments.get("changes")
-        for each in filter(
-            lambda each: isinstance(each, dict), changes if isinstance(changes, list) else [call.arguments]
-        ):
-            yield from (each[name] for name in _PATH_ARGUMENTS if isinstance(each.get(name), str))
+        for each in changes if isinstance(changes, list) else [call.arguments]:
+            if isinstance(each, dict):
+                yield from (each[name] for name in _PATH_ARGUMENTS if isinstance(each.get(name), str))
     else:
         targets = _REDIRECTED.findall(str(call.arguments.get("command", "")))
         yield from named.intersection(map(os.path.normpath, targets))

@@ -1,14 +1,13 @@
 import asyncio
-from contextvars import copy_context
 
 import pytest
 
+from depute.cluster.host import WorkerHost
 from depute.journal import claims, lease
 from depute.journal.changes import changing, create_run
 from depute.journal.database import JournalError
 from depute.journal.store import Journal
 from depute.journal.summary import ControlState
-from depute.runtime import host
 from depute.runtime.slots import SharedSlots
 
 
@@ -22,13 +21,8 @@ def journal(tmp_path):
 
 def take(journal, given):
     """As the worker to which Temporal has given this run."""
-
-    def take():
-        host.worker.set(host.Worker(given, None))
-        with changing(journal, "WORK-01") as change:
-            return host.take_lease(change)
-
-    return copy_context().run(take)
+    with changing(journal, "WORK-01") as change:
+        return WorkerHost(given, None).take_lease(change)
 
 
 def test_an_orchestrate_takes_over_its_own_works_and_leaves_those_that_another_drives(journal):
