@@ -1,8 +1,7 @@
-"""From a `provider:model` name to a client, or to the reason why there can't be one."""
+"""Chooses an agent's `provider:model` name, and builds the client for that model."""
 
 import os
 import re
-from typing import Any
 
 from httpx2 import AsyncClient
 from pydantic_ai.exceptions import UserError
@@ -16,10 +15,14 @@ DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY"
 
 
 def choose(wanted: str | None, inherited: str | None) -> str:
-    """A name with no provider takes the inherited one. A Claude name does so only if that is Anthropic."""
+    """Return the `provider:model` name for an agent that asks for `wanted`.
+
+    A name with no provider takes the provider of `inherited`. A Claude name with no provider is ignored unless that
+    provider is Anthropic.
+    """
     if wanted and ":" in wanted:
         return wanted
-    inherited = inherited or _default()
+    inherited = inherited or _default_model()
     provider = inherited.partition(":")[0]
     name = CLAUDE_ALIASES.get(wanted.casefold(), wanted) if wanted else None
     if name is None or (name.startswith("claude-") and provider != "anthropic"):
@@ -27,7 +30,7 @@ def choose(wanted: str | None, inherited: str | None) -> str:
     return f"{provider}:{name}"
 
 
-def _default() -> str:
+def _default_model() -> str:
     for variable, model in DEFAULTS.items():
         if os.environ.get(variable):
             return model
@@ -35,29 +38,14 @@ def _default() -> str:
 
 
 def connect(name: str, settings: Settings, http: AsyncClient | None) -> Model:
+    """Build the client for a `provider:model` name. Raises `UsageError` if a key, package or setting is missing."""
     model = _model(name, settings, http)
     # The runtime does the retrying, so that one outage pauses all of a provider's threads together.
-    # Set on the client, because the setting of the same name makes a copy of the client for every request.
+    # `max_retries` is set on the client, because the model setting of that name copies the client for every request.
     client = getattr(model, "client", None)
     if client and hasattr(client, "max_retries"):
         client.max_retries = 0
-    if type(client).__name__ == "AsyncOpenAI":
-        _send_history_as_it_is(client)
     return model
-
-
-def _send_history_as_it_is(client: Any) -> None:
-    """The SDK walks every message against its type hints on every request, which is an eighth of a fan-out's CPU.
-
-    They are plain JSON already, and what is passed in `extra_body` goes on the wire without that walk.
-    """
-    create = client.chat.completions.create
-
-    def direct(*, extra_body: dict[str, Any] | None = None, **arguments: Any) -> Any:
-        plain = {name: arguments.pop(name) for name in ("messages", "tools") if arguments.get(name)}
-        return create(messages=[], extra_body=plain | (extra_body or {}), **arguments)
-
-    client.chat.completions.create = direct
 
 
 def _model(name: str, settings: Settings, http: AsyncClient | None) -> Model:
@@ -65,7 +53,7 @@ def _model(name: str, settings: Settings, http: AsyncClient | None) -> Model:
     if not model:
         raise UsageError(f'The model "{name}" names no provider. Write it as provider:model, like "openai:{name}".')
     if provider in settings.providers:
-        return _configured(provider, settings.providers[provider], model, http)
+        return _configured_model(provider, settings.providers[provider], model, http)
     try:
         return infer_model(name)
     except ImportError as error:
@@ -76,8 +64,9 @@ def _model(name: str, settings: Settings, http: AsyncClient | None) -> Model:
         raise UsageError(f"{error}. For an endpoint of your own, add [providers.{provider}] to {FILE_NAME}.") from None
 
 
-def _configured(name: str, provider: Provider, model: str, http: AsyncClient | None) -> Model:
+def _configured_model(name: str, provider: Provider, model: str, http: AsyncClient | None) -> Model:
     key = provider.key(name)
+    # Each SDK is imported late to keep start-up fast: a run usually needs only one.
     if provider.api == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
