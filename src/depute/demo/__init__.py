@@ -33,12 +33,12 @@ MARKER = "demo"
 
 @contextmanager
 def staged(folder: Path | None) -> Iterator[Location]:
-    """The sample repository, with the scripted model serving it."""
+    """Create the sample repository in `folder` or a temporary folder, and run the scripted model while it is in use."""
     root = folder.resolve() if folder else Path(tempfile.mkdtemp(prefix="depute-demo-"))
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise UsageError(f"{root} is not an empty folder. Name a new one for the demo.")
     root.mkdir(parents=True, exist_ok=True)
-    locate(root)  # Says so if git is missing.
+    locate(root)  # Raises a clear error if git is missing.
     with _model() as model:
         for file in (FILES / "start").glob("*.txt"):
             shutil.copyfile(file, root / file.stem)
@@ -54,9 +54,10 @@ def staged(folder: Path | None) -> Iterator[Location]:
 
 
 def setup(location: Location) -> pinned.RunConfig:
-    """The demo's commands are depute's own, so it needs no yes where there is no sandbox.
+    """Build the configuration of the demo's run, with the sandbox off if this machine has none.
 
-    Only the run is given `sandbox = "off"`. In the file, it would hold for a real model too.
+    The user is not asked to agree to that, because the demo runs only depute's own commands. The setting is not written
+    to depute.toml, where it would apply to a real model too.
     """
     settings = trusted_settings.load(location)
     if sandbox_choice.why_none(settings):
@@ -65,13 +66,16 @@ def setup(location: Location) -> pinned.RunConfig:
 
 
 def serve_again(journal: Journal, run: str, location: Location) -> bool:
-    """If this is a run of the demo's, give it a scripted model for as long as the process lives."""
+    """Start a new scripted model for a resumed demo run, and return whether this is such a run.
+
+    The model runs until the process ends.
+    """
     marker = location.journal_folder / MARKER
     if not marker.exists():
         return False
     setup = journal.pin(run, pinned.PIN)
     provider = setup["settings"]["providers"].get("scripted")
-    if provider is None:  # The user has set a model of their own since.
+    if provider is None:  # The user has replaced the scripted model with their own.
         return False
     provider["base_url"] = f"{_model().__enter__().url}/v1"
     with changing(journal, run) as change:
@@ -80,6 +84,7 @@ def serve_again(journal: Journal, run: str, location: Location) -> bool:
 
 
 def refuse_other_work(location: Location) -> None:
+    """Raise `UsageError` in the demo's repository while it uses the scripted model, which knows only one request."""
     if (location.journal_folder / MARKER).exists() and "scripted" in config.read_unchecked(location.root).providers:
         raise UsageError(
             "This is the demo's project, and its scripted model knows only the demo's request. "
@@ -98,7 +103,7 @@ def _python() -> str:
 
 async def _commit_all(git: Git) -> None:
     await git("init", "--quiet", "--initial-branch=main")
-    # The demo must run for someone with no git identity, and must not call on their signing key or hooks.
+    # The demo must work for a user with no git identity, and must not use their signing key or hooks.
     own = {"user.name": "depute demo", "user.email": "demo@example.invalid", "commit.gpgSign": "false"}
     for name, value in (own | {"core.hooksPath": str(git.folder / ".git" / "hooks")}).items():
         await git("config", name, value)

@@ -1,4 +1,7 @@
-"""What the demo's model says. It is careless twice: one try loses a cent, and one has a test that asserts nothing."""
+"""The script of the demo's model.
+
+It makes two mistakes on purpose: one attempt loses a cent, and another has a test that asserts nothing.
+"""
 
 from pathlib import Path
 
@@ -25,7 +28,7 @@ _TASKS = {
 
 _FIRST = "The first people in the list, one each"
 
-# For each option, the code, and what it makes of 10.00 split three ways.
+# For each option of the decision: the code that splits an amount, and its result for 10.00 split three ways.
 _SHARES = {
     _FIRST: ("[share + (n < odd) for n in range(people)]", [334, 333, 333]),
     "The last person pays them all": ("[share] * (people - 1) + [share + odd]", [333, 333, 334]),
@@ -45,6 +48,7 @@ _ODD_CENTS = ToolCall(
 
 
 def script(python: str) -> Script:
+    """Build the script for all of the demo's roles. `python` is the command with which the tasks run their tests."""
     requirement = Result(
         title="Settle up after a trip",
         summary="Friends who shared costs want to know who owes what. Every expense is shared by everyone who paid.",
@@ -92,7 +96,7 @@ def _builder(request: Request) -> Reply:
 
 
 def _redo(request: Request, module: str) -> Reply:
-    """After an `overturn`. It knows only the two options."""
+    """Reply as a builder that redoes a task after `depute overturn`. Only the options in `_SHARES` are supported."""
     read = ToolCall("Read", file_path=f"{module}.py")
     if module != "splitting":
         return turns(read, Result(what=f"{module}.py fits as it is.", why="It takes the shares as they come."))(request)

@@ -1,4 +1,4 @@
-"""What an engine is given, and what it must give back."""
+"""The `Engine` protocol, and the `Conversation` protocol through which an engine reads and records a thread."""
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -17,14 +17,18 @@ RESULT_TOOL = "submit_result"
 RESULT_TOOL_DESCRIPTION = "End your work with its result."
 
 DEFAULT_MODEL = "default"
-"""Whichever model an agent program would choose."""
+"""The model name that leaves the choice of model to the agent program."""
 
 OutageKind = Literal["limited", "down", "unreachable", "broken"]
-"""A rate limit or quota; an error of the provider's; no connection; a program that crashed or fell silent."""
+"""The cause of an outage.
+
+`limited` is a rate limit or quota, `down` an error at the provider, `unreachable` a failed connection, and `broken` a
+program that crashed or a reply that timed out.
+"""
 
 
 class Outage(Exception):
-    """The engine can't go on now. It is run again later, and no attempt is spent."""
+    """A temporary failure of an engine or its provider. The runtime retries later, and no attempt is spent."""
 
     def __init__(self, kind: OutageKind, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
@@ -34,55 +38,60 @@ class Outage(Exception):
 
 @dataclass(frozen=True)
 class Capabilities:
+    """The features that an engine supports."""
+
     exact_tools: bool
-    """The agent gets its own tools and no others."""
+    """Whether the agent gets exactly the tools that its file lists, and no others."""
     depute_tools: bool
-    """It can call ask_decision, Agent, skills, scripts and the MCP servers of its file."""
+    """Whether the agent can call ask_decision, Agent, skills, scripts and the MCP servers of its file."""
     confirmations: bool
-    """A call can be held until a person approves it."""
+    """Whether a tool call can wait until a person approves it."""
     own_context: bool
-    """An interrupted thread goes on in its own context, and not from a recap."""
+    """Whether an interrupted thread resumes with its full context, instead of a recap."""
     live_events: bool
+    """Whether replies and tool calls are recorded as they happen, instead of only at the end."""
     usage: Literal["exact", "tokens", "as reported", "none"]
+    """How precisely the engine counts requests and tokens."""
 
 
 class Conversation(Protocol):
-    """A thread, as its engine sees it. Everything that the engine learns goes through here into the journal."""
+    """A thread, as its engine sees it. The engine writes to the journal only through this protocol."""
 
     @property
     def agent(self) -> Agent: ...
 
     @property
-    def prompt(self) -> str: ...
+    def prompt(self) -> str:
+        """The thread's system prompt."""
 
     @property
     def model(self) -> str: ...
 
     @property
     def shell(self) -> Shell:
-        """Its folder, and the environment of its commands."""
+        """The thread's working folder, and the environment in which its commands run."""
 
     @property
     def tools(self) -> Sequence[Tool]: ...
 
     @property
     def result_schema(self) -> Json | None:
-        """None when the thread ends with plain text."""
+        """The JSON schema of the thread's result, or None if the thread ends with plain text."""
 
     @property
     def history(self) -> Sequence[Event]:
-        """All of the thread's events, also those from before a crash. An engine starts at the last `Restarted`."""
+        """All of the thread's events, including any from before a crash. An engine starts at the last `Restarted`."""
 
     @property
     def process_records(self) -> Path:
-        """Where the programs that it starts are noted, so that a resume can end what a kill left."""
+        """Where the engine records the processes that it starts, so that a resume can end any that survived a crash."""
 
     @property
     def must_halt(self) -> bool:
-        """Whether `permit` would refuse now. A program that makes its own requests is stopped when this is true."""
+        """Whether `permit` would refuse a request now. An agent program is stopped as soon as this is true."""
 
     def permit(self) -> AbstractAsyncContextManager[None]:
-        """Leave to make a request. It waits for a paused provider, and parks at the budget."""
+        """Get permission for one model request. Waits while the provider is paused, and parks at the budget."""
 
     async def record_reply(self, reply: Reply) -> None:
         """Record a reply, and count its usage."""
@@ -90,26 +99,32 @@ class Conversation(Protocol):
     async def record(self, event: Event) -> None: ...
 
     async def call(self, calls: Sequence[Call]) -> None:
-        """Run those of the calls that have no result yet, and record their results. May raise `Parked`."""
+        """Run each call that has no result yet, and record its result. May raise `Parked`."""
 
-    def still_open(self, gates: Collection[str]) -> bool: ...
+    def still_open(self, gates: Collection[str]) -> bool:
+        """Whether all of these gates are still waiting for an answer."""
 
 
 class Engine(Protocol):
+    """A way to run threads: depute's own loop over a model's API, or an agent program."""
+
     @property
     def capabilities(self) -> Capabilities: ...
 
     @property
     def warnings(self) -> Sequence[str]:
-        """What `probe` found that the user should know."""
+        """Problems that `probe` found, to be shown to the user."""
 
     def probe(self, wanted: str | None, inherited: str | None) -> str:
-        """The model for an agent that asks for `wanted`. Spends no token. Raises `UsageError` if it can't work."""
+        """Check that the engine can work, and return the model for an agent that asks for `wanted`.
+
+        Spends no tokens. Raises `UsageError` if the engine can't work.
+        """
 
     def payer(self, model: str) -> Payer:
-        """For a model that `probe` gave."""
+        """Say who pays for the requests to a model that `probe` returned."""
 
     async def run(self, thread: Conversation) -> Json | str:
-        """Carry the thread on from wherever its history ends, up to the model's answer. The runtime validates that."""
+        """Continue the thread from the end of its history, and return the model's answer. The runtime validates it."""
 
     async def close(self) -> None: ...

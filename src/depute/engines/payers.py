@@ -11,17 +11,21 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 @dataclass(frozen=True)
 class Payer:
+    """The key, account or subscription that pays for a model's requests."""
+
     words: str
-    """They follow a model's name. They may name a key's variable, and never hold its value."""
+    """The phrase shown after a model's name. It may name a key's variable, but never holds the key."""
     billed: bool = True
-    """False for a subscription, whose tokens have no price and so don't count against `cost_usd`."""
+    """Whether tokens have a price. A subscription's tokens have none, so they don't count against `cost_usd`."""
 
 
 def key_in(variable: str, address: str | None = None) -> Payer:
+    """The payer for the API key in an environment variable, which is sent to `address` if that is given."""
     return Payer(f"billed to the key in {variable}" + (f" at {_host(address)}" if address else ""))
 
 
 def of_provider(provider: Provider) -> Payer:
+    """The payer for a provider that has a table in the settings."""
     if provider.api_key_env:
         return key_in(provider.api_key_env, provider.base_url)
     if not provider.base_url:
@@ -30,8 +34,8 @@ def of_provider(provider: Provider) -> Payer:
     return Payer(f"on {kind} at {_host(provider.base_url)}, with no key")
 
 
-def of_maker(name: str) -> Payer:
-    """For a provider that has no table in the settings, and so takes its usual variables."""
+def of_standard_provider(name: str) -> Payer:
+    """The payer for a provider that has no table in the settings, and so reads its standard environment variables."""
     prefix = name.partition("-")[0].upper()
     address = os.environ.get(f"{prefix}_BASE_URL")
     if os.environ.get(variable := f"{prefix}_API_KEY"):

@@ -1,1 +1,1 @@
-"""Where issues and pull requests live: one protocol, for GitHub and for Gitea or Forgejo."""
+"""Clients for the forges that host issues and pull requests: GitHub, and Gitea or Forgejo."""

@@ -1,4 +1,4 @@
-"""Which repository on which forge, from a git remote and `[forge]`; and which issue, from what a person typed."""
+"""Finds a repository's forge from its git remote and `[forge]`, and parses references to its issues."""
 
 import ipaddress
 import re
@@ -23,11 +23,13 @@ _ALIASES = {"ssh.github.com": "github.com", "www.github.com": "github.com"}
 
 @dataclass(frozen=True)
 class Address:
+    """The location of one repository on a forge."""
+
     kind: Kind
     url: str
     """The forge's home page, with no slash at the end."""
     repository: str
-    """`owner/name`."""
+    """The repository's name, as `owner/name`."""
 
     @property
     def host(self) -> str:
@@ -48,7 +50,7 @@ class Address:
         return f"https://api.{self.host}" if run_by_github(self.host) else f"{self.url}/api/v3"
 
     def find_number(self, reference: str) -> int | None:
-        """The number in `12`, `#12`, `owner/name#12` or a URL, if it is one of this repository's."""
+        """Parse `12`, `#12`, `owner/name#12` or a URL. Return the number, or None unless it is in this repository."""
         home, repository = re.escape(self.url.partition("://")[2]), re.escape(self.repository)
         short = rf"(?:(?:{repository})?#)?{_NUMBER}"
         long = rf"(?:https?://)?(?:www\.)?{home}/{repository}/(?:issues|pulls?)/{_NUMBER}(?:[/?#]\S*)?"
@@ -56,6 +58,7 @@ class Address:
         return int(found[1] or found[2]) if found else None
 
     def number(self, reference: str) -> int:
+        """Parse a reference to an issue or pull request of this repository, or raise `UsageError`."""
         if number := self.find_number(reference):
             return number
         here = f"{self.url}/{self.repository}"
@@ -65,14 +68,16 @@ class Address:
 
 
 def run_by_github(host: str) -> bool:
+    """Whether GitHub itself hosts this server, as opposed to a self-hosted GitHub Enterprise Server."""
     return host == "github.com" or host.endswith(".ghe.com")
 
 
 def locate(settings: ForgeSettings, remote_url: str | None) -> Address:
+    """Work out the repository's address from the `[forge]` settings, and from the remote's URL for what they omit."""
     url, repository = settings.url, settings.repository
     if not (url and repository):
-        remote_home, remote_repository = _split(settings.remote, remote_url)
-        if not url and _is_exposed(remote_home):
+        remote_home, remote_repository = _split_remote(settings.remote, remote_url)
+        if not url and _is_unencrypted(remote_home):
             raise UsageError(
                 f"The token would travel to {remote_home} unencrypted. "
                 f"Set `url` in [forge] of {FILE_NAME}: to an https address, or to this one if you accept that."
@@ -82,8 +87,11 @@ def locate(settings: ForgeSettings, remote_url: str | None) -> Address:
     return Address(_kind(settings, urlsplit(url).netloc), url, repository)
 
 
-def _split(remote: str, remote_url: str | None) -> tuple[str, str]:
-    """The forge's home page and the repository. No message shows the remote's URL, which may hold a password."""
+def _split_remote(remote: str, remote_url: str | None) -> tuple[str, str]:
+    """Split a remote's URL into the forge's home page and the repository.
+
+    Errors never quote the URL, because it may hold a password.
+    """
     fix = f"or set `url` and `repository` in [forge] of {FILE_NAME}."
     if remote_url is None:
         raise UsageError(f'This repository has no remote "{remote}". Add it, name another as `remote`, {fix}')
@@ -92,13 +100,16 @@ def _split(remote: str, remote_url: str | None) -> tuple[str, str]:
         raise UsageError(f'The remote "{remote}" does not lead to OWNER/NAME on a forge. Change it, {fix}')
     scheme, host = (found["scheme"] or "ssh").lower(), (found["host"] or found["scp_host"]).lower()
     host = _ALIASES.get(host, host)
-    if scheme not in ("http", "https"):  # Its port and path say nothing about the web server's.
+    if scheme not in ("http", "https"):  # An ssh or git URL's port and path don't apply to the web server.
         return f"https://{host}", found["repository"]
-    port = "" if (scheme, found["port"]) in (("https", ":443"), ("http", ":80")) else found["port"] or ""
+    port = found["port"] or ""
+    if (scheme, port) in (("https", ":443"), ("http", ":80")):
+        port = ""
     return f"{scheme}://{host}{port}{found['path']}".rstrip("/"), found["repository"]
 
 
-def _is_exposed(url: str) -> bool:
+def _is_unencrypted(url: str) -> bool:
+    """Whether requests to this URL would leave the machine unencrypted."""
     parts = urlsplit(url)
     try:
         local = ipaddress.ip_address(parts.hostname or "").is_loopback

@@ -1,4 +1,4 @@
-"""From a checkout and its settings to a forge that is known to work."""
+"""Connects to the forge of a checkout, and checks that the token has the access that depute needs."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -29,28 +29,32 @@ async def find_address(root: Path, settings: ForgeSettings) -> Address:
 async def connect(
     root: Path, settings: ForgeSettings, wait: Wait = sleep, *, fence: Fence | None = None
 ) -> AsyncIterator[Forge]:
-    """The forge of the checkout at `root`. Nothing is sent until it is used, and no write unless `fence` allows."""
+    """Open a client for the forge of the checkout at `root`.
 
-    async def before(request: httpx2.Request) -> None:
+    Nothing is sent until the client is used. `fence` is called before every write, and may raise to prevent it.
+    """
+
+    async def check_fence(request: httpx2.Request) -> None:
         if fence and request.method != "GET":
             await fence()
 
     address = await find_address(root, settings)
     token = find_token(address, settings.token_env)
-    kind = GitHub if address.kind == "github" else Gitea
-    interval = kind.WRITE_INTERVAL if settings.write_interval is None else settings.write_interval
-    headers = {"User-Agent": "depute", **kind.HEADERS}
-    async with httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, event_hooks={"request": [before]}) as http:
-        yield kind(
-            address, Client(http, address.api_url, token, kind.PERMISSIONS, interval, settings.outage_wait, wait)
+    forge_class = GitHub if address.kind == "github" else Gitea
+    interval = forge_class.WRITE_INTERVAL if settings.write_interval is None else settings.write_interval
+    headers = {"User-Agent": "depute", **forge_class.HEADERS}
+    async with httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, event_hooks={"request": [check_fence]}) as http:
+        yield forge_class(
+            address, Client(http, address.api_url, token, forge_class.PERMISSIONS, interval, settings.outage_wait, wait)
         )
 
 
 async def preflight(forge: Forge) -> Repository:
-    """Raises `UsageError` unless the forge answers, and lets the token read CI and its account push."""
+    """Return the repository, or raise `UsageError` unless the forge answers and the token can read CI and push."""
     try:
         me, repository = await forge.me(), await forge.repository()
-        await forge.ci(repository.default_branch)  # Some tokens can do all but this, which would show only at the end.
+        # Some tokens lack only CI access, which would otherwise show only at the end of a work.
+        await forge.ci(repository.default_branch)
     except (ForgeError, Paused) as error:
         raise UsageError(str(error)) from None
     if not repository.can_push:

@@ -1,4 +1,4 @@
-"""Reads "Depends on #3, #4" from an issue, in the ways that people type it."""
+"""Finds an issue's dependencies in its text, such as "Depends on #3, #4" or "Blocked by #5"."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,8 @@ _PHRASE = re.compile(
     re.IGNORECASE,
 )
 _FILLER = r"(?:[ \t:,;&+/-]|\b(?:and|also|both|issues?|PRs?|pull requests?)\b)"
-# A line goes on after a comma or "and", and a remark in brackets may follow each reference.
+# The next reference in a list. The list may wrap after a comma, a colon or "and", and a remark in brackets may follow
+# each reference.
 _NEXT = re.compile(
     rf"(?:{_FILLER}|(?<=[,:])\n|(?<=and)\n)*({REFERENCE})(?:#[\w-]+|\b)(?: *\([^()#]*\))?", re.IGNORECASE
 )
@@ -22,47 +23,60 @@ _CHECKBOX = re.compile(r"^\[[ xX]\] *")
 
 
 def depends_on(body: str, address: Address) -> list[int]:
-    """The numbers, in order. Code, quotations, comments, struck text and other repositories' issues don't count."""
+    """Return the numbers of the issues that `body` depends on, in order.
+
+    Code, quotations, HTML comments, struck-out text and other repositories' issues are ignored.
+    """
     references: list[str] = []
-    listing: int | None = None  # The depth of a line that ended with the phrase, and so announced a list.
+    # The list depth of a line like "Depends on:", whose references follow in the next blocks.
+    intro_depth: int | None = None
     for depth, line in _blocks(body):
-        if listing is not None:
+        if intro_depth is not None:
             references += _references(_CHECKBOX.sub("", line))
-            listing = listing if depth > listing else None
+            if depth <= intro_depth:
+                intro_depth = None
         for phrase in _PHRASE.finditer(line):
             if not phrase["negation"]:
                 rest = line[phrase.end() :]
                 references += _references(rest.lstrip(": \n"))
-                listing = listing if rest.strip(": ") else depth
+                if not rest.strip(": "):
+                    intro_depth = depth
     numbers = (address.find_number(re.sub(r"(?i)^(GH-|!)", "#", reference)) for reference in references)
     return list(dict.fromkeys(number for number in numbers if number))
 
 
-def _references(words: str) -> Iterator[str]:
+def _references(text: str) -> Iterator[str]:
     position = 0
-    while found := _NEXT.match(words, position):
+    while found := _NEXT.match(text, position):
         yield found[1]
         position = found.end()
 
 
 def _blocks(body: str) -> Iterator[tuple[int, str]]:
-    """The words of each paragraph, heading and cell, and how many lists it is in."""
+    """Yield the list depth and the text of each paragraph, heading and table cell outside a quotation."""
     depth = quotes = 0
     for token in MARKDOWN.parse(body):
-        depth += token.nesting if token.tag == "li" else 0
-        quotes += token.nesting if token.tag == "blockquote" else 0
+        if token.tag == "li":
+            depth += token.nesting
+        elif token.tag == "blockquote":
+            quotes += token.nesting
         if token.children and not quotes:
-            yield depth, "".join(_words(token.children))
+            yield depth, "".join(_plain_text(token.children))
 
 
-def _words(tokens: list[Token]) -> Iterator[str]:
-    hidden, in_issue_link = 0, False
+def _plain_text(tokens: list[Token]) -> Iterator[str]:
+    """Yield the plain text of inline tokens, without struck-out text. A link to an issue yields its target."""
+    struck_out, in_issue_link = 0, False
     for token in tokens:
         if token.tag == "s":
-            hidden += token.nesting
+            struck_out += token.nesting
         elif token.tag == "a":
             target = re.match(REFERENCE, str(token.attrs.get("href", "")))
             in_issue_link = target is not None
-            yield target[0] if target and not hidden else ""
-        elif not hidden and not in_issue_link:
-            yield "\n" if token.tag == "br" else token.content if token.type == "text" else ""
+            if target and not struck_out:
+                yield target[0]
+        elif not struck_out and not in_issue_link:
+            if token.tag == "br":
+                yield "\n"
+            elif token.type == "text":
+                yield token.content

@@ -1,4 +1,4 @@
-"""What depute asks of a forge, and what it gets back."""
+"""The `Forge` protocol, with the records that it returns and the errors that it raises."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,23 +12,25 @@ CloseReason = Literal["completed", "not_planned"]
 
 
 class ForgeError(DeputeError):
-    """The forge would not do what was asked."""
+    """A request to the forge failed."""
 
 
 class Denied(ForgeError):
-    """The token is bad, or lacks a permission."""
+    """The forge refused the token, which is invalid or lacks a permission."""
 
 
 class NotFound(ForgeError):
-    """There is no such thing, or the token may not see it."""
+    """The requested resource does not exist, or the token may not see it."""
 
 
 class Uncertain(ForgeError):
-    """A write may or may not have happened. Look for its effect, and send it again only if there is none."""
+    """A write to the forge may or may not have happened. Look for its effect before sending it again."""
 
 
 @dataclass(frozen=True)
 class Repository:
+    """A repository's settings on the forge, and whether this account may push to it."""
+
     default_branch: str
     can_push: bool
     merge_methods: tuple[MergeMethod, ...]
@@ -36,6 +38,8 @@ class Repository:
 
 @dataclass(frozen=True)
 class Issue:
+    """An issue on the forge, or a pull request read as an issue."""
+
     number: int
     title: str
     body: str
@@ -44,11 +48,13 @@ class Issue:
     author: str
     url: str
     is_pull: bool
-    """Pull requests are numbered with the issues, and take comments and labels as they do."""
+    """Whether this is a pull request. Pull requests share their numbers, comments and labels with issues."""
 
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment on an issue or a pull request."""
+
     id: int
     body: str
     author: str
@@ -57,6 +63,8 @@ class Comment:
 
 @dataclass(frozen=True)
 class Pull:
+    """A pull request on the forge."""
+
     number: int
     title: str
     body: str
@@ -73,7 +81,7 @@ class Pull:
 
 @dataclass(frozen=True)
 class Job:
-    """A commit status or a check run."""
+    """One CI result for a commit: a commit status or a check run."""
 
     name: str
     state: Literal["pending", "green", "red", "skipped"]
@@ -84,15 +92,19 @@ class Job:
 
 @dataclass(frozen=True)
 class CI:
+    """All the CI jobs that have reported on one commit."""
+
     jobs: tuple[Job, ...]
 
     @property
     def state(self) -> Literal["none", "pending", "green", "red"]:
-        """Red as soon as one job is. A skipped job is no obstacle, but no evidence either."""
+        """The overall state, which is red as soon as one job is red. Skipped jobs are ignored."""
         states = {job.state for job in self.jobs}
-        return (
-            "red" if "red" in states else "pending" if "pending" in states else "green" if "green" in states else "none"
-        )
+        if "red" in states:
+            return "red"
+        if "pending" in states:
+            return "pending"
+        return "green" if "green" in states else "none"
 
     @property
     def failures(self) -> list[Job]:
@@ -101,26 +113,31 @@ class CI:
 
 @dataclass(frozen=True)
 class Merged:
+    """The outcome of a merge that succeeded."""
+
     commit: str
 
 
 @dataclass(frozen=True)
 class HeadMoved:
-    """The pull request's head is not the pinned commit. Someone else may even have merged it."""
+    """A merge failed because the pull request's head is not the expected commit. Someone else may have merged it."""
 
     head: str
 
 
 @dataclass(frozen=True)
 class NotMergeable:
-    """It conflicts with its base or lags behind it, or the forge has yet to find out. Update it or ask again."""
+    """A merge failed for a reason that updating the branch or retrying may fix.
+
+    The branch conflicts with its base or is behind it, or the forge has not finished checking.
+    """
 
     reason: str
 
 
 @dataclass(frozen=True)
 class Refused:
-    """A rule stands in the way, such as a required status or review, or the pull request is closed."""
+    """A merge was refused by a rule, such as a required status or review, or because the pull request is closed."""
 
     reason: str
 
@@ -129,11 +146,11 @@ MergeOutcome = Merged | HeadMoved | NotMergeable | Refused
 
 
 class Forge(Protocol):
-    """One repository, as one account sees it.
+    """The operations on one repository of a forge, as one account.
 
-    Any call may raise `ForgeError`, or `Paused` when the forge stays down. After `Uncertain`, look before you
-    repeat `create_issue`, `add_comment` or `create_pull`; every other call is safe to repeat. Text is sent as it is
-    given: see `markup`.
+    Any call may raise `ForgeError`, or `Paused` when the forge stays down. After `Uncertain`, look for the effect
+    before repeating `create_issue`, `add_comment` or `create_pull`; every other call is safe to repeat. Text is sent
+    unchanged, so pass untrusted text through `markup` first.
     """
 
     @property
@@ -142,7 +159,8 @@ class Forge(Protocol):
     def git_environment(self) -> dict[str, str]:
         """Variables with which git can fetch from and push to `address.git_url`. They hold the token."""
 
-    async def me(self) -> str: ...
+    async def me(self) -> str:
+        """Return the login of the token's account."""
 
     async def repository(self) -> Repository: ...
 
@@ -159,25 +177,25 @@ class Forge(Protocol):
     async def create_issue(self, title: str, body: str) -> Issue: ...
 
     async def link_sub_issue(self, parent: int, child: int) -> bool:
-        """False where the server or the repository has no such links."""
+        """Make `child` a sub-issue of `parent`. Return False if the server or repository has no such links."""
 
     async def close_issue(self, number: int, reason: CloseReason) -> None:
-        """Gitea keeps no reason, and refuses while a sub-issue is open."""
+        """Close an issue. Gitea doesn't store the reason, and refuses while a sub-issue is open."""
 
     async def comments(self, number: int) -> list[Comment]:
-        """Oldest first."""
+        """List the comments on an issue or pull request, oldest first."""
 
     async def add_comment(self, number: int, body: str) -> Comment: ...
 
     async def edit_comment(self, comment: int, body: str) -> Comment: ...
 
     async def add_labels(self, number: int, labels: Sequence[str]) -> None:
-        """Those that the repository lacks are created."""
+        """Add labels to an issue or pull request, creating any that the repository lacks."""
 
     async def remove_label(self, number: int, label: str) -> None: ...
 
     async def pull_for(self, branch: str) -> Pull | None:
-        """The newest pull request from this branch of the repository itself, in any state."""
+        """Find the newest pull request from this branch, in any state. Pull requests from forks are ignored."""
 
     async def pull(self, number: int) -> Pull: ...
 
@@ -186,7 +204,7 @@ class Forge(Protocol):
     async def edit_pull(self, number: int, title: str, body: str) -> Pull: ...
 
     async def ci(self, commit: str) -> CI:
-        """What has reported so far. A state that depute doesn't know is red."""
+        """Fetch the CI jobs that have reported on a commit so far. A job in an unknown state counts as red."""
 
     async def merge(self, number: int, head: str, method: MergeMethod, title: str) -> MergeOutcome:
-        """Merge only if the pull request's head is the commit `head`."""
+        """Merge a pull request, but only if its head is the commit `head`."""

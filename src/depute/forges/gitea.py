@@ -1,4 +1,4 @@
-"""Gitea, and Forgejo, which grew out of it."""
+"""The client for Gitea, and for its fork Forgejo."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -11,10 +11,12 @@ from typing import ClassVar
 from depute.forges.forge import CI, CloseReason, Denied, Job, MergeMethod, NotFound, Pull, Uncertain
 from depute.forges.rest import LABEL_COLOUR, Json, Query, RestForge, segment
 
-_WRITING = ("write", "admin", "owner")
+_WRITE_PERMISSIONS = ("write", "admin", "owner")
 
 
 class Gitea(RestForge):
+    """The `Forge` for a repository on Gitea or Forgejo."""
+
     HEADERS: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
     PERMISSIONS = "It needs the scopes read:user, write:issue and write:repository, and an account with write access."
     WRITE_INTERVAL = 0
@@ -32,10 +34,11 @@ class Gitea(RestForge):
         for number in count(1):
             reply = await self._client.request("GET", path, query={**(query or {}), "limit": 50, "page": number})
             page = self._client.decode(reply)
-            fresh = [item for item in (page[key] if key else page) or [] if item["id"] not in seen]
-            if not fresh:
+            items = page[key] if key else page
+            new_items = [item for item in items or [] if item["id"] not in seen]
+            if not new_items:
                 return
-            for item in fresh:
+            for item in new_items:
                 seen.add(item["id"])
                 yield item
 
@@ -46,16 +49,21 @@ class Gitea(RestForge):
         reply = await self._client.request("GET", path, accept=(403, 404))
         if reply.status_code == 403:  # Only an administrator may ask about someone else.
             return await self._is_writing_assignee(user)
-        return reply.is_success and self._client.decode(reply)["permission"] in _WRITING
+        return reply.is_success and self._client.decode(reply)["permission"] in _WRITE_PERMISSIONS
 
     async def _is_writing_assignee(self, user: str) -> bool:
-        """Those who can be assigned an issue are the writers, and the members of teams that only read."""
+        """Work out from the list of assignees whether a user may write.
+
+        That list holds the writers, but also the members of read-only teams, so raise `Denied` if the user is listed
+        and there is such a team.
+        """
         assignees = await self._client.get(f"{self._repo}/assignees")
         if user.casefold() not in (assignee["login"].casefold() for assignee in assignees):
             return False
-        reply = await self._client.request("GET", f"{self._repo}/teams", accept=(405,))  # A person has no teams.
+        # Gitea answers 405 for a personal repository, which has no teams.
+        reply = await self._client.request("GET", f"{self._repo}/teams", accept=(405,))
         teams = self._client.decode(reply) if reply.is_success else []
-        if all((team["units_map"] or {}).get("repo.code", team["permission"]) in _WRITING for team in teams):
+        if all((team["units_map"] or {}).get("repo.code", team["permission"]) in _WRITE_PERMISSIONS for team in teams):
             return True
         raise Denied(
             f"{self.address.repository} has a team that may not write, and only an administrator can see whether "
@@ -71,7 +79,7 @@ class Gitea(RestForge):
             return child_id in [issue["id"] async for issue in self._list(path)]
 
         try:
-            if not await is_linked():  # A second link is answered with 500, like an outage.
+            if not await is_linked():  # Gitea answers a duplicate link with 500, which looks like an outage.
                 await self._client.create(path, {"owner": owner, "repo": name, "index": child})
         except NotFound:
             return False
@@ -84,12 +92,12 @@ class Gitea(RestForge):
         await self._client.edit(f"{self._repo}/issues/{number}", {"state": "closed"})
 
     @cached_property
-    def _labelling(self) -> asyncio.Lock:
-        """Gitea would let two callers each create a label of the same name."""
+    def _label_lock(self) -> asyncio.Lock:
+        """The lock for creating labels. Without it, two callers could each create a label of the same name."""
         return asyncio.Lock()
 
     async def add_labels(self, number: int, labels: Sequence[str]) -> None:
-        async with self._labelling:
+        async with self._label_lock:
             known = await self._labels(self._repo)
             if any(name.casefold() not in known for name in labels):
                 with suppress(NotFound, Denied):
@@ -107,7 +115,7 @@ class Gitea(RestForge):
             await self._client.request("DELETE", f"{path}/labels/{found['id']}")
 
     async def pull_for(self, branch: str) -> Pull | None:
-        # There is no filter by head, and the look-up by base and head gives only one of several.
+        # Gitea can't filter by head, and its lookup by base and head returns only one of several matches.
         return await self._newest_pull(branch, {})
 
     def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
@@ -117,7 +125,11 @@ class Gitea(RestForge):
         return CI(tuple([await self._with_log(job, commit) for job in await self._statuses(commit)]))
 
     async def _with_log(self, job: Job, commit: str) -> Job:
-        """Gitea Actions reports a job as a status that links to its page. Only the repository's owner may list jobs."""
+        """Add the log to a red Gitea Actions job.
+
+        Gitea reports such a job as a status that links to the job's page. Only the repository's owner may list jobs, so
+        for other accounts the job is returned unchanged.
+        """
         if job.state != "red" or "/actions/runs/" not in job.url:
             return job
         actions = f"{self._repo}/actions"
@@ -125,7 +137,6 @@ class Gitea(RestForge):
             async for run in self._list(f"{actions}/runs", {"head_sha": commit}, key="workflow_runs"):
                 async for each in self._list(f"{actions}/runs/{run['id']}/jobs", key="jobs"):
                     if each["html_url"].endswith(job.url):
-                        return replace(
-                            job, report=await self._client.log(f"{actions}/jobs/{each['id']}/logs") or job.report
-                        )
+                        log = await self._client.log(f"{actions}/jobs/{each['id']}/logs")
+                        return replace(job, report=log or job.report)
         return job

@@ -1,4 +1,4 @@
-"""GitHub and GitHub Enterprise."""
+"""The client for GitHub and GitHub Enterprise."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +11,8 @@ from depute.forges.rest import LABEL_COLOUR, Json, Query, RestForge, job, segmen
 
 
 class GitHub(RestForge):
+    """The `Forge` for a repository on GitHub or GitHub Enterprise."""
+
     HEADERS: ClassVar[Mapping[str, str]] = {
         "Accept": "application/vnd.github+json",
         "X-GitHub-Api-Version": "2022-11-28",
@@ -39,7 +41,7 @@ class GitHub(RestForge):
                     yield item
             if "next" not in reply.links:
                 return
-            # Only the link's query is used, so it can't lead the token to another host.
+            # Use only the link's query, so that a link can't send the token to another host.
             query = dict(httpx2.URL(reply.links["next"]["url"]).params)
 
     async def can_write(self, user: str) -> bool:
@@ -67,7 +69,7 @@ class GitHub(RestForge):
             return
         known = await self._labels(self._repo)
         for name in labels:
-            if name.casefold() not in known:  # 422 says that someone else was quicker.
+            if name.casefold() not in known:  # 422 means that someone else has just created the label.
                 await self._client.request(
                     "POST", f"{self._repo}/labels", {"name": name, "color": LABEL_COLOUR}, accept=(422,)
                 )
@@ -84,10 +86,13 @@ class GitHub(RestForge):
 
     async def ci(self, commit: str) -> CI:
         path = f"{self._repo}/commits/{segment(commit)}"
-        # Workflows come first: one that has finished by now can add no job that the next request would miss.
+        # Read the suites before the runs: a suite that has finished by now can't add a run that the second request
+        # would miss.
         suites = [suite async for suite in self._list(f"{path}/check-suites", key="check_suites")]
         runs = [run async for run in self._list(f"{path}/check-runs", {"filter": "latest"}, key="check_runs")]
-        workflows = [job("GitHub Actions", _state(suite), None, None) for suite in suites if _tells_more(suite)]
+        workflows = [
+            job("GitHub Actions", _state(suite), None, None) for suite in suites if _has_unreported_jobs(suite)
+        ]
         return CI((*await self._statuses(commit), *[await self._job(run) for run in runs], *workflows))
 
     async def _job(self, run: Json) -> Job:
@@ -95,9 +100,8 @@ class GitHub(RestForge):
         found = job(run["name"], _state(run), run["html_url"], "\n\n".join(filter(None, output)))
         if found.state != "red" or not _is_actions(run):
             return found
-        return replace(
-            found, report=await self._client.log(f"{self._repo}/actions/jobs/{run['id']}/logs") or found.report
-        )
+        log = await self._client.log(f"{self._repo}/actions/jobs/{run['id']}/logs")
+        return replace(found, report=log or found.report)
 
 
 def _state(check: Json) -> str | None:
@@ -109,9 +113,10 @@ def _is_actions(check: Json) -> bool:
     return (check["app"] or {}).get("slug") == "github-actions"
 
 
-def _tells_more(suite: Json) -> bool:
-    """Whether this is a workflow with jobs still to come, or one that ended without any.
+def _has_unreported_jobs(suite: Json) -> bool:
+    """Whether a check suite is an Actions workflow that is unfinished, or that ended without any job.
 
-    Every installed app gets a suite too, and those that run no checks leave theirs queued for good.
+    Other apps' suites are ignored: every installed app gets a suite, and an app that runs no checks leaves its suite
+    queued for ever.
     """
     return _is_actions(suite) and (suite["status"] != "completed" or not suite["latest_check_runs_count"])

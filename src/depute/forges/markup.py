@@ -1,4 +1,4 @@
-"""Text on a forge: hidden markers, and other people's words made safe to post."""
+"""Prepares text for a forge: adds and finds depute's hidden markers, and makes untrusted text safe to post."""
 
 import json
 import re
@@ -9,12 +9,12 @@ from markdown_it import MarkdownIt
 
 from depute import text
 
-BODY_LIMIT = 65_536  # GitHub's, in characters. Gitea takes more.
-TITLE_LIMIT = 255  # Gitea's. GitHub takes one more.
+BODY_LIMIT = 65_536  # GitHub's limit, in characters. Gitea allows more.
+TITLE_LIMIT = 255  # Gitea's limit. GitHub allows one more character.
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_BREAK = "\N{ZERO WIDTH SPACE}"
-_CUT = "\n\n*The rest is left out.*"
+_ZERO_WIDTH_SPACE = "\N{ZERO WIDTH SPACE}"
+_TRUNCATION_NOTE = "\n\n*The rest is left out.*"
 
 _MARKER = re.compile(r"^<!-- depute:([\w-]+) (\{.*\}) -->[ \t\r]*$", re.MULTILINE)
 _MARKER_START = re.compile(r"<(?=!--\s*depute:)")
@@ -44,21 +44,24 @@ P = TypeVar("P", bound=Post)
 
 
 def marked(body: str, kind: str, /, **payload: str) -> str:
-    """`body` under a hidden marker, cut to what a forge takes. Its untrusted parts must have been made safe."""
-    # No character is left that could end the HTML comment, or mean something if the body became a commit message.
+    """Put a hidden marker above `body`, and cut the result to the forge's size limit.
+
+    The caller must already have made the untrusted parts of `body` safe.
+    """
+    # Escape every character that could end the HTML comment, or have an effect in a commit message.
     data = re.sub(r"[<>@#!/-]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(payload, sort_keys=True))
     head = f"<!-- depute:{kind} {data} -->\n\n"
-    room = BODY_LIMIT - len(head)
-    if len(body) <= room:
+    max_length = BODY_LIMIT - len(head)
+    if len(body) <= max_length:
         return head + body
-    while len(whole := _closed(body) + _CUT) > room:
-        # Only between lines, because half of a code span is no longer code.
-        body = body[: len(body) - (len(whole) - room)].rpartition("\n")[0]
+    while len(whole := _close_fence(body) + _TRUNCATION_NOTE) > max_length:
+        # Cut only between lines, because half of a code span would not be rendered as code.
+        body = body[: len(body) - (len(whole) - max_length)].rpartition("\n")[0]
     return head + whole
 
 
 def find_marked(posts: Iterable[P], me: str, kind: str) -> list[tuple[P, dict[str, str]]]:
-    """Our own posts that have a marker of this kind, each with its payload. Anyone else's marker is just text."""
+    """Return the posts by `me` that have a marker of this kind, each with its payload. Other authors are ignored."""
     return [
         (post, payload)
         for post in posts
@@ -77,79 +80,94 @@ def _payload(body: str, kind: str) -> dict[str, str] | None:
 
 
 def unmarked(body: str) -> str:
+    """Return a post's body without its hidden markers."""
     return _MARKER.sub("", body).strip()
 
 
 def safe(markdown: str, limit: int = 20_000) -> str:
-    """Untrusted Markdown as blocks of their own: put a blank line on either side, and don't indent them.
+    """Make untrusted Markdown safe to post.
 
-    Nothing in it can be a marker, mention anyone, close an issue, or hide what follows. Code stays fit to copy.
+    The result can't be a marker, mention anyone, close an issue, or hide what follows it. Code can still be copied. Put
+    a blank line on either side of the result, and don't indent it.
     """
-    markdown, room = text.strip_controls(markdown), limit
+    markdown, max_length = text.strip_controls(markdown), limit
     while True:
-        kept = _disarm(markdown[:room])
-        gentle = _closed(_defuse_prose(kept))
-        result = (text.fenced(kept) if _is_live(gentle) else gentle) + (_CUT if len(markdown) > room else "")
-        if len(result) <= limit or not room:
+        kept = _break_keywords(markdown[:max_length])
+        escaped = _close_fence(_escape_prose(kept))
+        result = text.fenced(kept) if _has_active_markup(escaped) else escaped
+        if len(markdown) > max_length:
+            result += _TRUNCATION_NOTE
+        if len(result) <= limit or not max_length:
             return result[:limit]
-        room = min(room - 1, room * limit // len(result))
+        max_length = min(max_length - 1, max_length * limit // len(result))
 
 
 def safe_code(output: str, limit: int = 20_000) -> str:
-    """The head and tail of a log or a command's output, as a code block."""
-    return text.fenced(_disarm(text.clip(text.strip_controls(output), limit)))
+    """Format the start and end of a log or a command's output as a code block that is safe to post."""
+    return text.fenced(_break_keywords(text.clip(text.strip_controls(output), limit)))
 
 
 def safe_line(words: str, limit: int = 1000) -> str:
-    """Untrusted text for a place within a line, such as a list item or a table's cell."""
-    line = _defuse(_disarm(text.one_line(words)))
-    if _is_live(line) or "```" in line or "~~~" in line:
+    """Make untrusted text safe to post within a line, such as in a list item or a table cell."""
+    line = _escape(_break_keywords(text.one_line(words)))
+    if _has_active_markup(line) or "```" in line or "~~~" in line:
         line = re.sub(r"[*_~`\[\]<&\\]", r"\\\g<0>", line)
     return text.one_line(line.replace("|", "\\|"), limit)
 
 
 def safe_title(words: str) -> str:
+    """Make untrusted text safe as the title of an issue or a pull request."""
     return text.one_line(safe_message(text.one_line(words)), TITLE_LIMIT)
 
 
 def safe_message(words: str) -> str:
-    """For a commit message, in which a forge knows no code."""
-    return _MENTION.sub(rf"\g<0>{_BREAK}", _disarm(text.strip_controls(words)))
+    """Make untrusted text safe for a commit message, where a forge acts on mentions even inside backticks."""
+    return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", _break_keywords(text.strip_controls(words)))
 
 
-def _disarm(words: str) -> str:
-    """Markers and closing keywords work even in code: a squash may copy a description into a commit message."""
-    return _CLOSING.sub(r"\g<0> issue", _MARKER_START.sub(f"<{_BREAK}", words))
+def _break_keywords(words: str) -> str:
+    """Break markers and closing keywords. This applies to code too, as a squash may copy it into a commit message."""
+    return _CLOSING.sub(r"\g<0> issue", _MARKER_START.sub(f"<{_ZERO_WIDTH_SPACE}", words))
 
 
-def _defuse(words: str) -> str:
-    return _MENTION.sub(rf"\g<0>{_BREAK}", _HTML.sub(rf"\g<0>{_BREAK}", words))
+def _escape(words: str) -> str:
+    """Break mentions and HTML with zero-width spaces."""
+    return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", _HTML.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", words))
 
 
-def _defuse_prose(markdown: str) -> str:
+def _escape_prose(markdown: str) -> str:
+    """Escape mentions and HTML everywhere but in code and URLs."""
     blocks = [token.map for token in MARKDOWN.parse(markdown) if token.type in ("fence", "code_block") and token.map]
     code = {number for start, end in blocks for number in range(start, end)}
-    return "\n".join(line if number in code else _defuse_line(line) for number, line in enumerate(markdown.split("\n")))
+    return "\n".join(line if number in code else _escape_line(line) for number, line in enumerate(markdown.split("\n")))
 
 
-def _defuse_line(line: str) -> str:
+def _escape_line(line: str) -> str:
     pieces, start = [], 0
     for verbatim in _VERBATIM.finditer(line):
-        pieces += [_defuse(line[start : verbatim.start()]), verbatim[0]]
+        pieces += [_escape(line[start : verbatim.start()]), verbatim[0]]
         start = verbatim.end()
-    return "".join(pieces) + _defuse(line[start:])
+    return "".join(pieces) + _escape(line[start:])
 
 
-def _is_live(markdown: str) -> bool:
-    """Whether a parser still finds something that acts, where `_defuse_prose` guessed wrong about what is code."""
+def _has_active_markup(markdown: str) -> bool:
+    """Whether a Markdown parser still finds HTML, a mention or a closing keyword.
+
+    That happens where `_escape_prose` guessed wrong about what is code.
+    """
     tokens = [each for token in MARKDOWN.parse(markdown) for each in token.children or [token]]
     if any(token.type.startswith("html") for token in tokens):
         return True
-    pieces = [token.content if token.type == "text" else "\n" if "break" in token.type else "" for token in tokens]
+    pieces = []
+    for token in tokens:
+        if token.type == "text":
+            pieces.append(token.content)
+        elif "break" in token.type:
+            pieces.append("\n")
     return bool(_CLOSING.search("".join(pieces))) or any(_MENTION.search(re.sub(_URL, "", piece)) for piece in pieces)
 
 
-def _closed(markdown: str) -> str:
-    """With the fence that its last code block lacks, which would otherwise swallow what follows."""
+def _close_fence(markdown: str) -> str:
+    """Close the last code fence if it is open, so that it doesn't swallow the text that follows."""
     last = MARKDOWN.parse(f"{markdown}\n\nafter")[-1]
     return f"{markdown}\n{last.markup}" if last.type == "fence" else markdown

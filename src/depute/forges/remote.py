@@ -1,4 +1,4 @@
-"""A work's side of the forge: its branch and its pull request there."""
+"""A work's branch and pull request on the forge."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,44 +13,50 @@ from depute.workspace.location import Location
 
 T = TypeVar("T")
 
-PAUSES = (1, 3, 10)
+_RETRY_DELAYS = (1, 3, 10)
 
 
 async def once(find: Callable[[], Awaitable[T | None]], make: Callable[[], Awaitable[T]]) -> T:
-    """Look before making it: a crash or a lost reply may hide that it has been made."""
-    for pause in PAUSES:
+    """Return what `find` finds, or else call `make`.
+
+    A crash or a lost reply may hide that `make` has already worked, so `find` is called before every try.
+    """
+    for delay in _RETRY_DELAYS:
         try:
             return await find() or await make()
         except Uncertain:
-            await asyncio.sleep(pause)
+            await asyncio.sleep(delay)
     return await find() or await make()
 
 
 class Remote:
+    """A work's access to the forge: the API as `forge`, and git operations on the forge's branches."""
+
     def __init__(self, forge: Forge, location: Location, branch: str = "") -> None:
         self.forge = forge
         self.updates = 0
-        """How often the branch has had to catch up before a merge."""
+        """How many times the branch has had to be updated from its base before a merge."""
         self._branch = branch
         self._git = Git(location.root, forge.git_environment())
 
     async def tip(self, branch: str) -> str | None:
-        listed = await self._reach("ls-remote", self.forge.address.git_url, f"refs/heads/{branch}")
+        """Return the commit at the tip of a branch on the forge, or None if there is no such branch."""
+        listed = await self._run_git("ls-remote", self.forge.address.git_url, f"refs/heads/{branch}")
         return next((line.split()[0] for line in listed.splitlines() if line.endswith(f"\trefs/heads/{branch}")), None)
 
     async def fetch(self, branch: str) -> str | None:
-        """The branch's tip on the forge, with its history made available here. No ref of the user's changes."""
+        """Fetch a branch's commits from the forge, and return its tip. No local ref changes."""
         tip = await self.tip(branch)
         if tip and not await self._git.succeeds("rev-list", "--quiet", "--objects", tip, "--not", "--all"):
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            await self._reach("fetch", *options, self.forge.address.git_url, f"refs/heads/{branch}")
+            await self._run_git("fetch", *options, self.forge.address.git_url, f"refs/heads/{branch}")
         return tip
 
     async def push(self, commit: str, over: str | None) -> bool:
-        """Never by force. False if someone has pushed since the branch was seen at `over`."""
+        """Push `commit` to the work's branch, without force. Return False if the branch has moved on from `over`."""
         target = f"{commit}:refs/heads/{self._branch}"
         try:
-            await self._reach("push", "--quiet", "--no-follow-tags", self.forge.address.git_url, target)
+            await self._run_git("push", "--quiet", "--no-follow-tags", self.forge.address.git_url, target)
         except Paused:
             if await self.tip(self._branch) == over:
                 raise
@@ -58,14 +64,15 @@ class Remote:
         return True
 
     async def still_stands(self, pull: int, head: str) -> bool:
-        """Whether the pull request is open, at this commit. Git knows of a push before the API does."""
+        """Whether the pull request is open and its branch is at `head`. Asks git, which sees a push before the API."""
         return (await self.forge.pull(pull)).state == "open" and await self.tip(self._branch) == head
 
     async def sub_issues(self, parent: int) -> list[tuple[Issue, dict[str, str]]]:
+        """List the sub-issues that depute opened for `parent`, each with its marker's payload."""
         made = markup.find_marked(await self.forge.own_issues(after=parent), await self.forge.me(), "sub-issue")
         return [(issue, marker) for issue, marker in made if marker.get("parent") == str(parent)]
 
-    async def _reach(self, *args: str) -> str:
+    async def _run_git(self, *args: str) -> str:
         done = await self._git.run_remote(*args)
         if done.code:
             raise Paused(f"git could not {args[0]} {self.forge.address.git_url}: {one_line(done.complaint, 500)}")

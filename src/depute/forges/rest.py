@@ -1,4 +1,4 @@
-"""What the APIs of GitHub and Gitea have in common, which is most of what depute needs."""
+"""The parts of the REST API that GitHub and Gitea share."""
 
 import re
 from abc import ABC, abstractmethod
@@ -29,7 +29,7 @@ Query = dict[str, str | int]
 LABEL_COLOUR = "ededed"
 
 _MERGE_REFUSALS = (404, 405, 409, 412, 422)
-_PASSING_OBSTACLE = re.compile(
+_TEMPORARY_REFUSAL = re.compile(
     r"try again later|not mergeable|conflict|was modified|behind|already in progress", re.IGNORECASE
 )
 _JOB_STATES: dict[str, Literal["pending", "green", "skipped"]] = {
@@ -40,11 +40,17 @@ _JOB_STATES: dict[str, Literal["pending", "green", "skipped"]] = {
 
 
 class RestForge(ABC):
+    """The base class of `GitHub` and `Gitea`, with the operations that work the same on both."""
+
     HEADERS: ClassVar[Mapping[str, str]]
     PERMISSIONS: ClassVar[str]
+    """A sentence, for error messages, that says which permissions a token needs."""
     WRITE_INTERVAL: ClassVar[float]
+    """The default number of seconds between two writes."""
     MERGE_SWITCHES: ClassVar[Mapping[MergeMethod, str]]
+    """For each merge method, the repository's field that says whether the method is allowed."""
     AUTHOR_FILTER: ClassVar[str]
+    """The query parameter that filters issues by author."""
     ISSUE_FILTERS: ClassVar[Query]
 
     def __init__(self, address: Address, client: Client) -> None:
@@ -55,11 +61,11 @@ class RestForge(ABC):
 
     @abstractmethod
     def _list(self, path: str, query: Query | None = None, key: str | None = None) -> AsyncIterator[Json]:
-        """Every item of every page. `key` names the list, where the reply is an object."""
+        """Yield the items of every page of a list. If each page is an object, `key` names the field with the items."""
 
     @abstractmethod
     def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
-        """Its HTTP method and body."""
+        """Return the HTTP method and the body of a request to merge."""
 
     def git_environment(self) -> dict[str, str]:
         return tokens.git_environment(self.address.git_url, self._client.token)
@@ -94,7 +100,7 @@ class RestForge(ABC):
         return issues[::-1]
 
     async def _issues(self, query: Query) -> AsyncIterator[Issue]:
-        """Newest first. This is no search, whose index would lag behind a write."""
+        """Yield the matching issues, newest first. The search API is avoided, because its index lags behind writes."""
         async for data in self._list(f"{self._repo}/issues", self.ISSUE_FILTERS | query):
             if not (issue := _issue(data)).is_pull:
                 yield issue
@@ -144,14 +150,15 @@ class RestForge(ABC):
             head=head["sha"],
             base=data["base"]["ref"],
             from_fork=(head.get("repo") or {}).get("id") != data["base"]["repo"]["id"],
-            # Until the merge, GitHub names a trial merge here.
+            # Before the merge, GitHub puts the hash of a test merge in this field.
             merged_commit=data["merge_commit_sha"] if merged else None,
         )
 
     async def merge(self, number: int, head: str, method: MergeMethod, title: str) -> MergeOutcome:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
             raise ValueError(f"A merge is pinned to a full commit hash, not to {head!r}.")
-        # The pin makes it safe to repeat. A repeat of one that worked is refused, so look at the pull request too.
+        # Naming the head makes the request safe to retry. But the retry of a merge that worked is refused, so read the
+        # pull request as well as the reply.
         verb, request = self._merge_request(head, method, title)
         reply = await self._client.request(verb, f"{self._repo}/pulls/{number}/merge", request, accept=_MERGE_REFUSALS)
         data = await self._client.get(f"{self._repo}/pulls/{number}")
@@ -167,12 +174,15 @@ class RestForge(ABC):
         if data.get("mergeable_state") == "behind":
             return NotMergeable("The branch is behind its base")
         # Gitea also answers 409 when one of its git hooks rejects the merge.
-        if (reply.status_code == 409 and "rejected" not in reason.lower()) or _PASSING_OBSTACLE.search(reason):
+        if (reply.status_code == 409 and "rejected" not in reason.lower()) or _TEMPORARY_REFUSAL.search(reason):
             return NotMergeable(reason)
         return Refused(reason)
 
     async def _statuses(self, commit: str) -> list[Job]:
-        """The latest status of each context. The combined state beside them is "pending" when there are none."""
+        """Fetch the latest commit status of each context.
+
+        The reply's combined state is ignored, because it is "pending" when there are no statuses.
+        """
         return [
             job(data["context"], data.get("state") or data.get("status"), data["target_url"], data["description"])
             async for data in self._list(f"{self._repo}/commits/{segment(commit)}/status", key="statuses")
@@ -180,10 +190,12 @@ class RestForge(ABC):
 
 
 def job(name: str, state: str | None, url: str | None, description: str | None) -> Job:
+    """Build a `Job` from a forge's fields. An unknown state counts as red."""
     return Job(name, _JOB_STATES.get(state or "", "red"), url or "", description or state or "")
 
 
 def segment(name: str) -> str:
+    """Quote a name for use as one segment of a URL's path."""
     return quote(name, safe="")
 
 
@@ -209,5 +221,5 @@ def _body(data: Json) -> str:
 
 
 def _author(data: Json) -> str:
-    """Nobody, for a deleted account, and for a post that Gitea imported and files under whoever imported it."""
+    """Return a post's author, or "" if the account is deleted or Gitea imported the post under the importer's name."""
     return "" if data.get("original_author") else str((data.get("user") or {}).get("login", ""))

@@ -1,4 +1,4 @@
-"""Where a forge's token comes from, and how git is given it."""
+"""Finds the token for a forge, and passes it to git."""
 
 import base64
 import os
@@ -13,16 +13,19 @@ from depute.workspace.secrets import secret_sources
 
 @dataclass(frozen=True)
 class Token:
+    """A forge's access token, with the name of its source for error messages."""
+
     secret: str = field(repr=False)
     source: str
 
     def __post_init__(self) -> None:
-        # An HTTP client that refuses a header would quote it.
+        # Check here, because the HTTP client's error for an invalid header would quote the token.
         if not re.fullmatch(r"[!-~]+", self.secret):
             raise UsageError(f"The token from {self.source} has spaces or odd characters in it. Copy it again.")
 
 
 def find_token(address: Address, variable: str | None) -> Token:
+    """Read the token from `variable`. If none is named, try the forge's usual variables, and then `gh` for GitHub."""
     names = (variable,) if variable else _usual_variables(address)
     for name in names:
         if secret := os.environ.get(name, "").strip():
@@ -54,13 +57,16 @@ def _ask_gh(host: str) -> str:
 
 
 def git_environment(url: str, token: Token) -> dict[str, str]:
-    """Git settings, as variables, that send the token to `url` alone. They follow any that the user set that way."""
+    """Return the environment variables that make git send the token to `url`, and nowhere else.
+
+    The settings are numbered after any `GIT_CONFIG_*` variables that the user has set.
+    """
     credentials = base64.b64encode(f"x-access-token:{token.secret}".encode()).decode()
     settings = [
-        (f"http.{url}.extraHeader", ""),  # Drops one that a CI checkout left, as two would be refused.
+        (f"http.{url}.extraHeader", ""),  # Clears a header left by a CI checkout: two would be refused.
         (f"http.{url}.extraHeader", f"Authorization: Basic {credentials}"),
-        (f"http.{url}.followRedirects", "false"),  # git would take the header along.
-        (f"credential.{url}.helper", ""),  # A refused token must not make git act as someone else.
+        (f"http.{url}.followRedirects", "false"),  # git would send the token to the redirect's target.
+        (f"credential.{url}.helper", ""),  # If the token is refused, git must not try another login.
     ]
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     variables = {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_ASKPASS": "", "GIT_TERMINAL_PROMPT": "0"}

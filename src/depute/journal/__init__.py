@@ -1,1 +1,1 @@
-"""The only truth about a run: its steps, events, gates, threads and lease."""
+"""The journal: the database that holds all of a run's state, including its steps, events, gates and threads."""

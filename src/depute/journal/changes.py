@@ -1,4 +1,4 @@
-"""Writing the journal. A change and the event that tells of it share one transaction."""
+"""Writes to the journal. A change and the event that reports it are committed in one transaction."""
 
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 from sqlalchemy import Column, Connection, bindparam, delete, func, insert, select, update
 
 from depute.journal import schema
-from depute.journal.database import take_turn
+from depute.journal.database import advisory_lock
 from depute.journal.events import DecisionOverturned, Event, GateAnswered, GateOpened, RunChanged, ThreadStarted
 from depute.journal.records import (
     ID_PREFIXES,
@@ -29,7 +29,7 @@ from depute.journal.summary import ControlState, Summary, from_stored, to_stored
 
 P = ParamSpec("P")
 
-# Built once, because these run for every request.
+# These statements are built once, because they run for every model request.
 _TOUCH = update(schema.runs).where(schema.runs.c.id == bindparam("run"))
 _LAST_SEQ = select(func.max(schema.events.c.seq)).filter_by(run=bindparam("run"))
 _ADD_EVENTS = insert(schema.events)
@@ -47,11 +47,15 @@ def create_run(
     after: int = 0,
     issue: str | None = None,
 ) -> str:
-    """Add a run, numbered past `after` and past every other of its prefix. `issue` is a work's address on a forge."""
+    """Add a run, and return its id.
+
+    Its number is higher than `after`, and than that of every run with the same prefix. `issue` is the address of the
+    issue that a work came from.
+    """
     prefix = f"{ID_PREFIXES[kind]}-"
     summary = Summary(issue=issue, issues=[] if kind == "batch" else None)
     with journal.database.transaction() as connection:
-        take_turn(connection)
+        advisory_lock(connection)
         taken = connection.scalars(select(schema.runs.c.id).where(schema.runs.c.id.startswith(prefix)))
         run = f"{prefix}{max([after, *map(number_of, taken)]) + 1:02}"
         now = time.time()
@@ -66,6 +70,7 @@ def create_run(
 
 @contextmanager
 def changing(journal: Journal, run: str) -> Iterator["Change"]:
+    """Open a transaction on one run. It is committed, with its new events, when the block ends without an error."""
     with journal.database.transaction() as connection:
         change = Change(connection, run)
         yield change
@@ -74,7 +79,7 @@ def changing(journal: Journal, run: str) -> Iterator["Change"]:
 
 
 class Change:
-    """One transaction on one run."""
+    """The writes that can be made to one run inside one transaction."""
 
     def __init__(self, connection: Connection, run: str) -> None:
         self.connection = connection
@@ -91,7 +96,10 @@ class Change:
         self.new_events.append({**row, "data": event.model_dump(mode="json")})
 
     def add_step(self, key: str, name: str, value: Any) -> tuple[Any] | None:
-        """Unless another host has got there first. Its result stands then, and is returned."""
+        """Store a step's result and return None.
+
+        If another host has stored the step first, keep that result and return it in a tuple.
+        """
         if first := self.connection.execute(STEP, {"run": self.run, "key": key}).first():
             return (first.value,)
         self.connection.execute(_ADD_STEP, {"run": self.run, "key": key, "name": name, "value": value})
@@ -113,13 +121,16 @@ class Change:
         self.set_run(summary=self._summary_json() | to_stored(record(*args, **fields), set(fields)))
 
     def set_note(self, topic: str, text: str) -> None:
-        """Give the run's status a note that stands until the next on that topic. An empty one takes it away."""
+        """Set the note on one topic that the run's status shows. An empty text removes the note."""
         notes = from_stored(self._summary_json())[0].notes_by_topic | {topic: text}
         self.update(Summary, notes_by_topic={name: note for name, note in notes.items() if note})
 
     def keep_version(self, name: str, version: str, definition: Json, model: str) -> None:
-        """`model` is empty for an agent that the run may never call."""
-        take_turn(self.connection)
+        """Store a version of an agent's definition, and the model that it runs on.
+
+        `model` is empty for an agent that the run may never call.
+        """
+        advisory_lock(self.connection)
         this = {"name": name, "version": version}
         if self.connection.execute(select(schema.agents.c.name).filter_by(**this)).first() is None:
             self.connection.execute(insert(schema.agents), this | {"definition": definition, "model": "", "used": 0})
@@ -139,7 +150,8 @@ class Change:
         self.connection.execute(update(schema.tasks).filter_by(run=self.run, id=task.id).values(data=asdict(task)))
 
     def add_thread(self, key: str, started: ThreadStarted, task: str | None) -> str:
-        number = self._next(schema.threads.c.number)
+        """Add a running thread with its `ThreadStarted` event, and return its id."""
+        number = self._next_number(schema.threads.c.number)
         row = {"run": self.run, "number": number, "key": key, "task": task, "state": "running", "started": self.now}
         self.connection.execute(
             _ADD_THREAD, row | started.model_dump(exclude={"engine", "entry", "skill"}) | vars(Usage())
@@ -151,21 +163,25 @@ class Change:
         self.connection.execute(_SET_THREAD, {"of_run": self.run, "of_number": number_of(thread), **values})
 
     def move_threads(self, sources: Collection[ThreadState], state: ThreadState) -> None:
+        """Set `state` on every thread of the run that is in one of the states `sources`."""
         chosen = update(schema.threads).filter_by(run=self.run).where(schema.threads.c.state.in_(sources))
         self.connection.execute(chosen.values(state=state))
 
     def open_gate(self, key: str, question: Question, answer: Answer | None = None) -> Gate:
-        """The gate with this key: made if it is new, and opened again if it was withdrawn."""
+        """Return the gate with this key, after creating it if it is new or reopening it if it was withdrawn.
+
+        If `answer` is given, a gate that this call opens is answered at once.
+        """
         gates = schema.gates
         this = (gates.c.run == self.run) & (gates.c.key == key)
         row = self.connection.execute(select(gates).where(this)).first()
         if row and row.state != "withdrawn":
             return gate_from(row)
-        number = row.number if row else self._next(gates.c.number)
+        number = row.number if row else self._next_number(gates.c.number)
         if row:
             self.connection.execute(update(gates).where(this).values(state="open"))
         else:
-            decision = self._next(gates.c.decision) if question.kind == "decision" else None
+            decision = self._next_number(gates.c.decision) if question.kind == "decision" else None
             values = {"run": self.run, "number": number, "key": key, "state": "open", "decision": decision}
             self.connection.execute(insert(gates), {**values, "question": question.to_stored()})
         if answer:
@@ -176,7 +192,7 @@ class Change:
         return gate_from(self.connection.execute(select(gates).where(this)).one())
 
     def answer_gate(self, gate: str, answer: Answer) -> bool:
-        """False when the gate is no longer open: the first answer wins."""
+        """Answer a gate. Return False if the gate is not open, so that the first answer wins."""
         this = {"run": self.run, "number": number_of(gate), "state": "open"}
         row = self.connection.execute(select(schema.gates).filter_by(**this)).first()
         if row is None:
@@ -197,6 +213,7 @@ class Change:
         return True
 
     def overturn(self, decision: str, chosen: str) -> None:
+        """Replace the answer to a decision, keeping the old answer in the new answer's history."""
         this = {"run": self.run, "decision": number_of(decision)}
         old = gate_from(self.connection.execute(select(schema.gates).filter_by(**this)).one()).answer
         assert old
@@ -207,12 +224,12 @@ class Change:
         self.add_event(DecisionOverturned(decision=decision, was=old.chosen, chosen=chosen))
 
     def retract(self, gates: Collection[str]) -> None:
-        """Withdraw these with their answers, because what they were asked for has come to nothing."""
+        """Withdraw these gates and discard their answers, because the work that they were about has been dropped."""
         chosen = update(schema.gates).filter_by(run=self.run).where(schema.gates.c.number.in_(map(number_of, gates)))
         self.connection.execute(chosen.values(state="withdrawn", answer=None))
 
     def keep_gates(self, wanted: Collection[str]) -> set[str]:
-        """Withdraw the open gates that nothing waits for any more, and return those that stay open."""
+        """Withdraw every open gate that is not in `wanted`, and return the ids of the gates that stay open."""
         gates = schema.gates
         is_open = (gates.c.run == self.run) & (gates.c.state == "open")
         stale = gates.c.number.not_in([number_of(gate) for gate in wanted])
@@ -223,6 +240,6 @@ class Change:
         stored: Json = self.connection.execute(select(schema.runs.c.summary).filter_by(id=self.run)).scalar_one()
         return stored
 
-    def _next(self, column: Column[int] | Any) -> int:
+    def _next_number(self, column: Column[int] | Any) -> int:
         last: int | None = self.connection.scalar(select(func.max(column)).where(column.table.c.run == self.run))
         return (last or 0) + 1

@@ -1,19 +1,19 @@
-"""Copying a whole journal into an empty one, in one transaction."""
+"""Copies a whole journal into an empty one, in one transaction."""
 
 from sqlalchemy import func, insert, select
 
 from depute.errors import UsageError
 from depute.journal import lease, schema
-from depute.journal.database import take_turn
+from depute.journal.database import advisory_lock
 from depute.journal.store import Journal
 
 ROWS_AT_ONCE = 500
 
 
 def copy(source: Journal, target: Journal) -> dict[str, int]:
-    """Returns how many rows each table has. The source is only read, and no one can write to it meanwhile."""
+    """Copy every table, and return the number of rows in each. The source is locked against writes meanwhile."""
     with source.database.transaction() as reading, target.database.transaction() as writing:
-        take_turn(writing)
+        advisory_lock(writing)
         if driven := [run.id for run in source.runs() if lease.is_held(source, run.id)]:
             raise UsageError(f"{driven[0]} is being driven. Stop it first: Ctrl-C there loses nothing.")
         if writing.scalar(select(func.count()).select_from(schema.runs)):
@@ -23,8 +23,7 @@ def copy(source: Journal, target: Journal) -> dict[str, int]:
         for table in schema.metadata.sorted_tables:
             for rows in reading.execute(select(table)).mappings().partitions(ROWS_AT_ONCE):
                 writing.execute(insert(table), [dict(row) for row in rows])
-        counts = (select(func.count()).select_from(table) for table in schema.metadata.sorted_tables)
         return {
-            table.name: writing.scalar(count) or 0
-            for table, count in zip(schema.metadata.sorted_tables, counts, strict=True)
+            table.name: writing.scalar(select(func.count()).select_from(table)) or 0
+            for table in schema.metadata.sorted_tables
         }

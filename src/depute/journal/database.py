@@ -1,4 +1,4 @@
-"""Connections, transactions and the format version. What differs between databases is in `sqlite` and `postgres`."""
+"""The journal's database: connections, transactions and migrations. `sqlite` and `postgres` hold the subclasses."""
 
 import json
 from abc import ABC, abstractmethod
@@ -15,16 +15,18 @@ from depute.journal.schema import FORMAT
 
 
 class JournalError(DeputeError):
-    """The journal cannot be read or written. What it had recorded is unharmed."""
+    """The journal cannot be read or written. The failure does no harm to what is already recorded."""
 
 
 class Database(ABC):
+    """A database that holds a journal. Opening it migrates it to the current format."""
+
     patience: float = 30
-    """Seconds for which a server that has answered before is waited for."""
+    """For how many seconds to retry connecting to a server that has answered before."""
 
     def __init__(self, name: str, engine: Engine) -> None:
         self.name = name
-        """As messages show it, with no password."""
+        """The database's path or URL for use in messages, with no password."""
         self._engine = engine
         if self._format() != FORMAT:
             self._migrate()
@@ -41,7 +43,7 @@ class Database(ABC):
             connection.commit()
 
     def searchable(self, column: ColumnElement[Any]) -> ColumnElement[Any]:
-        """A JSON column, so that a query can pick fields from it."""
+        """Wrap a JSON column so that a query can select fields from it."""
         return column
 
     def close(self) -> None:
@@ -53,7 +55,7 @@ class Database(ABC):
             with self._connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise self._failure(error) from error
+            raise self._translate_error(error) from error
 
     def _connect(self) -> Connection:
         return self._engine.connect()
@@ -62,29 +64,31 @@ class Database(ABC):
     def _begin(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def _alone(self) -> AbstractContextManager[Connection]:
-        """A transaction in which to change the tables. Processes that start together take turns at it."""
+    def _migration_transaction(self) -> AbstractContextManager[Connection]:
+        """Open a transaction for migrating the tables, under a lock, as several processes may start together."""
 
     @abstractmethod
-    def _failure(self, error: DBAPIError) -> JournalError:
-        """What the database's error means, and the way out."""
+    def _translate_error(self, error: DBAPIError) -> JournalError:
+        """Translate a database error into one that says what happened and what to do."""
 
     @abstractmethod
-    def _damage(self, cause: str) -> JournalError: ...
+    def _damage_error(self, cause: str) -> JournalError:
+        """Build the error for a journal whose content is damaged."""
 
     def _decode(self, stored: str) -> Any:
         try:
             return json.loads(stored)
         except ValueError:
-            raise self._damage("a stored value is not JSON") from None
+            raise self._damage_error("a stored value is not JSON") from None
 
     def _format(self) -> str | None:
+        """Read the journal's format number, or None if the database is new. Raises if the format is too new."""
         with self._connection() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 return None
             found = connection.scalar(text("SELECT version_num FROM alembic_version"))
         if not isinstance(found, str):
-            raise self._damage("it has no format number")
+            raise self._damage_error("it has no format number")
         if not found.isdecimal() or int(found) > int(FORMAT):
             raise UsageError(
                 f"The journal {self.name} has format {found}, and this depute reads up to {FORMAT}. Upgrade depute."
@@ -92,17 +96,21 @@ class Database(ABC):
         return found
 
     def _migrate(self) -> None:
+        # Imported late to keep start-up fast: most commands find the journal already migrated.
         from alembic import command
         from alembic.config import Config
 
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        with self._alone() as connection:
+        with self._migration_transaction() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, FORMAT)
 
 
-def take_turn(connection: Connection, topic: str = "depute") -> None:
-    """For a transaction that reaches beyond one run. In SQLite every write takes turns already."""
+def advisory_lock(connection: Connection, topic: str = "depute") -> None:
+    """Lock `topic` until the transaction ends, for a write that involves more than one run.
+
+    SQLite needs no such lock, because it allows only one writer at a time.
+    """
     if connection.dialect.name == "postgresql":
         connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:topic))"), {"topic": topic})

@@ -1,4 +1,4 @@
-"""Typed events. Their names and fields are a stored format: add to them, and never rename."""
+"""The typed events in a run's journal. Their names and fields are a stored format: add to them, never rename."""
 
 import json
 from typing import ClassVar, Literal, Self
@@ -14,11 +14,13 @@ _TYPES: dict[str, type["Event"]] = {}
 
 
 class Event(BaseModel):
+    """Something that happened in a run. Each subclass is stored under its class name in snake case."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     type: ClassVar[str]
     detail: ClassVar[bool] = False
-    """Whether it is shown only in its own thread's stream."""
+    """Whether the event is shown only in its own thread's log, and not in the run's."""
 
     def __init_subclass__(cls) -> None:
         cls.type = to_snake(cls.__name__)
@@ -27,25 +29,28 @@ class Event(BaseModel):
         _TYPES[cls.type] = cls
 
     def describe(self) -> str:
-        """The event in words, for `log`."""
+        """Describe the event in words, for `depute log`."""
         return self.type.replace("_", " ")
 
     def masked(self) -> Self:
-        """The event as the journal will hold it, so that a driver goes on from what a replay would read."""
+        """Return the event with secrets masked, as it is stored, so that a driver sees what a replay would read."""
         data = self.model_dump(mode="json")
         return self if (safe := mask(data)) == data else self.model_validate(safe)
 
 
 def decode(record: EventRecord) -> Event:
-    """One of the events in this module. For a work's events too, use the pipeline's `events.decode`."""
+    """Build the event that a record holds. For a work's events, use the pipeline's `events.decode` instead."""
     return _TYPES[record.type].model_validate(record.data)
 
 
 def detail_types() -> list[str]:
+    """List the stored names of the events that are shown only in their own thread's log."""
     return [name for name, kind in _TYPES.items() if kind.detail]
 
 
 class RunChanged(Event):
+    """The run entered a new state."""
+
     state: RunState
     reason: str = ""
 
@@ -54,7 +59,7 @@ class RunChanged(Event):
 
 
 class Noted(Event):
-    """Something that the user should know."""
+    """A note for the user was added to the log."""
 
     text: str
 
@@ -63,6 +68,8 @@ class Noted(Event):
 
 
 class ProviderPaused(Event):
+    """Requests to a model provider were paused because of an outage or a rate limit."""
+
     provider: str
     until: str
     reason: str
@@ -72,6 +79,8 @@ class ProviderPaused(Event):
 
 
 class GateOpened(Event):
+    """A gate was opened, and waits for an answer."""
+
     gate: str
     kind: GateKind
     summary: str
@@ -82,6 +91,8 @@ class GateOpened(Event):
 
 
 class GateAnswered(Event):
+    """A gate was answered, by the user or automatically."""
+
     gate: str
     kind: GateKind
     decision: str | None
@@ -99,6 +110,8 @@ class GateAnswered(Event):
 
 
 class DecisionOverturned(Event):
+    """The user replaced the answer to an earlier decision."""
+
     decision: str
     was: str
     chosen: str
@@ -108,10 +121,12 @@ class DecisionOverturned(Event):
 
 
 class ThreadStarted(Event):
+    """A thread was started for an agent."""
+
     agent: str
     version: str
     entry: str
-    """As a roster names it."""
+    """The agent's name as it is written in a roster."""
     skill: str | None = None
     engine: str
     model: str
@@ -125,6 +140,8 @@ class ThreadStarted(Event):
 
 
 class ThreadChanged(Event):
+    """A thread entered a new state without ending."""
+
     state: str
 
     def describe(self) -> str:
@@ -132,27 +149,29 @@ class ThreadChanged(Event):
 
 
 class Message(Event):
-    """Words for a thread: its brief, a follow-up, or what was wrong with its result."""
+    """A message was sent to a thread: its brief, a follow-up, or what was wrong with its result."""
 
     sender: str
     receiver: str
     text: str
     key: str | None = None
-    """Names the exchange that this message opens. It closes with `ThreadEnded`."""
+    """The key of the exchange that this message opens, if it opens one. `ThreadEnded` closes the exchange."""
 
     def describe(self) -> str:
         return f"{self.sender} → {self.receiver}: {self.text}"
 
 
 class Call(BaseModel):
+    """A tool call that a model made."""
+
     id: str
     name: str
     arguments: Json | str
-    """A string when the model sent something other than a JSON object."""
+    """The call's arguments, or the raw string if the model sent something other than a JSON object."""
 
 
 class Reply(Event):
-    """One answer of a model."""
+    """A model replied, with text, tool calls or both."""
 
     detail = True
 
@@ -162,18 +181,18 @@ class Reply(Event):
     seconds: float | None = None
     """How long the model took, if the engine can tell."""
     compacts: bool = False
-    """Whether its text is the notes that stand in for all that came before."""
+    """Whether the text is the model's notes, which replace the thread's earlier history."""
     native: Json | None = None
-    """The engine's own form of it, from which the conversation is rebuilt."""
+    """Engine-specific data for resuming: the API's full response, or a program's usage totals."""
 
     def describe(self) -> str:
-        said = f"Compacted. The notes so far:\n{self.text}" if self.compacts else self.text
+        text = f"Compacted. The notes so far:\n{self.text}" if self.compacts else self.text
         calls = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in self.calls)
-        return "\n".join(filter(None, [said, *calls]))
+        return "\n".join(filter(None, [text, *calls]))
 
 
 class Restarted(Event):
-    """The thread goes on with another engine, which knows only what it is told from here on."""
+    """A thread moved to another engine, which sees only the events from here on."""
 
     engine: str
     model: str
@@ -183,6 +202,8 @@ class Restarted(Event):
 
 
 class Degraded(Event):
+    """An agent is not running as it was configured to, for example because it fell back to another engine."""
+
     agent: str
     text: str
 
@@ -191,7 +212,7 @@ class Degraded(Event):
 
 
 class SessionOpened(Event):
-    """A program's own id for the conversation. None when it has lost it."""
+    """An agent program reported its id for the conversation. `session` is None if it has lost the conversation."""
 
     detail = True
 
@@ -202,7 +223,7 @@ class SessionOpened(Event):
 
 
 class TurnEnded(Event):
-    """A program's last words."""
+    """An agent program finished its turn, with this final text."""
 
     detail = True
 
@@ -210,7 +231,7 @@ class TurnEnded(Event):
 
 
 class ToolRequested(Event):
-    """A program has called one of depute's tools."""
+    """An agent program called one of depute's tools."""
 
     detail = True
 
@@ -221,20 +242,25 @@ class ToolRequested(Event):
 
 
 class ToolStarted(Event):
-    """Recorded before a call that must not run twice."""
+    """A tool call is about to run. It is recorded first so that a resume does not blindly repeat the call."""
 
     detail = True
 
     call: str
     name: str
     before: str | None
-    """The tool's note of how things stood, to tell afterwards whether the call took effect. None lets it run again."""
+    """The tool's record of the state before the call, from which a resume tells whether the call took effect.
+
+    None means that the call may run again.
+    """
 
     def describe(self) -> str:
         return f"{self.name} started"
 
 
 class ToolResult(Event):
+    """A tool call returned or failed."""
+
     detail = True
 
     call: str
@@ -247,6 +273,8 @@ class ToolResult(Event):
 
 
 class ResultRefused(Event):
+    """A thread's result was refused as invalid."""
+
     detail = True
 
     problem: str
@@ -256,17 +284,23 @@ class ResultRefused(Event):
 
 
 class ThreadEnded(Event):
+    """A thread finished an exchange, with a result or the reason why there is none."""
+
     state: Literal["done", "failed", "cancelled"]
     receiver: str
     result: Json | str = ""
     reason: str = ""
 
     def describe(self) -> str:
-        said = self.reason or (self.result if isinstance(self.result, str) else "")
-        return f"{self.state} → {self.receiver}" + (f": {said}" if said else "")
+        text = self.reason
+        if not text and isinstance(self.result, str):
+            text = self.result
+        return f"{self.state} → {self.receiver}" + (f": {text}" if text else "")
 
 
 class PartTaken(Event):
+    """A cluster's worker started on a part of the run."""
+
     part: str
     worker: str
 
@@ -275,6 +309,8 @@ class PartTaken(Event):
 
 
 class PartStopped(Event):
+    """A part of the run was paused or cancelled on a cluster's worker."""
+
     detail = True
 
     part: str
@@ -282,6 +318,8 @@ class PartStopped(Event):
 
 
 class RowEnded(Event):
+    """One row of a map ended."""
+
     row: int
     state: str
     finished: int

@@ -1,4 +1,4 @@
-"""The journal on a server, which all the hosts of a cluster share."""
+"""The journal on a PostgreSQL server, which all the hosts of a cluster share."""
 
 import time
 from collections.abc import Iterator
@@ -9,14 +9,16 @@ from sqlalchemy import JSON, ColumnElement, Connection, Text, cast, create_engin
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from depute.errors import UsageError
-from depute.journal.database import Database, JournalError, take_turn
+from depute.journal.database import Database, JournalError, advisory_lock
 from depute.text import one_line
 
-# A process that freezes in a transaction would otherwise hold its run's row against whoever takes over.
+# Without the timeout, a process frozen in a transaction would keep its run's row locked, and block a takeover.
 _OPTIONS = "-c idle_in_transaction_session_timeout=10s -c client_encoding=UTF8"
 
 
 class PostgresServer(Database):
+    """A journal's database on a PostgreSQL server."""
+
     def __init__(self, address: str) -> None:
         try:
             url = make_url(address)
@@ -32,18 +34,18 @@ class PostgresServer(Database):
         super().__init__(url.set(query={}).render_as_string(), engine)
 
     def searchable(self, column: ColumnElement[Any]) -> ColumnElement[Any]:
-        """It refuses to look into JSON that holds a NUL anywhere."""
+        """Replace the NULs in a JSON column, because PostgreSQL refuses to select fields from JSON that holds one."""
         return cast(func.replace(cast(column, Text), "\\u0000", "\\ufffd"), JSON)
 
     def _connect(self) -> Connection:
-        deadline = time.monotonic() + self.patience * self._has_answered
+        deadline = time.monotonic() + (self.patience if self._has_answered else 0)
         while True:
             try:
                 connection, self._has_answered = super()._connect(), True
                 return connection
             except OperationalError:
                 if time.monotonic() > deadline:
-                    self._has_answered = False  # This wait blocks the process, so it is made once an outage.
+                    self._has_answered = False  # Waiting blocks the process, so wait only once per outage.
                     raise
                 time.sleep(0.25)
 
@@ -58,23 +60,23 @@ class PostgresServer(Database):
         connection.begin()
 
     @contextmanager
-    def _alone(self) -> Iterator[Connection]:
+    def _migration_transaction(self) -> Iterator[Connection]:
         with self.transaction() as connection:
-            take_turn(connection)
+            advisory_lock(connection)
             yield connection
 
-    def _failure(self, error: DBAPIError) -> JournalError:
+    def _translate_error(self, error: DBAPIError) -> JournalError:
         return JournalError(
             f"The journal {self.name} cannot be used ({one_line(str(error.orig), 300)}). Nothing that it had recorded "
             "is lost. Check the server, and `journal` in [cluster]."
         )
 
-    def _damage(self, cause: str) -> JournalError:
+    def _damage_error(self, cause: str) -> JournalError:
         return JournalError(f"The journal {self.name} is damaged ({cause}). Restore it from a backup.")
 
 
 def _without_nul(_: Connection, __: Any, statement: str, parameters: Any, *___: Any) -> tuple[str, Any]:
-    """A text column can't hold one. JSON spells it out, and so keeps it."""
+    """Replace the NULs in a statement's strings, since a text column can't hold one. JSON escapes and keeps them."""
 
     def clean(row: dict[str, Any]) -> dict[str, Any]:
         return {name: value.replace("\0", "\ufffd") if isinstance(value, str) else value for name, value in row.items()}

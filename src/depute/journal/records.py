@@ -1,4 +1,4 @@
-"""Rows of the journal. Plain dataclasses, because `status` has no time to import pydantic."""
+"""The records that are read from the journal. They are plain dataclasses, so `status` need not import pydantic."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,10 @@ from depute.journal.summary import ControlState, IssueRow, Summary
 
 Json = dict[str, Any]
 RunKind = Literal["work", "batch", "job"]
-"""A work goes through the pipeline, a batch drives one work for each of many issues, and a job is any other run."""
+"""The kind of a run.
+
+A work goes through the pipeline, a batch drives one work for each of many issues, and a job is any other run.
+"""
 
 ID_PREFIXES: dict[RunKind, str] = {"work": "WORK", "batch": "RUN", "job": "RUN"}
 
@@ -23,25 +26,28 @@ ENDED = ("done", "failed", "cancelled")
 
 
 def number_of(identifier: str) -> int:
-    """3, for `T-3`, `G-3` or `WORK-03`."""
+    """Return the number in an id: 3 for `T-3`, `G-3` or `WORK-03`."""
     return int(identifier.rpartition("-")[2])
 
 
 def normalize_id(typed: str, kind: str = "") -> str:
-    """An id as depute writes it, however its letters, hyphen and zeros were typed. A bare number is of this `kind`."""
+    """Rewrite a typed id in its standard form, as `work3` to `WORK-03`. A bare number gets `kind` as its prefix."""
     if found := re.fullmatch(r"([A-Z]*)-?([0-9]{1,9})", typed.strip().upper()):
         kind = found[1] or kind
-        return f"{kind}-{int(found[2]):0{1 if kind in ('G', 'T') else 2}}"
+        digits = 1 if kind in ("G", "T") else 2
+        return f"{kind}-{int(found[2]):0{digits}}"
     return typed.strip().upper()
 
 
 @dataclass(frozen=True)
 class Usage:
+    """The requests, tokens and cost that a reply, a thread or a run has used."""
+
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
-    """None while no price is known."""
+    """The cost in dollars, or None if no price is known."""
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -65,7 +71,7 @@ class RunRecord:
     updated: float
     cancelling: bool
     budget: float | None
-    """Dollars given with `--budget`, in place of the setting."""
+    """The dollars given with `--budget`, which override the setting."""
     summary: Summary = field(default_factory=Summary)
     control: ControlState = field(default_factory=ControlState)
 
@@ -87,12 +93,16 @@ class RunRecord:
 
     @property
     def owner(self) -> str:
-        """The run whose budget and limits this one shares: the batch that took it on, or else itself."""
+        """The id of the run whose budget and limits apply: the batch that this run belongs to, or else this run."""
         return self.control.batch_id or self.id
 
     @property
     def driven_by(self) -> str:
-        """On a cluster, the batch that last drove this run, unless the run has been submitted by itself since."""
+        """The id of the run that drives this run on a cluster.
+
+        That is the batch that last drove it, or this run's own id if there was no such batch or the run has been
+        submitted by itself since.
+        """
         submission = self.control.submission
         return submission if submission.startswith(f"{ID_PREFIXES['batch']}-") else self.id
 
@@ -105,14 +115,14 @@ class Question:
     summary: str
     options: list[str] = field(default_factory=list)
     recommended: int | None = None
-    """The number of an option, from 1."""
+    """The number of the recommended option, counting from 1."""
     irreversible: bool = False
     thread: str | None = None
     task: str | None = None
     subject: Json = field(default_factory=dict)
-    """Exactly what is being judged: a requirement, a plan, a tool call or a new cap."""
+    """The data that is being judged: a requirement, a plan, a tool call or a new cap."""
     needs_person: bool = False
-    """`--auto` does not take the recommendation."""
+    """Whether a person must answer, even with `--auto` and a recommended option."""
     detail: str = ""
     """Output that explains the question, such as that of a failed check."""
     takes_note: list[str] = field(default_factory=list)
@@ -130,6 +140,7 @@ class Question:
 
     @property
     def passes_by_auto(self) -> bool:
+        """Whether `--auto` answers this question without asking a person."""
         is_safe = self.kind == "decision" and self.recommended and not (self.irreversible or self.needs_person)
         return bool(is_safe) or self.kind in ("requirement", "plan")
 
@@ -159,6 +170,8 @@ _STORED_IN_SUBJECT = {
 
 @dataclass(frozen=True)
 class Answer:
+    """The answer to a gate's question."""
+
     approved: bool = True
     chosen: str = ""
     note: str = ""
@@ -166,32 +179,38 @@ class Answer:
     edit: Json | None = None
     """The person's own version of the requirement."""
     overturned: list[Json] = field(default_factory=list)
-    """The answers that it has replaced, oldest first."""
+    """The earlier answers that this answer has replaced, oldest first."""
     plan_edits: str = ""
     """The person's edits to the plan's documents, as a note for the planner."""
 
     def option(self, question: Question) -> str | None:
-        """The option that it names, in full or by its first word."""
+        """Return the option that `chosen` names, in full or by its first word, or None if it names no option."""
         names = {option: (option, option.split()[0].rstrip(",:")) for option in question.options}
         return next((option for option in names if self.chosen.casefold() in map(str.casefold, names[option])), None)
 
     def hint(self, question: Question) -> str:
-        """All that it says in the person's own words."""
-        return f"{'' if self.option(question) else self.chosen} {self.note}".strip()
+        """Return the person's free text: the note, preceded by `chosen` if that names no option."""
+        if self.option(question):
+            return self.note.strip()
+        return f"{self.chosen} {self.note}".strip()
 
 
 @dataclass(frozen=True)
 class Gate:
+    """A point at which a run waits for an approval or a decision, with its question and any answer."""
+
     id: str
     state: Literal["open", "answered", "withdrawn"]
     decision: str | None
-    """`D-01`, when the gate is a question and not an approval."""
+    """The decision's id, such as `D-01`, if the gate asks for a decision and not for an approval."""
     question: Question
     answer: Answer | None
 
 
 @dataclass(frozen=True)
 class ThreadRecord:
+    """A thread's row in the journal. A thread is one agent's conversation with its model."""
+
     id: str
     key: str
     agent: str
@@ -209,6 +228,8 @@ class ThreadRecord:
 
 @dataclass(frozen=True)
 class TaskRecord:
+    """A task's current state, as `status` shows it."""
+
     id: str
     title: str
     state: TaskState = "pending"
@@ -219,21 +240,25 @@ class TaskRecord:
     skipped: bool = False
     reason: str = ""
     detail: str = ""
-    """A few lines of what it failed on."""
+    """A few lines of output that show why the task failed."""
     flags: list[str] = field(default_factory=list)
-    """What it did to tests and checks."""
+    """The task's changes to tests and checks that were flagged for attention."""
     started: float | None = None
     ended: float | None = None
 
 
 @dataclass(frozen=True)
 class AgentVersion:
+    """A stored version of an agent's definition, with the model on which it last ran."""
+
     definition: Json
     model: str
 
 
 @dataclass(frozen=True)
 class EventRecord:
+    """An event's row in the journal, not yet decoded. `seq` numbers a run's events from 1."""
+
     seq: int
     time: float
     type: str

@@ -12,7 +12,7 @@ metadata = MetaData()
 
 
 class _MaskedText(TypeDecorator[str]):
-    """A column that takes no secret, whoever writes to it. All that a person is shown is read from such columns."""
+    """A text column that masks secrets on every write. Everything shown to a person is read from masked columns."""
 
     impl = Text
     cache_ok = True
@@ -22,6 +22,8 @@ class _MaskedText(TypeDecorator[str]):
 
 
 class _MaskedJson(TypeDecorator[Any]):
+    """A JSON column that masks secrets on every write."""
+
     impl = JSON
     cache_ok = True
 
@@ -29,7 +31,7 @@ class _MaskedJson(TypeDecorator[Any]):
         return mask(value)
 
     def coerce_compared_value(self, op: Any, value: Any) -> Any:
-        """The name of a field that a query picks is not itself JSON."""
+        """Treat a field's name in a query as the plain JSON type does, instead of encoding the name as JSON."""
         return self.impl_instance.coerce_compared_value(op, value)
 
 
@@ -55,8 +57,9 @@ runs = Table(
     _required("summary", _MaskedJson),
 )
 
-# Large and written once, so it is kept apart from the row that every transaction touches.
-# Settings must come back as they were, so the texts in a pin are masked by whoever makes it.
+# A pin is a named value, such as the settings, that is fixed when a run starts. Pins are large and rarely written, so
+# they are kept out of the run's row, which every transaction updates.
+# The column is not masked, because settings must read back unchanged. Whoever makes a pin masks its texts.
 pins = Table("pins", metadata, _key("run"), _key("name"), _required("value", JSON))
 
 steps = Table("steps", metadata, _key("run"), _key("key"), _required("name", Text), _required("value", _MaskedJson))
@@ -109,7 +112,7 @@ threads = Table(
     Index("threads_by_key", "run", "key", unique=True),
 )
 
-# Follows from the events and is written with them, so that `status` need not replay a run.
+# Tasks are derived from the events and written with them, so that `status` need not replay a run.
 tasks = Table(
     "tasks", metadata, _key("run"), _key("id"), _required("position", Integer), _required("data", _MaskedJson)
 )

@@ -1,4 +1,7 @@
-"""The keys under which steps are stored: a hash of a step's parent, name and inputs, and never of its position."""
+"""Computes the keys under which steps are stored.
+
+A key is a hash of a step's parent, name and inputs, so it doesn't depend on the step's position in the code.
+"""
 
 import hashlib
 import json
@@ -8,7 +11,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 Plain = str | int | float | bool | None | Sequence["Plain"] | Mapping[str, "Plain"]
-"""What a key may be made of. A model or a dataclass may not, because one more field would change its every key."""
+"""The values that a key may be made of.
+
+Models and dataclasses are excluded, because adding a field to one would change every key made from it.
+"""
 
 _current: ContextVar["Scope"] = ContextVar("scope")
 
@@ -19,7 +25,7 @@ def digest(*values: Plain) -> str:
 
 
 class Scope:
-    """A place in the tree of a run's steps. Identical calls in one scope are told apart by their count."""
+    """A node in the tree of a run's steps. Identical calls in one scope get different keys by being counted."""
 
     def __init__(self, key: str = "") -> None:
         self.key = key
@@ -31,17 +37,18 @@ class Scope:
 
     @staticmethod
     def fixed(name: str, *inputs: Plain) -> "Scope":
-        """The same scope from wherever in the run it is asked for, and however often."""
+        """Return a scope whose key depends only on the arguments, not on the current scope or on earlier calls."""
         return Scope().child(name, *inputs)
 
     def child(self, name: str, *inputs: Plain) -> "Scope":
+        """Return the scope for the next call with this name and these inputs."""
         call = digest(self.key, name, inputs)
         self._calls[call] += 1
         return Scope(f"{call}.{self._calls[call]}")
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Make this the current scope, counting from zero, so that entering it again replays it."""
+        """Make this the current scope. Its call counts start at zero, so entering it again gives the same keys."""
         token = _current.set(Scope(self.key))
         try:
             yield

@@ -1,4 +1,4 @@
-"""The journal as a file: the default, which needs no server."""
+"""The journal in a SQLite file, which is the default and needs no server."""
 
 import fcntl
 import re
@@ -17,6 +17,8 @@ LOCK_SECONDS = 30
 
 
 class SqliteFile(Database):
+    """A journal's database in a SQLite file."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         url = URL.create("sqlite", database=str(path))
@@ -29,15 +31,15 @@ class SqliteFile(Database):
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     @contextmanager
-    def _alone(self) -> Iterator[Connection]:
-        # SQLite doesn't wait for its lock when it changes the journal mode.
+    def _migration_transaction(self) -> Iterator[Connection]:
+        # Use a lock file, because SQLite doesn't wait for its own lock when it changes the journal mode.
         with self.path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self.read(text("PRAGMA journal_mode=WAL"))
             with self.transaction() as connection:
                 yield connection
 
-    def _failure(self, error: DBAPIError) -> JournalError:
+    def _translate_error(self, error: DBAPIError) -> JournalError:
         code, cause = getattr(error.orig, "sqlite_errorname", ""), str(error.orig)
         if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             return JournalError(
@@ -45,7 +47,7 @@ class SqliteFile(Database):
                 "Nothing that it had recorded is lost. Close that program, such as a database browser."
             )
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or re.match("Could not decode|no such ", cause):
-            return self._damage(cause)
+            return self._damage_error(cause)
         if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
             return JournalError(
                 f"The journal {self.path} cannot be written ({one_line(cause)}). Nothing that it had recorded is "
@@ -53,7 +55,7 @@ class SqliteFile(Database):
             )
         return JournalError(f"The journal {self.path} failed: {cause}.")
 
-    def _damage(self, cause: str) -> JournalError:
+    def _damage_error(self, cause: str) -> JournalError:
         return JournalError(
             f"The journal {self.path} is damaged ({one_line(cause, 80)}). Your branches, and the attempts saved under "
             f"refs/depute/, do not depend on it. Restore it from a backup, or move {self.path.parent} aside to start "

@@ -1,4 +1,4 @@
-"""Reading the journal. Safe beside a running driver, and light enough for `status`."""
+"""Reads the journal. Reading is safe while a driver writes, and this module imports quickly enough for `status`."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -32,7 +32,7 @@ FILE_NAME = "journal.db"
 
 AnyRow = Row[*tuple[Any, ...]]
 
-# Built once, because these run for every step and every thread, or several times a second.
+# These queries are built once, because they run for every step and every thread, or several times a second.
 _RUN = select(schema.runs).filter_by(id=bindparam("run"))
 STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
 _USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).where(
@@ -42,6 +42,8 @@ _THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("
 
 
 class Journal:
+    """The queries on a journal's runs, steps, events, gates, threads and tasks. Writes are in `changes`."""
+
     def __init__(self, address: Path | str) -> None:
         """Open the journal in a folder or at a PostgreSQL URL, making it if there is none."""
         if isinstance(address, Path):
@@ -50,11 +52,12 @@ class Journal:
 
     @classmethod
     def existing(cls, address: Path | str) -> Self | None:
+        """Open the journal, or return None if the folder has none. A PostgreSQL journal is always opened."""
         return cls(address) if isinstance(address, str) or (address / FILE_NAME).exists() else None
 
     @classmethod
     def holding(cls, run: str, address: Path | str) -> Self:
-        """The journal in which to look for `run`. None is made for the sake of an id that can't be in it."""
+        """Open the journal in which to look for `run`. If there is none, raise `UsageError` instead of creating one."""
         if journal := cls.existing(address):
             return journal
         raise UsageError(f'There is no "{run}": nothing has been run here. Start with `depute work` or `depute run`.')
@@ -69,11 +72,12 @@ class Journal:
         raise UsageError(f'There is no "{run}" here. `depute status` lists the ids.')
 
     def pin(self, run: str, name: str) -> Json:
+        """Read a named value that was stored with the run, such as its settings."""
         value: Json = self.database.read(select(schema.pins.c.value).filter_by(run=run, name=name))[0].value
         return value
 
     def step(self, run: str, key: str) -> tuple[Any] | None:
-        """A finished step's result, in a tuple because it may itself be None."""
+        """Return a finished step's result in a tuple, as the result may be None. Return None if it is unfinished."""
         rows = self.database.read(STEP, {"run": run, "key": key})
         return (rows[0].value,) if rows else None
 
@@ -93,18 +97,18 @@ class Journal:
     def some_events(
         self, run: str, start: int, most: int, *, thread: str | None = None, without: Collection[str] = ()
     ) -> list[EventRecord]:
-        """Up to `most` of them, after the first `start`."""
-        chosen = _numbers(run, thread, without).order_by(schema.events.c.seq).offset(start).limit(most)
+        """Read one page of events: at most `most`, after skipping the first `start`."""
+        chosen = _seq_query(run, thread, without).order_by(schema.events.c.seq).offset(start).limit(most)
         query = select(schema.events).filter_by(run=run).where(schema.events.c.seq.in_(chosen))
         rows = self.database.read(query.order_by(schema.events.c.seq))
         return [EventRecord(r.seq, r.time, r.type, r.thread, r.data) for r in rows]
 
     def count_events(self, run: str, *, thread: str | None = None, without: Collection[str] = ()) -> int:
-        counted = select(func.count()).select_from(_numbers(run, thread, without).subquery())
+        counted = select(func.count()).select_from(_seq_query(run, thread, without).subquery())
         return int(self.database.read(counted)[0][0])
 
     def event_fields(self, run: str, only: Collection[str], names: Collection[str]) -> Sequence[AnyRow]:
-        """The time, type and thread of events, and these fields as text. The bulk of each stays unread."""
+        """Read only the time, type, thread and named fields of the events of the types `only`. Fields come as text."""
         table = schema.events
         fields = (self.database.searchable(table.c.data)[name].as_string().label(name) for name in names)
         query = select(table.c.time, table.c.type, table.c.thread, *fields).filter_by(run=run)
@@ -118,7 +122,7 @@ class Journal:
         return [gate_from(row) for row in self.database.read(query.filter_by(state=state) if state else query)]
 
     def open_gates(self) -> list[tuple[str, Gate]]:
-        """Of all runs, each with its run's id."""
+        """List the open gates of all runs, each with its run's id."""
         query = select(schema.gates).filter_by(state="open").order_by(schema.gates.c.run, schema.gates.c.number)
         return [(row.run, gate_from(row)) for row in self.database.read(query)]
 
@@ -142,6 +146,7 @@ class Journal:
         raise UsageError(f'{run} has no thread "{thread}". `depute log {run}` shows their ids.')
 
     def thread_at(self, run: str, key: str) -> ThreadRecord | None:
+        """Find the thread that was started under this step key, if there is one."""
         rows = self.database.read(_THREAD, {"run": run, "key": key})
         return _thread_from(rows[0]) if rows else None
 
@@ -150,7 +155,7 @@ class Journal:
         return [TaskRecord(**row.data) for row in self.database.read(query)]
 
     def versions(self, agent: str) -> list[AgentVersion]:
-        """The one that ran last comes last."""
+        """List an agent's stored versions, with the most recently used last."""
         query = select(schema.agents).filter_by(name=agent).order_by(schema.agents.c.used)
         return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
 
@@ -174,14 +179,15 @@ def _events_query(of_thread: bool, only: frozenset[str], without: frozenset[str]
 
 @cache
 def _server(url: str) -> Database:
-    """One pool of connections for the process, however many runs it drives."""
+    """Open a PostgreSQL journal. It is cached, so that a process has one connection pool for all its runs."""
+    # Imported late to keep start-up fast: most users have a SQLite journal.
     from depute.journal.postgres import PostgresServer
 
     with needing("cluster"):
         return PostgresServer(url)
 
 
-def _numbers(run: str, thread: str | None, without: Collection[str]) -> Select[int]:
+def _seq_query(run: str, thread: str | None, without: Collection[str]) -> Select[int]:
     query = select(schema.events.c.seq).filter_by(run=run).where(schema.events.c.type.not_in(without))
     return query.filter_by(thread=thread) if thread else query
 

@@ -11,7 +11,7 @@ _STORED_NAMES = {"batch_id": "conductor"}
 
 @dataclass
 class RowCounts:
-    """How far a map has come."""
+    """The progress of a map, in rows."""
 
     total: int
     done: int = 0
@@ -20,7 +20,7 @@ class RowCounts:
 
 @dataclass
 class IssueRow:
-    """How far one issue of a batch has come."""
+    """The progress of one issue in a batch."""
 
     issue: int
     title: str
@@ -31,30 +31,30 @@ class IssueRow:
     work: str | None = None
     pull: str | None = None
     outcome: str = ""
-    """For people to read."""
+    """What became of the issue, as text for people to read."""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What `status` shows of a run. It is stored, so that `status` need not fold the run's events."""
+    """The facts about a run that `status` shows. They are stored, so that `status` need not replay the events."""
 
     notes: list[str] = field(default_factory=list)
     notes_by_topic: dict[str, str] = field(default_factory=dict)
-    """Notes that each stand until the next note on the same topic."""
+    """The latest note on each topic."""
 
-    # Of a work.
+    # The fields of a work.
     branch: str | None = None
     documents: str | None = None
     """The folder of Requirement.md and the other documents."""
     revision: int | None = None
-    """None until the work has been revised."""
+    """The number of the work's current revision, or None until the work has been revised."""
     commits: int = 0
     verified: bool = False
     in_doubt: bool = False
-    """Whether the work was held to proof and is not verified, which gives exit status 4."""
+    """Whether the work (or a work of the batch) had to be proven and is not verified, which gives exit status 4."""
     criteria: list[dict[str, Any]] = field(default_factory=list)
 
-    # Of a work that came from an issue.
+    # The fields of a work that came from an issue.
     issue: str | None = None
     pull: str | None = None
     outcome: str = ""
@@ -62,10 +62,10 @@ class Summary:
     is_ready_to_merge: bool = False
     sub_issues: list[int] = field(default_factory=list)
 
-    # Of a batch.
+    # The fields of a batch.
     issues: list[IssueRow] | None = None
 
-    # Of a job.
+    # The fields of a job.
     result: Any = None
     rows: RowCounts | None = None
     results: str | None = None
@@ -74,7 +74,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class ControlState:
-    """What one drive of a run leaves for the next drive, and for the other hosts of a cluster."""
+    """The state that a run's driver stores for the next driver, and for the other hosts of a cluster."""
 
     failures: int = 0
     """How often the run has ended as failed."""
@@ -86,19 +86,19 @@ class ControlState:
     submission: str = ""
     """The stamp under which the run was last queued on a cluster, or the id of the batch that drives it there."""
     permits: int = 0
-    """The requests that a cluster's workers have made or have in flight."""
+    """The number of model requests that a cluster's workers have made or have in flight."""
 
 
 def from_stored(stored: dict[str, Any]) -> tuple[Summary, ControlState]:
-    """Read the JSON of a run's row."""
-    shown = _known_to(Summary, stored)
+    """Parse the JSON in a run's row into its summary and its control state."""
+    shown = _stored_fields(Summary, stored)
     if "rows" in shown:
         shown["rows"] = RowCounts(**shown["rows"])
     if "issues" in shown:
         shown["issues"] = [IssueRow(**row) for row in shown["issues"]]
-    # Format 1 began without this field, and stored only the words.
+    # Early journals of format 1 lack this field, and have only the outcome's text.
     shown.setdefault("is_ready_to_merge", stored.get("outcome") == "ready to merge")
-    return Summary(**shown), ControlState(**_known_to(ControlState, stored))
+    return Summary(**shown), ControlState(**_stored_fields(ControlState, stored))
 
 
 def to_stored(record: Summary | ControlState, names: set[str]) -> dict[str, Any]:
@@ -106,6 +106,6 @@ def to_stored(record: Summary | ControlState, names: set[str]) -> dict[str, Any]
     return {_STORED_NAMES.get(name, name): value for name, value in asdict(record).items() if name in names}
 
 
-def _known_to(kind: type[Summary | ControlState], stored: dict[str, Any]) -> dict[str, Any]:
+def _stored_fields(kind: type[Summary | ControlState], stored: dict[str, Any]) -> dict[str, Any]:
     keys = {each.name: _STORED_NAMES.get(each.name, each.name) for each in fields(kind)}
     return {name: stored[key] for name, key in keys.items() if stored.get(key) is not None}

@@ -1,4 +1,4 @@
-"""How a value that may be one of several dataclasses is stored: with a tag that says which."""
+"""Stores a value that may be one of several dataclasses, with a tag that says which."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -37,7 +37,7 @@ class Tagged:
         return _adapter(member).validate_python({name: value for name, value in stored.items() if name != TAG})
 
     def _member_with_fields(self, names: set[str]) -> type:
-        """The class of a value from a journal of format 1, which may have no tag."""
+        """Identify an untagged value's class by its field names. Journals of format 1 may hold such values."""
         fitting = [member for member in self._members.values() if names <= {field.name for field in fields(member)}]
         if len(fitting) != 1:
             raise ValueError(f"the fields {sorted(names)} do not tell which of {list(self._members)} was stored")

@@ -1,4 +1,4 @@
-"""A driver's writes: fenced by its lease, and committed together when they come together."""
+"""The queue through which a run's driver writes to the journal."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,16 +13,24 @@ T = TypeVar("T")
 
 
 class Writer:
+    """Commits a driver's writes, but only while the driver holds its lease.
+
+    Writes that are queued in the same iteration of the event loop share one transaction.
+    """
+
     def __init__(self, journal: Journal, run: str, lease: Lease) -> None:
         self._journal = journal
         self._run = run
         self.lease = lease
         self._queue: list[tuple[Callable[[Change], Any], asyncio.Future[Any]]] = []
         self.failure: JournalError | None = None
-        """Once one write has been lost, all later ones are refused, so that the record never has a gap."""
+        """The error that lost a write. All later writes are refused, so that the journal never has a gap."""
 
     def write(self, edit: Callable[[Change], T]) -> asyncio.Future[T]:
-        """Resolves once the edit is on disk. Edits are made in order, even if their callers are cancelled."""
+        """Queue an edit, and return a future that resolves once the edit is on disk.
+
+        Edits are made in order, even if their callers are cancelled.
+        """
         loop = asyncio.get_running_loop()
         if not self._queue:
             loop.call_soon(self.flush)
@@ -31,6 +39,7 @@ class Writer:
         return done
 
     def flush(self) -> None:
+        """Commit all the queued edits in one transaction."""
         batch, self._queue = self._queue, []
         if not batch:
             return

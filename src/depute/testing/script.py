@@ -1,4 +1,4 @@
-"""What a script is asked, and what it may reply."""
+"""The types of a script for `ScriptedModel`: the requests that it receives, and the replies that it may give."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +30,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Failure:
-    """An HTTP error. Status 0 drops the connection instead."""
+    """A reply that is an HTTP error. Status 0 drops the connection instead."""
 
     status: int
     message: str = "scripted failure"
@@ -49,33 +49,36 @@ class Request:
     prompt: str
     """The system prompt."""
     messages: list[str]
-    """What the thread has been told, starting with its brief."""
+    """The messages that the thread has received, starting with its brief."""
     outputs: list[str]
-    """What its tools have returned."""
+    """The outputs of the thread's tool calls."""
     turn: int
     """How many replies the model has already given in this thread."""
     tools: list[str]
+    """The names of the tools that the model is offered."""
     after_result: bool
-    """Whether this is the turn that an agent program takes after its result is in. Scripts are not asked for it."""
+    """Whether an agent program sent this request after submitting its result. The server answers these itself."""
     body: dict[str, Any] = field(repr=False)
     """The request as it was sent."""
 
     @property
     def text(self) -> str:
-        """All that the model has been told."""
+        """The system prompt, the messages and the tool outputs, joined into one text."""
         return "\n".join([self.prompt, *self.messages, *self.outputs])
 
     @property
     def task(self) -> str | None:
+        """The id of the task that the brief names, if any."""
         return self._header("Task")
 
     @property
     def domain(self) -> str | None:
-        """What a reviewer is to look for."""
+        """The review domain that a reviewer's brief names, such as "security"."""
         return self._header("Domain")
 
     @property
     def attempt(self) -> int:
+        """The number of the attempt that the brief names, or 1 if it names none."""
         return int(self._header("Attempt") or 1)
 
     def _header(self, name: str) -> str | None:
@@ -84,9 +87,9 @@ class Request:
 
 
 Script = Mapping[str, Callable[[Request], Reply]]
-"""For each model name, how it replies. A function of the request alone replies the same after a crash."""
+"""A reply function for each model name. One that depends only on the request replies the same after a crash."""
 
 
 def turns(*replies: Reply) -> Callable[[Request], Reply]:
-    """These replies, one for each turn of a thread. The last one is repeated."""
+    """Make a reply function that gives these replies in order, one for each turn of a thread, then repeats the last."""
     return lambda request: replies[min(request.turn, len(replies) - 1)]

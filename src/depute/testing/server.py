@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from depute.testing import wire
 from depute.testing.script import Failure, Reply, Request, Result, Script, ToolCall
 
-_CHARACTERS_A_TOKEN = 4
+_CHARACTERS_PER_TOKEN = 4
 
 
 class ScriptedModel:
@@ -43,13 +43,13 @@ class ScriptedModel:
             raise self._errors[0]
 
     def settings(self, api: str = "openai-chat") -> str:
-        """Tables for depute.toml that give each agent in the script the model of its own name."""
+        """Return the tables for depute.toml that make each agent in the script use the model with the agent's name."""
         base_url = self.url if api == "anthropic" else f"{self.url}/v1"
         roles = (f"[roles.{json.dumps(name)}]\nmodel = {json.dumps(f'scripted:{name}')}\n" for name in self.script)
         return "\n".join([f'[providers.scripted]\napi = "{api}"\nbase_url = "{base_url}"\n', *roles])
 
     def seen(self, model: str, task: str | None = None) -> list[Request]:
-        """The requests to one model, for one task if that is given."""
+        """List the requests to one model, only for `task` if that is given."""
         return [request for request in self.requests if request.model == model and task in (None, request.task)]
 
     def _reply(self, request: Request) -> Reply:
@@ -67,30 +67,35 @@ class ScriptedModel:
 
 
 class _Server(ThreadingHTTPServer):
+    """An HTTP server whose backlog is large enough for hundreds of threads that connect at once."""
+
     request_queue_size = 512
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one connection: decodes each request, asks the script, and encodes the reply in the same protocol."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def __init__(self, reply: Callable[[Request], Reply], *args: Any) -> None:
         self._reply = reply
-        with suppress(ConnectionError):  # Tests kill their clients.
+        with suppress(ConnectionError):  # A test may kill its client in the middle of a request.
             super().__init__(*args)
 
     def do_POST(self) -> None:
         length = int(self.headers["Content-Length"])
         sent = self.rfile.read(length)
-        encode = next((each for end, each in wire.PROTOCOLS.items() if urlsplit(self.path).path.endswith(end)), None)
+        path = urlsplit(self.path).path
+        encode = next((encoder for suffix, encoder in wire.PROTOCOLS.items() if path.endswith(suffix)), None)
         if encode is None or len(sent) < length:
             return self._fail(Failure(404, "no such route"))
         request = wire.read(json.loads(sent))
         reply = self._reply(request)
         if isinstance(reply, Failure):
             return self._fail(reply)
-        text, calls = _spell_out(reply, request)
-        tokens = length // _CHARACTERS_A_TOKEN, len(f"{text}{calls}") // _CHARACTERS_A_TOKEN
+        text, calls = _text_and_calls(reply, request)
+        tokens = length // _CHARACTERS_PER_TOKEN, len(f"{text}{calls}") // _CHARACTERS_PER_TOKEN
         stream = bool(request.body.get("stream"))
         content_type = "text/event-stream" if stream else "application/json"
         return self._respond(200, encode(wire.Answer(request.model, text, calls, *tokens), stream), content_type)
@@ -114,10 +119,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body.encode())
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Says nothing."""
+        """Turn off the base class's logging to stderr."""
 
 
-def _spell_out(reply: Reply, request: Request) -> tuple[str, list[ToolCall]]:
+def _text_and_calls(reply: Reply, request: Request) -> tuple[str, list[ToolCall]]:
+    """Convert a script's reply to the text and the tool calls to send."""
     match reply:
         case str():
             return reply, []
@@ -132,7 +138,7 @@ def _spell_out(reply: Reply, request: Request) -> tuple[str, list[ToolCall]]:
 
 
 def _as_offered(call: ToolCall, request: Request) -> ToolCall:
-    """The call under the name that this client has for the tool, so that one script serves every engine."""
+    """Rename a call to the name that this client gives the tool, so that one script serves every engine."""
     if call.name in request.tools:
         return call
     for offered in request.tools:

@@ -1,4 +1,4 @@
-"""The three protocols that the scripted model speaks, each whole or as a stream of events."""
+"""The scripted model's wire formats: Chat Completions, Responses and Anthropic Messages, streamed or not."""
 
 import json
 import uuid
@@ -11,13 +11,16 @@ from depute.testing.script import Request, ToolCall
 
 Json = dict[str, Any]
 
-# Claude Code puts this in the model's mouth when it resumes a conversation.
+# Claude Code inserts this as an assistant message when it resumes a conversation.
 _FILLER = "No response requested."
+# The start of the tool output that an agent program gets when it submits its result.
 _RECEIVED = "Received. Your work is over"
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A reply of the scripted model, ready to be encoded in any of the protocols."""
+
     model: str
     text: str
     calls: Sequence[ToolCall]
@@ -26,41 +29,48 @@ class Answer:
 
 
 def read(body: Json) -> Request:
+    """Parse the body of a request in any of the three protocols."""
     items = body.get("messages") or body.get("input") or []
-    said: dict[str, list[str]] = {"system": [_text(body.get("system") or body.get("instructions"))]}
-    speakers = []
-    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
-        for speaker, text in _utterances(item):
-            said.setdefault(speaker, []).append(text)
-            speakers.append(speaker)
-    heard = [speaker for speaker in speakers if speaker != "system"]
-    last = said["tool"][-1] if heard[-1:] == ["tool"] else ""
+    texts: dict[str, list[str]] = {"system": [_text(body.get("system") or body.get("instructions"))]}
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    roles = []
+    for item in items:
+        for role, text in _parts(item):
+            texts.setdefault(role, []).append(text)
+            roles.append(role)
+    turn_roles = [role for role in roles if role != "system"]
+    last_output = texts["tool"][-1] if turn_roles[-1:] == ["tool"] else ""
     return Request(
         model=body["model"],
-        prompt="\n".join(filter(None, said["system"])),
-        messages=said.get("user", []),
-        outputs=said.get("tool", []),
-        turn=sum(speaker == "assistant" for speaker, _ in groupby(speakers)),
+        prompt="\n".join(filter(None, texts["system"])),
+        messages=texts.get("user", []),
+        outputs=texts.get("tool", []),
+        turn=sum(role == "assistant" for role, _ in groupby(roles)),
         tools=[name for tool in body.get("tools") or [] for name in _names(tool)],
-        after_result=_RECEIVED in last,
+        after_result=_RECEIVED in last_output,
         body=body,
     )
 
 
 def _names(tool: Json) -> list[str]:
-    """A tool in a namespace is called `namespace.name`."""
+    """Return a tool's name, or for a namespace the names of its tools, each as `namespace.name`."""
     if tool.get("type") == "namespace":
         return [f"{tool['name']}.{each['name']}" for each in tool["tools"]]
     return [tool.get("function", tool).get("name", "")]
 
 
-def _utterances(item: Json) -> Iterator[tuple[str, str]]:
+def _parts(item: Json) -> Iterator[tuple[str, str]]:
+    """Yield the role and the text of each part of one message."""
     role, content = item.get("role", "assistant"), item.get("content")
     if item.get("type", "").endswith("_output"):
         yield "tool", _text(item.get("output"))
     elif role == "user" and isinstance(content, list):
         for block in content:
-            yield ("tool", _text(block.get("content"))) if block["type"] == "tool_result" else ("user", _text([block]))
+            if block["type"] == "tool_result":
+                yield "tool", _text(block.get("content"))
+            else:
+                yield "user", _text([block])
     elif _text(content) != _FILLER:
         yield "system" if role == "developer" else role, _text(content)
 
@@ -78,6 +88,7 @@ def _sse(events: Sequence[Json]) -> str:
 
 
 def chat_completions(answer: Answer, stream: bool) -> str:
+    """Encode an answer in OpenAI's Chat Completions protocol."""
     calls = [
         {"index": n, "id": _id("call"), "type": "function", "function": _function(call)}
         for n, call in enumerate(answer.calls)
@@ -102,6 +113,7 @@ def _function(call: ToolCall) -> Json:
 
 
 def messages(answer: Answer, stream: bool) -> str:
+    """Encode an answer in Anthropic's Messages protocol."""
     blocks: list[Json] = [
         {"type": "tool_use", "id": _id("toolu"), "name": call.name, "input": call.arguments} for call in answer.calls
     ] or [{"type": "text", "text": answer.text}]
@@ -128,6 +140,7 @@ def _block_events(index: int, block: Json) -> Iterator[Json]:
 
 
 def responses(answer: Answer, stream: bool) -> str:
+    """Encode an answer in OpenAI's Responses protocol."""
     text = [{"type": "output_text", "text": answer.text, "annotations": []}]
     output: list[Json] = [
         {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), **_function(call)} for call in answer.calls

@@ -1,4 +1,4 @@
-"""Making room in a long thread: its history is replaced by the model's own notes on it."""
+"""Compaction, which shortens a long thread by replacing its history with the model's own notes."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,10 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, U
 from depute.engines import recap
 from depute.journal.events import Event
 
-FULL = 0.8
+THRESHOLD = 0.8
 """The share of the context window at which a thread is compacted."""
 
-CHARACTERS_A_TOKEN = 3
+CHARACTERS_PER_TOKEN = 3
 
 _PROMPT = """\
 An agent has run out of room for its history, which follows. Write the notes from which it will carry on, having \
@@ -19,11 +19,11 @@ what it changed and where, what failed and why, the ids and results of threads t
 do. Be exact about names, paths and numbers. Reply with the notes alone."""
 
 
-def request(history: Sequence[Event], room: int) -> list[ModelMessage]:
-    """The request for notes, in at most about `room` characters."""
-    return [ModelRequest([SystemPromptPart(_PROMPT), UserPromptPart(recap.record(history, room))])]
+def request(history: Sequence[Event], max_characters: int) -> list[ModelMessage]:
+    """Build the request that asks the model for notes on the history, in at most about `max_characters`."""
+    return [ModelRequest([SystemPromptPart(_PROMPT), UserPromptPart(recap.as_text(history, max_characters))])]
 
 
 def size(history: Sequence[Event]) -> int:
-    """Roughly how many characters the model has to read."""
-    return sum(len(event.describe()) for event in recap.latest(history))
+    """Estimate how many characters of the history the model has to read."""
+    return sum(len(event.describe()) for event in recap.current_events(history))

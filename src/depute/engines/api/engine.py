@@ -1,4 +1,4 @@
-"""The loop: ask the model, run its tool calls, and ask again until it answers."""
+"""The api engine's loop: ask the model, run its tool calls, and ask again until it answers."""
 
 import time
 from contextlib import AsyncExitStack, suppress
@@ -21,6 +21,8 @@ from depute.text import one_line
 
 
 class ApiEngine:
+    """The engine that calls a model's API directly, and runs every tool itself."""
+
     capabilities = Capabilities(
         exact_tools=True, depute_tools=True, confirmations=True, own_context=True, live_events=True, usage="exact"
     )
@@ -29,7 +31,7 @@ class ApiEngine:
     def __init__(self, name: str, settings: Settings) -> None:
         self._settings = settings
         self._models: dict[str, Model] = {}
-        # One for all the models of [providers], because each new client loads the machine's certificates.
+        # All the models of [providers] share one HTTP client, because each new client loads the CA certificates.
         self._http = create_async_httpx2_client() if settings.providers else None
 
     def probe(self, wanted: str | None, inherited: str | None) -> str:
@@ -41,22 +43,22 @@ class ApiEngine:
     def payer(self, model: str) -> payers.Payer:
         name = model.partition(":")[0]
         provider = self._settings.providers.get(name)
-        return payers.of_provider(provider) if provider else payers.of_maker(name)
+        return payers.of_provider(provider) if provider else payers.of_standard_provider(name)
 
     async def run(self, thread: Conversation) -> Json | str:
         transcript = Transcript(thread.prompt)
         parameters = _parameters(thread)
-        window = self._window(thread.model)
+        window = self._context_window(thread.model)
         while True:
             transcript.follow(thread.history)
             if reply := transcript.reply:
                 submitted = [call for call in reply.calls if call.name == RESULT_TOOL and thread.result_schema]
-                await thread.call([call for call in reply.calls if call not in submitted and not transcript.cut_off])
+                await thread.call([] if transcript.cut_off else [call for call in reply.calls if call not in submitted])
                 transcript.follow(thread.history)
-                if not transcript.told and (submitted or not reply.calls):
+                if not transcript.new_messages and (submitted or not reply.calls):
                     return submitted[-1].arguments if submitted else reply.text
-                if window and transcript.tokens > window * compaction.FULL:
-                    await self._compact(thread, int(window * compaction.FULL) * compaction.CHARACTERS_A_TOKEN)
+                if window and transcript.tokens > window * compaction.THRESHOLD:
+                    await self._compact(thread, int(window * compaction.THRESHOLD) * compaction.CHARACTERS_PER_TOKEN)
                     continue
             try:
                 await thread.record_reply(await self._ask(thread, transcript.messages(), parameters))
@@ -70,21 +72,22 @@ class ApiEngine:
             if self._http:
                 stack.push_async_callback(self._http.aclose)
             for model in self._models.values():
-                await stack.enter_async_context(model)  # A model closes its connections when it is left.
+                await stack.enter_async_context(model)  # Leaving a model's context closes its connections.
 
-    def _window(self, model: str) -> int | None:
+    def _context_window(self, model: str) -> int | None:
         provider = self._settings.providers.get(model.partition(":")[0])
-        return (provider and provider.context_window) or self._models[model].context_window
+        if provider and provider.context_window:
+            return provider.context_window
+        return self._models[model].context_window
 
-    async def _compact(self, thread: Conversation, room: int) -> None:
-        for characters in (room, room // 2, room // 4, room // 16):
+    async def _compact(self, thread: Conversation, max_characters: int) -> None:
+        """Record the model's notes on the history. Retries with less of the history if the request doesn't fit."""
+        for characters in (max_characters, max_characters // 2, max_characters // 4, max_characters // 16):
             with suppress(exceptions.ModelContextWindowExceededError):
-                notes = await self._ask(
-                    thread, compaction.request(thread.history, characters), ModelRequestParameters()
-                )
-                return await thread.record_reply(
-                    notes.model_copy(update={"compacts": True, "calls": [], "native": None})
-                )
+                request = compaction.request(thread.history, characters)
+                reply = await self._ask(thread, request, ModelRequestParameters())
+                notes = reply.model_copy(update={"compacts": True, "calls": [], "native": None})
+                return await thread.record_reply(notes)
         raise ThreadFailed(f"its history could not be made to fit the context window of {thread.model}")
 
     async def _ask(
@@ -99,7 +102,7 @@ class ApiEngine:
             settings["thinking"] = "xhigh" if thread.agent.effort == "max" else thread.agent.effort
         try:
             async with thread.permit():
-                asked = time.monotonic()
+                started = time.monotonic()
                 response = await direct.model_request(
                     model, messages, model_settings=settings, model_request_parameters=parameters
                 )
@@ -111,11 +114,11 @@ class ApiEngine:
             raise ThreadFailed(f"{thread.model} sent an unusable reply: {one_line(str(error), 400)}") from None
         except exceptions.ModelAPIError as error:
             if provider and isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read":
-                # A server that is too slow for this reply will be too slow for it every time.
-                late = f"it gave no reply within timeout = {provider.timeout:g} under [providers.{name}]"
-                raise Outage("broken", late) from None
+                # Report "broken", not "down": a server that is too slow for this reply will be too slow on every retry.
+                reason = f"it gave no reply within timeout = {provider.timeout:g} under [providers.{name}]"
+                raise Outage("broken", reason) from None
             raise _outage(error, model) from None
-        return reply_from(response, len(thread.history), round(time.monotonic() - asked, 3))
+        return reply_from(response, len(thread.history), round(time.monotonic() - started, 3))
 
 
 def _outage(error: exceptions.ModelAPIError, model: Model) -> Outage:
@@ -138,11 +141,11 @@ def _parameters(thread: Conversation) -> ModelRequestParameters:
 
 
 def _refusal(model: str, error: Exception) -> Paused:
-    said = f"{model} refused the request: {one_line(str(error), 400).rstrip('.')}"
+    message = f"{model} refused the request: {one_line(str(error), 400).rstrip('.')}"
     match error:
         case exceptions.ModelAuthenticationError():
-            return Paused(f"{said}. Export a valid key.")
+            return Paused(f"{message}. Export a valid key.")
         case exceptions.ModelNotFoundError() | exceptions.UserError():
-            return Paused(f"{said}. Check the model's name and address in depute.toml, and resume with --reload.")
+            return Paused(f"{message}. Check the model's name and address in depute.toml, and resume with --reload.")
         case _:
-            return Rejected(said)
+            return Rejected(message)

@@ -1,4 +1,4 @@
-"""A thread's events as a model's messages, and a model's response as an event."""
+"""Converts a thread's events to a model's messages, and a model's response to a `Reply` event."""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from depute.engines.api.compaction import CHARACTERS_A_TOKEN
+from depute.engines.api.compaction import CHARACTERS_PER_TOKEN
 from depute.engines.engine import RESULT_TOOL
 from depute.journal.events import Call, Event, Message, Reply, Restarted, ThreadEnded, ToolResult
 from depute.journal.records import Json, Usage
@@ -25,77 +25,94 @@ from depute.text import storable
 
 _RESPONSE = TypeAdapter(ModelResponse)
 
-# Looking in vain goes through the whole price list, and would for every request.
+# The provider URL and name of each model with no known price. A failed lookup scans the whole price list.
 _UNPRICED: set[tuple[str | None, str | None]] = set()
 
 
 class Transcript:
-    """Follows a history as it grows, so that a turn costs the same however long the thread is."""
+    """The messages to send to a model, built from a thread's events.
+
+    Each event is read once, so a turn costs the same however long the thread is.
+    """
 
     def __init__(self, prompt: str) -> None:
         self.reply: Reply | None = None
         """The model's last reply, unless the thread has been compacted since."""
         self.cut_off = False
-        """Whether the thread was ended before that reply's calls were over. They are not taken up again."""
-        self.told: list[str] = []
-        """What the thread has been told since that reply."""
-        self._settled: list[ModelMessage] = []
-        self._opening: list[ModelRequestPart] = [SystemPromptPart(prompt)]
+        """Whether the thread was ended after `reply`. That reply's unfinished tool calls are not run again."""
+        self.new_messages: list[str] = []
+        """The messages that the thread has received since `reply`."""
+        self._sent_messages: list[ModelMessage] = []
+        self._system_parts: list[ModelRequestPart] = [SystemPromptPart(prompt)]
         self._calls: list[tuple[Call, ToolCallPart]] = []
         self._results: dict[str, str] = {}
         self._prompt = prompt
         self._instructions: list[str] = []
-        self._unsent = 0
-        self._seen = 0
+        self._unsent_characters = 0
+        self._events_read = 0
 
     @property
     def tokens(self) -> int:
-        """The size of the next request: what the provider last counted, and an estimate of what has come since."""
+        """The size of the next request: the provider's last count, plus an estimate for the text added since."""
         counted = self.reply.usage.input_tokens + self.reply.usage.output_tokens if self.reply else 0
-        return counted + self._unsent // CHARACTERS_A_TOKEN
+        return counted + self._unsent_characters // CHARACTERS_PER_TOKEN
 
     def follow(self, history: Sequence[Event]) -> None:
-        self._seen = self._seen or max((n for n, e in enumerate(history) if isinstance(e, Restarted)), default=0)
-        for event in history[self._seen :]:
+        """Read the events that were added to the history since the last call."""
+        if not self._events_read:
+            restarts = (index for index, event in enumerate(history) if isinstance(event, Restarted))
+            self._events_read = max(restarts, default=0)
+        for event in history[self._events_read :]:
             match event:
                 case ThreadEnded():
                     self.cut_off = True
                 case Message():
-                    self.told.append(event.text)
-                    self._instructions += [event.text] if event.key or not self._instructions else []
-                    self._unsent += len(event.text)
+                    self.new_messages.append(event.text)
+                    if event.key or not self._instructions:
+                        self._instructions.append(event.text)
+                    self._unsent_characters += len(event.text)
                 case ToolResult():
                     self._results[event.call] = f"Error: {event.output}" if event.failed else event.output
-                    self._unsent += len(event.output)
+                    self._unsent_characters += len(event.output)
                 case Reply(compacts=True):
                     self._restart(event.text)
                 case Reply():
-                    self._add(event)
+                    self._add_reply(event)
                 case _:
                     pass
-        self._seen = len(history)
+        self._events_read = len(history)
 
     def messages(self) -> list[ModelMessage]:
-        # Every call needs an answer: also one that submitted a result, or that a cancel cut off.
+        """Build the full list of messages for the next request."""
+        # Every tool call needs an answer, even a call that submitted the result or was cut off by a cancel.
         answers = [
             ToolReturnPart(part.tool_name, self._results.get(call.id, _unanswered(call)), part.tool_call_id)
             for call, part in self._calls
         ]
-        return [*self._settled, ModelRequest([*self._opening, *answers, *map(UserPromptPart, self.told)])]
+        return [
+            *self._sent_messages,
+            ModelRequest([*self._system_parts, *answers, *map(UserPromptPart, self.new_messages)]),
+        ]
 
-    def _add(self, reply: Reply) -> None:
+    def _add_reply(self, reply: Reply) -> None:
         response = _RESPONSE.validate_python(reply.native)
-        self._settled = [*self.messages(), response]
+        self._sent_messages = [*self.messages(), response]
         self._calls = list(zip(reply.calls, response.tool_calls, strict=True))
-        self._opening, self._results, self.told, self._unsent = [], {}, [], 0
+        self._system_parts, self._results, self.new_messages, self._unsent_characters = [], {}, [], 0
         self.reply = reply
         self.cut_off = False
 
     def _restart(self, notes: str) -> None:
+        """Start again after a compaction, with only the notes and the first and latest instructions."""
         kept = dict.fromkeys([self._instructions[0], self._instructions[-1]])
         resumed = f"Your history grew too long, and these are your notes on it. Carry on from them.\n\n{notes}"
-        self.told = [*(text for text in kept if text not in self.told), resumed, *self.told]
-        self._opening, self._settled, self._calls, self._unsent = [SystemPromptPart(self._prompt)], [], [], 0
+        self.new_messages = [*(text for text in kept if text not in self.new_messages), resumed, *self.new_messages]
+        self._system_parts, self._sent_messages, self._calls, self._unsent_characters = (
+            [SystemPromptPart(self._prompt)],
+            [],
+            [],
+            0,
+        )
         self.reply = None
 
 
@@ -104,6 +121,7 @@ def _unanswered(call: Call) -> str:
 
 
 def reply_from(response: ModelResponse, position: int, seconds: float) -> Reply:
+    """Convert a model's response to a `Reply`. `position` is the history's length, which makes call ids unique."""
     for part in response.parts:
         if isinstance(part, ToolCallPart):
             part.args = storable(part.args)
@@ -120,11 +138,12 @@ def reply_from(response: ModelResponse, position: int, seconds: float) -> Reply:
 
 
 def _arguments(part: ToolCallPart) -> Json | str:
+    """Return a call's arguments as an object, or as the raw string if they are not a storable JSON object."""
     if not isinstance(part.args, str):
         return part.args or {}
     try:
         arguments: Json = json.loads(part.args or "{}")
-        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()  # Refuses what could not be stored.
+        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()  # Raises if the value can't be stored.
     except ValueError:
         return part.args
     return arguments if isinstance(arguments, dict) else part.args

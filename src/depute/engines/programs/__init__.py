@@ -1,1 +1,1 @@
-"""Engines that drive an agent program: the user's own, with their own login."""
+"""Engines that drive an agent program, such as Claude Code, which the user has installed and logged in to."""

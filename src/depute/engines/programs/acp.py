@@ -1,4 +1,4 @@
-"""Any program that speaks the Agent Client Protocol."""
+"""The `acp` engine, which drives any program that speaks the Agent Client Protocol (ACP)."""
 
 import json
 from typing import Any
@@ -15,8 +15,8 @@ from depute.journal.events import Call, Noted
 from depute.journal.records import Json, Usage
 from depute.workspace.processes.program import Program
 
-# The tools of ours that each kind of the program's own stands for.
-_KINDS = {
+# For each ACP tool kind, the depute tools that do the same job.
+_TOOLS_BY_KIND = {
     "read": ("Read",),
     "search": ("Glob", "Grep", "Read"),
     "edit": ("Write", "Edit"),
@@ -24,19 +24,20 @@ _KINDS = {
     "move": ("Write",),
     "execute": ("Bash",),
 }
-_NATIVE = {name for names in _KINDS.values() for name in names}
+_NATIVE = {name for names in _TOOLS_BY_KIND.values() for name in names}
 _AUTH_REQUIRED = -32000
 
 
 class Acp(ProgramEngine):
+    """The engine for an agent program that speaks the Agent Client Protocol."""
+
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        # The protocol has no way to take a tool from a program, only to refuse it when the program asks.
-        asks = self.options.asks_permission
+        # ACP can't remove a program's tool. depute can only refuse a call, and only if the program asks permission.
         self.capabilities = Capabilities(
             exact_tools=False,
             depute_tools=self.options.bridge,
-            confirmations=asks,
+            confirmations=self.options.asks_permission,
             own_context=True,
             live_events=True,
             usage="as reported",
@@ -45,7 +46,7 @@ class Acp(ProgramEngine):
     def native_tools(self, thread: Conversation) -> list[str]:
         return [tool.name for tool in thread.tools if tool.name in _NATIVE and not thread.agent.must_ask(tool.name)]
 
-    async def converse(self, turn: Turn) -> str | None:
+    async def run_program(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
         client: Any = _Client(turn, endpoint.model if self.payer(turn.thread.model).billed else None)
         async with turn.start(self.argv(endpoint), self.environment(endpoint, turn.thread)) as running:
@@ -55,43 +56,44 @@ class Acp(ProgramEngine):
             except acp.RequestError as error:
                 raise self._failure(error) from None
             except (ConnectionError, ValueError) as error:
-                raise turn.crashed(running, "" if isinstance(error, ConnectionError) else str(error)) from None
+                raise turn.crash_error(running, "" if isinstance(error, ConnectionError) else str(error)) from None
             finally:
                 await _close(agent, running)
 
     async def _prompt(self, agent: Any, client: "_Client", turn: Turn, endpoint: Endpoint) -> str | None:
-        greeting = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-        servers = (
-            [schema.McpServerStdio(name=bridge.NAME, command=turn.bridge[0], args=turn.bridge[1:], env=[])]
-            if turn.bridge
-            else []
-        )
-        place = {"cwd": str(turn.thread.shell.folder), "mcp_servers": servers}
+        handshake = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        servers = []
+        if turn.bridge:
+            servers.append(
+                schema.McpServerStdio(name=bridge.NAME, command=turn.bridge[0], args=turn.bridge[1:], env=[])
+            )
+        session_options = {"cwd": str(turn.thread.shell.folder), "mcp_servers": servers}
         if turn.session is None:
-            opened = await agent.new_session(**place)
+            opened = await agent.new_session(**session_options)
             session, message = opened.session_id, f"{turn.thread.prompt}\n\n{turn.message}"
-        elif opened := await _load(agent, greeting, turn.session, place):
+        elif opened := await _load_session(agent, handshake, turn.session, session_options):
             session, message = turn.session, turn.message
         else:
-            await turn.opened(None)
+            await turn.record_session(None)
             return None
-        await turn.opened(session)
+        await turn.record_session(session)
         await _choose_model(agent, session, opened.config_options or [], endpoint.model)
-        client.listening = True
+        client.is_recording = True
         ended = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=message)])
-        return await client.conclude(ended)
+        return await client.finish(ended)
 
     def _failure(self, error: acp.RequestError) -> BaseException:
         login = f"Log in with {self.command[0]} itself, or give it a key under [engines.{self.name}] env."
-        said = f"{error} {json.dumps(error.data) if error.data else ''}"
-        return failures.classify(self.name, said, login, 401 if error.code == _AUTH_REQUIRED else None)
+        text = f"{error} {json.dumps(error.data) if error.data else ''}"
+        return failures.classify(self.name, text, login, 401 if error.code == _AUTH_REQUIRED else None)
 
 
-async def _load(agent: Any, greeting: schema.InitializeResponse, session: str, place: Json) -> Any:
-    if not (greeting.agent_capabilities and greeting.agent_capabilities.load_session):
+async def _load_session(agent: Any, handshake: schema.InitializeResponse, session: str, session_options: Json) -> Any:
+    """Load an earlier session, or return None if the program can't."""
+    if not (handshake.agent_capabilities and handshake.agent_capabilities.load_session):
         return None
     try:
-        return await agent.load_session(session_id=session, **place)
+        return await agent.load_session(session_id=session, **session_options)
     except acp.RequestError:
         return None
 
@@ -113,41 +115,46 @@ async def _close(agent: Any, running: Program) -> None:
 
 
 class _Client:
-    """depute's side of the protocol. It offers no files and no terminal: the program works in its folder itself."""
+    """The client side of ACP, which records the program's updates and answers its permission requests.
+
+    It offers no files and no terminal, because the program works directly in the thread's folder.
+    """
 
     def __init__(self, turn: Turn, billed_model: str | None) -> None:
-        self.listening = False
-        """Not while a conversation is being loaded, for that replays its old messages."""
+        self.is_recording = False
+        """Whether updates are recorded. False while a session loads, because loading replays its old messages."""
         self._turn = turn
         self._billed_model = billed_model
-        self._words: list[str] = []
+        self._text_chunks: list[str] = []
         self._calls: dict[str, Json] = {}
-        self._announced: set[str] = set()
+        self._recorded_calls: set[str] = set()
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        self._turn.is_alive()
-        if not self.listening:
+        self._turn.note_activity()
+        if not self.is_recording:
             return
         if update.session_update == "agent_message_chunk" and update.content.type == "text":
-            self._words.append(update.content.text)
+            self._text_chunks.append(update.content.text)
         elif update.session_update in ("tool_call", "tool_call_update"):
-            call = self._note(update)
+            call = self._merge_update(update)
             if call.get("status") in ("in_progress", "completed", "failed"):
-                await self._announce(call)
-            if update.status in ("completed", "failed") and not self._is_ours(call):
+                await self._record_call(call)
+            if update.status in ("completed", "failed") and not self._is_bridged(call):
                 output = "\n".join(part.get("content", {}).get("text", "") for part in call.get("content", []))
-                await self._turn.returned(update.tool_call_id, call["name"], output, update.status == "failed")
+                await self._turn.record_tool_result(
+                    update.tool_call_id, call["name"], output, update.status == "failed"
+                )
 
     async def request_permission(
         self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        call, thread = self._note(tool_call), self._turn.thread
-        await self._announce(call)
-        granted = [tool.name for tool in thread.tools if tool.name in _KINDS.get(call.get("kind", ""), ())]
+        call, thread = self._merge_update(tool_call), self._turn.thread
+        await self._record_call(call)
+        granted = [tool.name for tool in thread.tools if tool.name in _TOOLS_BY_KIND.get(call.get("kind", ""), ())]
         command = call.get("raw_input", {}).get("command") if granted == ["Bash"] else None
         if isinstance(command, str) and thread.agent.must_ask("Bash"):
             await self._turn.take_over("Bash", {"command": command})
-        allowed = self._is_ours(call) or (bool(granted) and not any(map(thread.agent.must_ask, granted)))
+        allowed = self._is_bridged(call) or (bool(granted) and not any(map(thread.agent.must_ask, granted)))
         if not allowed:
             await thread.record(Noted(text=f"The program was refused its tool {call['name']}."))
         for option in options:
@@ -157,26 +164,30 @@ class _Client:
                 )
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
-    async def conclude(self, ended: schema.PromptResponse) -> str:
-        said = "".join(self._words)
+    async def finish(self, ended: schema.PromptResponse) -> str:
+        """Record the program's final message with the turn's usage, and return the message."""
+        text = "".join(self._text_chunks)
         tokens = (ended.usage.input_tokens, ended.usage.output_tokens) if ended.usage else (0, 0)
-        await self._turn.replied(said, [], pricing.usage(self._billed_model, 1, *tokens))
-        return said
+        await self._turn.record_reply(text, [], pricing.usage(self._billed_model, 1, *tokens))
+        return text
 
-    def _is_ours(self, call: Json) -> bool:
+    def _is_bridged(self, call: Json) -> bool:
         return call.get("kind", "other") == "other" and bridge.is_titled(call["name"], self._turn.bridged)
 
-    def _note(self, update: Any) -> Json:
-        """All that is known of a call. It comes in pieces, and its first title is the nearest thing to a name."""
+    def _merge_update(self, update: Any) -> Json:
+        """Merge an update into its tool call, and return the call. ACP gives no name, so the first title is used."""
         call = self._calls.setdefault(update.tool_call_id, {"name": update.title or "tool"})
         call |= {key: value for key, value in update.model_dump(exclude={"name"}).items() if value}
         if not isinstance(call.get("raw_input", {}), dict):
             call["raw_input"] = {"input": call["raw_input"]}
         return call
 
-    async def _announce(self, call: Json) -> None:
-        if (key := call["tool_call_id"]) not in self._announced:
-            self._announced.add(key)
-            said, self._words = "".join(self._words), []
-            made = Call(id=key, name=call["name"], arguments=call.get("raw_input") or {"title": call.get("title")})
-            await self._turn.replied(said, [made], Usage(requests=1))
+    async def _record_call(self, call: Json) -> None:
+        """Record a tool call as a reply, once, together with the text that came before the call."""
+        if (key := call["tool_call_id"]) not in self._recorded_calls:
+            self._recorded_calls.add(key)
+            text, self._text_chunks = "".join(self._text_chunks), []
+            event_call = Call(
+                id=key, name=call["name"], arguments=call.get("raw_input") or {"title": call.get("title")}
+            )
+            await self._turn.record_reply(text, [event_call], Usage(requests=1))

@@ -1,4 +1,7 @@
-"""The MCP server through which a program calls depute's tools. Its socket is private to one turn of one thread."""
+"""The bridge: an MCP server through which an agent program calls depute's tools.
+
+Each turn of each thread gets a private socket.
+"""
 
 import asyncio
 import re
@@ -23,18 +26,18 @@ NAME = "depute"
 _RELAY = Path(__file__).with_name("relay.py")
 
 FILES = (Path(sys.executable), _RELAY)
-"""What a program needs in order to connect."""
+"""The files that a program must be able to read in order to connect to the bridge."""
 
 Caller = Callable[[str, Json], Awaitable[str]]
 
 
 @asynccontextmanager
 async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIterator[list[str]]:
-    """Yields the command with which a program connects."""
+    """Serve the tools on a socket in `folder`, and yield the command that a program runs to connect."""
     server, sessions = _server(tools, call), set[asyncio.Task[None]]()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(Exception):  # The program is ended without warning, and its connection with it.
+        with suppress(Exception):  # The program may be killed at any moment, which breaks its connection.
             async with message_streams(reader, writer) as streams:
                 await server.run(*streams, server.create_initialization_options())
 
@@ -50,14 +53,17 @@ async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIte
 
 
 def is_titled(title: str, tools: Sequence[str]) -> bool:
-    """Whether a program's title for a call names one of the bridge's tools. A path may hold our name too."""
+    """Whether a program's title for a tool call names one of the bridge's tools.
+
+    Finding "depute" in the title is not enough, because a file path may contain that word too.
+    """
     names = "|".join(map(re.escape, tools))
     return bool(tools and re.match(rf"(mcp\W*_*)?{NAME}[\W_]+({names})(\W|$)|({names}) \({NAME}\b", title))
 
 
 def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
+        return types.ListToolsResult(tools=[_as_mcp_tool(tool) for tool in tools])
 
     async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -69,8 +75,8 @@ def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:
     return Server(NAME, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _described(tool: Tool) -> types.Tool:
-    # Claude Code runs a turn's calls together only if they are marked read-only.
+def _as_mcp_tool(tool: Tool) -> types.Tool:
+    # Claude Code runs tool calls in parallel only if the tools are marked read-only.
     hints = types.ToolAnnotations(read_only_hint=True) if tool.delegates else None
     return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints)
 
@@ -79,7 +85,7 @@ def _described(tool: Tool) -> types.Tool:
 async def message_streams(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter, on_message: Callable[[], None] = lambda: None
 ) -> AsyncIterator[tuple[Any, Any]]:
-    """A pair of byte streams as the MCP SDK's transport."""
+    """Adapt a pair of byte streams to the message streams that the MCP SDK uses as its transport."""
     received, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -87,7 +93,7 @@ async def message_streams(
         with received:
             async for line in reader:
                 on_message()
-                with suppress(ValueError):  # Programs print other things too.
+                with suppress(ValueError):  # Skip any line that is not a JSON-RPC message.
                     await received.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
 
     async def write() -> None:

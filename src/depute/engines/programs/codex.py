@@ -1,4 +1,4 @@
-"""Codex, through `codex exec --json`."""
+"""The `codex` engine, which runs `codex exec --json` and reads its stream of JSON events."""
 
 import json
 import os
@@ -12,17 +12,17 @@ from depute.engines import payers
 from depute.engines.engine import Capabilities, Conversation
 from depute.engines.payers import Payer
 from depute.engines.programs import bridge
-from depute.engines.programs.codex_stream import LOGIN, Listener
+from depute.engines.programs.codex_stream import LOGIN_ADVICE, EventRecorder
 from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.workspace.sandbox import sandbox_choice
 
-_KEY = "DEPUTE_PROVIDER_KEY"
-_A_WEEK = 7 * 86400
+_KEY_VARIABLE = "DEPUTE_PROVIDER_KEY"
+_WEEK_SECONDS = 7 * 86400
 
-# Each would give the agent a tool or a memory that its file doesn't.
+# These features are turned off, because each would give the agent a tool or a memory that its file doesn't list.
 _FEATURES_OFF = """
     apps browser_use computer_use goals image_generation memories plugins sleep_tool tool_suggest view_image
     shell_snapshot unbounded_connection_retries
@@ -30,6 +30,8 @@ _FEATURES_OFF = """
 
 
 class Codex(ProgramEngine):
+    """The engine that drives Codex."""
+
     capabilities = Capabilities(
         exact_tools=True, depute_tools=True, confirmations=True, own_context=True, live_events=True, usage="tokens"
     )
@@ -37,13 +39,13 @@ class Codex(ProgramEngine):
     protocol = "openai-responses"
 
     @property
-    def own_variables(self) -> Sequence[str]:
-        return ["CODEX_HOME", "CODEX_CA_CERTIFICATE", *self._own_keys]
+    def login_variables(self) -> Sequence[str]:
+        return ["CODEX_HOME", "CODEX_CA_CERTIFICATE", *self._user_key_variables]
 
     @property
-    def own_paths(self) -> Sequence[str]:
+    def login_paths(self) -> Sequence[str]:
         in_keyring = self._user_settings.get("cli_auth_credentials_store") in ("keyring", "auto")
-        return ["$XDG_RUNTIME_DIR/bus"] * in_keyring
+        return ["$XDG_RUNTIME_DIR/bus"] if in_keyring else []
 
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
@@ -55,52 +57,53 @@ class Codex(ProgramEngine):
 
     @property
     def login(self) -> Payer:
-        if self._own_keys:
-            return payers.key_in(self._own_keys[0])
-        if self._own_provider != "openai":
-            return Payer(f'on the provider "{self._own_provider}" of Codex\'s settings', billed=False)
-        if "API key" in (self._status or ""):
+        if self._user_key_variables:
+            return payers.key_in(self._user_key_variables[0])
+        if self._user_provider != "openai":
+            return Payer(f'on the provider "{self._user_provider}" of Codex\'s settings', billed=False)
+        if "API key" in (self._login_status or ""):
             return Payer("billed to the key that Codex is logged in with")
         return Payer("on your ChatGPT subscription", billed=False)
 
-    def prove(self, endpoint: Endpoint) -> None:
+    def check_endpoint(self, endpoint: Endpoint) -> None:
         if not endpoint.key and not self._has_login:
-            raise UsageError(f"Codex is not logged in. {LOGIN}")
+            raise UsageError(f"Codex is not logged in. {LOGIN_ADVICE}")
         if (endpoint.payer or self.login).billed and not self._model(endpoint):
             self.warnings.append("Codex does not say which model it chose, so cost_usd can't count it. Set a model.")
         if self.settings.sandbox == "auto" and sandbox_choice.why_none(self.settings) and not self._sandbox_works:
             self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
 
     def native_tools(self, thread: Conversation) -> list[str]:
-        """Its shell, unless a call must wait for a person: `codex exec` can't ask."""
+        """Let Codex use its own shell, unless Bash calls need a person's approval: `codex exec` can't ask for it."""
         has_shell = any(tool.name == "Bash" for tool in thread.tools) and not thread.agent.must_ask("Bash")
         return ["Bash"] if has_shell and self.may_use_own_shell else []
 
-    async def converse(self, turn: Turn) -> str | None:
+    async def run_program(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
-        settings = [
-            part for key, value in self._settings(turn, endpoint).items() for part in ("-c", f"{key}={_toml(value)}")
-        ]
-        argv = [
-            *self.argv(endpoint),
-            "exec",
-            *["resume"] * bool(turn.session),
-            "--json",
-            "--skip-git-repo-check",
-            *settings,
-        ]
-        env = self.environment(endpoint, turn.thread) | ({_KEY: endpoint.key} if endpoint.key else {})
-        listener = Listener(turn, self.name, self._model(endpoint) if self.payer(turn.thread.model).billed else None)
-        async with turn.start([*argv, *filter(None, [turn.session]), "-"], env) as running:
+        env = self.environment(endpoint, turn.thread)
+        if endpoint.key:
+            env[_KEY_VARIABLE] = endpoint.key
+        recorder = EventRecorder(
+            turn, self.name, self._model(endpoint) if self.payer(turn.thread.model).billed else None
+        )
+        async with turn.start(self._arguments(turn, endpoint), env) as running:
             async for event in turn.events(running):
-                await listener.take(event)
+                await recorder.handle(event)
                 if event.get("type") == "turn.completed":
-                    await turn.let_finish(running)
-                    return listener.said
+                    await turn.wait_for_exit(running)
+                    return recorder.last_message
             if turn.session and "no rollout found" in running.complaints():
-                await turn.opened(None)
+                await turn.record_session(None)
                 return None
-            raise turn.crashed(running)
+            raise turn.crash_error(running)
+
+    def _arguments(self, turn: Turn, endpoint: Endpoint) -> list[str]:
+        flags = ["--json", "--skip-git-repo-check"]
+        for key, value in self._settings(turn, endpoint).items():
+            flags += ["-c", f"{key}={_toml(value)}"]
+        if turn.session:
+            return [*self.argv(endpoint), "exec", "resume", *flags, turn.session, "-"]
+        return [*self.argv(endpoint), "exec", *flags, "-"]
 
     def _model(self, endpoint: Endpoint) -> str | None:
         return endpoint.model or self._user_settings.get("model")
@@ -111,33 +114,36 @@ class Codex(ProgramEngine):
         try:
             return tomllib.loads(Path(home, "config.toml").read_text(encoding="utf-8"))
         except (OSError, ValueError):
-            return {}  # Codex itself says what is wrong with it.
+            return {}  # Codex itself reports a broken config.toml.
 
     @property
-    def _own_provider(self) -> str:
+    def _user_provider(self) -> str:
         return str(self._user_settings.get("model_provider", "openai"))
 
     @property
-    def _own_keys(self) -> list[str]:
-        """The variable from which the user's own provider takes its key."""
-        provider = self._user_settings.get("model_providers", {}).get(self._own_provider, {})
+    def _user_key_variables(self) -> list[str]:
+        """The name of the key's variable for the provider in the user's Codex settings, as a list of one or none."""
+        provider = self._user_settings.get("model_providers", {}).get(self._user_provider, {})
         return [provider["env_key"]] if "env_key" in provider else []
 
     @property
     def _has_login(self) -> bool:
-        return self._own_provider != "openai" or self._status is not None
+        return self._user_provider != "openai" or self._login_status is not None
 
     @cached_property
-    def _status(self) -> str | None:
+    def _login_status(self) -> str | None:
         return self.ask_program("login", "status")
 
     @cached_property
     def _sandbox_works(self) -> bool:
-        """Where it doesn't, every command fails and the turn still ends well."""
+        """Whether Codex's sandbox starts here. If it doesn't, every command fails but the turn reports success."""
         return self.ask_program("sandbox", "--", "true") is not None
 
-    def _own_sandbox(self, thread: Conversation) -> str:
-        """It is used only where depute has none: many machines don't let one start inside another."""
+    def _sandbox_mode(self, thread: Conversation) -> str:
+        """Choose Codex's sandbox mode.
+
+        Its sandbox is used only if depute has none, as many machines can't nest them.
+        """
         wanted = thread.shell.sandbox is None and self.settings.sandbox != "off"
         return "workspace-write" if wanted and self._sandbox_works else "danger-full-access"
 
@@ -149,12 +155,14 @@ class Codex(ProgramEngine):
         settings: Json = {
             "model": endpoint.model,
             "model_reasoning_effort": "xhigh" if thread.agent.effort == "max" else thread.agent.effort,
-            "model_instructions_file": str(turn.file("prompt.md", thread.prompt or "Do the job that you are given.")),
-            "project_doc_max_bytes": 0,  # AGENTS.md is already in the prompt, cut for the role.
+            "model_instructions_file": str(
+                turn.write_file("prompt.md", thread.prompt or "Do the job that you are given.")
+            ),
+            "project_doc_max_bytes": 0,  # The prompt already has the role's part of AGENTS.md.
             "approval_policy": "never",
-            "sandbox_mode": self._own_sandbox(thread) if has_shell else "read-only",
+            "sandbox_mode": self._sandbox_mode(thread) if has_shell else "read-only",
             "sandbox_workspace_write.network_access": self.settings.workspace.network,
-            "shell_environment_policy.exclude": [_KEY, *self._own_keys],
+            "shell_environment_policy.exclude": [_KEY_VARIABLE, *self._user_key_variables],
             "web_search": "disabled",
             "analytics.enabled": False,
             "agents.enabled": options.subagents,
@@ -163,7 +171,7 @@ class Codex(ProgramEngine):
             **{f"features.{name}": on for name, on in features.items()},
             **{f"mcp_servers.{name}.enabled": False for name in self._user_settings.get("mcp_servers", {})},
         }
-        if not options.project_hooks:  # A repository that it trusts may name MCP servers, which are commands.
+        if not options.project_hooks:  # Codex would run the MCP servers named by a repository that it trusts.
             folder = thread.shell.folder.resolve()
             settings["projects"] = {str(each): {"trust_level": "untrusted"} for each in (folder, *folder.parents)}
         if turn.bridge:
@@ -172,12 +180,12 @@ class Codex(ProgramEngine):
                 "args": turn.bridge[1:],
                 "enabled": True,
                 "required": True,
-                "tool_timeout_sec": _A_WEEK,
+                "tool_timeout_sec": _WEEK_SECONDS,
                 "default_tools_approval_mode": "approve",
                 "supports_parallel_tool_calls": True,
             }
         if endpoint.key:
-            provider = {"name": "depute", "wire_api": "responses", "env_key": _KEY}
+            provider = {"name": "depute", "wire_api": "responses", "env_key": _KEY_VARIABLE}
             address = {"base_url": endpoint.base_url or "https://api.openai.com/v1"}
             retries = {"request_max_retries": 1, "stream_max_retries": 0}
             settings |= {"model_provider": "depute", "model_providers.depute": provider | address | retries}

@@ -1,4 +1,4 @@
-"""What a program's error means. Most give only words, so the words are read."""
+"""Classifies an agent program's errors. Most programs give no error code, so the message is matched."""
 
 import re
 from datetime import datetime, timedelta
@@ -25,49 +25,55 @@ _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-def classify(engine: str, said: str, login: str, status: int | None = None) -> BaseException:
-    """`login` says how to mend a bad login."""
-    words = one_line(said, 400).rstrip(".")
-    quoted = re.search(r"(?:status:?|error:?) (\d{3})\b", said, re.IGNORECASE)
-    status = status or (int(quoted[1]) if quoted else None)
+def classify(engine: str, message: str, login_advice: str, status: int | None = None) -> BaseException:
+    """Return the exception to raise for a program's error message. `login_advice` says how to fix a bad login."""
+    summary = one_line(message, 400).rstrip(".")
+    quoted = re.search(r"(?:status:?|error:?) (\d{3})\b", message, re.IGNORECASE)
+    if quoted and not status:
+        status = int(quoted[1])
 
     def mentions(pattern: str) -> bool:
-        return bool(re.search(pattern, said, re.IGNORECASE))
+        return bool(re.search(pattern, message, re.IGNORECASE))
 
     if status in (402, 429) or mentions(_LIMITED):
-        return Outage("limited", words, seconds_until_reset(said, datetime.now().astimezone()))
+        return Outage("limited", summary, seconds_until_reset(message, datetime.now().astimezone()))
     if status in (401, 403) or mentions(_LOGIN):
-        return Paused(f"{engine} was refused: {words}. {login}")
+        return Paused(f"{engine} was refused: {summary}. {login_advice}")
     if mentions(_UNREACHABLE):
-        return Outage("unreachable", words)
+        return Outage("unreachable", summary)
     if (status or 0) >= 500 or status == 408 or mentions(_DOWN):
-        return Outage("down", words)
+        return Outage("down", summary)
     if mentions(_TOO_LONG):
-        return ThreadFailed(words)
+        return ThreadFailed(summary)
     if status in (400, 413, 422):
-        return Rejected(f"{engine} was refused: {words}")
+        return Rejected(f"{engine} was refused: {summary}")
     if status:
-        return Paused(f"{engine} was refused: {words}. Check its model in depute.toml, and resume with --reload.")
-    return Outage("broken", words)
+        return Paused(f"{engine} was refused: {summary}. Check its model in depute.toml, and resume with --reload.")
+    return Outage("broken", summary)
 
 
-def seconds_until_reset(said: str, now: datetime) -> float | None:
-    """From words like "try again in 2h 5m", "resets 3am (Europe/Paris)" or "try again at Dec 26th, 2026 3:45 PM"."""
-    if span := re.search(r"(?:try again|retry|resets?) (?:in|after) (.*)", said, re.IGNORECASE):
+def seconds_until_reset(message: str, now: datetime) -> float | None:
+    """Read from an error message how many seconds remain until a limit resets.
+
+    Understands text like "try again in 2h 5m", "resets 3am (Europe/Paris)" and "try again at Dec 26th, 2026 3:45 PM".
+    """
+    if span := re.search(r"(?:try again|retry|resets?) (?:in|after) (.*)", message, re.IGNORECASE):
         return sum(float(amount) * _SECONDS[unit] for amount, unit in _SPAN.findall(span[1])) or None
-    if (clock := _CLOCK.search(said)) is None:
+    if (clock := _CLOCK.search(message)) is None:
         return None
     try:
-        here = now.astimezone(ZoneInfo(clock["zone"])) if clock["zone"] else now
-        hour = int(clock["hour"]) % 12 + 12 * (clock["half"].lower() == "pm")
-        # To the end of the minute, because the seconds are not given.
-        reset = here.replace(hour=hour, minute=int(clock["minute"] or 0), second=59, microsecond=0)
+        local_now = now.astimezone(ZoneInfo(clock["zone"])) if clock["zone"] else now
+        hour = int(clock["hour"]) % 12
+        if clock["half"].lower() == "pm":
+            hour += 12
+        # Wait until the end of the minute, because the message gives no seconds.
+        reset = local_now.replace(hour=hour, minute=int(clock["minute"] or 0), second=59, microsecond=0)
         if clock["month"]:
             reset = reset.replace(month=datetime.strptime(clock["month"], "%b").month, day=int(clock["day"]))
     except (ValueError, ZoneInfoNotFoundError):
         return None
-    if timedelta(0) <= here - reset < timedelta(hours=1):
-        return None  # It is due, and not a day away.
-    if reset < here:
+    if timedelta(0) <= local_now - reset < timedelta(hours=1):
+        return None  # The reset time has just passed, so don't read it as tomorrow's.
+    if reset < local_now:
         reset = reset.replace(year=reset.year + 1) if clock["month"] else reset + timedelta(days=1)
     return reset.timestamp() - now.timestamp()

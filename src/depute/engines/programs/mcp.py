@@ -1,4 +1,4 @@
-"""An agent that is exposed as the tool of an MCP server. It takes text and gives text, and remembers nothing."""
+"""The `mcp` engine, for an agent that is exposed as a tool of an MCP server."""
 
 import json
 from collections.abc import Sequence
@@ -15,43 +15,47 @@ from depute.journal.records import Json, Usage
 
 
 class Mcp(ProgramEngine):
+    """The engine that sends a prompt to one tool of an MCP server and takes its text. It keeps no session."""
+
     capabilities = Capabilities(
         exact_tools=False, depute_tools=False, confirmations=False, own_context=False, live_events=False, usage="none"
     )
 
-    async def converse(self, turn: Turn) -> str | None:
+    async def run_program(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
         async with turn.start(self.argv(endpoint), self.environment(endpoint, turn.thread)) as running:
             try:
-                async with mcp.Client(bridge.message_streams(running.output, running.input, turn.is_alive)) as client:
+                async with mcp.Client(
+                    bridge.message_streams(running.output, running.input, turn.note_activity)
+                ) as client:
                     tools = (await client.list_tools()).tools
                     request = self._request(turn, tools, endpoint.model)
-                    result = request and await client.call_tool(*request, progress_callback=_ignore)
+                    result = await client.call_tool(*request, progress_callback=_ignore_progress) if request else None
             except* Exception:
-                raise turn.crashed(running) from None
+                raise turn.crash_error(running) from None
         if not result:
             offered = ", ".join(f"{tool.name}({', '.join(tool.input_schema.get('properties', {}))})" for tool in tools)
             raise Paused(f"{self.name} offers {offered}. Set `tool` and `argument` in {FILE_NAME}, and use --reload.")
-        said = "\n".join(part.text for part in result.content if part.type == "text")
-        said = said or json.dumps(result.structured_content)
+        text = "\n".join(part.text for part in result.content if part.type == "text")
+        text = text or json.dumps(result.structured_content)
         if result.is_error:
-            raise failures.classify(self.name, said, f"Give it a valid key under [engines.{self.name}] env.")
-        await turn.replied(said, [], Usage(requests=1))
-        return said
+            raise failures.classify(self.name, text, f"Give it a valid key under [engines.{self.name}] env.")
+        await turn.record_reply(text, [], Usage(requests=1))
+        return text
 
     def _request(self, turn: Turn, tools: Sequence[mcp.Tool], model: str | None) -> tuple[str, Json] | None:
-        """The one tool that takes a prompt, and its arguments."""
+        """Return the name and arguments of the tool that takes the prompt, or None unless exactly one tool fits."""
         options = self.options
         named = [tool for tool in tools if options.tool in (None, tool.name)]
         fitting = [tool for tool in named if options.argument in tool.input_schema.get("properties", {})]
         if len(fitting) != 1:
             return None
         known = {"cwd": str(turn.thread.shell.folder), "model": model}
-        taken = {
+        accepted = {
             name: value for name, value in known.items() if value and name in fitting[0].input_schema["properties"]
         }
-        return fitting[0].name, taken | {options.argument: f"{turn.thread.prompt}\n\n{turn.message}"}
+        return fitting[0].name, accepted | {options.argument: f"{turn.thread.prompt}\n\n{turn.message}"}
 
 
-async def _ignore(progress: float, total: float | None, message: str | None) -> None:
-    """Progress is asked for only as a sign of life."""
+async def _ignore_progress(progress: float, total: float | None, message: str | None) -> None:
+    """Discard a progress report. Reports are requested only so that a busy server doesn't look silent."""

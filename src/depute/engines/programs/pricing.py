@@ -1,4 +1,4 @@
-"""The cost of tokens that a program reports."""
+"""Prices the tokens that an agent program reports."""
 
 import genai_prices
 
@@ -6,7 +6,11 @@ from depute.journal.records import Usage
 
 
 def usage(model: str | None, requests: int, sent: int, received: int, cached: int = 0, written: int = 0) -> Usage:
-    """`sent` includes the tokens read from a cache or written to one. With no model, as on a subscription, no cost."""
+    """Build a `Usage` with its cost.
+
+    `sent` includes the tokens read from the cache and written to it. The cost is None if `model` is None, as on a
+    subscription, or has no known price.
+    """
     tokens = genai_prices.Usage(
         input_tokens=sent, output_tokens=received, cache_read_tokens=cached, cache_write_tokens=written
     )

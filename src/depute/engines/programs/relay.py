@@ -1,4 +1,7 @@
-"""What a program starts as its MCP server: it joins its standard streams to a thread's socket. It imports no depute."""
+"""The script that an agent program starts as its MCP server, to connect its stdin and stdout to the bridge.
+
+It must not import depute, because it runs without site-packages.
+"""
 
 import os
 import socket

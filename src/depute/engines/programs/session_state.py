@@ -1,4 +1,4 @@
-"""Where a program's conversation stands, folded from its thread's events, and so what it must be told next."""
+"""Works out from a thread's events the state of its agent program's session."""
 
 import json
 from collections.abc import Sequence
@@ -14,56 +14,69 @@ _INTERRUPTED = (
 )
 
 
-class Ledger:
+class SessionState:
+    """The state of an agent program's session: its id, its unfinished tool calls, and any answer that it has given."""
+
     def __init__(self, history: Sequence[Event]) -> None:
         self.session: str | None = None
-        """The program's own id for the conversation, once there is something in it to resume."""
+        """The program's id for the session, or None until the session has a reply and so can be resumed."""
         self.totals: Json = {}
         """The usage that the program last reported for the whole session."""
         self.answer: Json | str | None = None
         self._history = history
-        self._opened: str | None = None
-        self._told: list[str] = []
-        # The latest calls that were under way together. The program may have been stopped before it kept their results.
+        self._opened_session: str | None = None
+        self._new_messages: list[str] = []
+        # The latest group of concurrent calls. The program may have been stopped before it saved their results.
         self._calls: dict[str, tuple[Call, ToolResult | None]] = {}
-        for event in recap.latest(history):
-            self._take(event)
+        for event in recap.current_events(history):
+            self._apply(event)
 
     @property
     def pending(self) -> list[Call]:
+        """The tool calls that the program requested and that have no result yet."""
         return [call for call, result in self._calls.values() if result is None]
 
     def message(self) -> str:
+        """Write the message for the next turn: a recap for a new session, or else what the program has missed."""
         if self.session is None:
             return recap.briefing(self._history)
-        results = [_reported(call, result) for call, result in self._calls.values() if result]
+        results = [_describe_result(call, result) for call, result in self._calls.values() if result]
         if results:
             results = ["You were paused while these calls were under way. They are over: don't repeat them.", *results]
-        return "\n\n".join([*results, *self._told]) or _INTERRUPTED
+        return "\n\n".join([*results, *self._new_messages]) or _INTERRUPTED
 
-    def _take(self, event: Event) -> None:
+    def _apply(self, event: Event) -> None:
         match event:
-            case events.SessionOpened() if event.session != self._opened:
-                self._opened, self.session, self.totals = event.session, None, {}
+            case events.SessionOpened() if event.session != self._opened_session:
+                self._opened_session, self.session, self.totals = event.session, None, {}
             case events.Message():
-                self._told.append(event.text)
+                self._new_messages.append(event.text)
                 self.answer = None
             case events.Reply():
-                self.session, self.totals, self._told = self._opened, event.native or self.totals, []
+                self.session = self._opened_session
+                self.totals = event.native or self.totals
+                self._new_messages = []
             case events.ToolRequested(call=Call(name=name)) if name == RESULT_TOOL:
                 self.answer = event.call.arguments
             case events.ToolRequested():
-                self._calls = (self._calls if self.pending else {}) | {event.call.id: (event.call, None)}
+                self._add_call(event.call)
             case ToolResult() if event.call in self._calls:
                 self._calls[event.call] = (self._calls[event.call][0], event)
             case events.TurnEnded():
-                self.answer, self._calls = event.text if self.answer is None else self.answer, {}
+                if self.answer is None:
+                    self.answer = event.text
+                self._calls = {}
             case events.ThreadEnded():
                 self._calls = {}
             case _:
                 pass
 
+    def _add_call(self, call: Call) -> None:
+        if not self.pending:
+            self._calls = {}
+        self._calls[call.id] = (call, None)
 
-def _reported(call: Call, result: ToolResult) -> str:
+
+def _describe_result(call: Call, result: ToolResult) -> str:
     outcome = "failed" if result.failed else "returned"
     return f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)[:500]}) {outcome}:\n{result.output}"

@@ -1,6 +1,7 @@
-"""An agent program's state in the sandbox: folders of depute's, in which the user's login and settings show.
+"""Gives a sandboxed agent program private state folders, which show only the user's login and settings.
 
-The user's own folders also hold their other conversations, and settings that the program would obey outside.
+The user's real folders stay hidden, because they also hold the user's other conversations, and settings that the
+program would obey outside the sandbox.
 """
 
 import json
@@ -17,9 +18,11 @@ from depute.workspace.secrets import secret_sources
 
 @dataclass(frozen=True)
 class _Layout:
+    """Where one agent program keeps its files. Each field is a list of path patterns, separated by spaces."""
+
     folders: str
     logins: str
-    """They can be written, because a program renews its token, and the old one then stops working."""
+    """The login files. They are writable, because a program renews its token and the old token then stops working."""
     settings: str
 
 
@@ -52,7 +55,10 @@ _CLAUDE_ACCOUNT_KEYS = ("oauthAccount", "primaryApiKey", "customApiKeyResponses"
 
 
 def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: Mapping[str, str]) -> Bounds:
-    """For each known program that `command` names. Its conversations are `kept_in` a folder that outlasts the turn."""
+    """Add to `bounds` the state folders, settings and login of each known program that `command` names.
+
+    The program's conversations are stored under `kept_in`, which outlasts the turn.
+    """
     for name, layout in _LAYOUTS.items():
         if name in command:
             folders = enumerate(known_paths.paths_of(layout.folders, env), 1)
@@ -68,16 +74,15 @@ def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: 
 def _claude_key_helper(env: Mapping[str, str]) -> list[Path]:
     """The files that the user's `apiKeyHelper` command names."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        command = json.loads(known_paths.paths_of("$CLAUDE_CONFIG_DIR/settings.json", env)[0].read_bytes())[
-            "apiKeyHelper"
-        ]
-        return [
-            path for word in shlex.split(command) if (path := known_paths.path_of(word, env)) and path.is_absolute()
-        ]
+        settings_file = known_paths.paths_of("$CLAUDE_CONFIG_DIR/settings.json", env)[0]
+        command = json.loads(settings_file.read_bytes())["apiKeyHelper"]
+        paths = (known_paths.path_of(word, env) for word in shlex.split(command))
+        return [path for path in paths if path and path.is_absolute()]
     return []
 
 
 def _claude_accounts(scratch: Path, env: Mapping[str, str]) -> dict[Path, StandIn]:
+    """Make a stand-in for each of Claude Code's account files, holding only the keys that the login needs."""
     found = {}
     for number, path in enumerate(known_paths.paths_of(_CLAUDE_ACCOUNT_FILES, env)):
         with suppress(OSError, ValueError, TypeError):

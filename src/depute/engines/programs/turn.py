@@ -1,6 +1,6 @@
-"""One run of a program, from a message to its answer, or to the moment when depute stops it.
+"""A turn: one execution of an agent program, from a message until it answers or depute stops it.
 
-No process waits at a gate. The program is stopped, and is told the call's result when its conversation is resumed.
+No process waits at a gate. depute stops the program, and tells it the call's result when its session is resumed.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from depute.concurrency import stop
 from depute.engines.engine import RESULT_TOOL, Conversation, Outage
-from depute.engines.programs.session_state import Ledger
+from depute.engines.programs.session_state import SessionState
 from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
 from depute.journal.records import Json, Usage
@@ -29,151 +29,165 @@ from depute.workspace.secrets import secret_sources
 RECEIVED = "Received. Your work is over: reply with one word."
 
 GRACE_SECONDS = 0.5
-"""Before a program is stopped, it has this long to save its conversation and to make the rest of its turn's calls."""
+"""How long a program with a blocked call must be silent before it is stopped.
 
-_TICK = 0.1
+The delay lets the program save its session and make the rest of its tool calls.
+"""
+
+_POLL_SECONDS = 0.1
 
 
 class Turn:
-    def __init__(self, thread: Conversation, ledger: Ledger, scratch: Path, bounds: Bounds, silence: float) -> None:
+    """One execution of an agent program. It starts the process, records what the program does, and stops it."""
+
+    def __init__(
+        self, thread: Conversation, session_state: SessionState, scratch: Path, bounds: Bounds, silence: float
+    ) -> None:
         self.thread = thread
-        self.session = ledger.session
-        self.totals = ledger.totals
-        self.message = ledger.message()
+        self.session = session_state.session
+        self.totals = session_state.totals
+        self.message = session_state.message()
         self.scratch = scratch
         """A private folder that lasts as long as the turn."""
         self.bridge: list[str] = []
         """The command of depute's MCP server, if the program is given one."""
         self.bridged: list[str] = []
-        """The names of that server's tools."""
+        """The names of the bridge's tools."""
         self._bounds = bounds.granting("write", [scratch])
-        self._silence = silence
-        self._last_sign = time.monotonic()
+        self._silence_limit = silence
+        self._last_activity = time.monotonic()
         self._calls: set[asyncio.Task[None]] = set()
-        self._busy = 0
-        self._held = 0
+        self._active_calls = 0
+        self._blocked_calls = 0
         self._halted: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
 
-    def file(self, name: str, content: str) -> Path:
-        """For what must stay out of the command line, where every user of the machine can read it."""
+    def write_file(self, name: str, content: str) -> Path:
+        """Write a private file for the program, for content that other users could read on a command line."""
         (self.scratch / name).write_text(content, encoding="utf-8")
         return self.scratch / name
 
     @asynccontextmanager
     async def start(self, argv: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Program]:
+        """Start the program in the thread's folder, inside the sandbox if there is one."""
         shell = self.thread.shell
         with ExitStack() as stack:
             if shell.sandbox:
-                entry = stack.enter_context(replace(shell.sandbox, network=True).namespaces())  # For its model.
+                # The program needs the network to reach its model.
+                entry = stack.enter_context(replace(shell.sandbox, network=True).namespaces())
                 argv = [*entry, *shell.sandbox.around(argv, shell.folder, self._bounds)]
             async with program.running(argv, shell.folder, env, self.thread.process_records) as running:
                 yield running
 
-    def is_alive(self) -> None:
-        self._last_sign = time.monotonic()
+    def note_activity(self) -> None:
+        """Restart the timer that detects a silent program."""
+        self._last_activity = time.monotonic()
 
     async def events(self, running: Program) -> AsyncIterator[Json]:
-        """Give the message on standard input, and yield the JSON lines that come back."""
+        """Send the turn's message on standard input, and yield each JSON object that the program prints."""
         running.input.write(self.message.encode())
         running.input.close()
         async for line in running.output:
-            self.is_alive()
+            self.note_activity()
             with suppress(ValueError):
                 if isinstance(event := json.loads(line.decode(errors="replace")), dict):
                     yield storable(event)
 
-    async def let_finish(self, running: Program) -> None:
-        """Give a program that has answered a moment to save its conversation. One that hangs is then ended."""
-        self._busy += 1
+    async def wait_for_exit(self, running: Program) -> None:
+        """Wait briefly for a program that has answered to save its session and exit. A hung program is ended later."""
+        self._active_calls += 1
         with suppress(TimeoutError):
             await asyncio.wait_for(running.process.wait(), 3)
 
-    async def opened(self, session: str | None) -> None:
-        """None says that the program has lost the conversation, so that the next turn starts from a recap."""
+    async def record_session(self, session: str | None) -> None:
+        """Record the program's session id. None means that the session is lost, so the next turn gets a recap."""
         await self.thread.record(SessionOpened(session=session))
 
-    async def replied(self, text: str, calls: Sequence[Call], usage: Usage, totals: Json | None = None) -> None:
+    async def record_reply(self, text: str, calls: Sequence[Call], usage: Usage, totals: Json | None = None) -> None:
         await self.thread.record_reply(Reply(text=self.clean(text), calls=list(calls), usage=usage, native=totals))
 
-    async def returned(self, call: str, name: str, output: str, failed: bool) -> None:
-        """Record the result of one of the program's own tools. Between tools is where a program can be halted."""
+    async def record_tool_result(self, call: str, name: str, output: str, failed: bool) -> None:
+        """Record the result of one of the program's native tools, and stop the program here if the thread must halt."""
         shown = self.thread.shell.presentable(self.clean(output))
         await self.thread.record(ToolResult(call=call, name=name, output=shown, failed=failed))
-        if self.thread.must_halt and not self._busy and not self._halted.done():
+        if self.thread.must_halt and not self._active_calls and not self._halted.done():
             self._halted.set_result(None)
 
     async def call(self, name: str, arguments: Json) -> str:
         """Run one of depute's tools for the program."""
-        self.is_alive()
-        call = await self._request(name, arguments)
+        self.note_activity()
+        call = await self._record_request(name, arguments)
         if name == RESULT_TOOL:
             return RECEIVED
-        self._calls.add(settling := asyncio.create_task(self._settle(call)))
-        await asyncio.wait([settling])
-        result = next(
-            (e for e in reversed(self.thread.history) if isinstance(e, ToolResult) and e.call == call.id), None
-        )
+        self._calls.add(task := asyncio.create_task(self._run_call(call)))
+        await asyncio.wait([task])
+        results = (event for event in reversed(self.thread.history) if isinstance(event, ToolResult))
+        result = next((each for each in results if each.call == call.id), None)
         if result is None or self.thread.must_halt:
-            await self._hold()
+            await self._block_call()
         if result.failed:
             raise ToolError(result.output)
         return result.output
 
     async def take_over(self, name: str, arguments: Json) -> NoReturn:
-        """The program asks leave to use a tool of its own. depute makes that very call instead, once it is approved."""
-        await self._request(name, arguments)
-        await self._hold()
+        """Record a native tool call that needs approval, and stop the program. depute runs the call once approved."""
+        await self._record_request(name, arguments)
+        await self._block_call()
 
-    async def supervise(self, talk: Awaitable[str | None]) -> str | None:
-        """The program's last words, or None if it was stopped and must be resumed."""
-        talking = asyncio.ensure_future(talk)
+    async def supervise(self, program_run: Awaitable[str | None]) -> str | None:
+        """Wait for the program's final text. Return None if the program was stopped and must be resumed."""
+        program_task = asyncio.ensure_future(program_run)
         try:
             while True:
-                await asyncio.wait([talking, self._halted], timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(
+                    [program_task, self._halted], timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
                 for call in [call for call in self._calls if call.done()]:
                     self._calls.remove(call)
                     call.result()
-                quiet = 0 if self._busy else time.monotonic() - self._last_sign
-                if talking.done():
-                    return talking.result()
-                if self._halted.done() or (self._held and quiet > GRACE_SECONDS):
+                quiet = 0 if self._active_calls else time.monotonic() - self._last_activity
+                if program_task.done():
+                    return program_task.result()
+                if self._halted.done() or (self._blocked_calls and quiet > GRACE_SECONDS):
                     return None
-                if quiet > self._silence:
-                    raise Outage("broken", f"it said nothing for {self._silence:g} s")
+                if quiet > self._silence_limit:
+                    raise Outage("broken", f"it said nothing for {self._silence_limit:g} s")
         finally:
-            await stop(talking, *self._calls)
+            await stop(program_task, *self._calls)
 
     def clean(self, text: str) -> str:
+        """Mask the secrets in a program's text, including a login token that it has just renewed."""
         secret_sources.learn_logins()
         return mask(storable(text))
 
-    def crashed(self, running: Program, said: str = "") -> Outage:
-        words = one_line(strip_controls(self.clean(said or running.complaints())), 400)
-        return Outage("broken", "it ended without a result" + f": {words}" * bool(words))
+    def crash_error(self, running: Program, detail: str = "") -> Outage:
+        """Build the `Outage` for a program that ended without a result, quoting `detail` or else its stderr."""
+        reason = one_line(strip_controls(self.clean(detail or running.complaints())), 400)
+        return Outage("broken", f"it ended without a result: {reason}" if reason else "it ended without a result")
 
-    async def _request(self, name: str, arguments: Json) -> Call:
+    async def _record_request(self, name: str, arguments: Json) -> Call:
         call = Call(id=str(len(self.thread.history)), name=name, arguments=arguments)
         await self.thread.record(ToolRequested(call=call))
         return call
 
-    async def _settle(self, call: Call) -> None:
-        """A call that parks is tried again if its gate is answered while other calls keep the program alive."""
+    async def _run_call(self, call: Call) -> None:
+        """Run a tool call. If it parks, retry it when its gate is answered, as long as the program still runs."""
         while True:
-            self._busy += 1
+            self._active_calls += 1
             try:
                 return await self.thread.call([call])
             except Parked as parked:
                 gates = parked.gates
             finally:
-                self._busy -= 1
-                self.is_alive()
-            self._held += 1
+                self._active_calls -= 1
+                self.note_activity()
+            self._blocked_calls += 1
             while self.thread.still_open(gates):
-                await asyncio.sleep(2 * _TICK)
-            self._held -= 1
+                await asyncio.sleep(2 * _POLL_SECONDS)
+            self._blocked_calls -= 1
 
-    async def _hold(self) -> NoReturn:
-        self._held += 1
-        self.is_alive()
+    async def _block_call(self) -> NoReturn:
+        """Leave the program's call unanswered, so that `supervise` stops the program."""
+        self._blocked_calls += 1
+        self.note_activity()
         await asyncio.Future()
         raise AssertionError("a held call ends only by being cancelled")

@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction that `Database` opened."""
+"""Alembic's entry point, which runs the migrations inside the transaction that `Database` opened."""
 
 from alembic import context
 
