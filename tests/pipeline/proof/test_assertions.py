@@ -57,7 +57,7 @@ def cases(suffix, text):
 def test_assertions_are_told_from_calls(suffix, body, looks):
     (case,) = cases(suffix, FRAMES[suffix].replace("BODY", body))
 
-    assert Assertions([case.source]).looks(case) == looks
+    assert Assertions([case.source]).has_assertion(case) == looks
 
 
 def test_a_runners_name_is_taken_for_the_test_that_it_resembles_most():
@@ -102,4 +102,4 @@ def test_a_javascript_test_is_switched_off_as_its_runner_would_have_it(test, swi
 def test_the_runners_handle_may_have_any_name(suffix, text, looks):
     (case,) = cases(suffix, text)
 
-    assert Assertions([case.source]).looks(case) == looks
+    assert Assertions([case.source]).has_assertion(case) == looks

@@ -1,1 +1,1 @@
-"""What depute finds out for itself: running checks, reading their reports, and spotting edits to them."""
+"""Running a project's checks, reading their output and reports, and detecting edits to them. Start at `checker`."""

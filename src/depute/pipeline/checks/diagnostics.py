@@ -1,4 +1,7 @@
-"""The complaints in the output of a linter, a type checker or a formatter, without what an edit elsewhere shifts."""
+"""Extracting the messages of a linter, a type checker or a formatter from its output.
+
+Line and column numbers are dropped, so that a message stays the same when an edit elsewhere moves it.
+"""
 
 import re
 from collections import Counter

@@ -52,13 +52,13 @@ class Assertions:
         self._sources = list(sources)
         self._verdicts: dict[tuple[str, str], bool] = {}
 
-    def looks(self, case: Case, first_line: int = 0) -> bool:
+    def has_assertion(self, case: Case, first_line: int = 0) -> bool:
         """Whether the test asserts anything, on this line or below it."""
         if case.node is None:
             return bool(_EXAMPLE_LOOKS.search(case.text))
         return bool(_DECLARED.search(case.text) or self._from(case, first_line))
 
-    def tripwire(self, case: Case, first_line: int = 0) -> Edit | None:
+    def fail_before_assertion(self, case: Case, first_line: int = 0) -> Edit | None:
         """An edit that makes the test fail if it gets as far as its assertion. None if there is no place for one."""
         source = case.source
         if case.node is None:
@@ -70,7 +70,7 @@ class Assertions:
             return None
         return self._before_assertion(case, case.body, first_line, _failure(case))
 
-    def stop(self, case: Case, first_line: int = 0) -> Edit | None:
+    def end_before_assertion(self, case: Case, first_line: int = 0) -> Edit | None:
         """An edit that ends the test just before its assertion. None if there is no place for one."""
         if case.body is None or (function := case.body.parent()) is None:
             return None

@@ -27,7 +27,7 @@ def witnesses_of(selection: Selection) -> list[Witness]:
     return [*selection.cases] or [selection.command.check.run]
 
 
-class Breaking:
+class BreakRunner:
     """The breaks that are tried on one change, within a time limit."""
 
     def __init__(
@@ -120,7 +120,7 @@ class Breaking:
         failing = await self._failing(selection, old, [*unmoved]) if old.edits and unmoved else None
         if not (cases := [case for case in unmoved if case in (failing or ())]):
             return []
-        crashing = await self._failing(selection, sum(map(self._suite.stopped, cases), old), [*cases])
+        crashing = await self._failing(selection, sum(map(self._suite.ending_before_assertion, cases), old), [*cases])
         return [] if crashing is None else [case for case in cases if case not in crashing]
 
     async def _of_old_behaviour(self) -> list[Witness]:
@@ -180,7 +180,7 @@ class Breaking:
 
 
 def _undoing(functions: list[Function]) -> Variant:
-    return Variant(tuple((function.source, function.undoing) for function in functions))
+    return Variant(tuple((function.source, function.undo) for function in functions))
 
 
 def _lies_in(fault: Fault, functions: list[Function]) -> bool:

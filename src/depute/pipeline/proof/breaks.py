@@ -72,7 +72,7 @@ class Function:
     name: str
     emptyings: list[Fault]
     """The first returns nothing. A second returns something, for a test that expects nothing."""
-    undoing: Edit
+    undo: Edit
     """Puts it back as it was, or empties it if it is new."""
     is_new: bool
     keeps_its_parameters: bool
@@ -91,9 +91,9 @@ def changed_functions(before: Source | None, after: Source) -> list[Function]:
     found = []
     for node, name in _functions(after).items():
         if _own_code(after, node) not in old_code and (emptyings := list(_emptyings(after, node, name))):
-            undoing = Edit(*extent(node), old_text[name]) if name in old_text else emptyings[0].edit
+            undo = Edit(*extent(node), old_text[name]) if name in old_text else emptyings[0].edit
             is_new, is_alike = name not in old_text, (name, _parameters(node)) in signatures
-            found.append(Function(after, name, emptyings, undoing, is_new, is_alike, *extent(node)))
+            found.append(Function(after, name, emptyings, undo, is_new, is_alike, *extent(node)))
     return found
 
 

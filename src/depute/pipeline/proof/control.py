@@ -21,7 +21,7 @@ class Command:
     result: CheckResult
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         """The seconds after which a run on a variant is taken to hang."""
         return 15 + 6 * self.result.seconds
 
@@ -59,17 +59,17 @@ class Control:
         self._base_can_run = base_can_run
         self.states: dict[str, State] = {}
         """How each command did in its control run."""
-        self.hollow = [case for case in suite.touched if not suite.looks(case)]
+        self.hollow = [case for case in suite.touched if not suite.has_assertion(case)]
         self.seen_running: set[Case] = set()
         self.tried: set[Case] = set()
         """The tests that a command was asked to run."""
 
-    async def showing(self, command: Command, known: Sequence[Case]) -> Selection | None:
+    async def failing_without_change(self, command: Command, known: Sequence[Case]) -> Selection | None:
         """What shows the change when this command runs. None if nothing does, or only tests that are `known` to."""
-        control = await self._lab.run(command.check, CONTROL, command.patience)
+        control = await self._lab.run(command.check, CONTROL, command.timeout)
         self.states[command.check.run] = control.state if control.ran else "unknown"
         suspects = list(dict.fromkeys([*self._suite.touched, *self._failed_in(control, command)]))
-        self.hollow += [case for case in suspects if case not in self.hollow and not self._suite.looks(case)]
+        self.hollow += [case for case in suspects if case not in self.hollow and not self._suite.has_assertion(case)]
         suspects = [case for case in suspects if case not in self.hollow]
         if not self._is_red(control, command):
             suspects = list(filter(self._suite.needs_the_change, suspects))
@@ -94,7 +94,7 @@ class Control:
     async def failing(self, selection: Selection, variant: Variant, wanted: Sequence[Case]) -> Failing:
         """Run a selection on a variant. A runner that stops early is run again, until all the `wanted` are judged."""
         check, passing = selection.command.check, selection.command.result
-        result = await self._lab.run(check, selection.variant + variant, selection.command.patience)
+        result = await self._lab.run(check, selection.variant + variant, selection.command.timeout)
         names = new_failures(result, passing)
         first = Failing(is_worse(result, passing), is_void(result, passing), bool(names), [])
         found = latest = named_by(names, selection.cases)
@@ -102,7 +102,7 @@ class Control:
             if not (latest and result.tests and result.tests.stopped_early and set(wanted) - set(found)):
                 break
             rest = selection.variant + variant + self._suite.without(found)
-            result = await self._lab.run(check, rest, selection.command.patience)
+            result = await self._lab.run(check, rest, selection.command.timeout)
             latest = [case for case in named_by(new_failures(result, passing), selection.cases) if case not in found]
             found = found + latest
         return replace(first, cases=found)
@@ -129,7 +129,7 @@ class Control:
 
     async def _select(self, command: Command, variant: Variant, cases: list[Case]) -> Selection | None:
         """Those of `cases` that are seen to run on this variant. None if the command doesn't pass there."""
-        result = await self._lab.run(command.check, variant, command.patience)
+        result = await self._lab.run(command.check, variant, command.timeout)
         if is_worse(result, command.result):
             return None
         self.tried.update(cases)
@@ -141,12 +141,12 @@ class Control:
 
     async def _seen_running(self, selection: Selection) -> Selection:
         """Make each test fail just before its assertion. One that then doesn't fail is skipped, or never collected."""
-        tripwires = self._suite.tripped(selection.cases)
+        forced_failures = self._suite.failing_before_assertion(selection.cases)
         runs_tests = selection.command.result.tests is not None
-        untripped = [case for case in selection.cases if case not in tripwires and runs_tests]
-        if not tripwires:
+        untripped = [case for case in selection.cases if case not in forced_failures and runs_tests]
+        if not forced_failures:
             return replace(selection, cases=untripped)
-        failing = await self.failing(selection, sum(tripwires.values(), Variant()), list(tripwires))
+        failing = await self.failing(selection, sum(forced_failures.values(), Variant()), list(forced_failures))
         if not failing.is_worse or (failing.is_void and not runs_tests):
             return replace(selection, cases=untripped)
         if failing.is_void or not failing.cases:
@@ -156,7 +156,7 @@ class Control:
     async def _red_without_the_change(self, selection: Selection) -> Selection | None:
         """Tests that can't even be loaded without the change all count. It is for the breaks to tell them apart."""
         absent = list(filter(self._suite.needs_the_change, selection.cases))
-        control = await self._lab.run(selection.command.check, selection.variant + CONTROL, selection.command.patience)
+        control = await self._lab.run(selection.command.check, selection.variant + CONTROL, selection.command.timeout)
         if not self._is_red(control, selection.command):
             return replace(selection, cases=absent) if absent else None
         failing = await self.failing(selection, CONTROL, selection.cases)

@@ -57,7 +57,7 @@ def unproven(reason: str) -> CriterionProof:
     return CriterionProof("unproven", reason=reason)
 
 
-def share_out(
+def prove_criteria(
     claim: Claim, criteria: Sequence[str], by_command: Mapping[str, Sequence[Witness]], new: Collection[Case]
 ) -> dict[str, CriterionProof]:
     """How these criteria stand, given the witnesses that each command runs. There is at least one witness."""

@@ -22,8 +22,8 @@ from depute.pipeline.proof.syntax import (
 )
 
 TEST_ATTRIBUTE = re.compile(r"#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck)\b")
-SIGNS = {"*.py": ">>>", "*.rs": r"test\]|cfg\(test|```"}
-"""For each kind of file, a pattern that every one with inline tests matches."""
+MARKERS = {"*.py": ">>>", "*.rs": r"test\]|cfg\(test|```"}
+"""For each file glob, a pattern that matches every such file that has inline tests."""
 
 _ONLY_FOR_TESTS = re.compile(r"#\[cfg\((?:all\()?test\b")
 _RUST_ITEMS = "function_item struct_item enum_item trait_item impl_item mod_item macro_definition const_item"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from depute.pipeline.diffs import file_kinds
-from depute.pipeline.proof.break_runs import Breaking, Witness, witnesses_of
+from depute.pipeline.proof.break_runs import BreakRunner, Witness, witnesses_of
 from depute.pipeline.proof.cases import Case
 from depute.pipeline.proof.change import Change
 from depute.pipeline.proof.control import Command, Control, Selection
-from depute.pipeline.proof.criteria import Claim, matched, proven_by, share_out, unproven
+from depute.pipeline.proof.criteria import Claim, matched, prove_criteria, proven_by, unproven
 from depute.pipeline.proof.suite import Suite
 from depute.pipeline.proof.variants import CONTROL, Lab, Variant
 from depute.pipeline.state.check_result import CheckResult
@@ -43,7 +43,7 @@ class Prover:
         self._claim = claim
         self._seconds = seconds
         self._control = Control(lab, suite, base_can_run=base_can_run)
-        self._breaking: Breaking | None = None
+        self._break_runner: BreakRunner | None = None
         self._hollow: list[Witness] = []
         self._by_command: dict[str, list[Witness]] = {}
 
@@ -55,8 +55,8 @@ class Prover:
         criteria = await self._criteria(whole, commands)
         hollow = [_name(each) for each in [*self._control.hollow, *self._hollow]]
         proof = Proof(self._claim.kind, whole, criteria, self._control.states, hollow)
-        if self._breaking:
-            proof = replace(proof, breaks=self._breaking.breaks, untried=self._breaking.untried)
+        if self._break_runner:
+            proof = replace(proof, breaks=self._break_runner.breaks, untried=self._break_runner.untried)
         return replace(proof, seconds=round(time.monotonic() - started, 3))
 
     async def _whole(self, commands: list[Command]) -> CriterionProof:
@@ -87,23 +87,25 @@ class Prover:
             # Each of a task's own commands may stand for a criterion, so all of those are looked into.
             is_needed = command.result.own and len(self._claim.to_show) > 1
             known = [] if is_needed else [case for each in selections for case in each.cases]
-            if selection := await self._control.showing(command, known):
+            if selection := await self._control.failing_without_change(command, known):
                 selections.append(selection)
         if self._change.tests and not self._change.code:  # They may only have failed to load a new dependency.
             selections = [each for each in selections if each.is_attributed or not each.cases]
         if not selections:
             return unproven(self._why_nothing_shows_it())
-        self._breaking = breaking = Breaking(self._control, self._change, self._suite, selections, self._seconds)
-        await breaking.empty_functions(each_counts=False)
-        self._hollow = await breaking.hollow()
+        self._break_runner = break_runner = BreakRunner(
+            self._control, self._change, self._suite, selections, self._seconds
+        )
+        await break_runner.empty_functions(each_counts=False)
+        self._hollow = await break_runner.hollow()
         for each in selections:
             self._by_command[each.command.check.run] = [one for one in witnesses_of(each) if one not in self._hollow]
         if witnesses := [each for found in self._by_command.values() for each in found]:
-            await breaking.try_small_faults()
+            await break_runner.try_small_faults()
             return proven_by(list(dict.fromkeys(witnesses)))
-        if breaking.untried:
+        if break_runner.untried:
             return unproven(_OUT_OF_TIME)
-        emptied = [each.function for each in breaking.breaks if each.outcome == "missed"]
+        emptied = [each.function for each in break_runner.breaks if each.outcome == "missed"]
         hollow = listed([_name(each) for each in self._hollow])
         return unproven(f"{hollow} still passed with {listed(emptied)} emptied, so nothing checks what that code does")
 
@@ -131,15 +133,17 @@ class Prover:
         for each in selections if self._change.tests or self._suite.touched else ():
             if (await self._control.failing(each, CONTROL, [])).is_worse:
                 return unproven("it is to be a refactor, and its tests fail without it, so it changes behaviour")
-        self._breaking = breaking = Breaking(self._control, self._change, self._suite, selections, self._seconds)
-        await breaking.empty_functions(each_counts=True)
-        await breaking.replace_values()
-        if missed := [each.function for each in breaking.breaks if each.outcome == "missed"]:
+        self._break_runner = break_runner = BreakRunner(
+            self._control, self._change, self._suite, selections, self._seconds
+        )
+        await break_runner.empty_functions(each_counts=True)
+        await break_runner.replace_values()
+        if missed := [each.function for each in break_runner.breaks if each.outcome == "missed"]:
             return unproven(f"the tests still pass with {listed(missed)} emptied, so they don't hold that code")
-        if breaking.untried:
+        if break_runner.untried:
             return unproven(_OUT_OF_TIME)
-        await breaking.try_small_faults()
-        is_held = any(each.outcome == "noticed" for each in breaking.breaks)
+        await break_runner.try_small_faults()
+        is_held = any(each.outcome == "noticed" for each in break_runner.breaks)
         return proven_by([each.check.run for each in commands]) if is_held else JUDGED
 
     async def _new_tests(self, commands: list[Command]) -> CriterionProof:
@@ -165,14 +169,14 @@ class Prover:
         found = dict.fromkeys(claim.judged, JUDGED)
         if not self._by_command:  # It is a refactor, and the old tests speak for all that it is to keep.
             return {name: found.get(name, whole) for name in claim.criteria}
-        found |= share_out(claim, claim.to_show, self._by_command, self._suite.touched)
+        found |= prove_criteria(claim, claim.to_show, self._by_command, self._suite.touched)
         found |= matched(claim, {name: await self._on_both_sides(name, commands) for name in claim.unchanged})
         return {name: found[name] for name in claim.criteria}
 
     async def _on_both_sides(self, criterion: str, commands: list[Command]) -> list[Witness]:
         """The witnesses for a criterion that says that something must not change. They pass without the change too."""
         claim, suite = self._claim, self._suite
-        cases = [case for case in claim.cases_for(criterion, suite.cases, suite.touched) if suite.looks(case)]
+        cases = [case for case in claim.cases_for(criterion, suite.cases, suite.touched) if suite.has_assertion(case)]
         own = [*claim.tests.get(criterion, ()), claim.command_for(criterion)]
         for command in commands:
             if cases:
@@ -182,8 +186,10 @@ class Prover:
             if selection is None:
                 continue
             failing = await self._control.failing(selection, CONTROL, [])
-            if failing.is_worse and failing.is_void and self._breaking:  # Its file needs a name that the change adds.
-                failing = await self._control.failing(selection, self._breaking.old_functions, [])
+            if (
+                failing.is_worse and failing.is_void and self._break_runner
+            ):  # Its file needs a name that the change adds.
+                failing = await self._control.failing(selection, self._break_runner.old_functions, [])
             if not failing.is_worse:
                 return witnesses_of(selection)
         return []

@@ -34,9 +34,9 @@ class Suite:
         commit = change.snapshot.commit
         files = await branch.git.paths("ls-tree", "-r", "--name-only", commit)
         paths = [path for path in files if language_of(path) and file_kinds.is_test(path)]
-        for kind, sign in inline.SIGNS.items():
+        for kind, marker in inline.MARKERS.items():
             if any(path.endswith(kind.lstrip("*")) for path in change.after):
-                found = await branch.git.try_run("grep", "-lzE", sign, commit, "--", kind)
+                found = await branch.git.try_run("grep", "-lzE", marker, commit, "--", kind)
                 paths += [name.partition(":")[2] for name in found.stdout.split("\0") if name]
         unchanged = [path for path in paths if path not in change.statuses and not file_kinds.is_generated(path)]
         return cls(change, await read_sources(branch, commit, unchanged if len(unchanged) <= MOST_FILES else []))
@@ -55,9 +55,9 @@ class Suite:
         new = {(case.names, case.code) for path in self._change.after for case in self._by_file[path]}
         return [case.id for case in self._old_cases if (case.names, case.code) not in new]
 
-    def looks(self, case: Case) -> bool:
+    def has_assertion(self, case: Case) -> bool:
         """Whether a test asserts anything. What was added to an old test counts only if an assertion follows it."""
-        return self._assertions.looks(case, self._first_changed_line(case))
+        return self._assertions.has_assertion(case, self._first_changed_line(case))
 
     def needs_the_change(self, case: Case) -> bool:
         """Whether it is an inline test of code that the base lacks, so that the control run has no place for it."""
@@ -84,14 +84,14 @@ class Suite:
     def without(self, cases: Iterable[Case]) -> Variant:
         return Variant(tuple((case.source, case.switch_off) for case in cases))
 
-    def tripped(self, cases: Iterable[Case]) -> dict[Case, Variant]:
+    def failing_before_assertion(self, cases: Iterable[Case]) -> dict[Case, Variant]:
         """For each test that has a place for it, the edit that makes it fail just before its assertion."""
-        edits = {case: self._assertions.tripwire(case, self._first_changed_line(case)) for case in cases}
+        edits = {case: self._assertions.fail_before_assertion(case, self._first_changed_line(case)) for case in cases}
         return {case: Variant(((case.source, edit),)) for case, edit in edits.items() if edit}
 
-    def stopped(self, case: Case) -> Variant:
+    def ending_before_assertion(self, case: Case) -> Variant:
         """The edit that ends a test just before its assertion, if it has a place for one."""
-        edit = self._assertions.stop(case, self._first_changed_line(case))
+        edit = self._assertions.end_before_assertion(case, self._first_changed_line(case))
         return Variant(((case.source, edit),)) if edit else Variant()
 
     @cached_property
@@ -145,7 +145,9 @@ async def missing_tests(branch: Branch, commit: str, ids: Collection[str]) -> li
 def _missing_from(sources: Collection[Source], ids: Collection[str]) -> list[str]:
     assertions, wanted = Assertions(sources), {key for name in ids for key in _keys(name)}
     cases = (case for source in sources for case in cases_in(source, is_test_file=True) if _keys(case.id) & wanted)
-    present = {key for case in cases if not case.is_skipped and assertions.looks(case) for key in _keys(case.id)}
+    present = {
+        key for case in cases if not case.is_skipped and assertions.has_assertion(case) for key in _keys(case.id)
+    }
     return [name for name in dict.fromkeys(ids) if not _keys(name) & present]
 
 

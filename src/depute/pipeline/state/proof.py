@@ -1,4 +1,4 @@
-"""What proof found. It is stored in the journal, so fields may be added but never renamed."""
+"""The results of proving a change. They are stored in the journal, so fields may be added but never renamed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,10 +9,11 @@ from depute.pipeline.state.role_results import Kind
 from depute.text import count, listed
 
 BreakKind = Literal["emptied", "value", "negated", "bound", "operator", "dropped"]
+"""The ways in which proof breaks code on purpose: `emptied` makes a function return at once. See `_BREAKS` too."""
 Outcome = Literal["noticed", "missed", "void"]
-"""A break is `void` if no test could judge it: the code did not compile or load, or the run did not end."""
+"""Whether the tests noticed a break. `void` means that the code did not compile or load, or the run did not end."""
 Standing = Literal["proven", "judged", "unproven"]
-"""`judged` is for what only a model's word can cover, such as wording."""
+"""How well a criterion is proven. `judged` means that only the verifier can assess it, as with wording."""
 
 _WEAKEST_FIRST: tuple[Standing, ...] = ("unproven", "judged", "proven")
 _BREAKS: dict[BreakKind, str] = {
