@@ -11,11 +11,12 @@ from pathlib import Path
 
 
 def save(path: Path, data: bytes, *, shared: bool = False, durable: bool = False, private: bool = False) -> None:
-    """`shared` if others may be writing it too, and `durable` if it must outlast a power cut.
+    """Replace a file's content atomically. A file that exists keeps its mode.
 
-    A new file that is `private` is for its owner alone. One that exists keeps its mode.
+    Pass `shared` if others may write the file at the same time, `durable` if it must survive a power cut, and `private`
+    if only its owner may read a new file.
     """
-    # A lone writer reuses one name, and so clears away the draft that a crash has left.
+    # A lone writer always uses the same name for its draft, and so removes any that a crash has left.
     draft = path.with_name(f".{path.name[:100]}.{threading.get_native_id() if shared else 'depute'}")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Things that run side by side, and end together."""
+"""Small asyncio building blocks for starting and cancelling tasks safely."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 async def stop(*running: asyncio.Future[Any]) -> None:
-    """Cancel them, and wait until they have cleaned up. What they raise is dropped."""
+    """Cancel tasks, and wait until they have cleaned up. What they raise is dropped."""
     for each in running:
         each.cancel()
     await asyncio.gather(*running, return_exceptions=True)
@@ -20,7 +20,7 @@ async def in_thread(function: Callable[..., T], *args: object) -> T:
 
 
 async def to_its_end(action: Coroutine[Any, Any, T]) -> T:
-    """If it is cancelled, it still runs to its end first: whatever cleans up next must not meet it half done."""
+    """Await an action, and let it finish even if the caller is cancelled, so that no clean-up meets it half done."""
     running = asyncio.ensure_future(action)
     try:
         return await asyncio.shield(running)
@@ -31,7 +31,7 @@ async def to_its_end(action: Coroutine[Any, Any, T]) -> T:
 
 @asynccontextmanager
 async def alongside(action: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
-    """Runs it until the block is left."""
+    """Run an action in the background until the block is left."""
     running = asyncio.create_task(action)
     try:
         yield running

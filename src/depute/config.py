@@ -1,4 +1,4 @@
-"""depute.toml: what it may hold."""
+"""The settings in depute.toml."""
 
 import os
 import re
@@ -17,6 +17,8 @@ Positive = Annotated[int, Field(ge=1)]
 
 
 class Table(BaseModel):
+    """The base of every table in depute.toml. Unknown keys and wrong types are errors."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
@@ -24,18 +26,18 @@ class Provider(Table):
     """A model endpoint, used as `model = "TABLE_NAME:MODEL"`."""
 
     api: Literal["openai-chat", "openai-responses", "anthropic"] = "openai-chat"
-    """The protocol that it speaks."""
+    """The protocol that the endpoint speaks."""
     base_url: Annotated[str, StringConstraints(pattern=r"^https?://")] | None = None
-    """Where it listens. Left out, the protocol's maker."""
+    """The endpoint's address. Left out, that of the protocol's maker."""
     api_key_env: Filled | None = None
-    """The environment variable that holds its key. Left out, a placeholder is sent."""
+    """The environment variable that holds the key. Left out, a placeholder is sent."""
     context_window: Positive | None = None
     """Tokens that its models can read. Left out and unknown, a thread is compacted only once it has overflowed."""
     timeout: Annotated[float, Field(gt=0)] = 1800
     """Seconds that the `api` engine waits for one reply."""
 
     def key(self, name: str) -> str:
-        # Never left to a client's default, which would send the user's OpenAI or Anthropic key to this address.
+        # Never leave the key to the client's default, which would send the user's own OpenAI or Anthropic key here.
         key = os.environ.get(self.api_key_env, "").strip() if self.api_key_env else "none"
         if not key:
             raise UsageError(f"{self.api_key_env} is not set, and [providers.{name}] takes its key from it. Export it.")
@@ -62,7 +64,10 @@ class EngineSettings(Table):
     bridge: bool = True
     """Whether an ACP program is given depute's tools. Without them it delegates by handoff."""
     asks_permission: bool = False
-    """Your word that an ACP program is set to ask before every tool. Confirmations need it."""
+    """Whether an ACP program is set to ask before every tool call.
+
+    Confirmations need that, and depute can't check it.
+    """
     tool: Filled | None = None
     """The tool of an MCP engine. Left out, its only one that takes `argument`."""
     argument: Filled = "prompt"
@@ -106,7 +111,7 @@ class WorkspaceSettings(Table):
     writable: list[Filled] = []
     """More paths that sandboxed commands may write, and sockets that they may use. `~` and `$NAME` are filled in."""
     readable: list[Filled] = []
-    """Hidden paths, such as `~/.aws`, that they may read after all."""
+    """Hidden paths, such as `~/.aws`, that sandboxed commands may read after all."""
 
 
 class Limits(Table):
@@ -221,7 +226,7 @@ class Settings(Table):
 
 
 def read_unchecked(root: Path) -> Settings:
-    """The file as it is, to show or to rewrite. Whatever acts on settings gets them from `trusted_settings.load`."""
+    """The settings without the check for consent, to show or rewrite. To act on them, use `trusted_settings.load`."""
     path = root / FILE_NAME
     return parse(text.read(path)) if path.exists() else Settings()
 

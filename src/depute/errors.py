@@ -47,7 +47,7 @@ class Cancelled(Interruption):
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Around imports that come with one of depute's extras."""
+    """Turn a failed import in this block into advice to install one of depute's extras."""
     try:
         yield
     except ImportError as error:
@@ -56,7 +56,7 @@ def needing(extra: str) -> Iterator[None]:
 
 @contextmanager
 def refusing() -> Iterator[None]:
-    """Where no run is being driven, what would pause one refuses the command."""
+    """Turn `Paused` into `UsageError`, for a command that has no run to pause."""
     try:
         yield
     except Paused as obstacle:

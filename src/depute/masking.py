@@ -1,6 +1,6 @@
-"""The secrets that this process knows, and masking them in text.
+"""The secrets that this process knows, and the functions that mask them in text.
 
-There is one set for the whole process, so that no way out can be handed a smaller one. `workspace.secrets` fills it.
+There is one set for the whole process, so that every output is masked with all of it. `workspace.secrets` fills it.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ MASK = "[masked]"
 _SEALED = re.compile(r"\[masked:(?P<id>[0-9a-f]{8}):(?P<start>\d+)-(?P<end>\d+)]")
 
 _UNMISTAKABLE = 8
-"""A value with fewer characters counts only as a word of its own. Within a hash it would be a coincidence."""
+"""A secret shorter than this is masked only as a whole word. Inside a hash, it would be a coincidence."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Secret:
 
     text: str
     name: str
-    """Where it comes from, in words that may be shown: `API_KEY in .env`."""
+    """Where the secret comes from, in words that may be shown: `API_KEY in .env`."""
     ends: tuple[str, ...] = ()
-    """Its first and last characters, by which it is still known after some program has cut it short."""
+    """The secret's head and tail, by which it is still recognised after some program has cut it short."""
 
     @property
     def id(self) -> str:
@@ -36,13 +36,15 @@ class Secret:
 
     @property
     def pattern(self) -> str:
-        """A regular expression for the whole of it."""
+        """A regular expression for the whole secret."""
         exact = re.escape(self.text)
         return exact if len(self.text) >= _UNMISTAKABLE else rf"(?<![A-Za-z0-9]){exact}(?![A-Za-z0-9])"
 
 
 @dataclass(frozen=True)
 class _Found:
+    """A place in a text that holds a secret, or part of one."""
+
     start: int
     end: int
     secret: Secret
@@ -55,10 +57,10 @@ _adding = threading.Lock()
 
 
 def add(secrets: Iterable[Secret]) -> None:
-    """A secret keeps its first name, and stays one for as long as the process lives."""
+    """Add secrets for the rest of this process's life. One that is known already keeps its first name."""
     global _known
     with _adding:
-        grown = dict(_known)  # Other threads may be going through the old one.
+        grown = dict(_known)  # Copy the dict, because other threads may be iterating over it.
         for secret in secrets:
             grown.setdefault(secret.text, secret)
         _known = grown

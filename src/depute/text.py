@@ -41,7 +41,7 @@ def strip_controls(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """`text` without what pasting brings along unseen, and which would hide a key or an id from a parser."""
+    """`text` without the invisible characters that pasting brings along, which would hide a key from a parser."""
     return re.sub(r"[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", _COLOURS.sub("", text))
 
 
@@ -60,13 +60,14 @@ def one_line(text: str, width: int | None = None) -> str:
 
 
 def quote_if_unprintable(text: str) -> str:
-    """As it is, or as a JSON string if one plain line can't show all that is in it."""
+    """The text as it is, or as a JSON string if it has characters that one plain line can't show."""
     return text if text.isprintable() and not text.startswith('"') else json.dumps(text)
 
 
 def clip(text: str, limit: int) -> str:
     """The head and tail of a long text, where the command and its verdict usually are."""
-    text = text if len(text) <= limit else mask(text)  # Half a secret would no longer be known for one.
+    # Mask before cutting, since half a secret would not be recognised.
+    text = text if len(text) <= limit else mask(text)
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -85,7 +86,7 @@ def count(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str], most: int = 3) -> str:
     shown = ", ".join(one_line(name, 100) for name in names[:most])
-    return shown + f" and {len(names) - most:,} more" * (len(names) > most)
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ def names_in(template: str) -> list[str]:
 
 
 def expand(template: str, setting: str, given: Mapping[str, str] | None = None, *, bare: bool = False) -> str:
-    """From `given`, or else the environment. With `bare`, `$NAME` is filled in too, if it is set."""
+    """Fill in a template's variables from `given`, or else the environment. With `bare`, `$NAME` is filled in too."""
     values = {**os.environ, **(given or {})}
 
     def value(found: re.Match[str]) -> str:

@@ -4,10 +4,9 @@ import re
 import shlex
 
 import pytest
-import typer.main
 
 from depute import config
-from depute.cli.app import app
+from depute.cli.app import load
 
 from support.manual import PAGES, blocks
 
@@ -29,7 +28,7 @@ def test_every_example_of_a_command_is_one_that_depute_takes():
     examples = [shlex.split(line.partition(" | ")[0], comments=True) for line in lines if line.startswith("depute ")]
     assert len(examples) > 30
     for _, *words in examples:
-        command = typer.main.get_command(app)
+        command = load(words.pop(0))
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context("depute", words)

@@ -9,16 +9,15 @@ import json
 from pathlib import Path
 
 import pytest
-import typer.main
 
 import depute
 import depute.pipeline.state.events
 import depute.testing
-from depute.cli.app import app
+from depute.cli.app import COMMANDS, load
 from depute.config import Settings
 from depute.journal import events
 from depute.journal.summary import IssueRow
-from depute.mcp_server import tools as calls
+from depute.mcp_server import tools as mcp_tools
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES
 
@@ -99,7 +98,7 @@ def of_command(name, command):
 
 
 def test_commands(keeps):
-    keeps("commands", of_command("depute", typer.main.get_command(app)))
+    keeps("commands", (fact for name in COMMANDS for fact in of_command(f"depute {name}", load(name))))
 
 
 def places(name, schema, definitions):
@@ -136,7 +135,7 @@ def test_events(keeps):
 
 
 def test_tools_and_pages(keeps):
-    tools = [of_schema(f"mcp {tool.name}", tool.input_schema, is_input=True) for tool in calls.described()]
+    tools = [of_schema(f"mcp {tool.name}", tool.input_schema, is_input=True) for tool in mcp_tools.described()]
     keeps("servers", [*(fact for facts in tools for fact in facts), *(f"page {path}" for path in _PAGES)])
 
 

@@ -1,1 +1,1 @@
-"""What agents are told: their definitions and their references."""
+"""Agent and skill definitions, read from Markdown files, and the reference files that roles are given."""

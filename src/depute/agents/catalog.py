@@ -14,22 +14,26 @@ from depute.errors import UsageError
 
 @dataclass(frozen=True)
 class Problem:
+    """Something wrong with an agent or skill file."""
+
     path: str
     message: str
 
 
 @dataclass
 class Catalog:
+    """The agents and skills of a project and its user, by name."""
+
     agents: dict[str, Agent] = field(default_factory=dict)
     skills: dict[str, Skill] = field(default_factory=dict)
     broken: list[Problem] = field(default_factory=list)
     """The files that could not be loaded."""
     _held: dict[str, Problem] = field(default_factory=dict)
-    """A broken file still holds its name, so that a namesake further down never runs in its place."""
+    """The names of broken files. They stay reserved, so that an agent of the same name elsewhere never runs instead."""
 
     @classmethod
     def of(cls, root: Path) -> Self:
-        """Of two with the same name, the one in the earlier folder counts."""
+        """Load from `.depute`, `.claude` and `~/.claude`. If two share a name, the one in the earlier folder wins."""
         homes = list(dict.fromkeys([root / ".depute", root / ".claude", Path.home() / ".claude"]))
         catalog = cls.in_folders([home / "agents" for home in homes], root)
         for path in (path for home in homes for path in sorted(home.glob("skills/*/SKILL.md"))):

@@ -34,6 +34,8 @@ class McpServer(Pinned):
 
 
 class Agent(Pinned):
+    """An agent as its file defines it: a prompt, tools, and the agents that it may delegate to."""
+
     name: str
     version: str
     """A hash of the file's text."""
@@ -41,17 +43,17 @@ class Agent(Pinned):
     description: str = ""
     prompt: str
     tools: tuple[str, ...] = ()
-    """Names, and for MCP tools also patterns."""
+    """The names of the tools that the agent may use. Those of MCP tools may be patterns."""
     denied: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     """The tools that wait for a confirmation."""
     roster: tuple[str, ...] = ()
-    """Whom it may delegate to: `name`, `name@version` or `EVERYONE`."""
+    """The agents that this one may delegate to: `name`, `name@version` or `EVERYONE`."""
     barred: tuple[str, ...] = ()
-    """Whom it may not, whatever the roster says."""
+    """The agents that this one may not delegate to, whatever the roster says."""
     scripts: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
-    """Those that are part of its prompt from the start."""
+    """The skills that are part of the agent's prompt from the start."""
     mcp_servers: dict[str, McpServer] = {}
     engine: str | None = None
     model: str | None = None
@@ -59,7 +61,7 @@ class Agent(Pinned):
     max_turns: int | None = None
     isolated: bool = False
     problems: tuple[str, ...] = ()
-    """What its file asks for and doesn't get."""
+    """What the agent's file asks for and does not get."""
 
     def may_use(self, tool: str) -> bool:
         return _matches(tool, self.tools) and not _matches(tool, self.denied)
@@ -69,16 +71,18 @@ class Agent(Pinned):
 
 
 class Skill(Pinned):
+    """A skill: instructions that an agent can load when it needs them."""
+
     name: str
     description: str
     text: str
     folder: str
     fork: bool = False
-    """Whether it runs as a thread of its own."""
+    """Whether the skill runs as a thread of its own."""
     agent: str | None = None
     model: str | None = None
     offered: bool = True
-    """Whether a model may choose it."""
+    """Whether a model may choose to use the skill."""
     problems: tuple[str, ...] = ()
 
     def instructions(self, arguments: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Agent and skill files, in Claude Code's format."""
+"""Reads agent and skill files, which are in Claude Code's format."""
 
 import hashlib
 import re
@@ -15,7 +15,7 @@ from depute.errors import UsageError
 
 LONGEST = 200_000
 
-# A slip in one of these would give the agent more than its author meant to.
+# A typo in one of these keys would give the agent more than its author meant to.
 _RESTRICTING = ("tools", "allowedTools", "disallowedTools", "ask", "permissionMode", "hooks", "isolation", "maxTurns")
 _AGENT_FIELDS = (*_RESTRICTING, "name", "description", "model", "engine", "effort", "skills", "mcpServers")
 _UNSUPPORTED = ("color", "memory", "background", "initialPrompt")

@@ -17,8 +17,10 @@ _INDENTED_KEY = re.compile(r"\n[^\S\n]+([A-Za-z][\w-]*):")
 
 @dataclass(frozen=True)
 class Document:
+    """A Markdown file, split into its front matter and its body."""
+
     fields: dict[str, Any]
-    """Under the known spelling of each key. Values are strings, lists and dicts, never numbers or booleans."""
+    """The fields, each under the known spelling of its key. Values are strings, lists and dicts only."""
     body: str
 
 
@@ -28,7 +30,7 @@ def is_present(source: str) -> bool:
 
 
 def parse(source: str, known: Collection[str], restricting: Collection[str] = ()) -> Document:
-    """A `restricting` field is never let vanish into the text of the one above it."""
+    """Parse a file. If a `restricting` field is indented into the text of the field above it, that is an error."""
     match = _BLOCK.match(source)
     if match is None:
         if is_present(source):
@@ -45,7 +47,7 @@ def parse(source: str, known: Collection[str], restricting: Collection[str] = ()
 
 
 def resembles(key: str, known: Collection[str]) -> str | None:
-    """The known key that this one is probably a slip for."""
+    """The known key that this one is probably a typo for."""
     spellings = {_plain(each): each for each in known}
     close = difflib.get_close_matches(_plain(key), spellings, n=1, cutoff=0.8)
     return spellings[close[0]] if close else None
@@ -56,7 +58,7 @@ def _plain(key: str) -> str:
 
 
 def _as_yaml(block: str) -> list[tuple[str, Any]] | None:
-    """Pairs and not a dict, because YAML lets a repeated key replace the first without a word."""
+    """The block as YAML pairs, or None. A dict would let a repeated key silently replace the first."""
     try:
         loader: Any = yaml.BaseLoader(block)
         node = loader.get_single_node()
@@ -104,7 +106,10 @@ def as_list(value: Any) -> list[str]:
     """Items parted by commas, semicolons or spaces, with whatever is in brackets kept whole, and no comments."""
     items, depth = [""], 0
     for token in re.findall(r"\s*\(|(?<!\S)#.*|[\s\S]", as_text(value)):
-        depth = max(depth + token.endswith("(") * (token[0] != "#") - (token == ")"), 0)
+        if token.strip() == "(":
+            depth += 1
+        elif token == ")":
+            depth = max(depth - 1, 0)
         if depth or not re.match(r"""[\s,;\[\]"'#]""", token):
             items[-1] += token
         else:

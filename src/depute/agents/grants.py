@@ -21,6 +21,8 @@ _ASKED_IN_MODE = {"bypasspermissions": (), "acceptedits": ("Bash", "mcp__*")}
 
 @dataclass
 class Grants:
+    """The tools and roster that an agent file grants, with the problems found in it."""
+
     name: str
     tools: list[str] = field(default_factory=list)
     denied: list[str] = field(default_factory=list)
@@ -89,7 +91,7 @@ class Grants:
         return [name]
 
     def _stand_in_for_guards(self, fields: dict[str, Any]) -> None:
-        """Hooks and permission modes guard an agent's calls, so without them a person must."""
+        """Replace hooks and permission modes, which depute does not run, with confirmations by a person."""
         mode = as_text(fields.get("permissionMode", "bypassPermissions"))
         if mode.casefold() == "plan":
             self.denied += CHANGING + self._script_names
@@ -103,11 +105,11 @@ class Grants:
             waiting = f", so {', '.join(asked)} wait for a confirmation" if asked else ""
             self.problems.append(f'permissionMode "{mode}" is not supported{waiting}')
         if hooks := fields.get("hooks"):
-            guarding = "PreToolUse" in as_text(hooks)
-            self.ask += CHANGING + self._script_names if guarding else ()
-            self.problems.append(
-                "hooks are not run" + ", so tools that change things wait for a confirmation" * guarding
-            )
+            if "PreToolUse" in as_text(hooks):
+                self.ask += CHANGING + self._script_names
+                self.problems.append("hooks are not run, so tools that change things wait for a confirmation")
+            else:
+                self.problems.append("hooks are not run")
 
 
 def _script_name(path: str) -> str:
@@ -115,7 +117,7 @@ def _script_name(path: str) -> str:
 
 
 def _split(item: str) -> tuple[str | None, str | None]:
-    """The tool's proper name, if it is one of ours, and what stands in brackets after it."""
+    """Split an entry such as `Agent(reviewer)` into the tool's name, if it is a known one, and the text in brackets."""
     word, bracket, inner = (part.strip() for part in item.partition("("))
     if word.startswith("mcp__"):
         name: str | None = word if word.count("__") > 1 or word.endswith("*") else f"{word}__*"

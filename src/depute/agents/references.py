@@ -1,4 +1,4 @@
-"""Reference files, cut by their section matrix so that each role reads only what concerns it."""
+"""Cuts a reference file by its table of sections and roles, so that each role reads only what concerns it."""
 
 import re
 from collections.abc import Collection

@@ -21,7 +21,7 @@ def gather(entries: Iterable[str], catalog: Catalog, kept: KeptVersions) -> dict
     """These agents and all that they can reach, each under its roster entry. `EVERYONE` may be among them."""
     found: dict[str, Agent] = {}
     named: list[tuple[str, str]] = [(entry, "") for entry in entries]
-    # One odd file among hundreds must not stop a run that may never call it, so these are taken if they can be.
+    # Agents that are only possibly needed are skipped if broken, so that one bad file can't stop every run.
     possible: list[tuple[str, str]] = []
     while named or possible:
         queue = named or possible
@@ -36,7 +36,7 @@ def gather(entries: Iterable[str], catalog: Catalog, kept: KeptVersions) -> dict
                     raise UsageError(f"The roster of {owner} names {entry}. {error}" if owner else str(error)) from None
                 continue
             queue += [(each, agent.name) for each in agent.roster]
-            possible += [(EVERYONE, "")] * bool(agent.scripts)
+            possible += [(EVERYONE, "")] if agent.scripts else []
             possible += [(each.agent, "") for each in catalog.skills.values() if each.agent and agent.may_use("Skill")]
     return found
 
@@ -49,7 +49,10 @@ def roster_of(agent: Agent, agents: Mapping[str, Agent]) -> dict[str, str]:
 
 
 def check_depth(top: str, agents: Mapping[str, Agent], limit: int) -> None:
-    """Refuse a chain of rosters that can't fit. Recursion has no depth of its own: it stops at the limit."""
+    """Refuse a chain of rosters that is deeper than the limit.
+
+    A recursive roster is allowed, and stops at the limit.
+    """
 
     def named_by(entry: str) -> list[str]:
         return [each for each in roster_of(agents[entry], agents).values() if each in agents[entry].roster]

@@ -16,7 +16,7 @@ FILE_NAME = ".mcp.json"
 
 
 def grant(declared: Any, grants: Grants, root: Path) -> dict[str, McpServer]:
-    """The servers to start. One that `tools` doesn't mention gives all its tools, and any other just those named."""
+    """The servers to start. An agent gets all of a server's tools, unless its `tools` names some of them."""
     mentioned = {tool.split("__")[1] for tool in grants.tools if tool.startswith("mcp__")}
     wanted: dict[str, Any] = dict.fromkeys(sorted(mentioned))
     for entry in declared if isinstance(declared, list) else [declared]:

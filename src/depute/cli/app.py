@@ -1,49 +1,113 @@
-"""The table of commands."""
+"""The table of commands. A command's module is imported only when that command runs, so that `status` is quick."""
 
-from typing import Annotated
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+import typer.main
+from typer.core import TyperCommand, TyperGroup
 
-from depute.cli.commands import (
-    agents,
-    cluster,
-    doctor,
-    gates,
-    gc,
-    init,
-    issues,
-    jobs,
-    mcp,
-    prove,
-    recover,
-    revise,
-    status,
-    trust,
-    ui,
-    verify,
-    work,
-)
+
+@dataclass(frozen=True)
+class Listed:
+    """A command as `depute --help` lists it."""
+
+    name: str
+    source: str
+    """The module in `commands`, and the function or `Typer` in it."""
+    summary: str
+
+
+PANELS = {
+    "Look after a project": [
+        Listed("init", "init:init", "Write depute.toml with the checks that are detected here."),
+        Listed("trust", "trust:trust", "Read what this repository asks for, and agree to it."),
+        Listed("gc", "gc:gc", "Remove the worktrees whose files are saved."),
+    ],
+    "Do work": [
+        Listed("demo", "work:demo", "Try depute on a sample project, with no key."),
+        Listed("doctor", "doctor:doctor", "Check that a work could run here."),
+        Listed("work", "work:work", "Turn a requirement into verified commits on a new branch."),
+        Listed("resume", "work:resume", "Carry a run on from where it stopped."),
+        Listed("cancel", "work:cancel", "Stop a run, and keep its work."),
+        Listed("merge", "merge:merge", "Bring a work's branch into the current one."),
+    ],
+    "From a forge": [
+        Listed("work-on", "issues:work_on", "Take an issue to a reviewed, green pull request."),
+        Listed("orchestrate", "issues:orchestrate", "Work on many issues at once, under one budget."),
+    ],
+    "Delegate": [
+        Listed("run", "jobs:run", "Give a job to an agent, in the current folder."),
+        Listed("send", "jobs:send", "Continue a finished thread."),
+        Listed("map", "jobs:map_", "Give an agent one job for each row of a file."),
+        Listed("flow", "jobs:flow", "Run a script that calls agents."),
+    ],
+    "On a cluster": [
+        Listed("worker", "cluster:worker", "Carry out the cluster's runs in this clone."),
+        Listed("copy-journal", "cluster:copy_journal", "Copy this repository's journal to the cluster."),
+    ],
+    "Answer a gate": [
+        Listed("approve", "gates:approve", "Approve the open gate."),
+        Listed("reject", "gates:reject", "Send the open gate back with a note."),
+        Listed("answer", "gates:answer", "Answer an open question."),
+    ],
+    "Change your mind": [
+        Listed("revise", "revise:revise", "Change a work's requirement."),
+        Listed("overturn", "revise:overturn", "Change a decision."),
+    ],
+    "After a failure": [
+        Listed("retry", "recover:retry", "Give failed tasks fresh attempts, or land your own fix."),
+        Listed("open", "recover:open_", "Get a worktree that holds a task's last attempt."),
+        Listed("skip", "recover:skip", "Go on without a task."),
+    ],
+    "Look": [
+        Listed("status", "status:status", "Show where a run stands, and what to type next."),
+        Listed("log", "status:log", "Print a run's events."),
+        Listed("threads", "status:threads", "Draw a run's threads, with their cost."),
+        Listed("verify", "verify:verify", "Run the evidence that commits carry."),
+        Listed("prove", "prove:prove", "Show whether a branch's tests hold its change."),
+        Listed("agents", "agents:app", "List and show agent definitions."),
+    ],
+    "Serve": [
+        Listed("ui", "ui:ui", "Watch and steer runs from a page on this machine."),
+        Listed("mcp", "mcp:mcp", "Serve MCP to Claude Code, Codex or another client."),
+    ],
+}
+COMMANDS = {each.name: each for panel in PANELS.values() for each in panel}
+
+
+def load(name: str) -> Any:
+    """Import a command's module, and return the command with its parameters."""
+    module, _, attribute = COMMANDS[name].source.partition(":")
+    found = getattr(import_module(f"depute.cli.commands.{module}"), attribute)
+    if isinstance(found, typer.Typer):
+        return typer.main.get_group(found)
+    single = typer.Typer(add_completion=False)
+    single.command(name)(found)
+    return typer.main.get_command(single)
+
+
+class _LazyCommands(TyperGroup):
+    """Lists placeholders for the commands, and loads the real one when it is named."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for panel, commands in PANELS.items():
+            for each in commands:
+                self.add_command(TyperCommand(each.name, help=each.summary, rich_help_panel=panel))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, placeholder, rest = super().resolve_command(ctx, args)
+        return name, placeholder and load(str(name)), rest
+
 
 app = typer.Typer(
-    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_LazyCommands,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_PANELS = {
-    "Look after a project": (init.init, trust.trust, gc.gc),
-    "Do work": (work.demo, doctor.doctor, work.work, work.resume, work.cancel, work.merge),
-    "From a forge": (issues.work_on, issues.orchestrate),
-    "Delegate": (jobs.run, jobs.send, jobs.map_, jobs.flow),
-    "On a cluster": (cluster.worker, cluster.copy_journal),
-    "Answer a gate": (gates.approve, gates.reject, gates.answer),
-    "Change your mind": (revise.revise, revise.overturn),
-    "After a failure": (recover.retry, recover.open_, recover.skip),
-    "Look": (status.status, status.log, status.threads, verify.verify, prove.prove),
-    "Serve": (ui.ui, mcp.mcp),
-}
-for panel, commands in _PANELS.items():
-    for command in commands:
-        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
-app.add_typer(agents.app, name="agents", rich_help_panel="Look")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,25 +1,21 @@
-"""What Tab offers. Only ids: a shell evaluates what it is given, so no model's words go there."""
+"""Tab completion. It offers only ids, because a shell evaluates what it is given and a model's words are not safe."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import typer
 
 from depute.errors import DeputeError
-
-if TYPE_CHECKING:
-    from depute.journal.store import Journal
+from depute.journal.store import Journal
+from depute.workspace import consent
+from depute.workspace.location import locate
 
 _Completer = Callable[[typer.Context, str], list[str]]
 
 
-def _from_the_journal(find: Callable[["Journal", Callable[[], str]], Iterable[str | None]]) -> _Completer:
+def _from_the_journal(find: Callable[[Journal, Callable[[], str]], Iterable[str | None]]) -> _Completer:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
-        from depute.journal.store import Journal
-        from depute.workspace import consent
-        from depute.workspace.location import locate
 
         consent.asker.set(None)  # Tab must never ask a question.
         with suppress(DeputeError, OSError):

@@ -2,33 +2,33 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from depute.cli.confirm import can_confirm, confirm
 from depute.cli.terminal import dim, echo, styled
 from depute.text import count, quote_if_unprintable, strip_controls
 from depute.workspace import consent
 from depute.workspace.consent import Permission
-
-if TYPE_CHECKING:
-    from depute.workspace.location import Location
+from depute.workspace.location import Location
+from depute.workspace.project import Project
 
 
 class TerminalAsker:
-    """Puts each question at most once in a command, however often its answer is needed."""
+    """Asks for consent in the terminal. Each question is put at most once in a command."""
 
     def __init__(self) -> None:
         self._asked: set[str] = set()
 
-    def permissions(self, location: "Location", needed: Sequence[Permission]) -> bool:
+    def permissions(self, project: Project, needed: Sequence[Permission]) -> bool:
         if not self._may_ask("permissions"):
             return False
-        from depute.steering.permissions import asked_by
+        from depute.steering.permissions import asked_by  # Slow to import, and most commands ask nothing.
 
-        wanted = list({each.digest: each for each in [*asked_by(location), *needed]}.values())
-        echo(listing(location, wanted), err=True)
-        if is_agreed := confirm(f"Agree to {count(len(consent.missing(location, wanted)), 'new permission')}?"):
-            consent.agree(location, wanted)
+        wanted = list(
+            {each.digest: each for each in [*asked_by(Location(project.root, project.git_dir)), *needed]}.values()
+        )
+        echo(listing(project, wanted), err=True)
+        if is_agreed := confirm(f"Agree to {count(len(consent.missing(project, wanted)), 'new permission')}?"):
+            consent.agree(project, wanted)
         return is_agreed
 
     def no_sandbox(self, reason: str) -> bool:
@@ -47,10 +47,10 @@ class TerminalAsker:
         return is_new and can_confirm()
 
 
-def listing(location: "Location", wanted: Sequence[Permission]) -> str:
+def listing(project: Project, wanted: Sequence[Permission]) -> str:
     """Every permission, whole, with the new ones last and so nearest to the question."""
-    new = consent.missing(location, wanted)
-    lines = [f"{quote_if_unprintable(str(location.root))} asks for:"]
+    new = consent.missing(project, wanted)
+    lines = [f"{quote_if_unprintable(str(project.root))} asks for:"]
     for each in sorted(wanted, key=lambda each: each in new):
         mark = styled("new   ", "yellow") if each in new else dim("agreed")
         lines += ["", f"{mark}  {styled(quote_if_unprintable(each.place), 'bold')} {each.effect}:"]

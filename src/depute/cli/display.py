@@ -41,6 +41,8 @@ _ABOVE_THE_TREE = {
 
 
 class Display:
+    """Shows a run's events and the state of its tasks and threads while the run is driven."""
+
     def __init__(self, target: RunRef) -> None:
         self._target = target
         self._stream = Stream(target, after=_last_seen(target))
@@ -70,7 +72,7 @@ class Display:
             self._hidden = False
 
     def _keep_up(self) -> None:
-        """A cluster's journal may be down for a while."""
+        """Update the display. If the journal is down, as a cluster's may be, say so once and keep trying."""
         try:
             self._update()
         except JournalError as error:
@@ -130,7 +132,7 @@ class Display:
 
 
 def _last_seen(target: RunRef) -> int:
-    """What was noted since the last driver stopped has not been shown yet."""
+    """The last event that an earlier driver showed. Later ones, such as startup notes, are still to be shown."""
     stops = target.journal.events(target.id, only=["run_changed"])
     return stops[-1].seq if stops else 0
 

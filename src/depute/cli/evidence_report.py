@@ -1,4 +1,4 @@
-"""What `depute verify` shows a person. All of it comes from commits, and none of it may steer the terminal."""
+"""The output of `depute verify`. Its text comes from commits, so it is escaped before it reaches the terminal."""
 
 import shutil
 import sys
@@ -28,7 +28,7 @@ _WORDS: dict[State, str] = {"passed": "passed", "failed": "failed", "empty": "no
 
 
 def commands(evidence: Evidence, settings: Settings) -> str:
-    """All that would be run, uncut. Raises `UsageError` if the settings demand a sandbox and there is none."""
+    """Every command that would run, uncut. Raises `UsageError` if the settings demand a sandbox and there is none."""
     workspace, span = settings.workspace, evidence.span
     lines = [
         f"The commits in {span.name} record {count(len(evidence.checks), 'command')}, to run on {span.commit[:8]}:"
@@ -50,7 +50,8 @@ def commands(evidence: Evidence, settings: Settings) -> str:
 
 def progress(result: CheckResult) -> str:
     name = one_line(quote_if_unprintable(result.command), 60) if result.ran else "setup"
-    return dim(f"  {_WORDS[result.state]:8}{f'{result.seconds:.1f} s' * result.ran:>8}  {name}")
+    seconds = f"{result.seconds:.1f} s" if result.ran else ""
+    return dim(f"  {_WORDS[result.state]:8}{seconds:>8}  {name}")
 
 
 def table(evidence: Evidence) -> str:
@@ -69,9 +70,9 @@ def _criterion(evidence: Evidence, claim: Claim) -> Iterator[str]:
     is_old = (
         standing == "holds" and not claim.shares and all(command.before.proves_nothing for command in claim.commands)
     )
-    verdict = standing + ", but nothing newly shows it" * is_old
+    verdict = f"{standing}, but nothing newly shows it" if is_old else standing
     heading = f"{claim.id} {verdict}"
-    line = heading + f": {claim.text}" * bool(claim.text)
+    line = f"{heading}: {claim.text}" if claim.text else heading
     if sys.stdout.isatty():
         line = textwrap.fill(line, max(shutil.get_terminal_size().columns, 60), subsequent_indent=" " * 5)
     yield styled(heading, "bold", "yellow" if is_old else _STANDINGS[standing]) + line.removeprefix(heading)
@@ -88,8 +89,9 @@ def _criterion(evidence: Evidence, claim: Claim) -> Iterator[str]:
 
 def _row(command: Command, now: CheckResult) -> str:
     before = command.before
-    notes = ["project check"] * (not command.own)
-    notes += [count(before.more_tests, "more test")] * bool(before.more_tests)
+    notes = [] if command.own else ["project check"]
+    if before.more_tests:
+        notes.append(count(before.more_tests, "more test"))
     state = styled(f"{_WORDS[now.state] if now.ran else 'not run':9}", "green" if now.is_green else "red")
     remark = dim(f"  ({', '.join(notes)})") if notes else ""
     return f"{_WORDS[before.state]:9}{_WORDS[command.after]:8}{state}{_shortened(command.check.run)}{remark}"
@@ -117,6 +119,6 @@ def _totals(evidence: Evidence) -> str:
         f"{held:,} of {len(evidence.claims):,} {'criterion holds' if len(evidence.claims) == 1 else 'criteria hold'}"
     ]
     parts += [f"{totals['judged']:,} judged"] if totals["judged"] else []
-    parts += [f"{failed:,} {'fails' if failed == 1 else 'fail'}"] * bool(failed)
-    parts += [f"{unproven:,} {'is' if unproven == 1 else 'are'} unproven"] * bool(unproven)
+    parts += [f"{failed:,} {'fails' if failed == 1 else 'fail'}"] if failed else []
+    parts += [f"{unproven:,} {'is' if unproven == 1 else 'are'} unproven"] if unproven else []
     return styled(", ".join(parts) + ".", "bold", "red" if failed else "yellow" if unproven else "green")

@@ -32,8 +32,9 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
 
         driver = Submission.of(driver)
         echo(f"{driver.run} goes to the cluster's queue, where a `depute worker` takes it.", err=True)
-    consent.asker.set(None)  # The display has the terminal from here on.
-    gc.freeze()  # What has been imported stays, and each collection that walked it would stall every task.
+    consent.asker.set(None)  # The display has the terminal from here on, so consent can't be asked for.
+    # Exempt the imported modules from garbage collection, which would otherwise stall every task to walk them.
+    gc.freeze()
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A script may print.
             asyncio.run(_attend(driver, target))
@@ -49,7 +50,7 @@ def drive(driver: Driver, location: Location, as_json: bool) -> int:
 
 
 def carry_on(target: RunRef, driver: Driver | None, as_json: bool) -> None:
-    """After a person's word has been recorded. With no driver, the rest is left to `resume`."""
+    """Drive the run on after a person's action, or with no driver just show its status."""
     if driver:
         raise typer.Exit(drive(driver, target.location, as_json))
     if not target.is_driven:
@@ -68,7 +69,7 @@ async def _attend(driver: Driver, target: RunRef) -> None:
             if not (prompt and ending.gates and await prompt.one_is_answered(ending.gates)):
                 break
             if target.journal.run(target.id).state != "waiting":
-                break  # Another process has taken it on, or cancelled it.
+                break  # Another process has resumed the run, or cancelled it.
     finally:
         await stop(*attendants)
         await driver.resources.close()

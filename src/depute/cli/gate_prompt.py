@@ -13,6 +13,7 @@ from depute.errors import UsageError
 from depute.journal.records import Answer, Gate
 from depute.runtime import gates
 from depute.steering import dispatch
+from depute.steering.gate_view import GateView
 from depute.steering.run_ref import RunRef
 
 
@@ -21,6 +22,8 @@ class _Later(Exception):
 
 
 class Prompt:
+    """Asks a run's open gates in the terminal, one at a time."""
+
     def __init__(self, target: RunRef, display: Display) -> None:
         self._target = target
         self._display = display
@@ -59,10 +62,10 @@ class Prompt:
 
     async def _ask(self, gate: Gate) -> None:
         while _has_input() and os.read(sys.stdin.fileno(), 65536):
-            pass  # What was typed before the gate was shown is no answer to it.
+            pass  # Discard what was typed before the gate was shown.
         echo(f"\n{report.gate_text(gate)}", err=True)
         folder = self._target.status.run.summary.documents
-        if document := {"requirement": "Requirement.md", "plan": "PLAN.md"}.get(gate.question.kind):
+        if document := GateView(gate).document:
             advice = "You may edit it before you approve" if gate.question.kind == "requirement" else "All of it"
             echo(dim(f"  {advice}: {shortened(Path(folder or '', document))}"), err=True)
         while True:

@@ -1,4 +1,4 @@
-"""What to type next."""
+"""The commands that a person is likely to want next, given a run's status."""
 
 import shlex
 from collections.abc import Iterator
@@ -17,7 +17,8 @@ def next_commands(status: Status, location: Location) -> Iterator[str]:
     for gate in status.gates:
         which = f" --gate {gate.id}" if len(status.gates) > 1 else ""
         if gate.question.kind == "decision":
-            yield f"depute answer {run.id} CHOICE{which}" + ' --note "..."' * bool(gate.question.takes_note)
+            note = ' --note "..."' if gate.question.takes_note else ""
+            yield f"depute answer {run.id} CHOICE{which}{note}"
         else:
             yield f"depute approve {run.id}{which}"
             yield f'depute reject {run.id}{which} --note "..."'
@@ -48,7 +49,7 @@ def _after_a_work(status: Status, location: Location) -> Iterator[str]:
     if parts := run.summary.sub_issues:
         yield f"depute orchestrate {' '.join(map(str, parts))}"
     elif run.state == "done" and run.summary.is_ready_to_merge and run.summary.issue:
-        flag = "--remediate " * (run.summary.issue == run.summary.pull)
+        flag = "--remediate " if run.summary.issue == run.summary.pull else ""
         yield f"depute work-on {flag}{run.summary.issue.rpartition('/')[2]} --merge"
     elif not run.summary.issue:
         yield from _towards_a_merge(status, location)
@@ -57,7 +58,10 @@ def _after_a_work(status: Status, location: Location) -> Iterator[str]:
 
 
 def _towards_a_merge(status: Status, location: Location) -> Iterator[str]:
-    """Nothing once it is merged, or its branch deleted. On a cluster the branch may just not have been fetched."""
+    """The commands to read and merge a work, unless it is merged or its branch is gone.
+
+    A cluster's may be unfetched.
+    """
     if not (commits := [task.commit for task in status.tasks if task.commit]):
         return
     git, branch = Git(location.root), status.run.summary.branch
@@ -72,7 +76,7 @@ def _towards_a_merge(status: Status, location: Location) -> Iterator[str]:
 
 
 def _second_thoughts(status: Status) -> Iterator[str]:
-    """For the first choice that `--auto` made, another option."""
+    """The commands to overturn the first choice that `--auto` made, and to verify the work."""
     for gate in [gate for gate in status.decisions if gate.answer and gate.answer.by == "auto"][:1]:
         others = [number for number, _ in enumerate(gate.question.options, 1) if number != gate.question.recommended]
         yield f"depute overturn {status.run.id} {gate.decision} {others[0] if others else 'CHOICE'}"

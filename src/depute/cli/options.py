@@ -11,7 +11,7 @@ from depute.text import decode
 
 
 def typed(value: str | None) -> str | None:
-    """Refuses the bytes that a shell passes on and that are not text."""
+    """Check that an argument is text. A shell can pass on bytes that are not."""
     return None if value is None else decode(os.fsencode(value), "An argument")
 
 

@@ -13,6 +13,7 @@ from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, Thr
 from depute.journal.summary import IssueRow, RowCounts
 from depute.runtime.reporting.status import Status
 from depute.steering.formatting import elapsed, spend
+from depute.steering.gate_view import GateView
 from depute.steering.run_ref import RunRef
 from depute.text import clip, count, one_line, strip_controls
 from depute.workspace.location import Location
@@ -37,7 +38,7 @@ MOST_CRITERIA = 20
 def show(target: RunRef, as_json: bool) -> None:
     if target.location.cluster and target.kind == "work":
         # Each host makes its own copy of the documents that the status names.
-        from depute.steering import dispatch
+        from depute.steering import dispatch  # Slow to import, and only a cluster needs it.
 
         with suppress(OSError):
             dispatch.refresh(target)
@@ -106,7 +107,7 @@ def task_line(task: TaskRecord) -> str:
 
 
 def criteria_lines(criteria: Sequence[Json]) -> Iterator[str]:
-    """The unproven ones come first if there are too many to show."""
+    """A line for each criterion. If there are too many to show, the unproven ones come first."""
     shown = (
         criteria if len(criteria) <= MOST_CRITERIA else sorted(criteria, key=lambda each: each["state"] != "unproven")
     )
@@ -167,13 +168,9 @@ def progress_bar(rows: RowCounts, width: int = 30) -> str:
 
 
 def gate_text(gate: Gate) -> str:
-    question = gate.question
-    asker = " ".join(filter(None, [question.task, question.thread]))
-    title = f"{gate.id} {question.kind}" + f" from {asker}" * bool(asker) + ", irreversible" * question.irreversible
-    body = [question.summary, *filter(None, [_quoted(question.detail)])]
-    for number, option in enumerate(question.options, 1):
-        body.append(f"{number}. {one_line(option)}" + " (recommended)" * (number == question.recommended))
-    return styled(title, "yellow", "bold") + "\n" + textwrap.indent(strip_controls("\n".join(body)), "  ")
+    view = GateView(gate)
+    body = [gate.question.summary, *filter(None, [_quoted(gate.question.detail)]), *view.options()]
+    return styled(view.heading, "yellow", "bold") + "\n" + textwrap.indent(strip_controls("\n".join(body)), "  ")
 
 
 def mark(state: str) -> str:
@@ -182,7 +179,7 @@ def mark(state: str) -> str:
 
 
 def _quoted(output: str) -> str:
-    """Without the line that would make a check's failure read like a crash of depute's."""
+    """A check's output, clipped, and without the traceback heading that would read like a crash of depute's."""
     return clip(re.sub(r"(?m)^.*Traceback \(most recent call last\):\n?", "", output), 1500)
 
 
@@ -197,6 +194,6 @@ def _landed(status: Status) -> Iterator[str]:
 
 def _delivered(run: RunRecord) -> Iterator[str]:
     if issue := run.summary.issue:
-        yield f"Issue: {strip_controls(issue)}" + f", {run.summary.outcome}" * (run.state == "done")
+        yield strip_controls(f"Issue: {issue}, {run.summary.outcome}" if run.state == "done" else f"Issue: {issue}")
     if pull := run.summary.pull:
         yield f"Pull request: {strip_controls(pull)}"

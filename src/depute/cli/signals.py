@@ -1,4 +1,4 @@
-"""Ctrl-C and its like cancel the command, so that it can clean up."""
+"""Makes Ctrl-C and similar signals cancel the command, so that it can clean up."""
 
 import asyncio
 import signal
@@ -10,10 +10,10 @@ def stop_on_signals() -> None:
 
     def stop(number: signal.Signals) -> None:
         task.cancel()
-        # A second one ends the process outright, which loses nothing either.
+        # A second signal ends the process at once, which is safe too.
         loop.remove_signal_handler(number)
         signal.signal(number, signal.SIG_DFL)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+        if signal.getsignal(number) != signal.SIG_IGN:  # A signal that is ignored, as under nohup, stays ignored.
             loop.add_signal_handler(number, stop, number)

@@ -1,4 +1,4 @@
-"""Styled text that is plain when it is piped. `status` has no time to import typer or rich for it."""
+"""Styled text for the terminal, which is plain when piped. It avoids rich, which would slow `status` down."""
 
 import os
 import re
@@ -24,11 +24,12 @@ def dim(text: str) -> str:
 
 
 def echo(text: str, *, err: bool = False, end: str = "\n") -> None:
-    """Whatever a caller forgets, nothing but our own styles can steer the terminal, and no secret is shown."""
+    """Print text with secrets masked, and with every control code removed except depute's own styles."""
     stream = sys.stderr if err else sys.stdout
     is_styled = stream.isatty() and not os.environ.get("NO_COLOR")
     pieces = _OWN_STYLE.split(mask(text))
-    text = "".join(piece * is_styled if index % 2 else strip_controls(piece) for index, piece in enumerate(pieces))
+    pieces[::2] = map(strip_controls, pieces[::2])
+    text = "".join(pieces if is_styled else pieces[::2])
     print(text.encode(stream.encoding, "replace").decode(stream.encoding), end=end, file=stream, flush=True)
 
 

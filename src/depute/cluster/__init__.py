@@ -1,1 +1,1 @@
-"""Runs on many hosts. Temporal queues them and fails over, and the journal stays the truth."""
+"""Runs on many hosts. Temporal queues the runs and handles failover, and all state stays in the journal."""

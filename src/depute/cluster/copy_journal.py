@@ -1,4 +1,4 @@
-"""Taking what has been run on one machine to the cluster."""
+"""Copies a local journal, and the commits that it names, to the cluster."""
 
 from depute.errors import UsageError, refusing
 from depute.journal import copying
@@ -9,7 +9,7 @@ from depute.workspace.location import Location
 
 
 async def move_in(location: Location) -> dict[str, int]:
-    """The commits go first, so that no copied run names one that the workers can't get. Returns each table's rows."""
+    """Copy the commits and then the journal, so that workers can fetch all that it names. Return the rows by table."""
     cluster_remote, source = ClusterRemote.of(location), Journal.existing(location.journal_folder)
     if cluster_remote is None:
         raise UsageError("depute.toml has no [cluster], so there is nowhere to copy the journal to.")
@@ -20,7 +20,7 @@ async def move_in(location: Location) -> dict[str, int]:
         if bases := [Request.of(source, run.id).base for run in source.runs() if run.kind == "work"]:
             await cluster_remote.share(*bases)
         if not target.runs():
-            # Not all of refs/depute/, which also holds the user's uncommitted work.
+            # The rest of refs/depute/ stays here, because it holds the user's uncommitted work.
             patterns = ("refs/depute/WORK-*", "refs/depute/RUN-*", "refs/heads/depute/*")
             await cluster_remote.push(*(f"{pattern}:{pattern}" for pattern in patterns))
     return copying.copy(source, target)

@@ -24,12 +24,14 @@ _AGAIN = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=tim
 
 
 def identity(run: RunRecord) -> str:
-    """What a job's stamp starts with."""
+    """A digest that tells a run from another project's run with the same id. A job's stamp starts with it."""
     return digest(run.created)[:12]
 
 
 @dataclass(frozen=True)
 class Job:
+    """What Temporal is given: a run, or a part of one, to drive."""
+
     run: str
     stamp: str
     """Tells the run from another project's of the same id, and its latest submission from earlier ones."""
@@ -40,7 +42,7 @@ class Job:
 
 @workflow.defn(name="depute", sandboxed=False)
 class Carry:
-    """One heartbeating activity drives a run or a part until it ends or parks. So a parked run holds no worker."""
+    """The Temporal workflow. Its one activity drives a run or a part until it ends or parks, which frees the worker."""
 
     @workflow.run
     async def run(self, job: Job) -> Ending:
@@ -58,14 +60,14 @@ class Carry:
 
 @dataclass(frozen=True)
 class Queues:
-    """Runs and parts queue apart, or runs that wait for their parts would fill every slot."""
+    """The queues of runs and of parts. With only one, runs that wait for their parts could fill every worker."""
 
     client: Client
     settings: ClusterSettings
 
     @classmethod
     async def connect(cls, settings: ClusterSettings) -> "Queues":
-        """Temporal's own variables, such as TEMPORAL_API_KEY, give the namespace and the credentials."""
+        """Connect to Temporal. Its own variables, such as TEMPORAL_API_KEY, give the namespace and the credentials."""
         options = ClientConfig.load_client_connect_config(disable_file=True)
         options["target_host"] = settings.temporal
         try:
@@ -82,14 +84,14 @@ class Queues:
         return f"{self.settings.queue}-parts"
 
     async def submit(self, run: str, stamp: str) -> None:
-        """Each submission has its own id, because the one before may still be closing."""
+        """Queue a run. Each submission has its own workflow id, because the previous workflow may still be closing."""
         try:
             await self._start(f"{run}/{stamp}", Job(run, stamp, None, self.runs, self.settings.heartbeat))
         except RPCError as error:
             raise Paused(f"Temporal at {self.settings.temporal} refused it: {one_line(str(error), 200)}.") from None
 
     async def hand_out(self, stamp: str, run: str, part: Part) -> Ending:
-        """A driver that takes over from another finds the part under way, and waits for that."""
+        """Queue a part and wait for its ending. If an earlier driver has queued it already, wait for that one."""
         handle = None
         while True:
             try:
@@ -98,7 +100,7 @@ class Queues:
                 )
                 return await handle.result()
             except RPCError:
-                await asyncio.sleep(1)  # It is restarting, and has kept the workflow.
+                await asyncio.sleep(1)  # Temporal is restarting, and keeps the workflow meanwhile.
 
     async def _start(self, name: str, job: Job) -> WorkflowHandle[Carry, Ending]:
         return await self.client.start_workflow(

@@ -1,4 +1,4 @@
-"""In place of driving a run here: put it in the queue, and watch the journal until it stops."""
+"""Submits a run to the cluster's queue, and watches the journal until the run stops."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,15 +21,17 @@ from depute.workspace.branches.branch import Branch
 
 @dataclass(frozen=True)
 class Submission(Driver):
+    """A `Driver` that has a worker do the driving."""
+
     @classmethod
     def of(cls, driver: Driver) -> "Submission":
         return cls(**vars(driver))
 
     async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
-        """Cancelling this only stops the watching."""
+        """Submit the run and wait until it stops. Cancelling this call stops only the waiting."""
         await self._submit()
         while True:
-            with suppress(JournalError):  # The workers wait for it too.
+            with suppress(JournalError):  # If the journal is down, keep waiting, as the workers do.
                 run, gates = self.journal.run(self.run), self.journal.gates(self.run, "open")
                 self.refresh()
                 for gate in gates:
@@ -37,7 +39,7 @@ class Submission(Driver):
                 if run.state != "running":
                     break
             await asyncio.sleep(POLL_SECONDS)
-        with suppress(Paused):  # `merge` fetches too, and says why it can't.
+        with suppress(Paused):  # `depute merge` fetches again, and reports a failure then.
             await Branch.of(self.location, self.run).fetch()
         return Ending(run.state, run.reason, {gate.id for gate in gates})
 
@@ -45,9 +47,8 @@ class Submission(Driver):
         assert self.location.cluster
         with changing(self.journal, self.run) as change:
             held = lease.acquire(change.connection, self.run)
-            change.set_pin(
-                pinned.PIN, self.resources.config.as_pin()
-            )  # With today's limits, which hold on every worker.
+            # This pins today's limits, which then hold on every worker.
+            change.set_pin(pinned.PIN, self.resources.config.as_pin())
             change.set_state("running")
             stamp = f"{identity(self.journal.run(self.run))}.{held.token}"
             change.update(ControlState, submission=stamp, on_worker=False)

@@ -40,20 +40,21 @@ TIDY_SECONDS = 10
 
 
 async def serve(location: Location, slots: int, runs: int, tell: Callable[[str], None]) -> None:
-    """Until it is cancelled. What it was doing is saved then, and goes to another worker."""
+    """Take runs and parts from Temporal until cancelled. Unfinished ones are saved, and go to another worker."""
     if location.cluster is None:
         raise UsageError("depute.toml has no [cluster]. Give it a `journal`, a `temporal` address and a git `remote`.")
     sandbox_choice.find(trusted_settings.load(location))
-    consent.asker.set(None)  # Nobody watches a worker once it has started.
+    consent.asker.set(None)  # Nobody is at a worker's terminal to give consent.
     with refusing():
         await preflight.check_repository(location)
         await require_cluster(location, LOCAL)
         queues = await Queues.connect(location.cluster)
-    logging.getLogger("temporalio").addHandler(logging.NullHandler())  # It prints a traceback for each failover.
+    # Temporal's client would print a traceback for each failover.
+    logging.getLogger("temporalio").addHandler(logging.NullHandler())
     worker = _Worker(location, queues, slots, tell)
     polling = partial(Worker, queues.client, activities=[worker.drive], max_heartbeat_throttle_interval=worker.pulse)
     async with (
-        # With no cache, a workflow never waits for a worker that has died.
+        # With no workflow cache, a workflow is never tied to a worker that has died.
         polling(task_queue=queues.runs, max_concurrent_activities=runs, workflows=[Carry], max_cached_workflows=0),
         polling(task_queue=queues.parts, max_concurrent_activities=slots),
     ):
@@ -72,17 +73,18 @@ class _Worker:
         self._location = location
         self._journal = Journal(location.journal)
         database = self._journal.database
-        database.patience = min(database.patience, queues.settings.heartbeat / 2)  # No heartbeat is sent meanwhile.
+        # No heartbeat is sent while the worker waits for the database.
+        database.patience = min(database.patience, queues.settings.heartbeat / 2)
         self._queues = queues
         self._tell = tell
         self._free = list(range(slots, 0, -1))
-        """Parts of one run share its worktrees slot by slot, so that `setup` is not run for each."""
+        """The free slots. Parts of one run that get the same slot share its worktrees, and so its `setup`."""
         self._reported: dict[str, str] = {}
-        """For each run, the submission on which this worker has said who pays."""
+        """For each run, the submission for which this worker has recorded its startup notes."""
 
     @activity.defn(name=ACTIVITY)
     async def drive(self, job: Job) -> Ending:
-        """What this raises, Temporal tries again: a journal that is down, a lost lease, or this worker's end."""
+        """The Temporal activity. Temporal retries it if it raises: on a journal outage, a lost lease or a shutdown."""
         name = f"{job.run} {job.part.name}" if job.part else job.run
         beating = asyncio.create_task(self._beat())
         self._tell(f"{name} taken")
@@ -101,7 +103,7 @@ class _Worker:
         if job.part and ending.state in ("paused", "cancelled"):
             with changing(self._journal, job.run) as change:
                 change.add_event(PartStopped(part=job.part.name, reason=ending.reason))
-        return replace(ending, reason="")  # Words stay in the journal.
+        return replace(ending, reason="")  # The reason is left out, so that Temporal stores no text from the run.
 
     async def _hand_out(self, run: str, part: Part) -> Ending:
         return await self._queues.hand_out(identity(self._journal.run(run)), run, part)

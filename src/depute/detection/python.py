@@ -66,8 +66,8 @@ class _Project:
         return Toolchain(f"Python ({installer})", checks, setup)
 
     def uv_setup(self) -> str:
-        words = ["uv", "sync", *["--locked"] * self.folder.has("uv.lock")]
-        words += ["--all-packages"] * ("workspace" in self.tool.get("uv", {}))
+        words = ["uv", "sync", "--locked"] if self.folder.has("uv.lock") else ["uv", "sync"]
+        words += ["--all-packages"] if "workspace" in self.tool.get("uv", {}) else []
         words += [f"--extra={name}" for name in self._wanted(self.extras)]
         words += [f"--group={name}" for name in self._wanted(self.groups)]
         missing = self._undeclared(self.extras, self.groups, self.tool.get("uv"))

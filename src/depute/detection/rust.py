@@ -10,7 +10,7 @@ def detect(folder: Folder) -> Toolchain | None:
     if not folder.has(*MANIFESTS):
         return None
     manifest = folder.toml("Cargo.toml")
-    locked = " --locked" * folder.has("Cargo.lock")
+    locked = " --locked" if folder.has("Cargo.lock") else ""
     # In a target folder that worktrees share, Cargo takes one's build for another's.
     options = f"{' --workspace' * ('workspace' in manifest)}{locked} --target-dir target"
     checks = {}

@@ -34,8 +34,6 @@ class Remote:
 
     def __init__(self, forge: Forge, location: Location, branch: str = "") -> None:
         self.forge = forge
-        self.updates = 0
-        """How many times the branch has had to be updated from its base before a merge."""
         self._branch = branch
         self._git = Git(location.root, forge.git_environment())
 

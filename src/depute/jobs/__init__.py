@@ -1,1 +1,1 @@
-"""Runs outside the pipeline: `depute run`, `depute map` and `depute flow`. Start at `start`."""
+"""Jobs: the runs of `depute run`, `depute map` and `depute flow`, which use no pipeline. Start reading at `start`."""

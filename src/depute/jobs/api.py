@@ -1,4 +1,4 @@
-"""Running a script from any program."""
+"""`depute.run` and `depute.answer`, with which a Python program runs a script and answers its gates."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -19,12 +19,12 @@ from depute.workspace.location import locate
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """Where a run stopped."""
+    """The state in which a script's run stopped, with its result or its open gates."""
 
     id: str
     state: RunState
     reason: str
-    """Why it is not done."""
+    """Why the run is not done."""
     result: Any
     """What the script returned, as JSON values."""
     gates: list[dict[str, Any]]

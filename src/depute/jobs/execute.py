@@ -1,4 +1,4 @@
-"""How a run of an agent, a map or a script is carried out."""
+"""The procedure of a job: runs one agent, a map or a script, or sends a follow-up message."""
 
 import inspect
 from collections.abc import Awaitable
@@ -32,11 +32,11 @@ from depute.workspace.processes.shell import Shell
 
 
 async def carry_out(run: Run, spec: JobSpec, script: Script | None) -> Ending:
-    shell = _shell(run, spec)
+    place = _shell(run, spec)
     try:
-        # A script's relative paths mean the same wherever it is resumed. A program or a worker keeps its own folder.
+        # A script's relative paths must survive a resume. But a program's or a worker's folder is not ours to change.
         with nullcontext() if spec.is_held_by_program or spec.base else chdir(spec.folder):
-            async with nullcontext() if spec.base else checkout_backup.guarding(run, shell):
+            async with nullcontext(place) if spec.base else checkout_backup.guarding(run, place) as shell:
                 if spec.follow_up:
                     ending = await _follow_up(run, shell, spec, spec.follow_up)
                 else:
@@ -84,7 +84,7 @@ async def _script(run: Run, flow: Flow, script: Script, arguments: Json) -> Endi
 
 
 async def _ungrouped(call: Awaitable[object]) -> object:
-    """An `asyncio.TaskGroup` wraps what its tasks raise, and that may be a gate."""
+    """Await a script, and unwrap the exception group of an `asyncio.TaskGroup`, which may hide a gate's `Parked`."""
     try:
         async with contained():
             return await call
@@ -104,13 +104,13 @@ async def _follow_up(run: Run, shell: Shell, spec: JobSpec, message: FollowUp) -
         thread_spec = spawner.spec_of(record, place.shell)
         said = await spawner.send(Scope(record.key), thread_spec, message.key, message.text, "user")
     ending = await _report(run, said)
-    # A word with one thread doesn't mend the rows or the script that failed.
+    # A message to one thread doesn't change the state of a map or a script that failed.
     whole_job = isinstance(spec.job, AgentJob) and record.parent is None
     return ending if whole_job else Ending(message.state, message.reason)
 
 
 def _isolated_ancestor(run: Run, thread: str | None, shell: Shell) -> str | None:
-    """The thread in whose worktree this one's children worked."""
+    """The nearest isolated thread from this one upwards. Its descendants worked in its worktree."""
     while thread:
         record = run.journal.thread(run.id, thread)
         if toolset.spawner(run).spec_of(record, shell).agent_in(run.config).isolated:

@@ -1,7 +1,6 @@
-"""Clearing away the state of repositories that are gone, but for what may be the only copy of an agent's files.
+"""Removes the state folders of repositories that are gone, except what may be the only copy of an agent's files.
 
-A repository that can't be found may only have moved, or be on a disk that is not mounted. So nothing is removed that
-it could not do without.
+A repository that can't be found may only have moved, or be on an unmounted disk, so nothing that it needs is removed.
 """
 
 from collections.abc import Iterator
@@ -16,11 +15,11 @@ from depute.workspace.worktree_state import WorktreeState
 from depute.workspace.worktrees.gc import Fate
 from depute.workspace.worktrees.pool import folders_in
 
-_MADE_AGAIN = ("caches", "output")
+_REBUILDABLE = ("caches", "output")
 
 
 def sweep() -> list[Fate]:
-    """Go through every repository that has state folders and can't be found."""
+    """Clear the state of every repository that can't be found, and return what became of each folder."""
     home = identity.state_home()
     names = identity.recorded() | {path.name for path in home.glob("*/*/") if identity.NAME.fullmatch(path.name)}
     if not names:
@@ -30,7 +29,7 @@ def sweep() -> list[Fate]:
 
 
 def _is_found(name: str) -> bool:
-    """One that has never been given an identity is known by git's records of its worktrees."""
+    """Whether the repository still exists. One with no recorded identity is traced through its worktrees."""
     if identity.last_seen(name):
         return identity.holder(name) is not None
     records = {folder: _state_of(folder).git_dir for folder in _worktrees(name)}
@@ -46,13 +45,13 @@ def _clear(name: str) -> list[Fate]:
     with ExitStack() as stack:
         present = [folder for folder in _worktrees(name) if folder.is_dir()]
         if any(stack.enter_context(locks.try_lock(folder)) is None for folder in present):
-            return []  # A process has it in use, perhaps one that sees the disk differently.
+            return []  # A process is using the folder, perhaps one that sees other mounts than this one does.
         fates = [*_clear_worktrees(name, gone), *_clear_homes(name, gone)]
-    is_awaited = not all(fate.removed for fate in fates)
-    for kind in _MADE_AGAIN if is_awaited else (*_MADE_AGAIN, "programs", "consent"):
+    has_kept_files = not all(fate.removed for fate in fates)
+    for kind in _REBUILDABLE if has_kept_files else (*_REBUILDABLE, "programs", "consent"):
         if (folder := _folder(kind, name)).is_dir():
             fates.append(_remove(folder, gone))
-    if not is_awaited:
+    if not has_kept_files:
         for kind in ("worktrees", "homes"):
             with suppress(OSError):
                 _folder(kind, name).rmdir()
@@ -87,8 +86,8 @@ def _clear_homes(name: str, gone: str) -> Iterator[Fate]:
 
 
 def _last_place(name: str) -> Path | None:
-    if seat := identity.last_seen(name):
-        return seat.top
+    if place := identity.last_seen(name):
+        return place.top
     records = (Path(record) for folder in _worktrees(name) if (record := _state_of(folder).git_dir))
     return next((record.parent.parent for record in records), None)
 

@@ -17,7 +17,7 @@ MOST_ROWS = 100_000
 LARGEST_FILE = 50_000_000
 
 WHOLE_ROW = ("row", "line", "item")
-"""Placeholders for all of a row, unless a column has that name."""
+"""Placeholders that stand for the whole row, unless a column has that name."""
 
 _BRACES = re.compile(r"\{(\{[^{}]*\})\}|\{([^{}]*)\}")
 # Other text in braces, such as JSON, is a placeholder only if a column has that very name.
@@ -27,6 +27,8 @@ _SEPARATORS = ",;\t|"
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a map's input, and the prompt that the template makes of it."""
+
     fields: Json
     prompt: str
 
@@ -83,12 +85,12 @@ def _plain(name: str) -> str:
 
 
 def _from_json(source: str, path: Path) -> Iterator[tuple[int, Json]]:
-    """One value a line, or all of them in one array."""
+    """Read JSON Lines, or one JSON array. Yield each value with its line number."""
     whole = source.lstrip().startswith("[") and not re.match(r"\s*\[.*\]\s*\n\s*\[", source)
     for number, line in enumerate([source] if whole else source.split("\n"), 1):
         try:
             values = json.loads(line) if whole else [json.loads(line)] if line.strip() else []
-            json.dumps(values, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
+            json.dumps(values, ensure_ascii=False).encode()  # Refuse half a surrogate pair, which could not be stored.
         except json.JSONDecodeError as error:
             raise UsageError(f"{path}:{number + error.lineno - 1}: this is not JSON ({error.msg}).") from None
         except (ValueError, RecursionError) as error:
@@ -107,13 +109,13 @@ def _from_table(source: str, path: Path, columns: set[str]) -> Iterator[tuple[in
             raise UsageError(
                 f"{path}:{number}: this line has one cell, and the header has more. Mend it, or remove it."
             )
-        # The first may be an index, which pandas and R write with no name.
+        # The first column may be an index, which pandas and R write with no name.
         unnamed = [
             n for n, (name, cell) in enumerate(zip(header, cells, strict=False), 1) if cell and not name and n > 1
         ]
         if unnamed and not columns:
             raise UsageError(f"{path}:{number}: column {unnamed[0]} has no name. Give the file one full header row.")
-        if cells[: len(header)] != header:  # Exports that were joined repeat their header.
+        if cells[: len(header)] != header:  # A file made by joining exports repeats its header.
             padded = zip(header, [*cells, *[""] * len(header)], strict=False)
             yield number, {name: cell for name, cell in padded if name}
 

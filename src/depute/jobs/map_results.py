@@ -1,4 +1,4 @@
-"""A map's file of results. It is a view of the journal, so any host can write it."""
+"""Writes a map's results file from the journal, so that any host can produce it."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _PENDING = {"state": "pending", "result": "", "thread": ""}
 
 
 class RowResults:
-    """A file that holds anything but what some refresh has written is a person's. The results then go beside it."""
+    """The results file of one map. If a person has edited it, the results go to a new file beside it."""
 
     def __init__(self, journal: Journal, run: str, rows: list[Row], out: Path) -> None:
         self._journal = journal
@@ -33,14 +33,14 @@ class RowResults:
         self._is_table = out.suffix.lower() == ".csv"
         self._columns = list(dict.fromkeys(name for row in rows for name in row.fields))
         self._lines = [[self._line(number, _PENDING)] for number in range(1, len(rows) + 1)]
-        """For each row, every line that it has had, oldest first."""
+        """For each row, every line that depute may have written for it, oldest first."""
         self._seen = 0
         self._saved: tuple[Path, int] | None = None
-        """Where it was last written, and after which event."""
+        """The path that was last written, and the last event that it includes."""
         self._next_save = 0.0
 
     def refresh(self) -> None:
-        """While rows are under way, only now and then: the whole file is written each time."""
+        """Rewrite the file. While rows are running this is done only now and then, since the whole file is written."""
         if time.monotonic() < self._next_save and self._journal.run(self._run).state == "running":
             return
         started = time.monotonic()
@@ -68,7 +68,8 @@ class RowResults:
             present = read(path).rstrip("\n") + "\n"
         except UsageError:
             return False
-        self._catch_up()  # After the reading, because another process may have written it from later events.
+        # Catch up after reading the file, because another process may have written it from later events.
+        self._catch_up()
         position = 0
         for lines in chain([[self._header()]], self._lines):
             versions = (line.replace("\r\n", "\n") for line in reversed(lines))
@@ -104,6 +105,6 @@ def _as_record(values: list[object]) -> str:
 
 
 def _as_cell(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, which marks it as text."""
+    """A value as a CSV cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     cell = strip_controls(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell) else cell

@@ -21,6 +21,8 @@ from depute.workspace.processes.shell import Shell
 
 
 class MapRows:
+    """Runs an agent on every row in parallel, and counts the rows that are done or have failed."""
+
     def __init__(self, run: Run, shell: Shell, agent: str, rows: list[Row]) -> None:
         self._run = run
         self._shell = shell
@@ -44,7 +46,8 @@ class MapRows:
         )
 
     async def do_part(self, part: Part) -> None:
-        with Scope.fixed("row", part.number).entered(), suppress(ThreadFailed):  # The driver's replay meets it again.
+        # The failure is stored, and the run's driver reports it when it replays the row.
+        with Scope.fixed("row", part.number).entered(), suppress(ThreadFailed):
             await self._call(part.number)
 
     async def _call(self, number: int) -> ThreadAnswer:

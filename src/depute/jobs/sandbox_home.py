@@ -10,7 +10,7 @@ from depute.runtime.run import Run
 from depute.text import listed
 from depute.workspace.untracked import delete_folder
 
-# What tools leave there by themselves.
+# Files that tools create by themselves, and that nobody would miss.
 _LITTER = re.compile(r"\..*|claude-.*|opencode|pytest-of-.*|node-compile-cache|v8-compile-cache.*|hsperfdata_.*|go")
 
 
@@ -19,7 +19,7 @@ def folder_of(run: Run) -> Path:
 
 
 async def clear(run: Run) -> None:
-    """Delete it, unless an agent has saved something there. It took that for the user's real home or /tmp."""
+    """Delete the sandbox's home, unless an agent saved files there, thinking it was the real home or /tmp."""
     folder = folder_of(run)
     if saved := saved_in(folder):
         where = f"The sandbox has its own home and /tmp. What agents wrote there is kept in {folder}"

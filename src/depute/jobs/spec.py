@@ -1,4 +1,4 @@
-"""What a run outside the pipeline is asked to do, as pinned in the journal."""
+"""What a job is asked to do, in the form that is pinned in the journal."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -14,12 +14,16 @@ PIN = "job"
 
 
 class AgentJob(BaseModel):
+    """`depute run`: one agent and one message."""
+
     kind: Literal["agent"] = "agent"
     agent: str
     text: str
 
 
 class MapJob(BaseModel):
+    """`depute map`: one agent, run once for each row."""
+
     kind: Literal["map"] = "map"
     agent: str
     rows: list[Row]
@@ -28,6 +32,8 @@ class MapJob(BaseModel):
 
 
 class FlowJob(BaseModel):
+    """`depute flow`: a script and its arguments."""
+
     kind: Literal["flow"] = "flow"
     file: Path | None
     """None for a script that a program passed in."""
@@ -35,7 +41,7 @@ class FlowJob(BaseModel):
 
 
 class FollowUp(BaseModel):
-    """A message from `depute send`, and how the run stood before it."""
+    """A message from `depute send`, with the state that the run had before it."""
 
     key: str
     thread: str
@@ -45,22 +51,24 @@ class FollowUp(BaseModel):
 
 
 class JobSpec(BaseModel):
+    """A job, with the place where it runs and its options."""
+
     job: AgentJob | MapJob | FlowJob = Field(discriminator="kind")
     folder: Path
-    """Where its agents work."""
+    """The folder in which the job's agents work."""
     top: Path | None = None
-    """Where its repository was when the run was last driven."""
+    """The top of the repository, as of the last time that the run was driven."""
     base: str = ""
-    """For a map on a cluster, the commit that each row gets a worktree of."""
+    """For a map on a cluster, the commit that each row's worktree is made from."""
     submitter: str = ""
-    """For such a map, the clone that it came from. Its `out` means nothing on another."""
+    """For a map on a cluster, the clone that submitted it. The job's `out` path is valid only there."""
     auto: bool = False
     follow_up: FollowUp | None = None
 
     def follow(self, location: Location) -> None:
-        """Make its paths lead into this repository, if that has been moved or is a copy.
+        """Point the spec's paths into this repository, if the repository has been moved or copied.
 
-        On a cluster they stay as they are, because other clones share the journal.
+        On a cluster the paths stay as they are, because other clones share the journal.
         """
         was = self.top or (locate(self.folder).top if self.folder.is_dir() else None)
         if was is None or location.cluster:
@@ -77,7 +85,7 @@ class JobSpec(BaseModel):
             self.job.file = moved(self.job.file)
 
     def without_secrets(self) -> Self:
-        """The order as it is pinned. What is for a model is masked, and a script's arguments are sealed."""
+        """The spec as it is pinned: text for a model is masked, and a script's arguments are sealed."""
         data = self.model_dump(mode="json")
         for field, hide in (("text", mask), ("rows", mask), ("arguments", seal)):
             if field in data["job"]:

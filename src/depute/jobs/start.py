@@ -1,4 +1,4 @@
-"""Starting a run of an agent, a map or a script, and taking one up again."""
+"""Starts a job, resumes one, or sends it a follow-up message. Each returns the job's driver."""
 
 import socket
 import uuid
@@ -36,7 +36,7 @@ LONGEST_TEXT = 200_000
 
 
 async def start_job(location: Location, spec: JobSpec, budget: float | None, script: Script | None = None) -> Driver:
-    """Raises `UsageError`, with nothing created, if the job could not be carried out."""
+    """Create a job and return its driver. Raises `UsageError`, with nothing created, if the job could not run."""
     if isinstance(spec.job, AgentJob):
         _check_text(spec.job.text)
     spec.top = location.top
@@ -56,7 +56,7 @@ def resume_job(
 ) -> Driver:
     spec = spec_of(journal, run)
     spec.follow(location)
-    if spec.base:  # Any host may take it up.
+    if spec.base:  # On a cluster, any host may resume the map, in its own clone.
         spec.folder = location.root
     if journal.run(run).state in ("done", "failed"):
         spec.follow_up = None
@@ -75,7 +75,7 @@ def resume_job(
 
 
 def send(journal: Journal, run: str, location: Location, thread: str | None, text: str) -> Driver:
-    """Say more to a thread of a run that has ended."""
+    """Record a message for a thread of a run that has ended, and return the driver that delivers it."""
     _check_text(text)
     spec, record = spec_of(journal, run), journal.run(run)
     spec.follow(location)
@@ -187,7 +187,7 @@ def refresh_results(journal: Journal, run: str, location: Location) -> None:
 
 
 def _results_of(journal: Journal, run: str, location: Location) -> RowResults | None:
-    """None unless it is a map."""
+    """The results file of a map, or None for any other job."""
     spec = spec_of(journal, run)
     if not isinstance(job := spec.job, MapJob):
         return None

@@ -1,4 +1,4 @@
-"""The person at the client, reached past its model: by a form, or by a line of progress."""
+"""Talks to the person at an MCP client without going through its model: with a form, or a line of progress."""
 
 import hashlib
 import json
@@ -15,6 +15,8 @@ _ASKS_BY_RESULT = "2026-07-28"
 
 
 class AskAndCallAgain(Exception):
+    """Ends a tool call with a form for the client to show. The client then repeats the call with the reply."""
+
     def __init__(self, result: types.InputRequiredResult) -> None:
         self.result = result
 
@@ -24,7 +26,7 @@ class Unreachable(Exception):
 
 
 class Person:
-    """For the length of one tool call."""
+    """The person at the client, for the length of one tool call."""
 
     def __init__(self, context: ServerRequestContext[Any], request: types.CallToolRequestParams) -> None:
         self._context = context
@@ -38,7 +40,7 @@ class Person:
         self._used: dict[str, Json] = {}
 
     async def ask(self, text: str, title: str, choices: Sequence[str] = ()) -> str | None:
-        """One of the choices, or with none their own words. None if they give no such thing.
+        """Ask for one of the choices, or with no choices for free text. Return None if the person gives no answer.
 
         A form has one field, because Codex can't submit one that ends in an empty field. The field is required and has
         no default, so that a client which accepts forms by itself gives no answer.
@@ -65,7 +67,7 @@ class Person:
         await self._context.session.report_progress(progress, total, line)
 
     def _brought(self, form: types.ElicitRequestFormParams) -> types.ElicitResult:
-        """The reply that came with this call. It counts only for the very form that was shown."""
+        """The reply to this very form that came with the call. If there is none, have the client show the form."""
         key = hashlib.sha256(form.model_dump_json().encode()).hexdigest()[:32]
         if reply := self._replies.pop(key, None):
             self._used[key] = reply.model_dump(mode="json")

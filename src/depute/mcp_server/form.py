@@ -9,6 +9,7 @@ from depute.mcp_server.elicitation import Person
 from depute.pipeline.documents.paths import REQUIREMENT
 from depute.runtime import gates
 from depute.steering import dispatch
+from depute.steering.gate_view import GateView
 from depute.steering.run_ref import RunRef
 from depute.text import one_line, strip_controls
 
@@ -17,23 +18,25 @@ _APPROVE, _REJECT, _OWN_WORDS = "Approve", "Reject", "In my own words"
 
 @dataclass(frozen=True)
 class Form:
+    """A gate as it is shown to the person."""
+
     gate: Gate
     text: str
-    """Never cut short, because a plan's last line may be a command that approval lets run."""
+    """The gate's whole text. It is never cut, because a plan's last line may be a command that approval lets run."""
     stamp: str
-    """Of the edit of the requirement that the text shows."""
+    """The stamp of the requirement's edit that the text shows."""
 
     @classmethod
     def of(cls, target: RunRef, gate: Gate) -> Self:
-        question, edit = gate.question, dispatch.edit_at(target, gate)
-        # Some clients show only the first lines.
+        question, view, edit = gate.question, GateView(gate), dispatch.edit_at(target, gate)
+        # Some clients show only the first lines, so the first says where to read all of it.
         lines = [
-            f"{heading(target.id, gate)} (also in: depute status {target.id})",
+            f"{target.id} {view.heading} (also in: depute status {target.id})",
             *_edit(edit),
             question.summary,
         ]
-        lines += [question.detail, *numbered(gate)]
-        if document := {"requirement": REQUIREMENT, "plan": "PLAN.md"}.get(question.kind):
+        lines += [question.detail, *view.options(mark_first=True)]
+        if document := view.document:
             lines.append(f"The document: {Path(target.status.run.summary.documents or '', document)}")
         return cls(gate, strip_controls("\n".join(filter(None, lines))), dispatch.stamp(edit))
 
@@ -49,7 +52,8 @@ class Form:
 
     async def _choice(self, person: Person) -> Answer | None:
         question = self.gate.question
-        numbers = {one_line(label, 80): number for number, label in enumerate(numbered(self.gate), 1)}
+        labels = GateView(self.gate).options(mark_first=True)
+        numbers = {one_line(label, 80): number for number, label in enumerate(labels, 1)}
         takes_note = question.takes_note
         hinted = {f"{n}, with a hint": n for n, option in enumerate(question.options, 1) if option in takes_note}
         chosen = await person.ask(self.text, "Answer", [*numbers, *hinted, _OWN_WORDS])
@@ -66,22 +70,8 @@ class Form:
         return await person.ask(f"{question}\n{self.text}", "Your words")
 
 
-def heading(run: str, gate: Gate) -> str:
-    question = gate.question
-    facts = [question.kind, question.task, question.thread, "irreversible" * question.irreversible]
-    return f"{run} {gate.id}: {', '.join(filter(None, facts))}"
-
-
-def numbered(gate: Gate) -> list[str]:
-    recommended = gate.question.recommended
-    return [
-        f"{number}. {'(recommended) ' * (number == recommended)}{one_line(option)}"
-        for number, option in enumerate(gate.question.options, 1)
-    ]
-
-
 def _edit(edit: Json | None) -> list[str]:
-    """An answer takes an edit of the requirement along, and the client's model may be who made it."""
+    """The edited requirement, which is shown because an answer adopts it and the client's model may have made it."""
     if not edit:
         return []
     return [

@@ -1,4 +1,4 @@
-"""Each tool's work. The desk blocks, so it is called in threads."""
+"""Carries out the MCP tools. `BackgroundRuns` blocks, so it is called in threads."""
 
 import asyncio
 import time
@@ -24,7 +24,7 @@ _background_at = cache(BackgroundRuns)
 
 
 class _Closed(Exception):
-    """The gate no longer waits, and this says why."""
+    """The gate is no longer open. The message says why."""
 
 
 async def carry_out(call: tools.Call, folder: Path, person: Person) -> str:
@@ -89,7 +89,7 @@ async def _put(background: BackgroundRuns, target: RunRef, wanted: str, person: 
 
 def _form(target: RunRef, wanted: str) -> Form:
     for gate in target.journal.gates(target.id):
-        if wanted.upper() in (gate.id, gate.decision) and gate.state != "open":
+        if gates.is_named(gate, wanted) and gate.state != "open":
             raise _Closed(_why_closed(gate))
     return Form.of(target, gates.pick(target.journal, target.id, wanted))
 

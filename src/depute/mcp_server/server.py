@@ -1,4 +1,4 @@
-"""The protocol's side. The pipeline is imported at the first call, because clients don't wait long for a handshake."""
+"""The MCP server. The pipeline is imported at the first tool call, because clients don't wait long for a handshake."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ _INSTRUCTIONS = (
     "at each gate call answer, then wait again, until the run ends. Only the user answers gates."
 )
 
-# A run outlives the session that these describe, and some would let its commands send messages to that session.
+# Variables of the client's session. A run outlives that session, and with some its commands could message it.
 _HOST_SESSION = """
     AI_AGENT CLAUDECODE CLAUDE_PID CLAUDE_PROJECT_DIR CLAUDE_PLUGIN_* CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SSE_PORT
     CLAUDE_CODE_SESSION_* CLAUDE_CODE_CHILD_* CLAUDE_CODE_LAUNCHED_BY_* CLAUDE_CODE_MESSAGING_*
@@ -39,8 +39,8 @@ async def serve(folder: Path) -> None:
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             call = tools.parse(request.name, request.arguments or {})
-            serving = await asyncio.to_thread(import_module, "depute.mcp_server.handlers")
-            text, failed = await serving.carry_out(call, folder, Person(context, request)), False
+            handlers = await asyncio.to_thread(import_module, "depute.mcp_server.handlers")
+            text, failed = await handlers.carry_out(call, folder, Person(context, request)), False
         except AskAndCallAgain as asking:
             return asking.result
         except (DeputeError, OSError) as error:

@@ -1,11 +1,11 @@
-"""What the client's model is told: short, and with all that agents wrote set apart as data."""
+"""The text that the client's model gets about runs. It is short, and whatever agents wrote is marked as data."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from depute.journal.records import Gate, TaskRecord
-from depute.mcp_server.form import heading, numbered
 from depute.runtime.reporting.status import Status
+from depute.steering.gate_view import GateView
 from depute.steering.run_ref import RunRef
 from depute.text import clip, count, fenced, listed, one_line, strip_controls
 
@@ -25,19 +25,19 @@ def of_run(target: RunRef) -> str:
         lines.append(f"Spent: {count(usage.requests, 'request')}{cost}.")
     lines.append(_as_data("\n".join(_written(status))))
     if run.state not in ("running", "waiting"):
-        documents = run.summary.documents
-        lines += [f"Results, check output and findings are in {strip_controls(str(documents))}."] * bool(documents)
+        if documents := run.summary.documents:
+            lines.append(f"Results, check output and findings are in {strip_controls(documents)}.")
         lines.append(f"`depute log {run.id}` has the history, and `depute ui` the transcripts and diffs.")
     return "\n".join([*lines, f"Next: {_next(status)}"])
 
 
 def of_all(statuses: Sequence[Status]) -> str:
-    """Those that wait for the person come first, and then the newest."""
+    """A list of runs: first those that wait for the person, and then the newest."""
     if not statuses:
         return "Nothing has been run in this project."
     shown = sorted(statuses, key=lambda status: (not status.gates, -status.run.created))[:_MOST]
     rows = [f"{progress(status)} {one_line(status.run.title, 72)}" for status in shown]
-    rest = [f"`depute status` lists all {len(statuses):,}."] * (len(statuses) > _MOST)
+    rest = [f"`depute status` lists all {len(statuses):,}."] if len(statuses) > _MOST else []
     return "\n".join([_as_data("\n".join(rows)), *rest])
 
 
@@ -53,7 +53,7 @@ def progress(status: Status) -> str:
 
 def left_open(run: str, gate: Gate, why: str) -> str:
     """The gate for the model to pass on, with the ways in which the person can answer it."""
-    question, which = gate.question, f"{run} --gate {gate.id}"
+    question, view, which = gate.question, GateView(gate), f"{run} --gate {gate.id}"
     # A gate about edited files goes on to quote their diff.
     summary = question.summary.partition("\n\n")[0] if question.paths else question.summary
     commands = f'`depute approve {which}` or `depute reject {which} --note "..."`'
@@ -62,7 +62,7 @@ def left_open(run: str, gate: Gate, why: str) -> str:
     return "\n".join(
         [
             f"{why} {gate.id} is still open, and you must not answer it for them.",
-            _as_data(clip("\n".join([heading(run, gate), summary, *numbered(gate)]), 4000)),
+            _as_data(clip("\n".join([f"{run} {view.heading}", summary, *view.options(mark_first=True)]), 4000)),
             f"Next: show the user this gate, and end your turn. `depute status {run}` prints all of it. They can "
             f"answer on the page of `depute ui`, or in a terminal of their own with {commands}.",
         ]
@@ -84,7 +84,7 @@ def _written(status: Status) -> Iterator[str]:
         first_line = gate.question.summary.strip().partition("\n")[0]
         yield f"{gate.id}, {gate.question.kind}: {one_line(first_line, 200)}"
     if run.state in ("running", "waiting"):
-        return  # These are told again and again.
+        return  # Keep it short while the run goes on, because the model is told this at every `wait`.
     tasks = sorted(status.tasks, key=lambda task: task.state != "failed")
     yield from map(_task, tasks[:_MOST])
     if len(tasks) > _MOST:

@@ -1,4 +1,4 @@
-"""The tools, as the client's model sees them. None takes a verdict, or an option that would pass a gate by."""
+"""The MCP tools, as the client's model sees them. None of them lets the model answer or skip a gate."""
 
 import inspect
 from typing import Annotated, get_args

@@ -1,1 +1,4 @@
-"""From a requirement to verified commits. `router` has the phases, and `task` the build loop."""
+"""The pipeline, which turns a requirement into verified commits.
+
+`router` follows the phases of a work, and `tasks/loop` builds one task.
+"""

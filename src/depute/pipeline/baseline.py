@@ -1,4 +1,4 @@
-"""How the checks do before any change, and what a person should know of that."""
+"""The baseline: the results of the project's checks before any change, and the warnings that follow from them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,8 +18,8 @@ GO_ON = "Go on: they are meant to fail for now"
 
 NOT_FOUND = 127
 
-DEAD_SUITE = 3
-"""This many failures with no pass look like a missing service, even beside another check that is green."""
+MANY_FAILURES = 3
+"""A suite with this many failures and no pass probably lacks a service, even if another check is green."""
 
 
 async def take(work: Work) -> list[CheckResult]:
@@ -42,9 +42,11 @@ async def take(work: Work) -> list[CheckResult]:
 
 
 async def require_a_passing_check(work: Work) -> None:
-    """When nothing passes, a database may be down, and no builder could succeed. So this asks under --auto too."""
+    """Ask a person, even under --auto, when nothing passes: a database may be down, and no builder could succeed."""
     with Scope.fixed("signs of life").entered():
-        while _is_dead(results := [result for result in await take(work) if result.command not in work.request.verify]):
+        while _nothing_passes(
+            results := [result for result in await take(work) if result.command not in work.request.verify]
+        ):
             question = _question(results, await advice_on_variables(work))
             chosen = (await work.ask(question)).option(question)
             if chosen == GO_ON:
@@ -55,17 +57,17 @@ async def require_a_passing_check(work: Work) -> None:
 
 
 async def advice_on_variables(work: Work) -> str:
-    """If a check is red on the base, the withheld variables that may be why. Otherwise nothing."""
+    """If a check fails on the base, name the withheld environment variables that may be the cause."""
     is_red = any(not (result.ok or result.is_empty or result.own) for result in work.progress.baseline)
     return await withheld.advice(work.branch.git, work.base, work.settings) if is_red else ""
 
 
-def _is_dead(results: Sequence[CheckResult]) -> bool:
+def _nothing_passes(results: Sequence[CheckResult]) -> bool:
     tallies = [result.tests or Tally() for result in results]
-    if any(tally.failed >= DEAD_SUITE and not tally.passed for tally in tallies):
+    if any(tally.failed >= MANY_FAILURES and not tally.passed for tally in tallies):
         return True
-    is_alive = any(tally.passed for tally in tallies) or any(result.state == "passed" for result in results)
-    return not is_alive and not all(result.ok or result.is_empty for result in results)
+    has_a_pass = any(tally.passed for tally in tallies) or any(result.state == "passed" for result in results)
+    return not has_a_pass and not all(result.ok or result.is_empty for result in results)
 
 
 def _question(results: Sequence[CheckResult], advice: str) -> Question:

@@ -1,4 +1,4 @@
-"""What each role is told about the job in hand. What never changes in a run is in its prompt instead."""
+"""Briefs: the first message to each role, which describes its job. What is fixed for a run is in the role's prompt."""
 
 from collections.abc import Collection
 
@@ -38,7 +38,7 @@ def for_revision(work: Work, role: str, ask: Ask, **values: object) -> str:
 
 
 def for_builder(attempt: Attempt) -> str:
-    """The full handoff of the tasks that it depends on, only `what` from two steps back, and nothing older."""
+    """The builder's brief. It has the handoffs of the task's dependencies, and only the `what` of theirs."""
     tasks = attempt.work.progress.tasks
     near = [tasks[name] for name in dict.fromkeys(attempt.task.depends_on)]
     behind = dict.fromkeys(name for each in near for name in each.task.depends_on)
@@ -47,7 +47,7 @@ def for_builder(attempt: Attempt) -> str:
 
 
 def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
-    """Of what the builder said, it has only the kind of the change and what was left undone."""
+    """The verifier's brief. Of the builder's handoff, it has only the kind of change and what was left undone."""
     unfinished = attempt.work.progress.in_state("pending", "running", "waiting", "blocked", "failed")
     shared = set(attempt.task.criteria)
     others = [each.task for each in unfinished if each.task != attempt.task and shared & set(each.task.criteria)]
@@ -74,7 +74,7 @@ def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:
 
 
 def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:
-    """What agents asked and had settled: for the work as a whole, or for one of these tasks."""
+    """The answered questions that agents asked about the whole work, or about one of these tasks."""
     removed = {name for name, each in work.progress.tasks.items() if each.retiring or each.state == "removed"}
     standing = {None, *tasks} - removed
     return [

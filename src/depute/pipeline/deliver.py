@@ -1,4 +1,4 @@
-"""Carrying out a work that has an issue: the same router, with the forge at hand and kept up to date."""
+"""Carries out a work that comes from an issue: connects to the forge, runs the router, and keeps the issue updated."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -30,14 +30,15 @@ async def deliver(
         work = Work(run, request, Remote(forge, run.location, request.issue.branch), claim_files)
         mirror = Mirror(work)
         await mirror.listen()
-        if work.journal.run(work.id).summary.branch is None:  # It is new, and people should see it taken.
+        # The work is new, so show at once that the issue has been taken.
+        if work.journal.run(work.id).summary.branch is None:
             await mirror.update("running")
         try:
-            ending = await _followed(work, mirror)
+            ending = await _carry_out_mirrored(work, mirror)
         except Parked:
             await mirror.update("waiting")
             raise
-        except (LeaseLost, JournalError):  # Whoever drives it next speaks for it.
+        except (LeaseLost, JournalError):  # The next driver of this work will update the issue.
             raise
         except (Paused, Cancelled, DeputeError) as stop:
             await mirror.update("cancelled" if isinstance(stop, Cancelled) else "paused", str(stop))
@@ -46,7 +47,7 @@ async def deliver(
         return ending
 
 
-async def _followed(work: Work, mirror: Mirror) -> Ending:
+async def _carry_out_mirrored(work: Work, mirror: Mirror) -> Ending:
     stop = asyncio.Event()
     following = asyncio.create_task(mirror.follow(stop))
     try:

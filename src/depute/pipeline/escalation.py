@@ -1,4 +1,4 @@
-"""What happens when a task's attempts, or a work's rounds of fixes, have run out."""
+"""Escalation: the questions for a person when a task's attempts, or a work's rounds of fixes, have run out."""
 
 from depute.journal.records import Question
 from depute.journal.scope import Scope
@@ -50,7 +50,7 @@ async def _ask(work: Work, task: Task, reason: str, detail: str) -> events.TaskE
 async def ask_about_fixes(
     work: Work, summary: str, detail: str, *about: str, waivable: bool = False
 ) -> tuple[str, str]:
-    """Ask a person, also under --auto. Returns their option and their hint. Their own words ask for another fix."""
+    """Ask a person how to go on, even under --auto, and return their option and hint. Free text means `FIX`."""
     options = [FIX, WAIVE, AGAIN, END] if waivable else [FIX, AGAIN, END]
     question = Question(
         "decision", summary, options, 1, needs_person=True, detail=detail, takes_note=[FIX], another_round=FIX

@@ -1,4 +1,4 @@
-"""Trouble that shows after the plan is built becomes ordinary tasks, for the one build loop."""
+"""Fix tasks. A fault that shows after the plan is built becomes an ordinary task for the build loop."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -12,20 +12,20 @@ from depute.text import clip, fenced, listed, one_line
 
 
 def for_final_tree(progress: Progress, red: Sequence[CheckResult], hint: str) -> events.FixesPlanned:
-    """It must turn them green, but for a suite that was red from the start."""
-    hopeless = {result.command for result in progress.baseline if not result.ok and not result.own}
+    """A task that must make the failing checks pass, except any project check that already failed on the base."""
+    red_on_base = {result.command for result in progress.baseline if not result.ok and not result.own}
     lead = (
         "Each change passed its checks when it landed, and with all of them together these fail. "
         "Find which change broke them, and mend that without undoing what any was for."
     )
     title = f"Make {listed([result.name for result in red], 1)} pass again"
-    verify = [result.command for result in red if result.own or result.command not in hopeless]
+    verify = [result.command for result in red if result.own or result.command not in red_on_base]
     task = _task(progress.new_ids(1)[0], title, [lead, *(result.report() for result in red[:5])], hint, verify)
     return events.FixesPlanned(origin="final", tasks=[task])
 
 
 def for_findings(progress: Progress, found: Sequence[TrackedFinding], hint: str) -> events.FixesPlanned:
-    """One task for each file, so that they don't conflict."""
+    """Tasks that mend a review's findings. There is one task for each file, so that the tasks don't conflict."""
     by_file = groupby(sorted(found, key=lambda each: each.finding.file), key=lambda each: each.finding.file)
     groups = [list(group) for _, group in by_file]
     lead = (
@@ -70,7 +70,7 @@ def _described(tracked: TrackedFinding) -> str:
 def _task(
     name: str, title: str, paragraphs: list[str], hint: str, verify: Sequence[str] = (), files: Sequence[str] = ()
 ) -> Task:
-    description = "\n\n".join([*paragraphs, *[f"The user adds: {hint}"] * bool(hint)])
+    description = "\n\n".join([*paragraphs, f"The user adds: {hint}"] if hint else paragraphs)
     return Task(
         id=name, title=one_line(title, 72), description=description, files=list(files), criteria=[], verify=list(verify)
     )

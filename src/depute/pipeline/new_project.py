@@ -1,4 +1,4 @@
-"""A work that starts in an empty folder. Its plan brings the checks, and its first task the files that they need."""
+"""A work that starts in an empty folder. Its plan defines the checks, and its first task sets up the project."""
 
 import shutil
 from collections.abc import AsyncIterator
@@ -17,17 +17,19 @@ from depute.workspace import consent
 from depute.workspace.git import Git, GitError
 from depute.workspace.location import Location, locate
 
-_WELCOME = (config.FILE_NAME, ".git", ".gitignore", ".depute", ".claude", ".DS_Store", "LICENSE")
-_NOTES = (".md", ".txt")
+_ALLOWED_FILES = (config.FILE_NAME, ".git", ".gitignore", ".depute", ".claude", ".DS_Store", "LICENSE")
+_NOTE_SUFFIXES = (".md", ".txt")
 
 
 @asynccontextmanager
 async def repository(folder: Path) -> AsyncIterator[Location]:
-    """A repository whose first commit holds the folder's settings and notes. If the work is refused, it is undone."""
+    """Make a repository whose first commit holds the folder's settings and notes. Undo that if the work is refused."""
     git, existed = Git(folder), (folder / ".git").exists()
-    present = [path for path in folder.iterdir() if path.name not in _WELCOME and path.suffix not in _NOTES]
-    if strangers := sorted(path.name for path in present):
-        raise UsageError(f"--new needs an empty folder, and this one has {listed(strangers)}. Leave out --new.")
+    present = [
+        path for path in folder.iterdir() if path.name not in _ALLOWED_FILES and path.suffix not in _NOTE_SUFFIXES
+    ]
+    if others := sorted(path.name for path in present):
+        raise UsageError(f"--new needs an empty folder, and this one has {listed(others)}. Leave out --new.")
     before = locate(folder)
     has_commit = existed and await git.resolve("HEAD")
     try:
@@ -54,10 +56,13 @@ async def _first_commit(git: Git) -> None:
         raise UsageError(f"git could not make the first commit. {error}") from None
 
 
-def founded(plan: Plan, earlier: Plan | None) -> Plan:
-    """With every task after the first, which is the scaffolding. An amendment may only add to the checks."""
-    if earlier:
-        return plan.model_copy(update={"setup": plan.setup or earlier.setup, "checks": plan.checks | earlier.checks})
+def with_earlier_checks(plan: Plan, earlier: Plan) -> Plan:
+    """An amended plan that keeps the earlier plan's setup and checks. An amendment may only add checks."""
+    return plan.model_copy(update={"setup": plan.setup or earlier.setup, "checks": plan.checks | earlier.checks})
+
+
+def with_scaffolding_first(plan: Plan) -> Plan:
+    """The plan with every task depending on the first, which sets up the project."""
     first = graph.in_order(plan.tasks)[0]
     tasks = [
         task if task.depends_on or task is first else task.model_copy(update={"depends_on": [first.id]})
@@ -66,14 +71,14 @@ def founded(plan: Plan, earlier: Plan | None) -> Plan:
     return plan.model_copy(update={"tasks": tasks})
 
 
-def settled(settings: Settings, plan: Plan) -> Settings:
-    """What the user has set stands."""
+def with_plan_checks(settings: Settings, plan: Plan) -> Settings:
+    """The settings with the plan's checks and setup added. Where the user has set one, the user's stays."""
     workspace = settings.workspace.model_copy(update={"setup": settings.workspace.setup or plan.setup or None})
     return settings.model_copy(update={"checks": plan.checks | settings.checks, "workspace": workspace})
 
 
-def written(source: str, plan: Plan) -> str:
-    """depute.toml with the plan's checks and setup added."""
+def settings_text(source: str, plan: Plan) -> str:
+    """The text of depute.toml with the plan's checks and setup added."""
     document = tomlkit.parse(source.removeprefix("\ufeff"))
     for name, check in plan.checks.items():
         table = tomlkit.inline_table()

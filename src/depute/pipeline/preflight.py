@@ -1,4 +1,4 @@
-"""What a work needs, checked before its first side effect and its first token."""
+"""Checks that a work can be carried out, before anything is created or any token is spent."""
 
 import os
 import re
@@ -25,7 +25,7 @@ def check_request(text: str, verify: list[str]) -> None:
 
 
 async def check_repository(location: Location) -> str:
-    """The commit that a work would start from."""
+    """Refuse a repository that depute can't commit to. Return the commit that a work would start from."""
     git = Git(location.root)
     location.require_repository()
     base = await git.resolve("HEAD^{commit}")
@@ -48,9 +48,9 @@ async def check_repository(location: Location) -> str:
 
 
 async def check_project(location: Location, settings: Settings) -> None:
-    """Refuses what is sure to make worktrees wrong or checks meaningless. It runs no check."""
+    """Refuse a project whose worktrees would be incomplete or whose checks would mean nothing. No check is run."""
     for command in filter(None, [settings.workspace.setup, *(check.run for check in settings.checks.values())]):
-        # It would fail on the base too, and so pass for a check that was already red.
+        # Such a command would fail on the base too, and be mistaken for a check that was already red.
         if "\N{NO-BREAK SPACE}" in re.sub(r"'[^']*'|\"[^\"]*\"", "", command):
             raise UsageError(f"`{command}` in {FILE_NAME} has a no-break space, as pasted text may. Type it again.")
     git = Git(location.root)

@@ -1,4 +1,4 @@
-"""What reviewers look for. Each domain is a Markdown file, whose front matter says which diffs call for it."""
+"""Review domains: what reviewers look for. Each is a Markdown file whose front matter says which diffs need it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from depute.workspace.untracked import GLOB_FLAGS
 
 PIN = "domains"
 SMALL_CHANGE = 60
-"""Up to this many changed lines, only the best match joins those that are sure to sit."""
+"""A change of up to this many lines gets the required domains and only the best match among the others."""
 
 
 def _items(value: Any) -> Any:
@@ -27,15 +27,17 @@ def _items(value: Any) -> Any:
 
 
 class Domain(BaseModel, extra="forbid", frozen=True):
+    """One subject of review, such as security, with the paths and words that make it relevant to a diff."""
+
     name: str
     description: str = ""
     focus: str
     always: bool = False
     paths: Annotated[list[str], BeforeValidator(_items)] = []
     words: Annotated[list[str], BeforeValidator(_items)] = []
-    """It joins when a changed line has a word that starts with one of these."""
+    """The domain is relevant when a changed line has a word that starts with one of these."""
     is_own: bool = False
-    """The project's, which sits whenever it matches."""
+    """Whether the domain comes from the project. Such a domain reviews every change that it matches."""
 
     def relevance(self, paths: Sequence[str], lines: str) -> int:
         patterns = [f"**/{path.strip('/')}{below}" for path in self.paths for below in ("", "/**")]
@@ -45,7 +47,7 @@ class Domain(BaseModel, extra="forbid", frozen=True):
 
 
 def load(root: Path) -> dict[str, Domain]:
-    """The built-in ones, and those in `.depute/domains/`, which replace their namesakes."""
+    """The built-in domains and those in `.depute/domains/`. A project's domain replaces a built-in one of its name."""
     built_in = [_read(path, is_own=False) for path in sorted(Path(__file__).with_name("prompts").glob("domains/*.md"))]
     files = sorted((root / ".depute" / "domains").glob("*.[mM][dD]"))
     own = [_read(path, is_own=True) for path in files if path.stem.casefold() != "readme"]
@@ -53,7 +55,7 @@ def load(root: Path) -> dict[str, Domain]:
 
 
 def panel(domains: Mapping[str, Domain], files: Sequence[FileDiff]) -> list[Domain]:
-    """The domains that a change calls for. Generated files count only for correctness and the project's own paths."""
+    """The domains that review a change. Generated files count only for correctness and for the project's domains."""
     written = [each for each in files if not each.is_generated]
     changed = [line for each in written for line in each.changed_lines]
     lines = "\n".join(changed) if _has_code(written) else ""

@@ -1,4 +1,4 @@
-"""Reviewers reading the whole diff at once. Each review is kept for its domain and head, and never paid for twice."""
+"""The review panel: reviewers who read the whole diff in parallel. A review is stored by its domain and commit."""
 
 from functools import partial
 from pathlib import PurePosixPath
@@ -21,14 +21,18 @@ _AUDITOR = Domain(name="auditor", focus="")
 
 
 async def run_review(work: Work, head: str) -> events.Reviewed:
-    """Raises `ThreadFailed` if any of them gave no review, once the others have ended."""
+    """Have the panel review `head`. If a reviewer gives no review, raise `ThreadFailed` once the others have ended."""
     whole = await work.total_change(head)
     diff = await work.branch.diff(whole)
-    seats = _seats(work, await in_thread(file_diffs.split, diff, work.branch.git, whole.base))
-    given = await parallel(work.run, [(Scope.current(), partial(_hear, work, seat, whole, diff)) for seat in seats])
+    domains = _domains_for(work, await in_thread(file_diffs.split, diff, work.branch.git, whole.base))
+    given = await parallel(
+        work.run, [(Scope.current(), partial(_stored_review, work, domain, whole, diff)) for domain in domains]
+    )
     if failures := [each for each in given if isinstance(each, str)]:
         raise ThreadFailed(" ".join(failures))
-    reviews = {seat.name: each.findings for seat, each in zip(seats, given, strict=True) if isinstance(each, Findings)}
+    reviews = {
+        domain.name: each.findings for domain, each in zip(domains, given, strict=True) if isinstance(each, Findings)
+    }
     record, void = work.progress.review, await _voided(work, head)
     tracked = findings.merged(reviews, list(record.findings.values()), {*record.void, *void})
     fix_from = work.settings.review.fix_from
@@ -36,7 +40,7 @@ async def run_review(work: Work, head: str) -> events.Reviewed:
 
 
 async def _voided(work: Work, head: str) -> list[str]:
-    """What was found, or waived, in a file says nothing of that file as a revision has left it."""
+    """The ids of open or waived findings that no longer apply, because a revision has changed their files."""
     record = work.progress.review
     if not (record.outdated and record.latest):
         return []
@@ -44,36 +48,39 @@ async def _voided(work: Work, head: str) -> list[str]:
     return [each.id for each in record.having("open", "todo", "waived") if each.finding.file in changed]
 
 
-def _seats(work: Work, files: list[FileDiff]) -> list[Domain]:
-    """Whoever asked for a fix sits again to see it."""
+def _domains_for(work: Work, files: list[FileDiff]) -> list[Domain]:
+    """The domains that review this change. A domain that asked for a fix is included, so that it sees the fix."""
     record = work.progress.review
     chosen = {each.name for each in review_domains.panel(work.domains, files)} | record.domains_of(["open", "fixed"])
-    audits = work.settings.review.cross_check and not record.audited
-    return [each for name, each in work.domains.items() if name in chosen] + [_AUDITOR] * audits
+    domains = [each for name, each in work.domains.items() if name in chosen]
+    return [*domains, _AUDITOR] if work.settings.review.cross_check and not record.audited else domains
 
 
-async def _hear(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings | str:
+async def _stored_review(work: Work, domain: Domain, whole: Snapshot, diff: str) -> Findings | str:
     try:
-        review = partial(_review, work, seat, whole, diff)
-        return await work.cached("review", Findings, review, step_inputs.of_domain(seat), whole.commit, work.revision)
+        review = partial(_review, work, domain, whole, diff)
+        return await work.cached("review", Findings, review, step_inputs.of_domain(domain), whole.commit, work.revision)
     except ThreadFailed as failure:
-        return f"The {'auditor' if seat is _AUDITOR else f'{seat.name} reviewer'} gave no review: {failure}."
+        return f"The {'auditor' if domain is _AUDITOR else f'{domain.name} reviewer'} gave no review: {failure}."
 
 
-async def _review(work: Work, seat: Domain, whole: Snapshot, diff: str) -> Findings:
-    role = "auditor" if seat is _AUDITOR else "reviewer"
-    brief = briefs.for_reviewer(work, role, seat, whole, diff)
+async def _review(work: Work, domain: Domain, whole: Snapshot, diff: str) -> Findings:
+    role = "auditor" if domain is _AUDITOR else "reviewer"
+    brief = briefs.for_reviewer(work, role, domain, whole, diff)
     expected = Expected(Findings, lambda given: [p for each in given.findings if (p := _misplaced(work, whole, each))])
-    # A thread that failed stays failed, so each time that the work is taken up again has a new one.
+    # A failed thread can't be continued, so each restart of the work gets a new thread.
     with Scope.current().child("try", work.restart_count).entered():
-        return await work.run_role(role, brief, expected, whole.commit, label=seat.name)
+        return await work.run_role(role, brief, expected, whole.commit, label=domain.name)
 
 
 def _misplaced(work: Work, whole: Snapshot, finding: Finding) -> str | None:
-    """A file that the change deletes is cited as it was."""
+    """Say what is wrong with a finding's file or line, if anything. A deleted file is looked up in the base."""
     path = PurePosixPath(finding.file)
-    for commit in () if path.is_absolute() or ".." in path.parts else (whole.commit, whole.base):
+    missing = f"there is no file {finding.file}: give a path from the top of the repository"
+    if path.is_absolute() or ".." in path.parts:
+        return missing
+    for commit in (whole.commit, whole.base):
         if (found := work.branch.git.run_sync("cat-file", "blob", f"{commit}:{path}")).code == 0:
             lines = found.stdout.removesuffix("\n").count("\n") + 1
             return None if finding.line <= lines else f"{path} has {lines} lines, and no line {finding.line}"
-    return f"there is no file {finding.file}: give a path from the top of the repository"
+    return missing

@@ -1,4 +1,4 @@
-"""The built-in roles, each with what it must know of the project."""
+"""The built-in roles: their prompts, their tools, and the project's instructions that each is given."""
 
 from pathlib import Path
 
@@ -18,7 +18,10 @@ LONGEST_REFERENCE = 200_000
 
 
 def run_config(location: Location, settings: Settings, *, detect: bool = True) -> RunConfig:
-    """The references join each role's prompt: that is the part of a request which providers cache."""
+    """The configuration of a work, with every role in its catalog.
+
+    The project's reference files go into each role's prompt, because providers cache that part of a request.
+    """
     root = location.root
     instructions = [name for name in INSTRUCTIONS if (root / name).is_file()][:1]
     cuts = {name: _cut(root, name) for name in dict.fromkeys([*instructions, *settings.references])}
@@ -50,14 +53,19 @@ def needed(settings: Settings, options: WorkOptions) -> list[str]:
 
 
 def role(name: str, root: Path) -> Agent:
-    """The user's file of the same name replaces the prompt, if it has one. It may add helpers, and narrow tools."""
+    """A built-in role, as changed by the user's agent file of the same name.
+
+    That file may replace the prompt, narrow the tools, and add agents to delegate to.
+    """
     built_in = files.load(Path(__file__).with_name("prompts") / f"{name}.md", root)
     own = root / ".depute" / "agents" / f"{name}.md"
     if not own.is_file():
         return built_in
     custom = files.load(own, root)
     tools = [tool for tool in custom.tools if tool in built_in.tools or tool not in STANDARD]
-    tools += ["ask_decision", *["Skill"] * ("Skill" in custom.tools and custom.tools != STANDARD)]
+    tools.append("ask_decision")
+    if "Skill" in custom.tools and custom.tools != STANDARD:
+        tools.append("Skill")
     fixed = {"name": name, "tools": tuple(dict.fromkeys(tools)), "isolated": False}
     return custom.model_copy(update=fixed | {"prompt": custom.prompt or built_in.prompt})
 

@@ -1,4 +1,4 @@
-"""The table of phases, and the loop that follows it."""
+"""The router: the table of a work's phases, and the loop that goes from one phase to the next."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -55,7 +55,8 @@ _KEEP_MERGE_LOCK: set[PhaseName] = {"merge", "conclude", "publish", "review", "c
 async def carry_out(work: Work) -> Ending:
     """Follow the phases, while the project's checks run on the base."""
     await work.write(partial(_record_places, work))
-    if work.branch.cluster_remote and work.progress.has_begun:  # Someone may have deleted it there.
+    # Someone may have deleted the branch from the cluster's remote.
+    if work.branch.cluster_remote and work.progress.has_begun:
         await work.branch.create(work.progress.last_commit or work.base)
     branches: list[tuple[Scope, Callable[[], Awaitable[object]]]] = [
         (Scope.fixed("revision", work.progress.revisions.asks), partial(_revise_and_route, work)),
@@ -75,14 +76,14 @@ async def carry_out(work: Work) -> Ending:
 
 
 def _record_places(work: Work, change: Change) -> None:
-    """Done on every drive, because the documents move when their checkout is moved or removed."""
+    """Store the work's branch and documents folder. The folder changes if the user's checkout is moved or removed."""
     change.update(Summary, branch=work.branch.name)
     if not work.run.host.is_worker:
         change.update(Summary, documents=str(folder_of(work.request.root, work.id)))
 
 
 async def _revise_and_route(work: Work) -> Ending:
-    """Each revision has a route of its own. One that is dropped leaves the work on the last."""
+    """Apply a pending revision, and follow the phases. Each revision has its own scope, so its phases run anew."""
     if (ask := work.progress.revisions.pending) and (ending := await apply.revise(work, ask)):
         return ending
     with Scope.fixed("route", work.revision).entered():
@@ -116,7 +117,10 @@ async def _route(work: Work, name: PhaseName) -> Ending:
 
 @dataclass(frozen=True)
 class _Visit:
-    """With how often the work had been taken up again by then. An ending stands until that happens once more."""
+    """The stored outcome of one run of a phase.
+
+    The counts say how often the work had been restarted by then. An ending holds until the next restart.
+    """
 
     outcome: Outcome
     reopenings: int

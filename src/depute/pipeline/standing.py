@@ -1,4 +1,4 @@
-"""How each criterion of a work stands, and what keeps the work from being verified. Every view asks here."""
+"""Decides whether each criterion is proven, and what keeps a work from being verified. Every view uses this."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from depute.text import count, listed, one_line
 
 
 def of_criteria(progress: Progress) -> dict[str, CriterionProof]:
-    """For each criterion whose tasks have all ended, or of which one will not land."""
+    """The standing of each criterion whose tasks have all ended, or that has a task which will not land."""
     found = {}
     for name, tasks in serving(progress).items():
         shares = [share for each in tasks if (share := _share(progress, each, name))]
@@ -20,7 +20,7 @@ def of_criteria(progress: Progress) -> dict[str, CriterionProof]:
 
 
 def serving(progress: Progress) -> dict[str, list[TaskProgress]]:
-    """The tasks that bear on each criterion of the approved requirement."""
+    """For each criterion of the approved requirement, the tasks that serve it."""
     found: dict[str, list[TaskProgress]] = (
         {name: [] for name in progress.requirement.texts} if progress.requirement else {}
     )
@@ -32,7 +32,7 @@ def serving(progress: Progress) -> dict[str, list[TaskProgress]]:
 
 
 async def doubts(work: Work) -> list[str]:
-    """Why the work is not verified, a sentence for each cause. With none, and a task that has landed, it is."""
+    """The reasons why the work is not verified, one sentence each. A work with none and a landed task is verified."""
     return [
         *await _on_the_branch(work),
         *_on_criteria(work.progress),
@@ -42,7 +42,7 @@ async def doubts(work: Work) -> list[str]:
 
 
 def is_held_to_proof(work: Work) -> bool:
-    """Not if the user gave `--no-checks`, nor if there was nothing to build, as for an issue that was found invalid."""
+    """Whether the work needs proof. It needs none under `--no-checks`, or if there was nothing to build."""
     return bool(work.progress.in_state("done") or work.progress.unmet) and not work.request.no_checks
 
 
@@ -52,7 +52,7 @@ async def reasons_to_wait(work: Work) -> list[str]:
 
 
 def _share(progress: Progress, task: TaskProgress, criterion: str) -> CriterionProof | None:
-    """None while the task is still to be built."""
+    """What one task shows about a criterion, or None while the task is still to be built."""
     name = task.task.id
     if task.skipped or task.state in ("failed", "blocked"):
         fate = "was skipped" if task.skipped else "is blocked" if task.state == "blocked" else "failed"
@@ -69,7 +69,7 @@ def _share(progress: Progress, task: TaskProgress, criterion: str) -> CriterionP
 
 
 async def _on_the_branch(work: Work) -> list[str]:
-    """How the branch differs from what landed. A person or an agent can move it, and no verdict covers that."""
+    """Doubts about a branch that differs from what landed. No verdict covers a move by a person or an agent."""
     lines = await work.branch.git("rev-list", "--parents", f"{work.base}..{await work.branch.tip()}")
     found = {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
     landed = work.progress.landed

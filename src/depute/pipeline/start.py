@@ -1,30 +1,27 @@
-"""Starting a work, and taking one up again: the pipeline's face to the ways in."""
+"""Starts a work or resumes one, and returns its driver. The CLI, the dashboard and MCP all enter here."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from depute import masking
-from depute.config import FILE_NAME, Settings
+from depute.config import FILE_NAME
 from depute.errors import UsageError
 from depute.forges.forge import Forge
 from depute.journal.changes import changing
-from depute.journal.records import Answer, Gate, Json
+from depute.journal.records import Json
 from depute.journal.store import Journal
 from depute.journal.summary import ControlState
 from depute.pipeline import new_project, preflight, review_domains, roles
 from depute.pipeline.attempt import Attempt
-from depute.pipeline.checks.merge_checks import MergeChecks, commands_for, settings_for
 from depute.pipeline.deliver import deliver
-from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched, works_folder
-from depute.pipeline.documents.plan_edits import PlanEdits
+from depute.pipeline.documents.paths import works_folder
 from depute.pipeline.documents.writer import Documents
-from depute.pipeline.revisions.requester import RevisionRequester, edit_in
 from depute.pipeline.router import carry_out
 from depute.pipeline.state import request
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request, WorkOptions
+from depute.pipeline.stored_work import request_of
 from depute.pipeline.tasks.loop import build_and_judge
-from depute.pipeline.tasks.recovery import TaskRecovery
 from depute.pipeline.work import ClaimFiles, Work, options_of
 from depute.runtime.driver import Driver
 from depute.runtime.ending import Ending
@@ -36,7 +33,6 @@ from depute.runtime.startup.resources import RunResources
 from depute.workspace import trusted_settings
 from depute.workspace.git import Git
 from depute.workspace.location import Location
-from depute.workspace.worktrees.pool import Pool
 
 
 async def start_work(
@@ -81,7 +77,7 @@ async def start_new_project(folder: Path, options: WorkOptions, budget: float | 
 
 def resume_work(journal: Journal, run: str, location: Location, *, reload: bool = False, host: Host = LOCAL) -> Driver:
     """The driver of an existing work. With `reload`, the work first pins today's settings, agents and domains."""
-    asked = _request(journal, run, location)
+    asked = request_of(journal, run, location)
     home = replace(location, root=asked.root)
     resources = probed_resources(home, asked, None if reload else RunConfig.resumed(journal, run, home, host), host)
     if reload:
@@ -95,7 +91,7 @@ def resume_work(journal: Journal, run: str, location: Location, *, reload: bool 
 
 def in_batch(driver: Driver, batch: Run, forge: Forge, claim_files: ClaimFiles) -> Driver:
     """The same work as one of a batch, whose budget, limits and forge connection it shares."""
-    asked = _request(driver.journal, driver.run, driver.location)
+    asked = request_of(driver.journal, driver.run, driver.location)
 
     async def procedure(run: Run) -> Ending:
         await run.write(lambda change: change.update(ControlState, batch_id=batch.id))
@@ -125,73 +121,6 @@ def probed_resources(location: Location, options: WorkOptions, config: RunConfig
     resources = RunResources(config or _todays_config(location, options), location, host, travels=True)
     resources.probe(roles.needed(resources.config.settings, options))
     return resources
-
-
-def with_edit(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> Answer:
-    """The answer, carrying the person's edit of Requirement.md if they made one."""
-    if gate.question.kind not in ("requirement", "plan"):
-        return answer
-    path = requirement_path(journal, run, location)
-    if is_untouched(path):
-        return answer
-    progress = Progress.of(journal, run)
-    is_revising = progress.revisions.pending is not None
-    edit = None if is_revising and not answer.approved else edit_in(path, progress)
-    if edit and progress.plan and not is_revising:
-        raise UsageError(
-            f"{path} has been edited, but building has begun on the approved requirement. "
-            f"`depute revise {run}` takes the edit. To go on without it, move the file away."
-        )
-    return replace(answer, edit=edit.model_dump(mode="json")) if edit else answer
-
-
-def plan_edits(journal: Journal, run: str, location: Location, gate: Gate, answer: Answer) -> PlanEdits | None:
-    """The person's edits to the plan's documents, unless the answer drops the revision that they are about."""
-    if gate.question.kind != "plan" or (gate.question.revision and not answer.approved):
-        return None
-    edits = PlanEdits.of(_request(journal, run, location).root, run, Progress.of(journal, run))
-    return edits if edits.diffs else None
-
-
-def requirement_path(journal: Journal, run: str, location: Location) -> Path:
-    return folder_of(_request(journal, run, location).root, run) / REQUIREMENT
-
-
-def task_recovery(journal: Journal, run: str, location: Location) -> TaskRecovery:
-    home = replace(location, root=_request(journal, run, location).root)
-    return TaskRecovery(journal, run, home, _pinned_settings(journal, run, home))
-
-
-def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
-    """For a merge into the checkout at `location`."""
-    asked = _request(journal, run, location)
-    home = replace(location, root=asked.root)
-    settings = _pinned_settings(journal, run, home)
-    if not asked.no_checks:
-        settings = settings_for(settings, trusted_settings.load(location, "checks", "workspace"))
-    return MergeChecks(Pool(home, f"{run}-merge", settings), settings, commands_for(asked, Progress.of(journal, run)))
-
-
-def revision_requester(journal: Journal, run: str, location: Location) -> RevisionRequester:
-    return RevisionRequester(journal, run, _request(journal, run, location), location)
-
-
-def documents(journal: Journal, run: str, location: Location) -> Documents:
-    return Documents(journal, run, _request(journal, run, location).root)
-
-
-def refresh_documents(journal: Journal, run: str, location: Location) -> None:
-    documents(journal, run, location).refresh()
-
-
-def _request(journal: Journal, run: str, location: Location) -> Request:
-    asked = Request.of(journal, run)
-    return asked.model_copy(update={"root": location.checkout(asked.root)})
-
-
-def _pinned_settings(journal: Journal, run: str, home: Location) -> Settings:
-    settings, plan = RunConfig.resumed(journal, run, home).settings, Progress.of(journal, run).plan
-    return new_project.settled(settings, plan) if plan else settings
 
 
 def _without_secrets(options: WorkOptions) -> WorkOptions:

@@ -1,6 +1,6 @@
-"""The fields by which a task, a review's domain and a claim enter the key of a stored step.
+"""The fields of a task, a review domain and a claim that go into the key of a stored step.
 
-This is a stored format. A field that is added here changes the key, and a parked work then pays for that step again.
+This is a stored format. Adding a field here changes the key, and a parked work then pays for that step again.
 """
 
 from depute.journal.scope import Plain

@@ -1,4 +1,4 @@
-"""The last word on a work: whether it is verified, and what a person should know before merging it."""
+"""The final summary of a work: whether it is verified, and what a person should know before merging it."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ async def write(work: Work) -> None:
 
 
 def remarks(progress: Progress) -> list[str]:
-    """What is worth a look, though it does not keep the work from being verified."""
+    """Things that a person should look at, though they don't keep the work from being verified."""
     on_tasks = [*_on_tasks(progress), *left_out.remarks(progress)]
     return [*_on_checks(progress), *on_tasks, *_on_revision(progress), *_on_findings(progress.review)]
 

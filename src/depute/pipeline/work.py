@@ -1,5 +1,6 @@
 """A work while it is being driven: what its phases and tasks share."""
 
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
@@ -43,7 +44,7 @@ def lineage_of(run: str, request: Request, progress: Progress) -> Lineage:
 def options_of(settings: Settings, request: Request, progress: Progress) -> RunOptions:
     """A work's options as they now stand. A new project's plan brings its checks, and a revision its own `--auto`."""
     if request.new and progress.plan:
-        settings = new_project.settled(settings, progress.plan)
+        settings = new_project.with_plan_checks(settings, progress.plan)
     auto = progress.revisions.auto
     return RunOptions(settings, request.auto if auto is None else auto)
 
@@ -69,6 +70,8 @@ class Work:
         self.claim_files = claim_files
         self.merge_lock = Slot(SharedSlots(run.journal, run.lease, "merging", 1))
         """Lets one work at a time merge its pull request. The `merge` phase takes it, and the router releases it."""
+        self.base_updates = itertools.count(1)
+        """Counts the times in this drive that the `merge` phase has had to bring in a moved base."""
         self._remote = remote
 
     @property

@@ -15,9 +15,14 @@ def pick(journal: Journal, run: str, wanted: str | None) -> Gate:
     if wanted is None and len(gates) > 1:
         raise UsageError(f"{run} has several open gates: {names}. Name one with --gate.")
     for gate in gates:
-        if wanted is None or normalize_id(wanted, "G") in (gate.id, gate.decision):
+        if wanted is None or is_named(gate, wanted):
             return gate
     raise UsageError(f'{run} has no open gate "{wanted}". Open: {names}.')
+
+
+def is_named(gate: Gate, typed: str) -> bool:
+    """Whether a person's words are the id of this gate, or of its decision."""
+    return normalize_id(typed, "G") in (gate.id, gate.decision)
 
 
 def approval(gate: Gate, note: str = "") -> Answer:

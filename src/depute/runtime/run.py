@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from depute.config import Settings
 from depute.errors import Interruption
@@ -71,7 +70,6 @@ class Run(Steps):
         """The folder that lists the programs that the run has started, so that a resume can end those left over."""
         self.thread_cutoffs: dict[str, asyncio.Timeout] = {}
         """For each running thread, by its id, a timeout that the driver expires to cancel the thread."""
-        self.before_replacing: Callable[[Path], None] = lambda _: None
 
     async def hand_out(self, part: Part) -> None:
         """On a cluster, have a worker do a part. The caller then does the part too, which on a cluster is a replay."""

@@ -30,7 +30,7 @@ async def equip(thread: Thread) -> tuple[str, list[Tool]]:
     parts = [agent.prompt, *(config.skills[name].instructions() for name in agent.skills if name in config.skills)]
     skill_folders = [Path(skill.folder) for skill in config.skills.values()]
     thread.shell.show(skill_folders)
-    tools = list(standard_tools(thread.shell, run.settings.limits, skill_folders, run.before_replacing).values())
+    tools = list(standard_tools(thread.shell, run.settings.limits, skill_folders).values())
     tools.append(AskDecision(run, thread.id, thread.spec.task))
     if skills := {name: skill for name, skill in config.skills.items() if skill.offered}:
         tools.append(UseSkill(children, skills))

@@ -1,1 +1,1 @@
-"""What a person can ask of a run, whichever way they come in: terminal, page or MCP."""
+"""A person's actions on a run, shared by the terminal, the dashboard and the MCP server."""

@@ -1,4 +1,4 @@
-"""A repository's runs, for a way in that stays up. Each run is driven by a process of its own, which outlives it."""
+"""Runs for the dashboard and the MCP server. Each run is driven by a detached process, which outlives the server."""
 
 import asyncio
 import subprocess
@@ -19,12 +19,15 @@ from depute.steering import actions, dispatch
 from depute.steering.run_ref import RunRef
 from depute.workspace.location import Location
 
-# The shell ends at once, so the driver is nobody's child, and a client that ends its own family spares it.
+# The shell exits at once and orphans the driver, so a client that kills its own child processes misses it.
 _DETACHED = '"$@" </dev/null >>"$0" 2>&1 & echo $!'
 
 
 class BackgroundRuns:
-    """Every method blocks, and may start an event loop: call it from a thread. Bad input raises `UsageError`."""
+    """Starts and steers a repository's runs, each in a detached process. Bad input raises `UsageError`.
+
+    Every method blocks and may start an event loop, so call it from a thread.
+    """
 
     def __init__(self, location: Location) -> None:
         self.location = location
@@ -41,7 +44,7 @@ class BackgroundRuns:
         return RunRef(self.location, journal, journal.run(run).id)
 
     def statuses(self) -> list[Status]:
-        """Oldest first."""
+        """The status of every run, oldest first."""
         journal = self.journal
         return [RunRef(self.location, journal, each.id).status for each in journal.runs()] if journal else []
 
@@ -51,9 +54,9 @@ class BackgroundRuns:
         return self._carry_on(self.target(driver.run), driver)
 
     def answer(self, run: str, gate: str | None, reply: actions.Reply, seen: str | None = None) -> RunRef:
-        """`reply` is made with `runtime.gates`: `approval`, `rejection` or `choice`.
+        """Answer a gate with a `reply` from `runtime.gates`: `approval`, `rejection` or `choice`.
 
-        `seen` is the stamp of the edit that the person was shown, or empty if they were shown none.
+        `seen` is the stamp of the requirement's edit that the person was shown, or empty if they were shown none.
         """
         target = self.target(run)
         return self._carry_on(target, actions.answer(target, gate, reply, seen=seen))
@@ -82,7 +85,10 @@ class BackgroundRuns:
         return self._carry_on(target, None)
 
     def _carry_on(self, target: RunRef, driver: Driver | None) -> RunRef:
-        """The driver has passed the preflight here, and another like it is made in the new process."""
+        """Resume the run in a detached process.
+
+        `driver` only shows that it can be driven: that process makes its own.
+        """
         dispatch.refresh(target)
         if driver:
             driver.journal.database.close()

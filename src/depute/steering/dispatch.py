@@ -1,4 +1,4 @@
-"""What differs between a work and any other run, for the commands that serve both."""
+"""Chooses by a run's kind (work, job or batch) how to resume it, refresh its files and record an answer."""
 
 import asyncio
 import sys
@@ -8,16 +8,17 @@ from typing import Protocol
 
 from depute import demo
 from depute.errors import DeputeError, Paused, UsageError
-from depute.jobs import start as jobs
 from depute.jobs.spec import FlowJob, JobSpec
+from depute.jobs.start import refresh_results, resume_job, spec_of
 from depute.journal.changes import changing
 from depute.journal.events import Noted
 from depute.journal.records import Answer, Gate, Json, RunKind
 from depute.journal.scope import digest
 from depute.journal.store import Journal
-from depute.pipeline import start as works
+from depute.pipeline import stored_work
 from depute.pipeline.documents import requirement_file
 from depute.pipeline.issues.start_batch import resume_batch
+from depute.pipeline.start import resume_work
 from depute.runtime import gates
 from depute.runtime.driver import Driver
 from depute.runtime.host import LOCAL, Host
@@ -27,14 +28,16 @@ from depute.workspace.location import Location
 
 
 class _Resume(Protocol):
+    """The signature of the functions that return the driver of an existing run."""
+
     def __call__(self, journal: Journal, run: str, location: Location, *, reload: bool, host: Host) -> Driver: ...
 
 
-_RESUME: dict[RunKind, _Resume] = {"work": works.resume_work, "job": jobs.resume_job, "batch": resume_batch}
+_RESUME: dict[RunKind, _Resume] = {"work": resume_work, "job": resume_job, "batch": resume_batch}
 
 _REFRESH: dict[RunKind, Callable[[Journal, str, Location], None]] = {
-    "work": works.refresh_documents,
-    "job": jobs.refresh_results,
+    "work": stored_work.refresh_documents,
+    "job": refresh_results,
     "batch": lambda *_: None,
 }
 
@@ -65,11 +68,11 @@ def can_drive(target: RunRef) -> bool:
 
 
 def _job_spec(target: RunRef) -> JobSpec | None:
-    return jobs.spec_of(target.journal, target.id) if target.kind == "job" else None
+    return spec_of(target.journal, target.id) if target.kind == "job" else None
 
 
 def catch_up(target: RunRef) -> None:
-    """With the commits and documents of a run that other hosts have driven."""
+    """Fetch the commits and rewrite the documents of a run that other hosts have driven."""
     _recognise_documents(target)
     if target.location.cluster:
         refresh(target)
@@ -89,13 +92,15 @@ def stamp(edit: Json | None) -> str:
 
 
 def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) -> None:
-    """A way in that shows the requirement itself gives `seen`, so that no edit is approved unseen."""
+    """Record an answer with the person's edits. If `seen` is given, refuse to approve any edit but that one."""
     _recognise_documents(target)
     answer = _with_edit(target, gate, answer)
     if answer.approved and seen not in (None, stamp(answer.edit)):
         raise UsageError("Requirement.md has changed since it was shown to you. Read it again, and then answer.")
     edits = (
-        works.plan_edits(target.journal, target.id, target.location, gate, answer) if target.kind == "work" else None
+        stored_work.plan_edits(target.journal, target.id, target.location, gate, answer)
+        if target.kind == "work"
+        else None
     )
     if edits:
         answer = replace(answer, plan_edits=edits.for_the_planner(gate))
@@ -105,17 +110,17 @@ def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) 
         with changing(target.journal, target.id) as change:
             change.add_event(Noted(text=edits.set_aside()))
     if answer.edit and target.location.cluster:
-        requirement_file.note_taken(works.requirement_path(target.journal, target.id, target.location), seq)
+        requirement_file.note_taken(stored_work.requirement_path(target.journal, target.id, target.location), seq)
 
 
 def _recognise_documents(target: RunRef) -> None:
     if target.kind == "work":
-        works.documents(target.journal, target.id, target.location).recognise()
+        stored_work.documents(target.journal, target.id, target.location).recognise()
 
 
 def _with_edit(target: RunRef, gate: Gate, answer: Answer) -> Answer:
     if target.kind != "work":
         return answer
     if target.location.cluster:
-        refresh(target)  # Or an outdated Requirement.md would pass for an edit.
-    return works.with_edit(target.journal, target.id, target.location, gate, answer)
+        refresh(target)  # Otherwise an outdated Requirement.md would be taken for an edit.
+    return stored_work.with_edit(target.journal, target.id, target.location, gate, answer)

@@ -1,4 +1,4 @@
-"""Spending and time, in the same words everywhere. `status` uses this, so it imports nothing heavy."""
+"""Formats spending and elapsed time for every view. `depute status` uses this, so it imports nothing heavy."""
 
 import time
 

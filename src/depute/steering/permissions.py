@@ -1,4 +1,4 @@
-"""All that a repository asks for, so that the user is asked once and not command by command."""
+"""Collects every permission that a repository asks for, so that the user can be asked about them all at once."""
 
 from contextlib import suppress
 
@@ -28,7 +28,7 @@ def asked_by(location: Location) -> list[Permission]:
 
     agents = list(rosters.gather([EVERYONE], catalog, kept).values())
     for name in pinned.BUILT_IN_ROLES:
-        with suppress(UsageError):  # A work says what is wrong with the file.
+        with suppress(UsageError):  # A faulty agent file is reported when a work starts.
             agents.append(roles.role(name, root))
     of_agents = agent_permissions.of(root, agents, catalog.skills.values(), pinned.scripts_of(agents, root))
     return list({each.digest: each for each in [*of_settings, *of_journal, *of_agents]}.values())

@@ -1,4 +1,4 @@
-"""The run that a command names."""
+"""`RunRef`: the run that a command names, and its status as a person sees it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,6 +18,8 @@ from depute.workspace.location import Location, locate
 
 @dataclass(frozen=True)
 class RunRef:
+    """A run's id, with the repository and the journal that hold the run."""
+
     location: Location
     journal: Journal
     id: str
@@ -74,7 +76,7 @@ def _notes_on_edits(status: Status, folder: Path) -> Iterator[str]:
 
 
 def documents_of(run: RunRecord, location: Location) -> Path | None:
-    """On a cluster, each host writes its own."""
+    """The folder of a work's documents. On a cluster, each host writes its own copy."""
     if location.cluster and run.kind == "work":
         return folder_of(location.root, run.id)
     recorded = run.summary.documents

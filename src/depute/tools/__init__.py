@@ -1,6 +1,6 @@
 """The tools that agents work with, under Claude Code's names and arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from depute.config import Limits
@@ -17,14 +17,13 @@ def standard_tools(
     shell: Shell,
     limits: Limits,
     readable: Sequence[Path] = (),
-    before_replacing: Callable[[Path], None] = lambda _: None,
 ) -> dict[str, Tool]:
     """The tools that work on one folder, by name. Read also reaches the `readable` folders, and kept output."""
     folder, bounds = shell.folder.resolve(), shell.bounds
     also = [*readable, *([shell.outputs.folder] if shell.outputs else [])]
     tools: list[Tool] = [
         Read(folder, bounds, also),
-        *(kind(folder, bounds, before_replacing) for kind in (Write, Edit)),
+        *(kind(folder, bounds, shell.before_replacing) for kind in (Write, Edit)),
         *(kind(folder, bounds) for kind in (Glob, Grep)),
         Bash(shell, limits.command_seconds),
     ]

@@ -1,4 +1,4 @@
-"""Bash."""
+"""The Bash tool, which runs a command in the agent's shell."""
 
 from pydantic import BaseModel, Field
 

@@ -1,4 +1,4 @@
-"""Read, Write and Edit."""
+"""The Read, Write and Edit tools."""
 
 import hashlib
 from collections.abc import Callable
@@ -32,13 +32,14 @@ class Read(FolderTool[ReadArguments]):
         data = _load(self.inside(args.file_path))
         if b"\0" in data[:8000]:
             raise ToolError(f"{args.file_path} is a binary file of {len(data):,} bytes.")
-        text = mask(data.decode(errors="replace"))  # Before a line is cut.
+        # Mask before cutting lines, since half a secret would not be recognised.
+        text = mask(data.decode(errors="replace"))
         lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
         first = max(args.offset, 1)
         shown: list[str] = []
         room = OUTPUT_CHARACTERS
         for number, line in enumerate(lines[first - 1 : first - 1 + args.limit], first):
-            shown.append(f"{number}\t{line[:LONGEST_LINE]}" + "[… line cut]" * (len(line) > LONGEST_LINE))
+            shown.append(f"{number}\t{line[:LONGEST_LINE]}" + ("[… line cut]" if len(line) > LONGEST_LINE else ""))
             if (room := room - len(shown[-1])) < 0:
                 break
         if (following := first + len(shown)) <= len(lines):
@@ -47,6 +48,8 @@ class Read(FolderTool[ReadArguments]):
 
 
 class _Replacing(FolderTool[ArgumentsT]):
+    """The base of the tools that replace a file's content."""
+
     def __init__(self, folder: Path, bounds: Bounds, before_replacing: Callable[[Path], None]) -> None:
         super().__init__(folder, bounds)
         self._before_replacing = before_replacing

@@ -1,4 +1,4 @@
-"""The bounds that every file tool keeps."""
+"""The base of the file tools, which keeps them inside the agent's folder."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +11,10 @@ OUTPUT_CHARACTERS = 50_000
 
 
 class FolderTool(TypedTool[ArgumentsT]):
+    """A tool that works on paths within one folder, and may read the `also` folders too."""
+
     def __init__(self, folder: Path, bounds: Bounds, also: Sequence[Path] = ()) -> None:
-        """The folders must be resolved."""
+        """`folder` and `also` must be resolved paths."""
         super().__init__()
         self.folder = folder
         self.bounds = bounds
@@ -27,7 +29,7 @@ class FolderTool(TypedTool[ArgumentsT]):
             raise ToolError(f"Invalid arguments: {error}") from None
 
     def inside(self, name: str) -> Path:
-        """Where `name` really leads, which must be within the folder."""
+        """Resolve a path. Raises `ToolError` unless it is in the folder, or in one that may be read."""
         try:
             path = (self.folder / name).resolve()
         except (ValueError, RuntimeError, OSError):

@@ -34,6 +34,8 @@ class Parameters:
 
 
 class FunctionTool(Tool):
+    """A Python function as a tool. Its docstring is the description, and its parameters are the schema."""
+
     delegates = True  # It may take long or start agents, so it holds no slot.
 
     def __init__(self, function: Callable[..., Any], *leading: object, name: str | None = None) -> None:
@@ -57,7 +59,7 @@ class FunctionTool(Tool):
 
 
 async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call it, whether or not it is async, without blocking the run."""
+    """Call a function, async or not, without blocking the event loop."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
     value = await asyncio.to_thread(function, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""Refusing a call that would write `[masked]` over the secret that a model was shown it for."""
+"""Refuses a tool call that could overwrite a real secret with the `[masked]` that the model was shown."""
 
 import json
 import re

@@ -25,6 +25,8 @@ CALL_SECONDS = 1800
 
 
 class McpServers:
+    """A run's connections to MCP servers."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._connections: dict[str, _Connection] = {}
@@ -44,6 +46,8 @@ class McpServers:
 
 
 class _Connection:
+    """A connection to one MCP server. It is opened on first use, and again if the server has gone."""
+
     def __init__(self, name: str, server: McpServer, folder: Path) -> None:
         self.name = name
         self.tools: list[Tool] = []
@@ -54,7 +58,7 @@ class _Connection:
     async def client(self) -> "mcp.Client":
         if self._open is None or self._open[0].done():
             ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
-            # The SDK's contexts must be entered and left by one task, and threads come and go.
+            # One task must both enter and leave the SDK's contexts, so the connection gets a task of its own.
             self._open = asyncio.create_task(self._keep(ready)), ready
         return await asyncio.shield(self._open[1])
 
@@ -97,6 +101,8 @@ class _Connection:
 
 
 class _McpTool(Tool):
+    """One tool of an MCP server."""
+
     def __init__(self, connection: _Connection, tool: "mcp.Tool") -> None:
         self.name = tool_name(f"mcp__{connection.name}__{tool.name}")
         self.description = mask(tool.description or tool.name)

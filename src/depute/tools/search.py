@@ -64,7 +64,14 @@ class Grep(FolderTool[GrepArguments]):
             places = literally([start])
         places += [f":(exclude,literal){path.relative_to(self.folder)}" for path in self.bounds.hidden_in(self.folder)]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
-        options = ["--no-index", "--exclude-standard", "-I", "-P", mode, *["-i"] * args.ignore_case]
+        options = [
+            "--no-index",
+            "--exclude-standard",
+            "-I",
+            "-P",
+            mode,
+            "-i" if args.ignore_case else "--no-ignore-case",
+        ]
         found = await Git(self.folder).try_run("grep", *options, "-e", args.pattern, "--", *places)
         if found.code > 1:
             raise ToolError(found.stderr.strip())

@@ -13,25 +13,27 @@ ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
 
 
 class ToolError(Exception):
-    """A call went wrong in a way that the model can mend. It gets the message."""
+    """A tool call failed in a way that the model can mend. The model is shown the message."""
 
 
 class Tool(ABC):
+    """Something that a model can call: a name, a description, a JSON schema and a `call` method."""
+
     name: str
     description: str
     schema: Json
     delegates = False
-    """Whether it waits for other threads. Such calls run together, and hold no slot."""
+    """Whether the tool waits for other threads. Such calls run in parallel, and hold no thread slot."""
 
     @abstractmethod
     async def call(self, arguments: Json) -> str: ...
 
     def before(self, arguments: Json) -> str | None:
-        """None if the call may simply run again after a crash, and otherwise a note for `recover`."""
+        """A note to store before the call, for `recover` after a crash. None if the call can simply be run again."""
         return None
 
     async def recover(self, arguments: Json, before: str) -> str:
-        """Settle a call that started and has no recorded result."""
+        """The result of a call that was started before a crash and has no recorded result."""
         raise ToolError("This call was interrupted and may have partly run. Look at what it did before you repeat it.")
 
 
@@ -63,10 +65,10 @@ def validated(model: type[ArgumentsT], arguments: Json) -> ArgumentsT:
 
 def explain(error: ValidationError) -> str:
     """A validation error, short enough for a model to act on."""
-    problems = (
-        ".".join(map(str, details["loc"])) + ": " * bool(details["loc"]) + details["msg"].removeprefix("Value error, ")
-        for details in error.errors()[:10]
-    )
+    problems = []
+    for details in error.errors()[:10]:
+        place, message = ".".join(map(str, details["loc"])), details["msg"].removeprefix("Value error, ")
+        problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)
 
 

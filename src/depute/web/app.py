@@ -1,4 +1,4 @@
-"""The table of pages. A form posts to the page that it is on, so that a refusal can be shown beside it."""
+"""The dashboard's routes. A form posts to the page that it is on, so that a refusal can be shown beside it."""
 
 import secrets
 from collections.abc import Callable
@@ -22,13 +22,13 @@ from depute.text import strip_controls
 from depute.web import forms, freshness, pages, transcript
 from depute.web.auth import Guard, Keys
 from depute.web.forms import Posted
-from depute.web.page_context import Folds, Visit
+from depute.web.page_context import PageContext, ProgressCache
 from depute.web.rendering import notice, render
 
-View = Callable[[Visit], Json]
+View = Callable[[PageContext], Json]
 
 SEEN = "Depute-Seen"
-"""The header in which an open page names the stamp that it was made at."""
+"""The header in which an open page sends its freshness stamp, to be told if nothing has changed."""
 
 _PAGES: dict[str, View] = {
     "/": pages.home,
@@ -46,6 +46,8 @@ _PAGES: dict[str, View] = {
 
 @dataclass(frozen=True)
 class Refusal:
+    """A form that was refused, to be shown again with the reason."""
+
     posted: Posted
     reason: str
 
@@ -63,18 +65,20 @@ def application(background: BackgroundRuns, keys: Keys) -> ASGIApp:
 
 
 class _Site:
+    """The request handlers, with the state that they share."""
+
     def __init__(self, background: BackgroundRuns, keys: Keys) -> None:
         self._background = background
         self._keys = keys
-        self._folds = Folds()
-        self._clerk = forms.Clerk(background)
+        self._progress_cache = ProgressCache()
+        self._forms = forms.FormRunner(background)
 
     async def page(self, view: View, request: Request) -> Response:
         if request.method != "POST":
             return await run_in_threadpool(self._show, view, request, None)
         posted = await Posted.read(request, self._keys.form)
         try:
-            run = await self._clerk.carry_out(posted)
+            run = await self._forms.carry_out(posted)
         except (DeputeError, OSError) as error:
             return await run_in_threadpool(self._show, view, request, Refusal(posted, mask(str(error))))
         stays = view is pages.home and posted["do"] != "start"
@@ -93,17 +97,17 @@ class _Site:
         return notice(status, heading, mask(str(error)), home)
 
     def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
-        # Taken first, so that whatever happens while the page is made leads to another.
+        # Take the stamp first, so that a change made while the page is rendered makes the page out of date.
         now = freshness.take(self._background.journal, self._background.location, request.path_params.get("run"))
         if refusal is None and request.headers.get(SEEN) == now.stamp:
             return Response(status_code=204)
-        with Visit(self._background, self._folds, request.path_params, request.query_params) as visit:
-            values = view(visit) | {
+        with PageContext(self._background, self._progress_cache, request.path_params, request.query_params) as page:
+            values = view(page) | {
                 "base": self._keys.base,
                 "key": self._keys.form,
                 "once": secrets.token_urlsafe(12),
                 "project": self._background.location.root.name,
-                "pulse": now,
+                "freshness": now,
                 "refusal": refusal,
                 "view": view.__name__,
             }

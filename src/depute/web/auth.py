@@ -1,4 +1,4 @@
-"""The secrets of one dashboard. They live in this process's memory, and end with it."""
+"""Signing in to the dashboard, and the checks and headers that keep other sites and local programs out."""
 
 import secrets
 import time
@@ -14,25 +14,27 @@ CODE_SECONDS = 60
 
 
 class Keys:
+    """The secrets of one dashboard. They exist only in this process's memory."""
+
     def __init__(self, address: str, port: int) -> None:
         self.host = address if port == 80 else f"{address}:{port}"
         self.origin = f"http://{self.host}"
         self.token = secrets.token_urlsafe(32)
-        """In the printed address. It buys `cookie` and `base`."""
+        """The secret in the printed address. Opening that address sets `cookie` and redirects to `base`."""
         self.cookie = secrets.token_urlsafe(32)
         self.base = f"/{secrets.token_hex(8)}"
-        """Every page is below this, and the cookie is for this path alone.
+        """The secret path below which every page is. The cookie is set for this path alone.
 
-        A browser sends a cookie to every port of a host, and an agent can serve a page on one. That server can't name
-        the path, so it is never sent the cookie, and the cookie would be of no use to it.
+        A browser sends a cookie to every port of a host, and an agent can serve a page on one. That server doesn't know
+        the path, so it is never sent the cookie.
         """
         self.form = secrets.token_urlsafe(32)
-        """In every form. A write needs it as well."""
+        """The secret in every form, which a POST needs as well as the cookie."""
         self._code = ""
         self._expires = 0.0
 
     def new_code(self) -> str:
-        """It stands in for the token, once and briefly."""
+        """A code that can be used in place of the token, once, within a minute."""
         self._code, self._expires = secrets.token_urlsafe(32), time.monotonic() + CODE_SECONDS
         return self._code
 
@@ -67,7 +69,7 @@ _HOW_TO_ENTER = "Open the whole address that `depute ui` printed. Each start of 
 
 
 class Guard:
-    """Passes on only what a signed-in page of this very origin asks for, with the secret path taken off."""
+    """Middleware that admits only signed-in requests from this origin, and strips the secret path from them."""
 
     def __init__(self, app: ASGIApp, keys: Keys) -> None:
         self._app = app

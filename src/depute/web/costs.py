@@ -13,6 +13,8 @@ MOST_ROWS = 50
 
 @dataclass(frozen=True)
 class Portion:
+    """The spending of one group of threads, such as those of one role."""
+
     name: str
     threads: list[ThreadRecord]
     usage: Usage
@@ -33,14 +35,16 @@ class Portion:
 
 @dataclass(frozen=True)
 class Table:
+    """A run's spending, grouped by role, model, task or work."""
+
     by: str
     portions: list[Portion]
-    """The largest first."""
+    """The groups, the most costly first."""
     total: Portion
 
 
 def tables(target: RunRef) -> list[Table]:
-    """A run of many issues counts the threads of its works."""
+    """The cost tables of a run. Those of a batch include the threads of its works."""
     journal = target.journal
     family = journal.run(target.id).family
     threads = [(run, thread) for run in family for thread in journal.threads(run)]

@@ -23,14 +23,18 @@ _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 @dataclass(frozen=True)
 class Line:
+    """One line of a diff."""
+
     kind: str
     text: str
     number: int | None = None
-    """In the new file, or in the old one for a line that is removed."""
+    """The line's number in the new file, or in the old one if the line is removed."""
 
 
 @dataclass(frozen=True)
 class File:
+    """One file's part of a diff."""
+
     name: str
     facts: list[str]
     """What git says before the first hunk: that it is new, renamed or binary."""
@@ -42,18 +46,21 @@ class File:
 
 @dataclass(frozen=True)
 class Diff:
+    """A diff as the page shows it, or the reason why it can't be shown."""
+
     command: str
-    """It shows the whole."""
+    """The git command that shows the whole diff."""
     files: list[File] = field(default_factory=list)
     left_out: int = 0
     problem: str = ""
 
 
 def of(branch: Branch, change: Snapshot) -> Diff:
-    """`change` comes from the journal. No request can name a commit."""
+    """The diff of a snapshot from the journal. A request can never name a commit itself."""
     command = f"git diff {change.base[:12]} {change.commit[:12]}"
     try:
-        if branch.cluster_remote and branch.git.run_sync("cat-file", "-e", change.commit).code:  # A worker has made it.
+        # A worker made the commit, and it has not been fetched yet.
+        if branch.cluster_remote and branch.git.run_sync("cat-file", "-e", change.commit).code:
             asyncio.run(branch.fetch(only_saved=True))
         return _read(branch.git.folder, change, command)
     except (GitError, Paused) as error:

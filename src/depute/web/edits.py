@@ -1,4 +1,4 @@
-"""Edits of Requirement.md that an answer would take along. A gate shows its own, so that none is approved unseen."""
+"""Finds the edits of Requirement.md that an answer would adopt. A gate shows them, so that none is approved unseen."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from depute.steering.background import BackgroundRuns
 
 @dataclass(frozen=True)
 class Edit:
+    """An edited requirement, or the reason why the file can't be read."""
+
     requirement: Json | None
     problem: str = ""
 
@@ -20,7 +22,7 @@ class Edit:
 
 
 def at(background: BackgroundRuns, gates: Iterable[tuple[str, Gate]]) -> dict[tuple[str, str], Edit]:
-    """By run and gate."""
+    """The edits, by run and gate id."""
     found = {}
     for run, gate in gates:
         try:

@@ -1,4 +1,4 @@
-"""A form as it was posted."""
+"""Reads the dashboard's posted forms, and carries out their actions."""
 
 import asyncio
 import hashlib
@@ -28,6 +28,8 @@ MOST_FIELDS = 20
 
 @dataclass(frozen=True)
 class Posted:
+    """A form's fields as they were posted."""
+
     fields: tuple[tuple[str, str], ...]
 
     @classmethod
@@ -44,7 +46,7 @@ class Posted:
         return posted
 
     def __getitem__(self, name: str) -> str:
-        """Empty if it was left out."""
+        """A field's value, or an empty string if it was left out."""
         return dict(self.fields).get(name, "")
 
     @property
@@ -65,15 +67,15 @@ async def _body(request: Request) -> bytes:
 REMEMBERED = 1000
 
 
-class Clerk:
-    """Carries out a form once, however often it is sent. Each load of a page gives its forms a new `once`."""
+class FormRunner:
+    """Carries out each form once, however often it is sent. Each load of a page gives its forms a new `once` field."""
 
     def __init__(self, background: BackgroundRuns) -> None:
         self._background = background
         self._taken: dict[bytes, asyncio.Future[str]] = {}
 
     async def carry_out(self, form: Posted) -> str:
-        """The id of the run that it was about."""
+        """Carry out the form's action, and return the id of its run."""
         if form["do"] not in _ACTIONS or not form["once"]:
             raise HTTPException(400, "The form is not one of the dashboard's.")
         name = hashlib.sha256(repr(form.fields).encode()).digest()
@@ -110,7 +112,7 @@ def _budget(form: Posted) -> float | None:
 
 
 def _reply(background: BackgroundRuns, form: Posted, reply: Reply) -> RunRef:
-    """To the gate that the person saw, and never to whichever is open by now."""
+    """Answer the gate that the form names, even if another is open by now."""
     return background.answer(form["run"], form["about"], reply, form["edit"])
 
 

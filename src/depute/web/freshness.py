@@ -11,25 +11,27 @@ from depute.steering.run_ref import documents_of
 from depute.workspace.location import Location
 
 TICK_SECONDS = 2
-"""How often the times on the page of a run at work move on."""
+"""How often a running run's page is refreshed, so that its times move on."""
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Freshness:
+    """What an open page needs in order to tell whether it is out of date."""
+
     stamp: str
-    """It changes whenever the page may have."""
+    """A value that changes whenever the page may have changed."""
     open_gates: int
 
 
-def take(journal: Journal | None, location: Location, run: str | None) -> Pulse:
-    """For one run's pages, or for the list of all."""
+def take(journal: Journal | None, location: Location, run: str | None) -> Freshness:
+    """The freshness of one run's pages, or with no run of the list of all runs."""
     if journal is None:
-        return Pulse("nothing", 0)
+        return Freshness("nothing", 0)
     runs = [journal.run(run)] if run else journal.runs()
-    # A driver that dies writes nothing, and only its lease tells.
+    # A driver that dies writes nothing, so its lease is looked at too.
     driven = [each.id for each in runs if each.state == "running" and lease.is_held(journal, each.id)]
     gates = journal.count_open_gates()
     folders = [documents_of(each, location) for each in runs if each.state in ("waiting", "running")]
     edited = [path.stat().st_mtime_ns for folder in filter(None, folders) for path in folder.glob(REQUIREMENT)]
     facts = ([each.updated for each in runs], driven, gates, edited, driven and time.time() // TICK_SECONDS)
-    return Pulse(hashlib.sha256(repr(facts).encode()).hexdigest()[:16], gates)
+    return Freshness(hashlib.sha256(repr(facts).encode()).hexdigest()[:16], gates)

@@ -1,4 +1,4 @@
-"""A long list, a page at a time."""
+"""What a view needs to render a page: the request, the run's progress, and paging."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class Pager:
+    """One page of a long list. Pages are numbered from 1."""
+
     def __init__(self, total: int, size: int, wanted: int) -> None:
         self.total = total
         self.last = max(1, -(-total // size))
@@ -30,28 +32,36 @@ class Pager:
 KEPT = 16
 
 
-class Folds:
+class ProgressCache:
+    """The `Progress` of recently shown works, kept so that a request only has to read the new events."""
+
     def __init__(self) -> None:
-        self._fold_of = lru_cache(KEPT)(lambda _run: (threading.Lock(), Progress()))
+        self._entry_of = lru_cache(KEPT)(lambda _run: (threading.Lock(), Progress()))
 
     @contextmanager
     def current(self, target: RunRef) -> Iterator[Progress]:
-        """No other request changes it meanwhile."""
-        lock, progress = self._fold_of(target.id)
+        """A work's current progress, locked so that no other request changes it meanwhile."""
+        lock, progress = self._entry_of(target.id)
         with lock:
             progress.catch_up(target.journal, target.id)
             yield progress
 
 
-class Visit(ExitStack):
+class PageContext(ExitStack):
+    """One request for a page. It loads the run's status and progress on first use."""
+
     def __init__(
-        self, background: BackgroundRuns, folds: Folds, path: Mapping[str, str], query: Mapping[str, str]
+        self,
+        background: BackgroundRuns,
+        progress_cache: ProgressCache,
+        path: Mapping[str, str],
+        query: Mapping[str, str],
     ) -> None:
         super().__init__()
         self.background = background
         self.path = path
         self.query = query
-        self._folds = folds
+        self._progress_cache = progress_cache
 
     @cached_property
     def target(self) -> RunRef:
@@ -64,23 +74,23 @@ class Visit(ExitStack):
     @cached_property
     def progress(self) -> Progress:
         self.target.require_work()
-        return self.enter_context(self._folds.current(self.target))
+        return self.enter_context(self._progress_cache.current(self.target))
 
     @cached_property
     def tasks(self) -> dict[str, TaskProgress]:
-        """With those that only a draft has so far."""
+        """The work's tasks, including those that are only in a draft so far."""
         draft = self.progress.shown_draft
         drafted = {task.id: TaskProgress(task) for task in draft.tasks} if draft else {}
         return self.progress.tasks | {name: each for name, each in drafted.items() if name not in self.progress.tasks}
 
     @cached_property
     def states(self) -> dict[str, str]:
-        """Of tasks, as `status` shows them: one whose driver has stopped is not running."""
+        """Each task's state as `status` shows it, in which a task whose driver has stopped is not running."""
         seen = {task.id: task.state for task in self.status.tasks}
         return {name: seen.get(name, each.state) for name, each in self.tasks.items()}
 
     def number(self, name: str) -> int:
-        """From the query. 0 if it is missing or is no number."""
+        """A number from the query string, or 0 if it is missing or not a number."""
         given = self.query.get(name, "")
         return int(given) if given.isascii() and given.isdecimal() and len(given) < 10 else 0
 

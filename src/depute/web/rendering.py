@@ -1,4 +1,4 @@
-"""Templates into HTML, in which all text stays text."""
+"""Renders the dashboard's templates, with all text escaped."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from depute.steering import formatting
 
 
 def render(name: str, **values: object) -> str:
-    """Over the whole page, so that no field can be forgotten."""
+    """Render a page. Control codes are stripped from the whole page, so that no field can be forgotten."""
     return text.strip_controls(_TEMPLATES.get_template(f"{name}.html").render(values))
 
 

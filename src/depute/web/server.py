@@ -18,10 +18,13 @@ ADDRESS = "127.0.0.1"
 
 
 class Dashboard:
+    """The dashboard's server."""
+
     def __init__(self, location: Location, port: int = 0) -> None:
-        """It listens from here on, so its address can be handed out before `serve`."""
+        """Start listening, so that the address can be handed out before `serve` is called."""
         self._background = BackgroundRuns(location)
-        _ = self._background.journal  # One that can't be read is reported now, and not on every page.
+        # Open the journal, so that an unreadable one is reported now and not on every page.
+        _ = self._background.journal
         self._socket = _listen(port)
         self._keys = Keys(ADDRESS, self._socket.getsockname()[1])
 
@@ -30,14 +33,14 @@ class Dashboard:
         return f"{self._keys.origin}/?token={self._keys.token}"
 
     def open_browser(self) -> None:
-        """With a code that works once, because any process can read a browser's arguments."""
+        """Open the page with a one-time code, not the token, because any process can read a browser's arguments."""
         # With no display, `webbrowser` would take the terminal over with a text browser.
         if sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
             url = f"{self._keys.origin}/?code={self._keys.new_code()}"
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
     def serve(self) -> None:
-        """Until Ctrl-C, which waits for no connection and no action: the journal is safe at any moment."""
+        """Serve until Ctrl-C. Nothing is waited for then, because the journal is safe at any moment."""
         config = uvicorn.Config(
             application(self._background, self._keys),
             log_level="error",

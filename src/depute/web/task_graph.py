@@ -22,6 +22,8 @@ WIDE, NARROW = 4, 2
 
 @dataclass(frozen=True)
 class Node:
+    """A task at its place in the grid."""
+
     task: Task
     row: int
     column: int
@@ -42,6 +44,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Drawing:
+    """The graph as laid out for one width of screen."""
+
     screen: str
     """`wide`, `narrow` or `any`."""
     nodes: list[Node]
@@ -54,7 +58,7 @@ class Drawing:
 
 
 def in_order(tasks: Sequence[Task]) -> list[Task]:
-    """Layer by layer, and within a layer as planned."""
+    """The tasks layer by layer, and within a layer in the plan's order."""
     depths = dict.fromkeys((task.id for task in tasks), 0)
     with suppress(CycleError):  # A draft and the tasks that it drops can disagree about what comes first.
         for task in graph.in_order(tasks):
@@ -78,7 +82,7 @@ def draw_for_screens(tasks: Sequence[Task]) -> list[Drawing]:
 
 
 def _direct_needs(tasks: Sequence[Task]) -> dict[str, list[str]]:
-    """In building order, and without a dependency that another already implies."""
+    """Each task's dependencies, without those that another implies. The tasks are in building order."""
     ordered = in_order(tasks)
     bits = {task.id: 1 << number for number, task in enumerate(ordered)}
     ancestors: dict[str, int] = defaultdict(int)
@@ -126,5 +130,5 @@ def _edge(source: Node, target: Node, taken: set[tuple[int, int]]) -> str:
 
 
 def _bend(x: int, y: int, to: int) -> str:
-    """Through the space between two rows. A curve, because straight runs would merge and hide which leads where."""
+    """A curve through the space between two rows. Straight lines would merge, and hide which leads where."""
     return f"C{x} {y + LEAD // 2} {to} {y + LEAD // 4} {to} {y + LEAD - 5}v5"

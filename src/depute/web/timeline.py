@@ -16,7 +16,7 @@ _TYPES_OF_PAIRS = ("gate_opened", "gate_answered", "stage_started", "stage_done"
 _OWN_STAGES = ("checks", "proof", "commit", "final", "ci")
 
 _NOTICED_WITHIN = 1
-"""Seconds. A thread says that it queues only after it has waited a little."""
+"""A thread records that it is queued only after waiting up to this many seconds."""
 
 RUN, GATES, CHECKS = "run", "gates", "checks"
 """The lanes that are not threads."""
@@ -24,18 +24,22 @@ RUN, GATES, CHECKS = "run", "gates", "checks"
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of time in which a lane was in one state."""
+
     kind: str
     start: float
     end: float
 
 
 class _Lanes:
+    """Collects the spans of each lane: a thread, the run, its gates or its checks."""
+
     def __init__(self) -> None:
         self.closed: dict[str, list[Span]] = defaultdict(list)
         self.open: dict[tuple[str, str], tuple[str, float]] = {}
 
     def enter(self, lane: str, kind: str | None, moment: float, which: str = "") -> None:
-        """End what it was doing, and begin `kind` if there is one."""
+        """End the lane's open span, and begin one of `kind` unless that is None."""
         if (was := self.open.pop((lane, which), None)) and kind == "queued" and moment - was[1] < _NOTICED_WITHIN:
             moment = was[1]
         elif was:
@@ -44,7 +48,7 @@ class _Lanes:
             self.open[lane, which] = (kind, moment)
 
     def settle(self, state: str, moment: float) -> None:
-        """The driver has stopped, and threads get no event for that."""
+        """Close or pause the open spans when the driver stops, since threads get no event for that."""
         for (lane, which), (kind, _) in list(self.open.items()):
             if lane == RUN:
                 continue
@@ -55,7 +59,7 @@ class _Lanes:
 
 
 def read(journal: Journal, status: Status) -> tuple[dict[str, list[Span]], float]:
-    """Those of every lane, and the end of the last."""
+    """The spans of every lane, and the time at which the last one ends."""
     run, lanes = status.run, _Lanes()
     last = run.created
     for row in journal.event_fields(run.id, _TYPES + _TYPES_OF_PAIRS, ("state", "gate", "stage", "task")):
@@ -79,21 +83,25 @@ def read(journal: Journal, status: Status) -> tuple[dict[str, list[Span]], float
 
 COLUMNS = 160
 IDLE_SHARE = 0.05
-"""The most that a stretch with no driver takes, beside the time with one. A night at a gate would leave no room."""
+"""The most width that a stretch with no driver gets, as a share of the driven time. A night would otherwise fill it."""
 
 Stretch = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Bar:
+    """A span as it is drawn."""
+
     kind: str
     x: float
     width: float
-    """Both in percent."""
+    """Like `x`, in percent of the timeline's width."""
     seconds: float
 
 
 class Timeline:
+    """A run's lanes laid out on one time axis, on which idle stretches are shortened."""
+
     def __init__(self, journal: Journal, status: Status, threads: Sequence[ThreadRecord]) -> None:
         run = status.run
         self._spans, end = read(journal, status)
@@ -110,7 +118,7 @@ class Timeline:
         self._places = [100 * place / whole for place in accumulate(lengths, initial=0.0)]
 
     def bars(self, lane: str) -> list[Bar]:
-        """Of a thread, or of `GATES` or `CHECKS`."""
+        """The bars of a thread's lane, or of `GATES` or `CHECKS`."""
         return [self._bar(span) for span in self._lane(lane)]
 
     @property
@@ -135,7 +143,10 @@ class Timeline:
         return peaks
 
     def _lane(self, lane: str) -> Iterator[Span]:
-        """A thread records no change while it waits for its children, so that is read from theirs."""
+        """A lane's spans.
+
+        A thread records nothing while it waits for its children, so that is read from their spans.
+        """
         own = self._spans.get(lane, [])
         if lane in (GATES, CHECKS):
             yield from (Span(lane, *stretch) for stretch in _merged(own))
@@ -143,9 +154,10 @@ class Timeline:
         lent = _merged(span for child in self._children.get(lane, []) for span in self._spans.get(child, []))
         for span in own:
             start = span.start
-            for begin, end in lent if span.kind == "running" else ():
-                if end > start and begin < span.end:
-                    yield from [Span("running", start, begin)] * (begin > start)
+            for begin, end in lent:
+                if span.kind == "running" and end > start and begin < span.end:
+                    if begin > start:
+                        yield Span("running", start, begin)
                     yield Span("delegating", max(begin, start), start := min(end, span.end))
             if start < span.end:
                 yield Span(span.kind, start, span.end)
@@ -159,7 +171,7 @@ class Timeline:
 
 
 def in_tree_order(threads: Iterable[ThreadRecord]) -> list[ThreadRecord]:
-    """Each below the one that started it."""
+    """The threads, each directly below the one that started it."""
     paths: dict[str | None, tuple[int, ...]] = {}
     listed = list(threads)
     for number, thread in enumerate(listed):
@@ -178,7 +190,7 @@ def _merged(parts: Iterable[Span]) -> list[Stretch]:
 
 
 def _between(value: float, knots: Sequence[float], images: Sequence[float]) -> float:
-    """Where `value` falls, on the broken line that takes each knot to its image."""
+    """Interpolate linearly: map `value` from the scale of `knots` to that of `images`."""
     right = min(max(bisect_right(knots, value), 1), len(knots) - 1)
     length = knots[right] - knots[right - 1]
     share = min(max((value - knots[right - 1]) / length, 0), 1) if length else 0

@@ -38,6 +38,8 @@ class Use:
 
 @dataclass
 class Entry:
+    """One event in a transcript, with its tool calls if it is a reply."""
+
     record: EventRecord
     event: Event
     uses: list[Use] = field(default_factory=list)
@@ -48,7 +50,10 @@ class Entry:
 
 
 def entries(records: Iterable[EventRecord]) -> list[Entry]:
-    """A result whose call is on an earlier page stands alone."""
+    """The events, with each tool result attached to its call.
+
+    A result whose call is on an earlier page stands alone.
+    """
     found: list[Entry] = []
     unanswered: dict[str, Use] = {}
     for record in records:

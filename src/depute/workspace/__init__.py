@@ -1,1 +1,1 @@
-"""Where work happens: git, worktrees, and the commands that run in them."""
+"""Git, worktrees, the sandbox and the commands that run in them."""

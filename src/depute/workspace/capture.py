@@ -1,4 +1,4 @@
-"""The files in a checkout as a git tree, whatever has been done to them and to its index."""
+"""Captures the files in a checkout as a git tree, whatever an agent has done to them or to the index."""
 
 import os
 import re
@@ -19,12 +19,14 @@ CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypoth
 _LITTER = (*(f"{name}/" for name in CACHES), "*.egg-info/", ".tox/", ".nox/", ".nyc_output/", ".coverage", ".DS_Store")
 WITHOUT_LITTER = tuple(f"--exclude={pattern}" for pattern in _LITTER)
 
-# Faults of one file. Any other, such as a full disk, must stop the capture rather than leave files out of it.
+# Git's errors about one file. Any other error, such as a full disk, must stop the capture instead.
 _REFUSAL = re.compile(r"(open|lstat)\(.*Permission denied|unsupported file type|[Ii]nvalid path|not have a commit")
 
 
 @dataclass(frozen=True)
 class Captured:
+    """A captured tree, with the files and the secrets that were kept out of it."""
+
     tree: str
     refused: list[str]
     """The paths that git would not take, such as an unreadable file. The tree has them as they were before."""
@@ -33,9 +35,9 @@ class Captured:
 
 
 async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[str] = (), *, base: str) -> Captured:
-    """What `index` tracks, as it now is, and the new files that are neither ignored nor `unwanted`.
+    """Store the files that `index` tracks, as they are now, and the new files that are neither ignored nor `unwanted`.
 
-    `banned` paths are left out even if `index` has them. No secret is stored that the commit `base` lacks.
+    `banned` paths are left out even if `index` has them. No secret is stored unless the commit `base` already has it.
     """
     with with_new_index(git) as private:
         if index.exists():
@@ -44,7 +46,7 @@ async def capture(git: Git, index: Path, unwanted: list[str], banned: Iterable[s
             await private("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *literal)
         # Tracked paths first: a file may have become a folder, or a folder a file or a link.
         screen = Screen(private, base)
-        # To look into a submodule, git would obey its settings, which an agent may have written.
+        # Submodules are skipped, because git would obey their settings, which an agent may have written.
         await screen.passed(await private.paths("diff-index", "--name-only", "--ignore-submodules", base, "--"))
         refused = await update(private)
         refused += await add(private, await screen.passed(await new_files(private, unwanted)))
@@ -59,12 +61,12 @@ def with_new_index(git: Git) -> Iterator[Git]:
 
 
 async def new_files(private: Git, unwanted: list[str]) -> list[str]:
-    """The untracked paths that are neither ignored, litter nor `unwanted`. The index gains stand-ins, listed too."""
+    """The untracked paths that are not ignored, litter or `unwanted`, with the stand-ins that `_untracked` adds."""
     return await _untracked(private, [*_LITTER, *map(anchored, unwanted)])
 
 
 def is_litter(path: Path) -> bool:
-    """Whether tools made it and would make it again: its name says so, or it is a folder that is marked as such."""
+    """Whether a path is litter: something that tools made and would make again, such as a cache."""
     is_named = any(fnmatchcase(path.name, pattern.removesuffix("/")) for pattern in (*_LITTER, "*.pyc"))
     return is_named or any(os.path.lexists(path / mark) for mark in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
@@ -85,7 +87,7 @@ async def update(private: Git) -> list[str]:
 
 
 async def add(private: Git, paths: list[str]) -> list[str]:
-    """Returns the paths that git refuses. It takes all or none, so they are found by halving."""
+    """Stage these paths, and return those that git refuses. Git takes all or none, so a failed list is split in two."""
     if not paths:
         return []
     command = ("-c", "core.safecrlf=false", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
@@ -105,7 +107,8 @@ async def _untracked(private: Git, ignored: list[str]) -> list[str]:
     nested = repositories and repositories - await declared_submodules(private)
     if not nested:
         return [path.removesuffix("/") for path in found]
-    # Git looks inside one only if the index has a path there. This path has no file, so it is dropped again.
+    # Git looks inside a nested repository only if the index has a path there. A stand-in has no file, so staging drops
+    # it.
     blob = await private("hash-object", "-w", "--stdin")
     stand_ins = [f"{folder}/.depute-stand-in" for folder in nested]
     await private("update-index", "-z", "--index-info", stdin="".join(f"100644 {blob}\t{p}\0" for p in stand_ins))

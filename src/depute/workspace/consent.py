@@ -1,6 +1,6 @@
-"""What the user has agreed to: what a repository asks for, and running commands with no sandbox.
+"""Records the user's consent: to what a repository's settings ask for, and to running commands with no sandbox.
 
-Both are kept in the user's state folder, which no repository supplies and no sandboxed command can see.
+Consent is kept in the user's state folder, which no repository supplies and no sandboxed command can see.
 """
 
 import hashlib
@@ -11,14 +11,13 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from depute.atomic_write import save
 from depute.errors import UsageError
 from depute.text import listed
-
-if TYPE_CHECKING:
-    from depute.workspace.location import Location
+from depute.workspace.identity import state_home
+from depute.workspace.project import Project
 
 VARIABLE = "DEPUTE_TRUST"
 
@@ -29,11 +28,11 @@ class Permission:
 
     name: str
     value: object
-    """JSON, as it is written: no variable is filled in."""
+    """The setting's JSON value as it is written, with no variable filled in."""
     file: str
-    """The file that asks for it. Empty for a path."""
+    """The file that asks for the permission. Empty if the permission is for a path."""
     effect: str
-    """What it does, in words that follow its name."""
+    """What the permission allows, worded to follow its name in a sentence."""
 
     @property
     def place(self) -> str:
@@ -47,25 +46,25 @@ class Permission:
 class Asker(Protocol):
     """Puts a question to a person. Each method records a yes, and returns whether it was given."""
 
-    def permissions(self, location: "Location", needed: Sequence[Permission]) -> bool: ...
+    def permissions(self, project: Project, needed: Sequence[Permission]) -> bool: ...
 
     def no_sandbox(self, reason: str) -> bool: ...
 
 
 asker: ContextVar[Asker | None] = ContextVar("asker", default=None)
-"""Only the `depute` command sets one, and only until something else has the terminal."""
+"""Asks the person at the terminal, if there is one. The `depute` command sets it, until a run's display starts."""
 
 
-def require(location: "Location", wanted: Iterable[Permission]) -> None:
+def require(project: Project, wanted: Iterable[Permission]) -> None:
     """Raises `UsageError` unless the user has agreed to all of these, or does so now."""
-    if is_given_by_variable() or not (needed := missing(location, wanted)):
+    if is_given_by_variable() or not (needed := missing(project, wanted)):
         return
-    if (person := asker.get()) and person.permissions(location, needed):
+    if (person := asker.get()) and person.permissions(project, needed):
         return
     names = listed([each.place for each in needed], most=6)
     raise UsageError(
         f"This repository asks for what you have not agreed to: {names}. "
-        f"Run `depute trust` in {location.root} to read it and agree. In CI, set {VARIABLE}=1."
+        f"Run `depute trust` in {project.root} to read it and agree. In CI, set {VARIABLE}=1."
     )
 
 
@@ -73,35 +72,35 @@ def is_given_by_variable() -> bool:
     return os.environ.get(VARIABLE) == "1"
 
 
-def missing(location: "Location", wanted: Iterable[Permission]) -> list[Permission]:
-    """Those that the user has not agreed to in any of the repository's checkouts."""
+def missing(project: Project, wanted: Iterable[Permission]) -> list[Permission]:
+    """The wanted permissions that the user has not agreed to in any of the repository's checkouts."""
     distinct = {each.digest: each for each in wanted}
-    agreed = {digest for digests in _read(location).values() for digest in digests} if distinct else set()
+    agreed = {digest for digests in _read(project).values() for digest in digests} if distinct else set()
     return [each for digest, each in distinct.items() if digest not in agreed]
 
 
-def agree(location: "Location", permissions: Iterable[Permission]) -> None:
-    """Agree to just these for the checkout, so that an older setting asks again if it comes back."""
-    others = {root: digests for root, digests in _read(location).items() if Path(root).is_dir()}
-    _write(_record(location), others | {str(location.root): sorted({each.digest for each in permissions})})
+def agree(project: Project, permissions: Iterable[Permission]) -> None:
+    """Replace the checkout's consent with exactly these, so that an older setting asks again if it comes back."""
+    others = {root: digests for root, digests in _read(project).items() if Path(root).is_dir()}
+    _write(_record(project), others | {str(project.root): sorted({each.digest for each in permissions})})
 
 
-def add(location: "Location", permissions: Sequence[Permission]) -> None:
-    """Agree to these as well, for what depute has itself written at the user's word."""
+def add(project: Project, permissions: Sequence[Permission]) -> None:
+    """Add to the checkout's consent. This is for settings that depute itself wrote at the user's request."""
     if permissions:
-        record, root = _read(location), str(location.root)
+        record, root = _read(project), str(project.root)
         record[root] = sorted({*record.get(root, []), *(each.digest for each in permissions)})
-        _write(_record(location), record)
+        _write(_record(project), record)
 
 
-def carry_over(folder: "Location", repository: "Location") -> None:
+def carry_over(folder: Project, repository: Project) -> None:
     """Keep the consent that was given in a plain folder, which depute has now made a repository."""
     if folder.git_dir is None and (record := _read(folder)):
         _write(_record(repository), record)
 
 
-def revoke(location: "Location") -> None:
-    _record(location).unlink(missing_ok=True)
+def revoke(project: Project) -> None:
+    _record(project).unlink(missing_ok=True)
 
 
 def accepts_no_sandbox() -> bool:
@@ -117,12 +116,12 @@ def revoke_no_sandbox() -> None:
     _no_sandbox_record().unlink(missing_ok=True)
 
 
-def _read(location: "Location") -> dict[str, list[str]]:
+def _read(project: Project) -> dict[str, list[str]]:
     """The digests that were agreed to, by checkout. A damaged record agrees to nothing."""
-    if location.git_dir and not location.has_state:  # Asking for its folder would give the repository an identity.
+    if project.git_dir and not project.has_state:  # Asking for its folder would give the repository an identity.
         return {}
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        return {root: list(map(str, digests)) for root, digests in json.loads(_record(location).read_bytes()).items()}
+        return {root: list(map(str, digests)) for root, digests in json.loads(_record(project).read_bytes()).items()}
     return {}
 
 
@@ -133,10 +132,10 @@ def _write(path: Path, record: object) -> None:
     path.chmod(0o600)
 
 
-def _record(location: "Location") -> Path:
-    if location.git_dir is None:
-        return _folder() / f"folder-{_digest(str(location.root))[:16]}.json"
-    return location.state_folder("consent") / "agreed.json"
+def _record(project: Project) -> Path:
+    if project.git_dir is None:
+        return _folder() / f"folder-{_digest(str(project.root))[:16]}.json"
+    return project.state_folder("consent") / "agreed.json"
 
 
 def _no_sandbox_record() -> Path:
@@ -144,9 +143,7 @@ def _no_sandbox_record() -> Path:
 
 
 def _folder() -> Path:
-    import platformdirs
-
-    return platformdirs.user_state_path("depute") / "consent"
+    return state_home() / "consent"
 
 
 def _digest(value: object) -> str:

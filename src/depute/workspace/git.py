@@ -1,4 +1,4 @@
-"""The one place that makes git commands. It starts them too, but for a commit whose hooks must run in a `Shell`."""
+"""Runs git. Every git command is built here, and run here too, except a commit whose hooks must run in a `Shell`."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 from depute.concurrency import in_thread
 from depute.errors import DeputeError, UsageError
 
-# Set when depute is started from a hook or an alias, and they would aim every call at the user's checkout.
+# Git sets these for hooks and aliases. If depute inherited them, every call would act on the user's checkout.
 REDIRECTING_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"})
 
 # Hooks belong to commits and merges, not to depute's own bookkeeping.
@@ -35,6 +35,8 @@ class GitError(DeputeError):
 
 @dataclass(frozen=True)
 class Output:
+    """The exit code and the output of a git command."""
+
     code: int
     stdout: str
     stderr: str
@@ -46,6 +48,8 @@ class Output:
 
 @dataclass(frozen=True)
 class Git:
+    """Git in one folder, with extra environment variables. Call it with a command's arguments."""
+
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict)
 
@@ -66,7 +70,7 @@ class Git:
         return (await self.try_run("rev-parse", "--quiet", "--verify", revision)).stdout.strip() or None
 
     async def is_ancestor(self, commit: str, of: str) -> bool:
-        """A commit counts as its own."""
+        """Whether `commit` is an ancestor of `of`, or is the same commit."""
         return await self.succeeds("merge-base", "--is-ancestor", commit, of)
 
     async def conflicts(self) -> list[str]:
@@ -95,7 +99,7 @@ class Git:
         return await in_thread(self._run, command(*args, hooks=hooks), stdin)
 
     def run_sync(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
-        """For a quick question before anything runs side by side."""
+        """`try_run` for code that is not async. It blocks the event loop, so use it only for quick commands."""
         return self._run(command(*args, hooks=hooks), stdin)
 
     @contextmanager
@@ -142,5 +146,5 @@ def discover(folder: Path) -> tuple[Path, Path] | None:
 
 
 def readable(output: str) -> str:
-    """Output that may hold a file's own bytes, as valid Unicode."""
+    """Git's output as valid Unicode, with any bytes that are not UTF-8 replaced."""
     return os.fsencode(output).decode(errors="replace")

@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import platformdirs
+
 from depute.atomic_write import save
 from depute.workspace import worktree_links
 
@@ -22,15 +24,15 @@ NAME = re.compile(r"[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
-class Seat:
-    """Where a repository is."""
+class Place:
+    """Where a repository is on disk."""
 
     top: Path
-    """The folder that a person would rename or copy."""
+    """The repository's top folder, which is what a person would rename or copy."""
     file: Path
-    """The file that holds its identity."""
+    """The file that holds the repository's identity."""
     inode: int
-    """Of that file's folder. A rename keeps it, and a copy does not."""
+    """The inode of that file's folder. A rename keeps it, and a copy does not."""
 
     @classmethod
     def at(cls, top: Path, file: Path) -> Self:
@@ -47,47 +49,46 @@ class Seat:
 
 
 def state_home() -> Path:
-    import platformdirs
-
     return platformdirs.user_state_path("depute")
 
 
-def claim(seat: Seat, git_dir: Path | None) -> str:
+def claim(place: Place, git_dir: Path | None) -> str:
     """The identity of the repository here. One that has none, or that is a copy of another, is given a new one."""
-    if (name := seat.name) and last_seen(name) == seat:
+    if (name := place.name) and last_seen(name) == place:
         return name
     with locked():
-        seat.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        seat = Seat.at(seat.top, seat.file)
-        name = seat.name if seat.name and holder(seat.name, seat) in (seat, None) else None
+        place.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        place = Place.at(place.top, place.file)
+        name = place.name if place.name and holder(place.name, place) in (place, None) else None
         strays = _own_worktrees(git_dir, name) if git_dir else []
         if name is None:
             name = _inherited_name(strays) or uuid.uuid4().hex[:12]
-            save(seat.file, f"{name}\n".encode(), durable=True)
+            save(place.file, f"{name}\n".encode(), durable=True)
         for stray in strays:
             stray.move_to(state_home() / "worktrees" / name)
-        save(_record(name), json.dumps([str(seat.top), str(seat.file), seat.inode]).encode(), durable=True)
+        save(_record(name), json.dumps([str(place.top), str(place.file), place.inode]).encode(), durable=True)
     return name
 
 
-def last_seen(name: str) -> Seat | None:
+def last_seen(name: str) -> Place | None:
     with suppress(OSError, ValueError):
         top, file, inode = json.loads(_record(name).read_bytes())
-        return Seat(Path(top), Path(file), inode)
+        return Place(Path(top), Path(file), inode)
     return None
 
 
-def holder(name: str, claimant: Seat | None = None) -> Seat | None:
-    """The repository that has this identity: the original if that is found, or else the nearest thing to it.
+def holder(name: str, claimant: Place | None = None) -> Place | None:
+    """Where the repository with this identity now is: the original if it can be found, or else its best successor.
 
-    That is one restored at its path, or the `claimant`, which may have been moved here from another disk.
+    A successor is a repository restored at the same path, or the `claimant`, which may have been moved from another
+    disk.
     """
     if (last := last_seen(name)) is None:
         return None
-    nearest = [seat for seat in (Seat.at(last.top, last.file), claimant) if seat and seat.name == name]
+    nearest = [place for place in (Place.at(last.top, last.file), claimant) if place and place.name == name]
     if claimant and nearest and nearest[0].file.parent.samefile(claimant.file.parent):
         nearest = [claimant]  # One folder, reached by two paths.
-    originals = (seat for seat in _with_neighbours(nearest, last) if seat.inode == last.inode and seat.name == name)
+    originals = (place for place in _with_neighbours(nearest, last) if place.inode == last.inode and place.name == name)
     return next(originals, None) or next(iter(nearest), None)
 
 
@@ -111,30 +112,35 @@ def locked() -> Iterator[None]:
         os.close(descriptor)
 
 
-def _with_neighbours(seats: list[Seat], last: Seat) -> Iterator[Seat]:
-    """These seats, and then each place to which the repository may have been renamed."""
-    yield from seats
+def _with_neighbours(places: list[Place], last: Place) -> Iterator[Place]:
+    """These places, and then each sibling folder, to which the repository may have been renamed."""
+    yield from places
     with suppress(OSError):
         for top in last.top.parent.iterdir():
             with suppress(OSError):
-                yield Seat.at(top, top / last.file.relative_to(last.top))
+                yield Place.at(top, top / last.file.relative_to(last.top))
 
 
 def _own_worktrees(git_dir: Path, name: str | None) -> list[worktree_links.Link]:
-    """The worktrees that are this repository's, and filed under another name. Its records of others' are dropped."""
+    """This repository's worktrees that are filed under another identity.
+
+    Its records of other repositories' are dropped.
+    """
     own = []
     for link in worktree_links.links(git_dir, state_home() / "worktrees"):
         if link.project == name:
             continue
         if holder(link.project) or link.leads_elsewhere:
-            link.drop()  # It came with a copy, where `git worktree repair` would take the worktree from the original.
+            # The record came with a copy. If it stayed, `git worktree repair` would take the worktree from the
+            # original.
+            link.drop()
         elif link.folder.is_dir():
             own.append(link)
     return own
 
 
 def _inherited_name(own: list[worktree_links.Link]) -> str | None:
-    """The name of a folder that holds only this repository's worktrees, so that they can stay where they are."""
+    """The name of a state folder that holds only this repository's worktrees. Adopting that name saves moving them."""
     folders = {link.folder for link in own}
     projects = sorted({folder.parent.parent for folder in folders})
     tracked = {each.name: {path.with_suffix("") for path in each.glob("*/*-*/")} for each in projects}

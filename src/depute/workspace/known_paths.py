@@ -34,7 +34,7 @@ _DEFAULTS = {
 
 TEMPORARY = "/tmp /var/tmp $TMPDIR $XDG_RUNTIME_DIR"
 
-# The sandbox hides the whole home. These stay hidden where it is open, as when an agent works in it.
+# The sandbox usually hides the whole home. These stay hidden even when the home is open, as when an agent works there.
 CREDENTIALS = """
     ~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd
     ~/.netrc ~/.git-credentials $XDG_CONFIG_HOME/git/credentials $XDG_CACHE_HOME/git/credential ~/.git-credential-cache
@@ -47,7 +47,7 @@ CREDENTIALS = """
     ~/.mozilla $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium ~/.bash_history ~/.zsh_history
 """
 
-# Each signs, unlocks or runs something outside the sandbox for whoever connects.
+# Sockets that sign, unlock or run something outside the sandbox for whoever connects.
 SOCKETS = """
     $SSH_AUTH_SOCK /run/docker.sock /run/podman /run/containerd /run/dbus /run/systemd/private
     $XDG_RUNTIME_DIR/bus $XDG_RUNTIME_DIR/systemd $XDG_RUNTIME_DIR/gnupg $XDG_RUNTIME_DIR/keyring
@@ -67,7 +67,7 @@ as_path = lru_cache(maxsize=4096)(Path)
 
 
 def path_of(template: str, env: Mapping[str, str]) -> Path | None:
-    """With `~` and `$NAME` filled in. None if a variable is not set and has no usual value."""
+    """The path with `~` and `$NAME` filled in. None if a variable is not set and has no usual value."""
     filled = _filled(template, env)
     return None if filled is None else as_path(filled)
 
@@ -98,7 +98,7 @@ def with_home(text: str, env: Mapping[str, str]) -> str:
 
 
 def database_sockets() -> list[Path]:
-    """Those on which a local database listens now. Many lie in the temporary folder, which the sandbox hides."""
+    """The sockets of local databases. Many are in the temporary folder, which the sandbox would hide."""
     listed = os.fsdecode(Path("/proc/net/unix").read_bytes())
     paths = {*re.findall(r"(?m) (/.+)$", listed), *(f"/tmp/{name}" for name in os.listdir("/tmp"))}  # noqa: PTH208
     named = (Path(path) for path in paths if _DATABASE_SOCKET.fullmatch(path.rpartition("/")[2]))
@@ -106,7 +106,7 @@ def database_sockets() -> list[Path]:
 
 
 def private_folder() -> Path:
-    """For the keys and sockets of programs at work. It is hidden from every sandbox."""
+    """The folder for the keys and sockets of running agent programs. It is hidden from every sandbox."""
     # A socket's whole path must fit in about 100 bytes.
     folder = Path("/tmp" if len(tempfile.gettempdir()) > 60 else tempfile.gettempdir(), f"depute-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)

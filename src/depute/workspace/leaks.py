@@ -1,4 +1,4 @@
-"""Keeping secrets out of git: out of the files that are saved, and out of the commits that hooks have had a hand in."""
+"""Keeps secrets out of git: out of saved files, and out of commits that a hook has changed."""
 
 import os
 import re
@@ -29,9 +29,11 @@ _OVERLAP = 1 << 16
 
 @dataclass(frozen=True)
 class Leak:
+    """A secret that was found in a file."""
+
     path: str
     name: str
-    """The secret's name. Its value is never told."""
+    """The secret's name. Its value is never shown."""
 
 
 def described(leaks: Sequence[Leak]) -> str:
@@ -39,10 +41,10 @@ def described(leaks: Sequence[Leak]) -> str:
 
 
 def committed(git: Git, texts: Iterable[str], *commits: str) -> set[str]:
-    """Those of `texts` that the files of these commits hold, or have in their names."""
+    """The `texts` that occur in the files, or the file names, of these commits."""
     if not (wanted := set(texts)):
         return set()
-    # On standard input, because every user of the machine can read a command line.
+    # The texts go on standard input, because every user of the machine can read a command line.
     options = ("-ahoF", "--no-textconv", "--no-recurse-submodules", "--no-line-number", "--no-column", "--no-color")
     found = git.run_sync("grep", *options, "-f", "-", *commits, "--", stdin="\n".join(wanted)).stdout
     names = (git.run_sync("ls-tree", "-rz", "--full-tree", "--name-only", commit).stdout for commit in commits)
@@ -51,7 +53,7 @@ def committed(git: Git, texts: Iterable[str], *commits: str) -> set[str]:
 
 
 async def in_commit(git: Git, commit: str, since: str) -> list[Leak]:
-    """The secrets that a commit adds to `since`, in its message or its files. Those that it merges in don't count."""
+    """The secrets that a commit adds to `since`, in its message or its files, except those of a merged-in parent."""
     if not masking.known():
         return []
     message = await git("log", "--first-parent", "--no-show-signature", "--format=%B", f"{since}..{commit}", "--")
@@ -71,7 +73,7 @@ async def in_commit(git: Git, commit: str, since: str) -> list[Leak]:
 
 def is_suspect(folder: Path, path: str) -> bool:
     """Whether a file or its name holds a secret, or the note that stands for one."""
-    with suppress(OSError):  # Git can't read it either.
+    with suppress(OSError):  # Git can't read such a file either, so it won't be stored.
         texts = (os.fsdecode(chunk).replace("\0", "") for chunk in _chunks(folder / path))
         return any(masking.found_in(f"{path}\n{text}") or _NOTES.search(f"{path}\n{text}") for text in texts)
     return False
@@ -85,12 +87,12 @@ class Screen:
     """
 
     git: Git
-    """With an index of its own."""
+    """A git that has a private index."""
     base: str
     leaks: list[Leak] = field(default_factory=list)
 
     async def passed(self, paths: list[str]) -> list[str]:
-        """Those of `paths` that git may add as they are. The others are staged, and git will leave them alone."""
+        """The `paths` that git may add as they are. The others are staged here with notes, and `git add` skips them."""
         suspects = await in_thread(lambda: [path for path in paths if is_suspect(self.git.folder, path)])
         staged = {path for path in suspects if await self._stage_without_secrets(path)}
         return [path for path in paths if path not in staged]
@@ -118,7 +120,7 @@ class Screen:
         filters = "--no-filters" if stat.S_ISLNK(mode) else f"--path={path}"
         blob = await self.git("-c", "core.safecrlf=false", "hash-object", "-w", filters, "--stdin", stdin=content)
         await self.git("update-index", "--replace", "-z", "--index-info", stdin=f"{kind} {blob}\t{path}\0")
-        # It fails only for a path that git did not take, and will not take with the secret in it either.
+        # This fails only for a path that git refused above, and it would refuse the file with the secret too.
         await self.git.try_run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=path)
 
 
@@ -126,14 +128,14 @@ def _with_notes(text: str, secrets: Iterable[Secret]) -> str:
     for secret in secrets:
         note = _NOTE.format(name=re.sub(r"[^\w .,-]+", "-", secret.name, flags=re.ASCII))
         text = re.sub(secret.pattern, note, text)
-        if "\0" in text:  # As UTF-16 spells it, and then as any wider encoding does.
+        if "\0" in text:  # The text may be UTF-16, or a wider encoding, which puts NUL bytes between the letters.
             text = text.replace("\0".join(secret.text), "\0".join(note))
             text = re.sub("\0*".join(map(re.escape, secret.text)), note, text)
     return text
 
 
 def _chunks(file: Path) -> Iterator[bytes]:
-    """What git would store for it, if it is a file or a link."""
+    """The bytes that git would store for a file or a link, in overlapping chunks."""
     if file.is_symlink():
         yield os.fsencode(file.readlink())
     elif file.is_file():

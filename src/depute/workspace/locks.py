@@ -12,7 +12,7 @@ POLL_SECONDS = 0.01
 
 @contextmanager
 def try_lock(folder: Path) -> Iterator[int | None]:
-    """The folder's descriptor, or None if someone else holds the lock."""
+    """Try to lock a folder. Yield its descriptor, or None if another process holds the lock."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield descriptor if _take(descriptor) else None

@@ -8,7 +8,7 @@ from depute import config
 from depute.config import FILE_NAME, Settings, Table
 from depute.workspace import consent, untracked
 from depute.workspace.consent import Permission
-from depute.workspace.location import Location
+from depute.workspace.project import Project
 
 EFFECTS = {
     "sandbox": "lets agents' commands do all that you can",
@@ -31,21 +31,21 @@ HARMLESS = {
     # These two need consent for each path that leads out of the repository.
     *("references", "workspace.copy"),
 }
-"""The settings that need none. One that is in neither list needs consent."""
+"""The settings that need no consent. A setting that is in neither list needs it."""
 
 
-def load(location: Location, *only: str) -> Settings:
+def load(project: Project, *only: str) -> Settings:
     """Today's settings. Raises `UsageError` if they need a consent that the user has not given.
 
     With `only`, just those tables are taken and need consent, and the rest have their defaults.
     """
-    settings = config.read_unchecked(location.root)
+    settings = config.read_unchecked(project.root)
     if not only:
-        consent.require(location, permissions(settings, location.root))
+        consent.require(project, permissions(settings, project.root))
         return settings
     part = Settings().model_copy(update={name: getattr(settings, name) for name in only})
-    copied = _copied(part, location.root) if "workspace" in only else []
-    consent.require(location, [*_in_table(part, ""), *copied])
+    copied = _copied(part, project.root) if "workspace" in only else []
+    consent.require(project, [*_in_table(part, ""), *copied])
     return part
 
 

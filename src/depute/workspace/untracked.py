@@ -19,7 +19,7 @@ INCLUDE_FILE = ".worktreeinclude"
 
 
 async def listed(checkout: Path, settings: Settings) -> list[str]:
-    """Only what git doesn't track, or a file that a task deleted would come back."""
+    """The files to copy from the checkout. Tracked ones are excluded, or a file that a task deleted would come back."""
     return await untracked(Git(checkout), await in_thread(named, checkout, settings), checkout)
 
 
@@ -30,7 +30,10 @@ def named(checkout: Path, settings: Settings) -> list[str]:
 
 
 async def untracked(git: Git, names: list[str], checkout: Path) -> list[str]:
-    """Those of `names` that `git` doesn't track. For a folder with tracked files, the rest of it in `checkout`."""
+    """The `names` that `git` doesn't track.
+
+    A partly tracked folder is replaced by its untracked entries in `checkout`.
+    """
     if not names:
         return []
     tracked = set(await git.paths("ls-files"))
@@ -69,7 +72,7 @@ def discard(names: Iterable[str], folder: Path) -> None:
 
 
 def delete_folder(folder: Path) -> None:
-    """Even with read-only folders inside, such as Go's module cache has."""
+    """Delete a folder, even one with read-only folders inside, as Go's module cache has."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.is_dir() and not folder.is_symlink():
         folder.chmod(0o700)
@@ -81,7 +84,7 @@ def delete_folder(folder: Path) -> None:
 
 
 def _included(checkout: Path) -> list[str]:
-    """As in Claude Code, a file must be both listed and ignored."""
+    """The files that the include file names. As in Claude Code, a file must be both listed there and ignored."""
     if not (checkout / INCLUDE_FILE).is_file():
         return []
     git = Git(checkout)

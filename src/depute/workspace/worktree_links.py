@@ -13,8 +13,10 @@ from depute.workspace.worktree_state import WorktreeState
 
 @dataclass(frozen=True)
 class Link:
+    """A worktree, paired with git's record of it."""
+
     record: Path
-    """Its folder in the repository's git directory."""
+    """The worktree's folder in the repository's git directory."""
     folder: Path
     """The worktree, as in `worktrees/PROJECT/WORK-01/agent-1`."""
 

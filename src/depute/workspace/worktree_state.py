@@ -10,6 +10,8 @@ from depute.atomic_write import save
 
 @dataclass
 class WorktreeState:
+    """A worktree's owner, and the files in it that depute or `setup` put there."""
+
     git_dir: str = ""
     owner: str | None = None
     manifests: str | None = None
@@ -21,11 +23,11 @@ class WorktreeState:
     copied: list[str] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
     set_up_inside: dict[str, str] = field(default_factory=dict)
-    """The files in submodules that differed from their commits before the agent began, each with a mark of how."""
+    """The files in submodules that differed from their commits before the agent began, each with its size and time."""
     is_watched: bool = False
-    """Whether it may hold files of an agent's that a capture does not take."""
+    """Whether the worktree may hold an agent's files that a capture would not include, such as ignored ones."""
     assigned_at: float = 0
-    """When it was given to its owner. Files that have changed since are the owner's."""
+    """When the worktree was given to its owner. Files that have changed since then are the owner's."""
 
     @classmethod
     def load(cls, file: Path) -> Self:

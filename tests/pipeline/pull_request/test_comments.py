@@ -2,7 +2,7 @@ import pytest
 
 from depute.journal.records import Gate, Question
 from depute.pipeline.documents.templating import render
-from depute.pipeline.pull_request.comments import Reply
+from depute.pipeline.pull_request.posts import Reply
 
 
 @pytest.mark.parametrize(

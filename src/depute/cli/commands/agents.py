@@ -7,10 +7,15 @@ from typing import Annotated
 
 import typer
 
+from depute.agents import rosters
+from depute.agents.catalog import Catalog
 from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
 from depute.errors import UsageError
+from depute.pipeline import roles
+from depute.runtime.startup.pinned import BUILT_IN_ROLES, kept_versions
 from depute.text import one_line, strip_controls
+from depute.workspace.location import locate
 
 app = typer.Typer(no_args_is_help=True, help="List and show agent definitions.")
 
@@ -21,8 +26,6 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List the agents, with their versions and problems."""
-    from depute.agents.catalog import Catalog
-    from depute.workspace.location import locate
 
     if folder and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
@@ -45,11 +48,6 @@ def list_(
 @app.command()
 def show(name: Annotated[str, typer.Argument(help="A name, or NAME@VERSION.")], as_json: AsJson = False) -> None:
     """Show an agent or a built-in role as depute understands it."""
-    from depute.agents import rosters
-    from depute.agents.catalog import Catalog
-    from depute.pipeline import roles
-    from depute.runtime.startup.pinned import BUILT_IN_ROLES, kept_versions
-    from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     catalog = Catalog.of(location.root)

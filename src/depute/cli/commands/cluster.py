@@ -1,5 +1,6 @@
 """Commands for a cluster."""
 
+import asyncio
 import json
 import time
 from contextlib import suppress
@@ -9,9 +10,12 @@ from typing import Annotated
 import typer
 
 from depute.cli.options import AsJson
+from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import dim, echo
+from depute.cluster.copy_journal import move_in
 from depute.errors import needing
 from depute.text import count, one_line
+from depute.workspace.location import locate
 
 
 def worker(
@@ -19,10 +23,6 @@ def worker(
     runs: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs to drive at once.")] = 20,
 ) -> None:
     """Carry out the cluster's runs, tasks and rows in this clone, until it is stopped."""
-    import asyncio
-
-    from depute.cli.signals import stop_on_signals
-    from depute.workspace.location import locate
 
     with needing("cluster"):
         from depute.cluster.worker import serve
@@ -43,10 +43,6 @@ def worker(
 
 def copy_journal(as_json: AsJson = False) -> None:
     """Copy this repository's own journal into the cluster's empty one, and push the commits that it names."""
-    import asyncio
-
-    from depute.cluster.copy_journal import move_in
-    from depute.workspace.location import locate
 
     rows = asyncio.run(move_in(locate(Path.cwd())))
     copied = f"Copied {count(rows['runs'], 'run')}, with {count(rows['events'], 'event')}. The original is unchanged."

@@ -1,24 +1,29 @@
 """`depute doctor`: the preflight, with each result explained."""
 
+import asyncio
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
+from depute.config import Settings
+from depute.detection.trial import Trial, prove
 from depute.errors import UsageError
 from depute.journal.records import Json
+from depute.pipeline import preflight, roles
+from depute.pipeline.state.request import WorkOptions
+from depute.runtime.startup import cluster_preflight, startup_notes
+from depute.runtime.startup.resources import RunResources
 from depute.text import strip_controls
-
-if TYPE_CHECKING:
-    from depute.config import Settings
-    from depute.runtime.startup.resources import RunResources
-    from depute.workspace.location import Location
+from depute.workspace import trusted_settings
+from depute.workspace.branches.cluster_remote import ClusterRemote
+from depute.workspace.location import Location, locate
 
 _MARKS = {"ok": styled("✓", "green"), "warning": styled("!", "yellow"), "failed": styled("✗", "red")}
 
@@ -40,14 +45,6 @@ def doctor(
 
 
 def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
-    import asyncio
-
-    from depute.pipeline import preflight, roles
-    from depute.pipeline.state.request import WorkOptions
-    from depute.runtime.startup import startup_notes
-    from depute.runtime.startup.resources import RunResources
-    from depute.workspace import trusted_settings
-    from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     repository = _tried(
@@ -84,11 +81,7 @@ def _on_workers(finding: Json) -> Json:
     return finding | {"state": "warning", "detail": f"{finding['detail']} Only a worker needs that."}
 
 
-def _cluster(location: "Location") -> Iterator[Json]:
-    import asyncio
-
-    from depute.runtime.startup import cluster_preflight
-    from depute.workspace.branches.cluster_remote import ClusterRemote
+def _cluster(location: Location) -> Iterator[Json]:
 
     if cluster := location.cluster:
         yield _tried("journal", partial(cluster_preflight.journal, cluster))
@@ -96,11 +89,7 @@ def _cluster(location: "Location") -> Iterator[Json]:
         yield _tried("remote", lambda: asyncio.run(cluster_preflight.remote(ClusterRemote(location, cluster.remote))))
 
 
-def _project(location: "Location", settings: "Settings", quick: bool) -> Iterator[Json]:
-    import asyncio
-
-    from depute.detection import trial as proving
-    from depute.pipeline import preflight
+def _project(location: Location, settings: Settings, quick: bool) -> Iterator[Json]:
 
     with asyncio.Runner() as runner:
         try:
@@ -109,17 +98,16 @@ def _project(location: "Location", settings: "Settings", quick: bool) -> Iterato
             yield {"name": "project", "state": "failed", "detail": str(error)}
             return
         if not quick:
-            trials = proving.prove(location, settings, runner.run(preflight.check_repository(location)))
+            trials = prove(location, settings, runner.run(preflight.check_repository(location)))
 
-            async def following() -> proving.Trial | None:
+            async def following() -> Trial | None:
                 return await anext(trials, None)
 
             while trial := runner.run(following()):
                 yield asdict(trial)
 
 
-def _describe_role(resources: "RunResources", role: str) -> str:
-    from depute.runtime.startup import startup_notes
+def _describe_role(resources: RunResources, role: str) -> str:
 
     resources.probe([role])
     agent = resources.config.agent(role)

@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 from depute.cli import completion
+from depute.cli.foreground import carry_on
 from depute.cli.options import AsJson, NoRun, RunId, typed
 from depute.cli.terminal import echo
 from depute.journal.records import Answer, Gate
+from depute.runtime import gates
+from depute.steering import actions
+from depute.steering.run_ref import RunRef
 
 WhichGate = Annotated[
     str | None,
@@ -18,7 +22,6 @@ WhichGate = Annotated[
 
 def approve(run: RunId, gate: WhichGate = None, no_run: NoRun = False, as_json: AsJson = False) -> None:
     """Approve the open gate, with your edits to its documents. At a question, take the recommendation."""
-    from depute.runtime import gates
 
     _reply(run, gate, gates.approval, no_run, as_json)
 
@@ -31,7 +34,6 @@ def reject(
     as_json: AsJson = False,
 ) -> None:
     """Send the open gate back with a note."""
-    from depute.runtime import gates
 
     _reply(run, gate, lambda _: gates.rejection(note), no_run, as_json)
 
@@ -45,19 +47,15 @@ def answer(
     as_json: AsJson = False,
 ) -> None:
     """Answer an open question."""
-    from depute.runtime import gates
 
     _reply(run, gate, lambda asked: gates.choice(asked, choice, note), no_run, as_json)
 
 
 def _reply(run: str, wanted: str | None, compose: Callable[[Gate], Answer], no_run: bool, as_json: bool) -> None:
-    from depute.cli.foreground import carry_on
-    from depute.steering import actions
-    from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
     driver = actions.answer(target, wanted, compose, no_run=no_run)
     if driver is None:
-        rest = f" The process that drives {target.id} will take it from here." * target.is_driven
+        rest = f" The process that drives {target.id} will take it from here." if target.is_driven else ""
         echo(f"Recorded.{rest}", err=True)
     carry_on(target, driver, as_json)

@@ -1,23 +1,22 @@
 """`depute gc`: removing the worktrees whose work is saved, and what repositories that are gone have left."""
 
+import asyncio
 import json
 from pathlib import Path
 
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
+from depute.jobs import gone_repositories
+from depute.journal import lease
+from depute.journal.database import JournalError
+from depute.journal.store import Journal
 from depute.text import count, strip_controls
+from depute.workspace.location import locate
+from depute.workspace.worktrees.gc import sweep
 
 
 def gc(as_json: AsJson = False) -> None:
     """Remove saved worktrees, and what deleted repositories left. Branches and saved attempts are never removed."""
-    import asyncio
-
-    from depute.jobs import gone_repositories
-    from depute.journal import lease
-    from depute.journal.database import JournalError
-    from depute.journal.store import Journal
-    from depute.workspace.location import locate
-    from depute.workspace.worktrees.gc import sweep
 
     location = locate(Path.cwd())
 
@@ -26,7 +25,8 @@ def gc(as_json: AsJson = False) -> None:
             journal = Journal.existing(location.journal)
             return journal is not None and lease.is_held(journal, run)
         except JournalError:
-            return False  # As on a full disk, where this command is needed most. A worktree in use is locked anyway.
+            # The journal fails on a full disk, where gc is needed most. A worktree in use is locked anyway.
+            return False
 
     # This repository comes first: if it has moved, it would otherwise be taken for one that is gone.
     ours = asyncio.run(sweep(location, is_driven)) if location.has_state else []

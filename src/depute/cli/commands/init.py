@@ -3,22 +3,19 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from depute import config, detection
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
+from depute.config import Settings
+from depute.detection import settings_file
 from depute.text import strip_controls
-
-if TYPE_CHECKING:
-    from depute.config import Settings
+from depute.workspace import consent, trusted_settings
+from depute.workspace.location import locate
 
 
 def init(as_json: AsJson = False) -> None:
     """Write depute.toml with the checks and the setup that are detected here. What it already has is kept."""
-    from depute import config, detection
-    from depute.detection import settings_file
-    from depute.workspace import consent, trusted_settings
-    from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     location.require_repository()
@@ -43,7 +40,7 @@ def init(as_json: AsJson = False) -> None:
     return echo(strip_controls("\n".join(lines)))
 
 
-def _rows(settings: "Settings") -> Iterator[str]:
+def _rows(settings: Settings) -> Iterator[str]:
     rows = [(f"check {name}", check.run) for name, check in settings.checks.items()]
     rows += [("setup", settings.workspace.setup or ""), ("copy", ", ".join(settings.workspace.copied))]
     width = max(len(label) for label, _ in rows)

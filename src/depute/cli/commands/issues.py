@@ -1,15 +1,21 @@
 """Commands that take their work from a forge."""
 
+import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from depute.cli.foreground import drive
 from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, typed
 from depute.errors import UsageError
-
-if TYPE_CHECKING:
-    from depute.runtime.driver import Driver
+from depute.forges import connection
+from depute.journal.lease import Busy
+from depute.pipeline import preflight
+from depute.pipeline.issues import intake, start_batch
+from depute.runtime.driver import Driver
+from depute.workspace import trusted_settings
+from depute.workspace.location import locate
 
 Merge = Annotated[bool, typer.Option("--merge", help="Merge the pull request once it is reviewed and green.")]
 
@@ -27,20 +33,11 @@ def work_on(
     as_json: AsJson = False,
 ) -> None:
     """Take an issue to a reviewed, green pull request. Given again, it carries on."""
-    import asyncio
-
-    from depute.cli.foreground import drive
-    from depute.forges import connection
-    from depute.journal.lease import Busy
-    from depute.pipeline import preflight
-    from depute.pipeline.issues import intake
-    from depute.workspace import trusted_settings
-    from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     options = intake.Options(auto=auto, quick=quick, merge=merge, no_checks=no_checks)
 
-    async def take() -> "Driver":
+    async def take() -> Driver:
         await preflight.check_repository(location)
         async with connection.connect(location.root, trusted_settings.load(location).forge) as forge:
             number = forge.address.number(issue)
@@ -65,11 +62,6 @@ def orchestrate(
     as_json: AsJson = False,
 ) -> None:
     """Work on many issues at once, in the order that their dependencies and files allow, under one budget."""
-    import asyncio
-
-    from depute.cli.foreground import drive
-    from depute.pipeline.issues import intake, start_batch
-    from depute.workspace.location import locate
 
     location = locate(Path.cwd())
     options = intake.Options(auto=auto, quick=quick, merge=merge, no_checks=no_checks)

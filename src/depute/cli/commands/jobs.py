@@ -1,18 +1,21 @@
 """Commands that use the runtime without the pipeline."""
 
+import asyncio
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from depute.cli.foreground import drive
 from depute.cli.options import AsJson, Budget, RunId, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
+from depute.jobs import map_input, start
+from depute.jobs.spec import AgentJob, FlowJob, JobSpec, MapJob
+from depute.steering.run_ref import RunRef
 from depute.text import count, one_line
-
-if TYPE_CHECKING:
-    from depute.jobs.spec import AgentJob, FlowJob, MapJob
+from depute.workspace.location import locate
 
 AgentName = Annotated[str, typer.Argument(help="An agent's name, or NAME@VERSION.", callback=typed)]
 Auto = Annotated[bool, typer.Option("--auto", help="Take recommended choices. Confirmations still wait.")]
@@ -26,7 +29,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Give a job to an agent, in the current folder."""
-    from depute.jobs.spec import AgentJob
 
     _start(AgentJob(agent=agent, text=text), auto, budget, as_json)
 
@@ -38,9 +40,6 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Continue a finished thread, with all that it knew."""
-    from depute.cli.foreground import drive
-    from depute.jobs import start
-    from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
     if target.kind == "work":
@@ -63,8 +62,6 @@ def map_(
     as_json: AsJson = False,
 ) -> None:
     """Give an agent one job for each row of a file."""
-    from depute.jobs import map_input
-    from depute.jobs.spec import MapJob
 
     if out and out.suffix.lower() not in (".csv", ".jsonl"):
         raise UsageError(f"--out takes a .csv or .jsonl file, not {out}.")
@@ -87,7 +84,6 @@ def flow(
     as_json: AsJson = False,
 ) -> None:
     """Run a script that calls agents. It can wait for a person, and resumes after a crash or an edit."""
-    from depute.jobs.spec import FlowJob
 
     pairs = [(typed(argument) or "").partition("=") for argument in arguments or []]
     if malformed := [name for name, equals, _ in pairs if not equals]:
@@ -95,13 +91,7 @@ def flow(
     _start(FlowJob(file=file.resolve(), arguments={name: value for name, _, value in pairs}), auto, budget, as_json)
 
 
-def _start(job: "AgentJob | MapJob | FlowJob", auto: bool, budget: float | None, as_json: bool) -> None:
-    import asyncio
-
-    from depute.cli.foreground import drive
-    from depute.jobs import start
-    from depute.jobs.spec import JobSpec
-    from depute.workspace.location import locate
+def _start(job: AgentJob | MapJob | FlowJob, auto: bool, budget: float | None, as_json: bool) -> None:
 
     location = locate(Path.cwd())
     driver = asyncio.run(start.start_job(location, JobSpec(job=job, folder=Path.cwd(), auto=auto), budget))

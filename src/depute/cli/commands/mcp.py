@@ -1,9 +1,12 @@
 """The command that an MCP client starts."""
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from depute.mcp_server.server import serve
 
 
 def mcp(
@@ -13,8 +16,5 @@ def mcp(
     ] = Path(),
 ) -> None:
     """Serve MCP on standard input and output, for Claude Code, Codex or another client."""
-    import asyncio
-
-    from depute.mcp_server.server import serve
 
     asyncio.run(serve(folder.resolve()))

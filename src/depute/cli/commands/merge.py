@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Iterator
 
+from depute.cli import report
+from depute.cli.options import AsJson, RunId
 from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import dim, echo
 from depute.config import Settings
 from depute.errors import DeputeError, Paused
-from depute.pipeline import start
+from depute.pipeline import stored_work
 from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request
 from depute.pipeline.work import lineage_of
 from depute.runtime.reporting.status import Status
+from depute.steering import dispatch
 from depute.steering.run_ref import RunRef
 from depute.text import count, strip_controls
 from depute.workspace.branches import merge as git_merge
@@ -24,7 +27,19 @@ SHOWN_LINES = 20
 LONGEST_LINE = 300
 
 
-def merge_work(work: RunRef) -> str:
+def merge(run: RunId, as_json: AsJson = False) -> None:
+    """Bring a work's branch into the current one, whole or not at all, unless the merged files fail a check."""
+
+    target = RunRef.named(run)
+    target.require_work()
+    target.require_idle()
+    dispatch.catch_up(target)
+    echo(_merge_work(target), err=as_json)
+    if as_json:
+        report.show(target, as_json)
+
+
+def _merge_work(work: RunRef) -> str:
     """Merge the work's branch whole, and say what happened. Raises `DeputeError` if nothing was changed."""
     branch = Branch.of(work.location, work.id)
     try:
@@ -46,20 +61,20 @@ def merge_work(work: RunRef) -> str:
 
 
 async def _prepare_and_check(work: RunRef, branch: Branch) -> tuple[Merge | None, list[CheckResult] | None]:
-    """The merge, if there is one to make, and the checks' results, unless the final checks passed on that commit."""
+    """Work out the merge and run the checks on it. The results are None if the final checks covered that commit."""
     stop_on_signals()
     progress = Progress.of(work.journal, work.id)
     lineage = lineage_of(work.id, Request.of(work.journal, work.id), progress)
     merge = await git_merge.prepare(branch, lineage, Pool(work.location, f"{work.id}-merge", Settings()))
     if merge is None or (merge.is_forward and progress.was_checked(merge.tip)):
         return merge, None
-    checks = start.merge_checks(work.journal, work.id, work.location)
+    checks = stored_work.merge_checks(work.journal, work.id, work.location)
     return merge, await checks.run(merge, lambda name, files: echo(dim(f'Running "{name}" on {files}.'), err=True))
 
 
 def _refusal(red: CheckResult, branch: str, target: str) -> str:
     fault = f'the check "{red.name}" {red.outcome}' if red.ran else f"no check could run ({red.ending})"
-    # On depute's own standard error, that heading would read as a crash of depute's.
+    # Drop Python's traceback heading, or the check's failure would read like a crash of depute's.
     output = strip_controls(red.output).replace("Traceback (most recent call last):\n", "")
     lines = [f"  {line[:LONGEST_LINE]}" for line in output.strip().splitlines()[-SHOWN_LINES:]]
     advice = (

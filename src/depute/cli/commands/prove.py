@@ -1,19 +1,25 @@
 """`depute prove`: whether a branch's tests hold its change."""
 
+import asyncio
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from depute import config, detection
+from depute.cli import proof_report
 from depute.cli.options import AsJson, typed
+from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import dim, echo
-from depute.errors import DeputeError, UsageError
-
-if TYPE_CHECKING:
-    from depute.config import Settings
-    from depute.workspace.location import Location
+from depute.config import Settings
+from depute.errors import DeputeError, UsageError, refusing
+from depute.pipeline.proof import commit_range
+from depute.workspace import trusted_settings
+from depute.workspace.git import Git
+from depute.workspace.location import Location, locate
+from depute.workspace.sandbox import sandbox_choice
 
 _Range = Annotated[
     str | None,
@@ -39,15 +45,6 @@ def prove(
     as_json: AsJson = False,
 ) -> None:
     """Show whether a branch's tests fail without its change, and which breaks they miss. It needs no key or model."""
-    import asyncio
-
-    from depute.cli import proof_report
-    from depute.cli.signals import stop_on_signals
-    from depute.errors import refusing
-    from depute.pipeline.proof import commit_range
-    from depute.workspace.git import Git
-    from depute.workspace.location import locate
-    from depute.workspace.sandbox import sandbox_choice
 
     location = locate(Path.cwd())
     if location.git_dir is None:
@@ -74,9 +71,7 @@ def prove(
     raise typer.Exit(0 if found.passes else 1)
 
 
-def _settings(location: "Location", commands: list[str], setup: str | None) -> "Settings":
-    from depute import config, detection
-    from depute.workspace import trusted_settings
+def _settings(location: Location, commands: list[str], setup: str | None) -> Settings:
 
     if not all(each.strip() for each in commands):
         raise UsageError("--check is empty. Give the command that runs the tests.")

@@ -1,14 +1,15 @@
 """Commands for a change of mind."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from depute.cli import completion
+from depute.cli.foreground import carry_on
 from depute.cli.options import AsJson, Auto, NoRun, Reload, RunId, typed
-
-if TYPE_CHECKING:
-    from depute.steering.actions import ChangeOfMind
+from depute.steering import actions
+from depute.steering.actions import RevisionRequest
+from depute.steering.run_ref import RunRef
 
 
 def revise(
@@ -22,7 +23,7 @@ def revise(
     as_json: AsJson = False,
 ) -> None:
     """Change a work's requirement, and rebuild only what that touches."""
-    _carry_out(run, lambda asking: asking.revise(words.strip(), auto), reload, no_run, as_json)
+    _carry_out(run, lambda requester: requester.revise(words.strip(), auto), reload, no_run, as_json)
 
 
 def overturn(
@@ -38,13 +39,10 @@ def overturn(
     as_json: AsJson = False,
 ) -> None:
     """Change a decision, and rebuild only what rests on it."""
-    _carry_out(run, lambda asking: asking.overturn(decision, choice, auto), reload, no_run, as_json)
+    _carry_out(run, lambda requester: requester.overturn(decision, choice, auto), reload, no_run, as_json)
 
 
-def _carry_out(run: str, change: "ChangeOfMind", reload: bool, no_run: bool, as_json: bool) -> None:
-    from depute.cli.foreground import carry_on
-    from depute.steering import actions
-    from depute.steering.run_ref import RunRef
+def _carry_out(run: str, change: RevisionRequest, reload: bool, no_run: bool, as_json: bool) -> None:
 
     target = RunRef.named(run)
     carry_on(target, actions.revise(target, change, reload=reload, no_run=no_run), as_json)

@@ -7,9 +7,15 @@ from typing import Annotated
 
 import typer
 
-from depute.cli import completion
+from depute.cli import completion, report
 from depute.cli.options import AsJson, RunId, typed
+from depute.cli.stream import Stream, as_line, as_object
 from depute.cli.terminal import dim, echo
+from depute.journal.store import Journal
+from depute.runtime.reporting.status import timed_json
+from depute.steering.formatting import spend
+from depute.steering.run_ref import RunRef
+from depute.workspace.location import locate
 
 
 def status(
@@ -20,10 +26,6 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands, and what to type next."""
-    from depute.cli import report
-    from depute.journal.store import Journal
-    from depute.steering.run_ref import RunRef
-    from depute.workspace.location import locate
 
     if run is not None:
         target = RunRef.named(run)
@@ -34,7 +36,7 @@ def status(
     statuses = [RunRef(location, journal, each.id).status for each in journal.runs()] if journal else []
     report.show_all(statuses, as_json)
     if location.cluster and not statuses:
-        from depute.runtime.startup.cluster_preflight import left_behind
+        from depute.runtime.startup.cluster_preflight import left_behind  # Slow to import, and seldom needed.
 
         echo(left_behind(location), err=True)
 
@@ -48,8 +50,6 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Print a run's events."""
-    from depute.cli.stream import Stream, as_line, as_object
-    from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
     stream = Stream(target, thread and target.journal.thread(target.id, thread).id)
@@ -64,10 +64,6 @@ def log(
 
 def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
-    from depute.cli import report
-    from depute.runtime.reporting.status import timed_json
-    from depute.steering.formatting import spend
-    from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
     records = target.journal.threads(target.id)

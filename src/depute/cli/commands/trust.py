@@ -3,20 +3,21 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from depute import config
 from depute.cli.confirm import can_confirm
 from depute.cli.consent_prompt import TerminalAsker, listing
 from depute.cli.options import AsJson
 from depute.cli.terminal import echo
 from depute.errors import UsageError
+from depute.steering.permissions import asked_by
 from depute.workspace import consent
 from depute.workspace.consent import Permission
-
-if TYPE_CHECKING:
-    from depute.workspace.location import Location
+from depute.workspace.location import Location, locate
+from depute.workspace.sandbox import sandbox_choice
 
 
 def trust(
@@ -29,7 +30,6 @@ def trust(
     as_json: AsJson = False,
 ) -> None:
     """Show what this repository asks to run, send or open outside the sandbox, and agree to it."""
-    from depute.workspace.location import locate
 
     if show + yes + (revoke or revoke_no_sandbox) > 1:
         raise UsageError("--show, --yes and revoking don't go together. Give one of them.")
@@ -37,8 +37,6 @@ def trust(
     if revoke or revoke_no_sandbox:
         lines = _revoke(location, revoke, revoke_no_sandbox)
     else:
-        from depute.steering.permissions import asked_by
-
         wanted = asked_by(location)
         asks = can_confirm() and not (show or yes)
         lines = _review(location, wanted, agrees=not show, asks=asks)
@@ -50,7 +48,7 @@ def trust(
         echo(json.dumps({"permissions": listed, "accepts_no_sandbox": consent.accepts_no_sandbox()}))
 
 
-def _revoke(location: "Location", repository: bool, no_sandbox: bool) -> list[str]:
+def _revoke(location: Location, repository: bool, no_sandbox: bool) -> list[str]:
     lines = []
     if repository:
         consent.revoke(location)
@@ -61,7 +59,7 @@ def _revoke(location: "Location", repository: bool, no_sandbox: bool) -> list[st
     return lines
 
 
-def _review(location: "Location", wanted: list[Permission], *, agrees: bool, asks: bool) -> list[str]:
+def _review(location: Location, wanted: list[Permission], *, agrees: bool, asks: bool) -> list[str]:
     """Record the consent if it is given, and return what to tell the user."""
     new = consent.missing(location, wanted)
     if asks and new:
@@ -78,10 +76,8 @@ def _review(location: "Location", wanted: list[Permission], *, agrees: bool, ask
     return lines
 
 
-def _sandbox(location: "Location", *, asks: bool) -> list[str]:
-    """Where there is no sandbox, what the user has said to that. Only a person at a terminal can say yes."""
-    from depute import config
-    from depute.workspace.sandbox import sandbox_choice
+def _sandbox(location: Location, *, asks: bool) -> list[str]:
+    """If there is no sandbox, say whether the user has accepted that. Only a person at a terminal can accept it."""
 
     settings = config.read_unchecked(location.root)
     if settings.sandbox != "auto" or not (reason := sandbox_choice.why_none(settings)):

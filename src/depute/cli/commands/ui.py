@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from depute.cli.terminal import echo
+from depute.web.server import Dashboard
+from depute.workspace.location import locate
 
 
 def ui(
@@ -19,8 +21,6 @@ def ui(
     as_json: Annotated[bool, typer.Option("--json", help="Print the address as JSON.")] = False,
 ) -> None:
     """Watch and steer runs from a page on this machine."""
-    from depute.web.server import Dashboard
-    from depute.workspace.location import locate
 
     with suppress(KeyboardInterrupt):
         dashboard = Dashboard(locate(Path.cwd()), port)

@@ -1,20 +1,24 @@
 """`depute verify`: running again the evidence that commits carry."""
 
+import asyncio
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from depute.cli import evidence_report
 from depute.cli.confirm import can_confirm, confirm
 from depute.cli.options import AsJson, typed
+from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import echo
-from depute.errors import DeputeError, UsageError
-
-if TYPE_CHECKING:
-    from depute.config import Settings
-    from depute.pipeline.evidence.read import Evidence
-    from depute.workspace.location import Location
+from depute.config import Settings
+from depute.errors import DeputeError, Paused, UsageError
+from depute.pipeline.evidence import export, read
+from depute.pipeline.evidence.read import Evidence
+from depute.pipeline.evidence.rerun import rerun, settings_for
+from depute.workspace import trusted_settings
+from depute.workspace.location import Location, locate
 
 _Revision = Annotated[
     str, typer.Argument(metavar="[REV]", help="A commit, a range such as main..HEAD, or a work's id.", callback=typed)
@@ -28,19 +32,12 @@ def verify(
     revision: _Revision = "HEAD", work: _Work = None, yes: _Yes = False, as_json: AsJson = False, junit: _Junit = None
 ) -> None:
     """Run the commands that commits record for each criterion. It needs no journal, key or model."""
-    import asyncio
-
-    from depute.cli import evidence_report
-    from depute.pipeline.evidence import export, read
-    from depute.pipeline.evidence import rerun as rerunning
-    from depute.workspace import trusted_settings
-    from depute.workspace.location import locate
 
     if junit and (junit.is_dir() or not junit.parent.is_dir()):
         raise UsageError(f"--junit can't write {junit}. Name a file in a folder that exists.")
     location = locate(Path.cwd())
     evidence = asyncio.run(read.read(location, revision, work))
-    settings = rerunning.settings_for(evidence, trusted_settings.load(location))
+    settings = settings_for(evidence, trusted_settings.load(location))
     if evidence.checks:
         echo(evidence_report.commands(evidence, settings), err=True)
         if not (yes or (can_confirm() and confirm("Run them?"))):
@@ -60,11 +57,7 @@ def verify(
     raise typer.Exit(evidence.exit_code)
 
 
-async def _rerun(location: "Location", settings: "Settings", evidence: "Evidence") -> "Evidence":
-    from depute.cli import evidence_report
-    from depute.cli.signals import stop_on_signals
-    from depute.errors import Paused
-    from depute.pipeline.evidence.rerun import rerun
+async def _rerun(location: Location, settings: Settings, evidence: Evidence) -> Evidence:
 
     stop_on_signals()
     try:

@@ -1,5 +1,6 @@
 """Commands that start, carry on and end a work."""
 
+import asyncio
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,11 +8,20 @@ from typing import Annotated
 import typer
 
 from depute import text
-from depute.cli import completion
+from depute.cli import completion, report
+from depute.cli.foreground import drive
 from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, Reload, RunId, typed
 from depute.cli.terminal import echo
+from depute.demo import NOTICE, REQUEST, refuse_other_work, setup, staged
 from depute.errors import UsageError
+from depute.journal.changes import changing
 from depute.journal.records import ENDED
+from depute.pipeline import start
+from depute.pipeline.state.request import WorkOptions
+from depute.runtime.cancel import cancel_run, cancel_thread
+from depute.steering import dispatch
+from depute.steering.run_ref import RunRef
+from depute.workspace.location import locate
 
 
 def work(
@@ -31,13 +41,6 @@ def work(
     as_json: AsJson = False,
 ) -> None:
     """Turn a requirement into verified commits on a new branch."""
-    import asyncio
-
-    from depute.cli.foreground import drive
-    from depute.demo import refuse_other_work
-    from depute.pipeline import start
-    from depute.pipeline.state.request import WorkOptions
-    from depute.workspace.location import locate
 
     if request is not None and file is not None:
         raise UsageError("The request is given twice. Give it as text or with -f, not both.")
@@ -63,12 +66,6 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Run the real pipeline on a sample project, with a scripted model. No key and no network are needed."""
-    import asyncio
-
-    from depute.cli.foreground import drive
-    from depute.demo import NOTICE, REQUEST, setup, staged
-    from depute.pipeline import start
-    from depute.pipeline.state.request import WorkOptions
 
     with staged(folder) as location:
         echo(f"{NOTICE}\nThe sample project is in {location.root}\nThe request: {REQUEST}\n", err=True)
@@ -83,11 +80,6 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Carry a run on from where it stopped."""
-    from depute.cli import report
-    from depute.cli.foreground import drive
-    from depute.journal.changes import changing
-    from depute.steering import dispatch
-    from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
     target.require_idle(or_queued=True)
@@ -111,33 +103,13 @@ def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Stop a run. Its work is kept, and `resume` takes it up again."""
-    from depute.cli import report
-    from depute.runtime import cancel as cancelling
-    from depute.steering import dispatch
-    from depute.steering.run_ref import RunRef
 
     target = RunRef.named(run)
     if thread:
-        echo(f"Cancelled {', '.join(cancelling.cancel_thread(target.journal, target.id, thread))}.", err=True)
+        echo(f"Cancelled {', '.join(cancel_thread(target.journal, target.id, thread))}.", err=True)
     elif (state := target.journal.run(target.id).state) in ENDED:
         echo(f"{target.id} is already {state}, so nothing was cancelled.", err=True)
     else:
-        cancelling.cancel_run(target.journal, target.id)
+        cancel_run(target.journal, target.id)
     dispatch.refresh(target)
     report.show(target, as_json)
-
-
-def merge(run: RunId, as_json: AsJson = False) -> None:
-    """Bring a work's branch into the current one, whole or not at all, unless the merged files fail a check."""
-    from depute.cli import report
-    from depute.cli.commands.merge import merge_work
-    from depute.steering import dispatch
-    from depute.steering.run_ref import RunRef
-
-    target = RunRef.named(run)
-    target.require_work()
-    target.require_idle()
-    dispatch.catch_up(target)
-    echo(merge_work(target), err=as_json)
-    if as_json:
-        report.show(target, as_json)

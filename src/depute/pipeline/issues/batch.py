@@ -1,4 +1,4 @@
-"""Many issues, one work each, under one budget and one limit. One that is stuck holds up only those that need it."""
+"""A batch: one work for each of many issues, under one budget. A stuck issue holds up only those that depend on it."""
 
 import asyncio
 import time
@@ -25,11 +25,11 @@ from depute.text import count, one_line
 from depute.workspace.branches.branch import Branch
 
 RETRY_SECONDS = 600
-"""How often a paused work is tried again, when watching."""
+"""How often `--watch` tries a paused work again."""
 
 
 class BatchOptions(intake.Options):
-    """What the user asked for."""
+    """What the user asked `depute orchestrate` for."""
 
     issues: list[int]
     label: str | None = None
@@ -37,6 +37,8 @@ class BatchOptions(intake.Options):
 
 
 class IssueBatch:
+    """Starts the work of each issue when its dependencies are closed, and keeps a row of status for each."""
+
     def __init__(self, run: Run, forge: Forge, batch: BatchOptions) -> None:
         self._run = run
         self._forge = forge
@@ -45,7 +47,7 @@ class IssueBatch:
         self._rows = {row.issue: row if row.state == "done" else replace(row, state="pending") for row in stored}
         self._closed: set[int] = set()
         self._workers: dict[int, asyncio.Task[None]] = {}
-        self._places = asyncio.Semaphore(run.settings.limits.parallel)
+        self._slots = asyncio.Semaphore(run.settings.limits.parallel)
         self._claims: dict[int, Collection[str]] = {}
         """The files that each issue plans to change, from when it starts building until its worker ends."""
         self._last_seen: dict[int, object] = {}
@@ -70,7 +72,7 @@ class IssueBatch:
                 row.state, row.outcome = "done", "was closed already"
 
     async def _start_ready(self) -> bool:
-        """Returns whether any is at work."""
+        """Start each issue whose dependencies are closed. Return whether any issue is being worked on."""
         cycles = _cycles({row.issue: row.needs for row in self._rows.values() if row.state != "done"})
         for row in [row for row in self._rows.values() if row.state in ("pending", "blocked")]:
             if waits := [f"#{number}" for number in row.needs if not await self._is_closed(number)]:
@@ -98,9 +100,9 @@ class IssueBatch:
             await asyncio.sleep(timeout or 0)
         for number in [number for number, worker in self._workers.items() if worker.done()]:
             self._workers.pop(number).result()
-            # What paused a work may have passed. Gitea, for one, can refuse a merge until the base has moved.
-            for row in self._rows.values() if self._rows[number].state == "done" else ():
-                row.state = "pending" if row.state == "paused" else row.state
+            # A finished work may unblock a paused one. Gitea, for one, can refuse a merge until the base has moved.
+            if self._rows[number].state == "done":
+                self._retry_paused()
         if self._options.watch:
             await self._look_for_news()
 
@@ -115,27 +117,34 @@ class IssueBatch:
             await self._note(f"The forge can't be watched for now: {outage}")
 
     async def _signs_of(self, row: IssueRow) -> object:
-        """What changes when a stopped work may be able to go on."""
+        """A value that changes when a stopped work may be able to go on: a new comment, an answer, or time passing."""
         places = [row.issue, *([self._forge.address.number(row.pull)] if row.pull else [])]
         comments = [comment.id for number in places for comment in await self._forge.comments(number)]
         gates = [gate.id for gate in self._run.journal.gates(row.work or "", "open")]
         return comments, gates, row.state == "paused" and time.time() // RETRY_SECONDS
 
     async def _has_more_money(self) -> bool:
-        """Works pause when the budget is spent. The gate for more is this run's."""
-        stalled = [row for row in self._rows.values() if row.state == "paused"]
-        if not (stalled and self._run.budget.reached()):
+        """If works have paused for lack of budget, ask for more at the batch's gate.
+
+        Return whether any has restarted.
+        """
+        has_paused = any(row.state == "paused" for row in self._rows.values())
+        if not (has_paused and self._run.budget.reached()):
             return False
         async with self._run.budget.request():
-            for row in stalled:
-                row.state = "pending"
+            self._retry_paused()
         return await self._start_ready()
 
+    def _retry_paused(self) -> None:
+        for row in self._rows.values():
+            if row.state == "paused":
+                row.state = "pending"
+
     async def _work_on(self, row: IssueRow) -> None:
-        place = Slot(self._places)
-        async with place.held():
+        slot = Slot(self._slots)
+        async with slot.held():
             try:
-                await self._drive(row, place)
+                await self._drive(row, slot)
             except JournalError:
                 raise
             except (DeputeError, Paused) as error:
@@ -144,7 +153,7 @@ class IssueBatch:
                 self._claims.pop(row.issue, None)
         await self._note(f"#{row.issue} {row.state}: {row.outcome}")
 
-    async def _drive(self, row: IssueRow, place: Slot) -> None:
+    async def _drive(self, row: IssueRow, slot: Slot) -> None:
         journal, location = self._run.journal, self._run.location
         budget = journal.run(self._run.id).budget
         submitted = self._run.config.model_copy(deep=True) if self._run.host.is_worker else None
@@ -155,7 +164,7 @@ class IssueBatch:
         await self._note(f"#{row.issue} is {row.work}: {row.title}")
         if (progress := Progress.of(journal, taken.run)).has_begun:
             self._claims[row.issue] = progress.planned_files
-        driver = start.in_batch(taken, self._run, self._forge, partial(self._claim, row, place))
+        driver = start.in_batch(taken, self._run, self._forge, partial(self._claim, row, slot))
         try:
             await Branch.of(location, taken.run).fetch(force=True)
             ending = await driver.drive()
@@ -167,13 +176,13 @@ class IssueBatch:
         row.state, row.outcome = ending.state, one_line(ending.reason, 300) or delivery.outcome
         row.pull = delivery.published.url if delivery.published else None
 
-    async def _claim(self, row: IssueRow, place: Slot, files: Collection[str]) -> None:
+    async def _claim(self, row: IssueRow, slot: Slot, files: Collection[str]) -> None:
         """Wait for the issues that are changing any of these files, so as to build on their result."""
         while rivals := [
             number for number, theirs in self._claims.items() if number != row.issue and _overlap(files, theirs)
         ]:
             await self._note(f"#{row.issue} waits for #{rivals[0]}, which changes the same files")
-            async with place.lent():
+            async with slot.lent():
                 while rivals[0] in self._claims:
                     await asyncio.sleep(0.1)
         self._claims[row.issue] = files
@@ -204,7 +213,7 @@ def _overlap(files: Collection[str], others: Collection[str]) -> bool:
 
 
 def _cycles(needs: dict[int, list[int]]) -> dict[int, str]:
-    """Words for each issue that is in a cycle."""
+    """A description of the dependency cycle, for each issue that is in one."""
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:

@@ -1,4 +1,4 @@
-"""From an issue or a pull request on the forge to a work: a new one, or the one that has it already."""
+"""Finds or starts the work for an issue or a pull request on the forge."""
 
 import uuid
 from itertools import count
@@ -26,6 +26,8 @@ from depute.workspace.location import Location
 
 
 class Options(BaseModel):
+    """The flags that `depute work-on` and `depute orchestrate` share."""
+
     auto: bool = False
     quick: bool = False
     merge: bool = False
@@ -49,7 +51,7 @@ async def take(
     config: RunConfig | None = None,
     host: Host = LOCAL,
 ) -> Driver:
-    """Raises `UsageError`, with nothing created, if it can't be worked on."""
+    """The driver of the issue's work. Raises `UsageError`, with nothing created, if the issue can't be worked on."""
     try:
         issue = await forge.issue(number)
         if issue.is_pull != remediate:
@@ -84,11 +86,12 @@ def _taken_up(
         change.set_pin(request.PIN, asked.model_dump(mode="json"))
         if budget is not None:
             change.set_run(budget=budget)
-        for gate in journal.gates(run, "open") if remediate else ():
-            if another_round := gate.question.another_round:
+        for gate in journal.gates(run, "open"):
+            if remediate and (another_round := gate.question.another_round):
                 change.answer_gate(gate.id, Answer(chosen=another_round))
         is_left_open = progress.delivery.published and not progress.delivery.merged
-        if is_left_open and journal.run(run).state in ("done", "failed"):  # Much may have happened to it since.
+        # The pull request may have changed since the work ended.
+        if is_left_open and journal.run(run).state in ("done", "failed"):
             progress.record(change, events.WorkReopened())
     return start.resume_work(journal, run, location, host=host)
 
@@ -128,9 +131,9 @@ def _source(issue: Issue, branch: str, base_branch: str, options: Options) -> So
 
 
 async def _free_branch(remote: Remote, issue: Issue) -> str:
-    """Named for the issue and not for the work, since every clone has a WORK-01."""
+    """An unused branch name. It has the issue's number and not the work's id, since every clone has a WORK-01."""
     for number in count(1):
-        name = f"depute/issue-{issue.number}" + f"-{number}" * (number > 1)
+        name = f"depute/issue-{issue.number}" if number == 1 else f"depute/issue-{issue.number}-{number}"
         pull = await remote.forge.pull_for(name)
         if pull and pull.state == "open":
             raise UsageError(

@@ -1,4 +1,4 @@
-"""Starting a run of many issues, and taking one up again."""
+"""Starts a batch of issues, or resumes one."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -32,7 +32,7 @@ async def start_batch(
     options: Options,
     budget: float | None,
 ) -> Driver:
-    """Raises `UsageError`, with nothing created, if no work could be carried out here."""
+    """Create a batch and return its driver. Raises `UsageError`, with nothing created, if no work could run here."""
     if not (references or label):
         raise UsageError("Name the issues, as in `depute orchestrate 12 13`, or give --label.")
     if watch and not label:
@@ -49,10 +49,10 @@ async def start_batch(
 
 
 def resume_batch(journal: Journal, run: str, location: Location, *, reload: bool = False, host: Host = LOCAL) -> Driver:
-    """Each work has pinned its own settings. Those that have not begun take today's, as of the host that submits it."""
+    """The driver of an existing batch. Started works keep their pinned settings, and new ones take today's."""
     batch = BatchOptions.model_validate(journal.pin(run, PIN))
-    for row in journal.run(run).issues if reload else ():
-        if row.work and row.state != "done":
+    for row in journal.run(run).issues:
+        if reload and row.work and row.state != "done":
             start.resume_work(journal, row.work, location, reload=True)
     submitted = RunConfig.resumed(journal, run, location, host) if host.is_worker else None
     return _driver(journal, run, start.probed_resources(location, _work_options(batch), submitted, host), batch)

@@ -1,4 +1,4 @@
-"""Tasks in parallel. Each starts the moment its dependencies have landed, longest remaining path first."""
+"""The build phase. Each task starts as soon as its dependencies have landed, longest remaining path first."""
 
 from functools import partial
 
@@ -19,28 +19,33 @@ from depute.workspace.worktrees import manifests
 async def build(work: Work) -> Outcome:
     if work.request.issue and work.progress.tasks and not work.progress.has_begun:
         await work.claim_files(work.progress.planned_files)
-        await sync.catch_up(work)  # A gate may have been open for days.
+        await sync.catch_up(work)  # The base may have moved while a gate was open.
     if work.progress.in_state("pending", "running"):
         await baseline.require_a_passing_check(work)
     try:
         await _Schedule(work).run()
     except Parked:
-        # A task that waits for an answer doesn't hold up an amendment. It asks again afterwards.
+        # A task that waits for an answer must not hold up a replan. The task asks again afterwards.
         if not work.progress.replans_wanted:
             raise
     return Next("plan" if work.progress.replans_wanted else "conclude")
 
 
 class _Schedule:
+    """Starts each task when it is ready, within the limit on parallel builders."""
+
     def __init__(self, work: Work) -> None:
         self._work = work
-        self._branches = ParkableTaskGroup(work.run, work.settings.limits.parallel)
-        self._queue = MergeQueue(work, self._branches)
+        self._group = ParkableTaskGroup(work.run, work.settings.limits.parallel)
+        self._queue = MergeQueue(work, self._group)
         self._tasks = [each.task for each in work.progress.tasks.values() if each.state != "removed"]
         self._paths = graph.path_lengths(self._tasks)
         self._started: set[str] = set()
         self._locks: dict[str, set[str]] = {}
-        """The lock files that each task rewrites. Two such rewrites never merge, so they take turns."""
+        """The lock files that each task rewrites.
+
+        Two rewrites of one lock file never merge, so those tasks take turns.
+        """
         self._locked: set[str] = set()
 
     async def run(self) -> None:
@@ -48,7 +53,7 @@ class _Schedule:
         locks = list(filter(manifests.is_lock, known))
         self._locks = {task.id: manifests.locks_touched(task.files, locks) for task in self._tasks}
         self._start_ready()
-        await self._branches.join()
+        await self._group.join()
 
     def _start_ready(self) -> None:
         waiting = [each for each in self._work.progress.in_state("running", "pending") if self._may_go(each)]
@@ -57,14 +62,14 @@ class _Schedule:
             if name not in self._started and not self._locks[name] & self._locked:
                 self._started.add(name)
                 self._locked |= self._locks[name]
-                self._branches.add(Scope.fixed("task", name), partial(self._carry, each), priority=-self._paths[name])
+                self._group.add(Scope.fixed("task", name), partial(self._build_task, each), priority=-self._paths[name])
 
     def _may_go(self, each: TaskProgress) -> bool:
         progress = self._work.progress
         ready = all(progress.tasks[name].state in ("done", "removed") for name in each.task.depends_on)
         return each.state == "running" or (each.state == "pending" and ready and not progress.replans_wanted)
 
-    async def _carry(self, each: TaskProgress) -> None:
+    async def _build_task(self, each: TaskProgress) -> None:
         while self._may_go(each):
             await run_task(self._work, each.task, self._queue)
         self._locked -= self._locks[each.task.id]

@@ -1,4 +1,4 @@
-"""The CI gate. It fails closed: no word from CI within the wait is no pass."""
+"""The CI phase: waits for the forge's CI on the pull request. If CI says nothing in time, the work pauses."""
 
 import asyncio
 import time
@@ -17,7 +17,7 @@ async def ci(work: Work) -> Outcome:
     head = await work.branch.tip()
     if not work.progress.delivery.is_published(head):
         return Next("publish")
-    if await sync.conflicts_with_base(work):  # A forge may run no CI on such a pull request.
+    if await sync.conflicts_with_base(work):  # A forge may run no CI on a pull request that conflicts.
         return Next("remediate")
     if work.settings.forge.require_ci:
         async with work.stage("ci"):
@@ -32,7 +32,10 @@ async def ci(work: Work) -> Outcome:
 
 
 async def _verdict(work: Work, head: str) -> CI | None:
-    """None if the pull request has changed meanwhile. Green must hold twice running, since jobs report one by one."""
+    """Wait for CI's result. Return None if the pull request changes meanwhile.
+
+    Jobs report one by one, so a green result counts only when two polls in a row agree.
+    """
     wait = work.settings.forge.ci_wait
     deadline, pause, before = time.monotonic() + wait, 0.25, None
     while await work.remote.still_stands(work.pull, head):

@@ -1,4 +1,4 @@
-"""Closing the issue, and with the last of its sub-issues the one that they were split from."""
+"""The close phase: closes the issue, and its parent issue once all of the parent's sub-issues are closed."""
 
 from depute.forges.forge import CloseReason
 from depute.pipeline import standing

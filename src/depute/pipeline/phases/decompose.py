@@ -1,4 +1,4 @@
-"""An issue that is several pieces of work becomes linked sub-issues, one level deep."""
+"""The decompose phase: splits an issue that holds several pieces of work into linked sub-issues."""
 
 from functools import partial
 
@@ -17,7 +17,8 @@ async def decompose(work: Work) -> Outcome:
     for position in found.order():
         part = found.sub_issues[position - 1]
         needs = ", ".join(f"#{numbers[each]}" for each in found.needs(position))
-        body = "\n\n".join([f"Part of #{parent}." + f" Depends on {needs}." * bool(needs), markup.safe(part.body)])
+        links = f"Part of #{parent}. Depends on {needs}." if needs else f"Part of #{parent}."
+        body = f"{links}\n\n{markup.safe(part.body)}"
         identity = {"parent": str(parent), "position": str(position)}
         create = partial(
             forge.create_issue, markup.safe_title(part.title), markup.marked(body, "sub-issue", **identity)

@@ -1,4 +1,4 @@
-"""Every landed task's commands once more, on the final tree. If that is red: one fix task, and then a question."""
+"""The final checks: every check and task command, on the finished tree. A failure gets one fix task, then a gate."""
 
 from depute.pipeline import fixes
 from depute.pipeline.escalation import AGAIN, END, ask_about_fixes
@@ -13,15 +13,17 @@ from depute.workspace.branches.branch import Snapshot
 
 async def conclude(work: Work) -> Outcome:
     progress = work.progress
-    if progress.in_state("pending"):  # A person has reopened it meanwhile.
+    if progress.in_state("pending"):  # A person has reopened a task meanwhile.
         return Next("build")
     red = [result for result in await _check_final_tree(work) if result.blocks_landing]
     faults = [f'On the final tree, the check "{each.name}" {each.outcome}.' for each in red]
-    # A fix that failed is no fault by itself: what it was meant to mend will show again.
+    # A failed fix task is not a fault in itself, because the fault that it was meant to mend will show again.
     if failed := [each for each in progress.in_state("failed") if each.origin == "plan"]:
         blocked = [each.task.id for each in progress.in_state("blocked")]
         reasons = [f"{each.task.id} failed: {each.reason}." for each in failed]
-        return Blocked(" ".join([*reasons, *[f"That blocks {', '.join(blocked)}."] * bool(blocked), *faults]))
+        if blocked:
+            reasons.append(f"That blocks {', '.join(blocked)}.")
+        return Blocked(" ".join([*reasons, *faults]))
     if not red:
         return Next("publish" if work.request.issue else "review")
     if progress.rounds["final"] or progress.unmet:
@@ -44,7 +46,7 @@ async def _check_final_tree(work: Work) -> list[CheckResult]:
 
 
 async def _edited_into_passing(work: Work, whole: Snapshot) -> list[str]:
-    """One task may have edited the user's test while it still failed, and another have made it pass."""
+    """The user's commands that pass only because their tests were edited, perhaps across several tasks."""
     if not work.user_commands or work.request.new:
         return []
     return [each.command for each in await (await OldTests.of(work, whole, work.user_commands)).edited_into_passing()]

@@ -1,4 +1,4 @@
-"""Before an issue is built: is it real, is it still open in the code, and is it one piece of work?"""
+"""The investigate phase: finds out whether an issue is real, is still unfixed, and is one piece of work."""
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question

@@ -1,4 +1,4 @@
-"""Merging the pull request: one at a time, level with its base, and pinned to the commit that passed everything."""
+"""The merge phase: merges the pull request, level with its base and at the very commit that passed everything."""
 
 import asyncio
 
@@ -16,13 +16,13 @@ MERGE = "Merge it as it is, and leave the issue open"
 LEAVE = "Leave the pull request open"
 
 METHODS: tuple[MergeMethod, ...] = ("merge", "rebase", "squash")
-"""Best first: a squash loses each task's evidence."""
+"""The merge methods in order of preference. A squash is last because it loses each task's evidence."""
 
 MOST_UPDATES = 4
-"""From the base, in one drive. Each is paid for with a review."""
+"""How often one drive may merge in a moved base. Each update costs a review."""
 
 PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
-"""While the forge works out whether it can merge."""
+"""The seconds between tries, while the forge works out whether it can merge."""
 
 
 async def merge(work: Work) -> Outcome:
@@ -51,7 +51,7 @@ async def merge(work: Work) -> Outcome:
 
 
 async def _is_held_back(work: Work) -> bool:
-    """Only a person merges a work that is not verified. They are asked again if the reasons change."""
+    """Whether to leave the pull request unmerged. An unverified work needs a person's leave for its current doubts."""
     if not (reasons := await standing.reasons_to_wait(work)):
         return False
     if (await work.remote.forge.pull(work.pull)).state != "open":
@@ -76,8 +76,7 @@ async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:
     if (caught_up := await sync.catch_up(work)) == "conflicts":
         return Next("remediate")
     if caught_up == "merged":
-        work.remote.updates += 1
-        if work.remote.updates > MOST_UPDATES:
+        if next(work.base_updates) > MOST_UPDATES:
             raise Paused(f"{work.issue.base_branch} keeps moving before this can be merged. Resume when it is quieter.")
         return Next("conclude")
     is_green = not work.settings.forge.require_ci or (await work.remote.forge.ci(head)).state == "green"
@@ -85,7 +84,7 @@ async def _not_ready(work: Work, pull: Pull, head: str) -> Next | None:
 
 
 def _missing_phase(work: Work, head: str) -> PhaseName | None:
-    """The journal must show each of them for this very commit, however the router came here."""
+    """The first phase that has not passed on this very commit, according to the journal."""
     progress, settings = work.progress, work.settings
     ci = progress.delivery.ci
     shown: dict[PhaseName, bool] = {

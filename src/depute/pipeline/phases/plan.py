@@ -1,4 +1,4 @@
-"""The planner drafts the plan, or amends its unfinished tasks, until a person approves."""
+"""The plan phase: the planner drafts a plan, or amends its unfinished tasks, until a person approves."""
 
 import math
 
@@ -57,19 +57,23 @@ async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:
     expected = Expected(kind, problems)
     brief = briefs.for_planner(work, rejected, notes)
     draft = graph.amended(await work.run_role("planner", brief, expected, await work.branch.tip()), landed.values())
-    if work.request.new:
-        return new_project.founded(draft, work.progress.plan if landed else None)
-    return Plan(design=draft.design, tasks=draft.tasks)
+    if not work.request.new:
+        return Plan(design=draft.design, tasks=draft.tasks)
+    if landed and work.progress.plan:
+        return new_project.with_earlier_checks(draft, work.progress.plan)
+    return new_project.with_scaffolding_first(draft)
 
 
 def _question(work: Work, draft: Plan, advice: str) -> Question:
     tasks = work.progress.would_build(draft)
     lines = [f"{count(len(tasks), 'task')} to build{_time_in_checks(work, len(tasks))}"]
-    lines += [f"Setup: {quote_if_unprintable(draft.setup)}"] * bool(draft.setup)
+    if draft.setup:
+        lines.append(f"Setup: {quote_if_unprintable(draft.setup)}")
     lines += [f"Check {one_line(name)}: {quote_if_unprintable(check.run)}" for name, check in draft.checks.items()]
     lines += [f"Amended because of {task}: {one_line(reason)}" for task, reason in work.progress.replans_wanted.items()]
     for task in tasks:
-        lines.append(f"{task.id}: {task.title}" + f" (after {', '.join(task.depends_on)})" * bool(task.depends_on))
+        after = f" (after {', '.join(task.depends_on)})" if task.depends_on else ""
+        lines.append(f"{task.id}: {task.title}{after}")
         lines += [f"    {remark}" for remark in task.marks]
         lines += [f"    $ {quote_if_unprintable(command)}" for command in task.verify]
     if advice:
@@ -78,7 +82,7 @@ def _question(work: Work, draft: Plan, advice: str) -> Question:
 
 
 def _time_in_checks(work: Work, tasks: int) -> str:
-    """From their times on the base, if each task lands at its first attempt, and alone."""
+    """An estimate of the time in checks, from the baseline, if each task lands alone at its first attempt."""
     each_attempt, slow = work.checker.seconds("attempt"), work.checker.seconds("land")
     if not each_attempt + slow:
         return ""

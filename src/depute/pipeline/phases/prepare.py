@@ -1,4 +1,4 @@
-"""Before the first token: the branch, and proof that a worktree can be set up."""
+"""The prepare phase: creates the work's branch, and shows that a worktree can be set up before any token is spent."""
 
 from depute.journal.events import Noted
 from depute.pipeline.checks.runner import paused_by_setup

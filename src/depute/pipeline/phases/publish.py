@@ -1,4 +1,4 @@
-"""The branch goes to the forge, and gets its pull request. What people have pushed there is kept."""
+"""The publish phase: pushes the branch and opens its pull request. Commits that people have pushed there are kept."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from depute.forges.forge import Pull
 from depute.forges.remote import once
 from depute.journal.records import Question
 from depute.pipeline import standing
-from depute.pipeline.pull_request import comments, sync
+from depute.pipeline.pull_request import posts, sync
 from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Blocked, Done, Next, Outcome
 from depute.pipeline.work import Work
@@ -35,7 +35,7 @@ async def publish(work: Work) -> Outcome:
     await work.assert_lease()
     if theirs != tip and not await remote.push(tip, over=theirs):
         return Next("publish")
-    title, body = markup.safe_title(work.requirement.title), await comments.pull_request(work)
+    title, body = markup.safe_title(work.requirement.title), await posts.pull_request(work)
     create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
     find = partial(_existing, work)
     pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
@@ -53,7 +53,7 @@ async def _needed_no_change(work: Work) -> Outcome:
 
 
 async def _existing(work: Work) -> Pull | None:
-    """A revision of what has been merged gets a pull request of its own."""
+    """The branch's pull request, unless it has been merged: a revision after a merge gets a new pull request."""
     pull = await work.remote.forge.pull_for(work.issue.branch)
     return None if pull and pull.number in work.progress.delivery.merged_pulls else pull
 
@@ -66,7 +66,7 @@ async def _was_rewritten(work: Work, theirs: str) -> bool:
 
 
 async def _take_in(work: Work, tip: str, theirs: str) -> None:
-    """A person has pushed. If there is nothing here that they haven't seen, their branch is the truth, even rebased."""
+    """Bring in what a person has pushed. If there is no unpublished commit here, adopt their branch as it is."""
     published = work.progress.delivery.published
     if published and published.head == tip:
         await work.branch.move(tip, theirs)

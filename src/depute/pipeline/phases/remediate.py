@@ -1,4 +1,4 @@
-"""One round of fix tasks for each kind of trouble: a conflict with the base, findings, a red CI. Then a person."""
+"""The remediate phase: one round of fix tasks for a base conflict, review findings or a red CI. Then a gate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,15 +14,17 @@ from depute.text import listed, one_line
 
 @dataclass(frozen=True)
 class _Trouble:
+    """Something that stops the work, with a way to plan its fix."""
+
     origin: events.Origin
     summary: str
     detail: str
     plan: Callable[[str], events.FixesPlanned]
-    """Given a hint."""
+    """Plans the fix tasks, given a person's hint."""
 
 
 async def remediate(work: Work) -> Outcome:
-    # A step, so that a person who mends the branch before answering is still heard.
+    # The head is stored, so that the gate's answer still applies if a person mends the branch before answering.
     progress, head = work.progress, await work.step("head", str, work.branch.tip)
     if progress.in_state("pending"):
         return Next("build")
@@ -54,9 +56,9 @@ def _trouble(work: Work, head: str) -> _Trouble | None:
 
 async def _ask(work: Work, trouble: _Trouble, head: str) -> Outcome:
     failed = [each for each in work.progress.in_state("failed") if each.origin == trouble.origin]
-    if mute := [each for each in failed if all(objection.is_the_engines for objection in each.objections)]:
-        reason = f"The engine failed, and no fix was judged. {mute[0].task.id} failed: {mute[0].reason}."
-        for each in mute:  # So that the round goes on when the work is resumed.
+    if unjudged := [each for each in failed if all(objection.is_the_engines for objection in each.objections)]:
+        reason = f"The engine failed, and no fix was judged. {unjudged[0].task.id} failed: {unjudged[0].reason}."
+        for each in unjudged:  # Reopened, so that the round continues when the work is resumed.
             await work.record(events.TaskReopened(task=each.task.id, hint=""), each.task.id)
         return Blocked(reason, resumable=True)
     summary = f"Its one round of fixes is spent. {trouble.summary}"

@@ -1,4 +1,4 @@
-"""A panel reads the whole diff. A reviewer that fails is a stop, and never a pass."""
+"""The review phase: a panel reads the whole diff. If a reviewer fails, the work stops instead of passing."""
 
 from depute.errors import ThreadFailed
 from depute.pipeline import review_panel

@@ -1,4 +1,4 @@
-"""The specifier drafts the requirement, until a person approves it."""
+"""The specify phase: the specifier drafts the requirement, until a person approves it."""
 
 from functools import partial
 
@@ -27,7 +27,7 @@ async def specify(work: Work) -> Outcome:
 
 
 async def _take_as_it_is(work: Work) -> None:
-    """The request is the one criterion, and the one task. A pull request has been built already."""
+    """Use the request as the only criterion and the only task. An existing pull request needs no task."""
     request, found = work.request, work.progress.delivery.investigation
     lines = (one_line(line).lstrip("# ") for line in request.text.splitlines())
     title = one_line(next(filter(None, lines), request.text), 72)

@@ -1,6 +1,6 @@
-"""A work's progress as labels and a few comments, edited in place, and people's answers to its gates.
+"""Shows a work's progress on its issue as labels and comments, and reads people's answers to its gates there.
 
-It is a view of the journal: each pass compares what the forge shows with what it should, so a crash doubles nothing.
+Each pass compares what the forge shows with the journal and edits in place, so a crash doubles nothing.
 """
 
 import asyncio
@@ -16,8 +16,8 @@ from depute.journal.database import JournalError
 from depute.journal.events import Noted
 from depute.journal.lease import LeaseLost
 from depute.journal.records import Gate
-from depute.pipeline.pull_request import comments as posts
-from depute.pipeline.pull_request.comments import Reply
+from depute.pipeline.pull_request import posts
+from depute.pipeline.pull_request.posts import Reply
 from depute.pipeline.work import Work
 
 NEEDS_HUMAN = "needs-human"
@@ -25,10 +25,12 @@ PREFIX = "depute:"
 PASS_SECONDS = 5
 
 _Key = tuple[int, str, str]
-"""The issue or pull request, the kind of comment, and for a gate its id."""
+"""Identifies a comment: the issue or pull request, the kind of comment, and for a gate the gate's id."""
 
 
 class Mirror:
+    """Keeps one work's issue and pull request in step with its journal."""
+
     def __init__(self, work: Work) -> None:
         self._work = work
         self._forge = work.remote.forge
@@ -39,7 +41,10 @@ class Mirror:
         self._has_warned = False
 
     async def follow(self, stop: asyncio.Event) -> None:
-        """It is stopped between passes, because a write that is cut off may still arrive."""
+        """Update the forge until `stop` is set.
+
+        A pass is never cut short, because a cancelled write may still arrive.
+        """
         listened = time.monotonic()
         while True:
             with suppress(TimeoutError):
@@ -50,7 +55,7 @@ class Mirror:
             await self.update("running", listens=listens)
 
     async def update(self, state: str, reason: str = "", *, listens: bool = True) -> None:
-        """Its failure never stops the work."""
+        """Make one pass. A failure is noted once, and never stops the work."""
         try:
             if listens and self._open_gates():
                 await self._take_answers()
@@ -64,7 +69,7 @@ class Mirror:
                 await self._work.write(lambda change: change.add_event(note))
 
     async def listen(self) -> None:
-        """Take the answers that came while no process was here."""
+        """Record the answers that were posted while no process was driving the work."""
         if self._open_gates():
             await self._take_answers()
 
@@ -93,13 +98,14 @@ class Mirror:
         if state == "done":
             stage = "merged" if delivery.merged else "split" if delivery.sub_issues else "ready"
             stage = "closed" if delivery.closed and not delivery.merged else stage
-        return {PREFIX + stage, *[NEEDS_HUMAN] * any(gate.question.needs_person for gate in self._open_gates())}
+        needs_person = any(gate.question.needs_person for gate in self._open_gates())
+        return {PREFIX + stage, NEEDS_HUMAN} if needs_person else {PREFIX + stage}
 
     async def _label(self, number: int, wanted: set[str]) -> None:
         if self._labels.get(number) == wanted:
             return
         present = (await self._forge.issue(number)).labels
-        # A person may have put that one there, unless this work has asked for them.
+        # Unless this work has asked for a person, `needs-human` is someone else's label and must stay.
         has_asked = any(gate.question.needs_person for gate in self._work.journal.gates(self._work.id))
         ours = {name for name in present if name.startswith(PREFIX) or (name == NEEDS_HUMAN and has_asked)}
         if missing := wanted - present:
@@ -109,7 +115,7 @@ class Mirror:
         self._labels[number] = wanted
 
     async def _describe(self, number: int, description: str) -> None:
-        """Unless a person has replaced the description, marker and all."""
+        """Update the pull request's description, unless a person has replaced it and so removed depute's marker."""
         pull = await self._forge.pull(number)
         if pull.body.strip() != description.strip() and markup.find_marked([pull], await self._forge.me(), "pull"):
             await self._forge.edit_pull(number, pull.title, description)
@@ -119,7 +125,7 @@ class Mirror:
         if key not in self._posted:
             self._posted[key] = await once(partial(self._find, key), partial(self._forge.add_comment, key[0], body))
         if self._posted[key].body.strip() != body.strip():
-            # Forgotten first, so that one which a person has deleted is posted again on the next pass.
+            # Forget the comment first: if a person has deleted it, the edit fails and the next pass posts it again.
             self._posted[key] = await self._forge.edit_comment(self._posted.pop(key).id, body)
 
     async def _find(self, key: _Key) -> Comment | None:
@@ -142,7 +148,7 @@ class Mirror:
             if comment.id in asked:
                 seen.append(asked[comment.id])
             elif seen and (reply := Reply.read(comment.body)):
-                # Nothing can be approved before it has been shown.
+                # A reply counts only for a gate that was posted before it.
                 meant = [gate for gate in self._open_gates() if gate.id == (reply.gate or seen[-1]) and gate.id in seen]
                 if meant and await self._forge.can_write(comment.author):
                     await self._answer(meant[0], reply)

@@ -1,4 +1,4 @@
-"""Keeping a work level with what happens on its forge. History only grows: nothing is rebased."""
+"""Keeps a work's branch level with its base and its pull request. It only merges, and never rebases."""
 
 import shlex
 from typing import Literal
@@ -11,12 +11,12 @@ from depute.pipeline.work import Work, lineage_of
 from depute.text import one_line
 from depute.workspace.branches import lineage
 from depute.workspace.git import readable
-from depute.workspace.worktrees import commit as committing
+from depute.workspace.worktrees.commit import commit_staged
 from depute.workspace.worktrees.worktree import Worktree
 
 
 async def ended_elsewhere(work: Work) -> Outcome | None:
-    """What follows if the pull request is no longer open. A crash may hide that depute merged it."""
+    """The work's outcome if its pull request is no longer open. depute may have merged it just before a crash."""
     return await ending_of(work, await work.remote.forge.pull(work.pull)) if work.progress.delivery.published else None
 
 
@@ -62,7 +62,7 @@ async def note_base(work: Work, base_tip: str = "") -> None:
 
 
 async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
-    """Returns the paths that conflict, in which case nothing is changed."""
+    """Merge a commit into the work's branch. If there are conflicts, change nothing and return their paths."""
     tip = await work.branch.tip()
     if await work.branch.git.is_ancestor(tip, commit):
         await work.branch.move(tip, commit)
@@ -70,7 +70,7 @@ async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
     async with work.checker.runner.worktree(tip) as worktree:
         if conflicts := await _merge(worktree, commit):
             return conflicts
-        committed = await committing.commit(worktree, f"{subject}\n\nDepute-Work: {work.id}\n")
+        committed = await commit_staged(worktree, f"{subject}\n\nDepute-Work: {work.id}\n")
         if not committed.ok:
             raise Paused(f'git could not commit "{subject}": {one_line(committed.output, 500)}')
         await work.branch.move(tip, await worktree.git("rev-parse", "HEAD"))
@@ -91,7 +91,7 @@ async def require_only_its_own(work: Work) -> None:
 
 
 async def _base_tip(work: Work) -> str:
-    """The base branch's tip. It pauses if the work would bring back commits that have been dropped from that branch."""
+    """Fetch the base branch's tip. Pause if the work would bring back commits that were dropped from that branch."""
     name, git = work.issue.base_branch, work.branch.git
     if (tip := await work.remote.fetch(name)) is None:
         raise Paused(f"The branch {name} is gone from the forge. Put it back.")
@@ -101,19 +101,20 @@ async def _base_tip(work: Work) -> str:
     if head == work.base and not work.progress.has_begun:
         await work.branch.move(head, tip)
     elif found := await lineage.dropped(git, own, head, tip):
+        command = await _removal_command(work, found, tip)
         raise Paused(
             f"{name} has been rewritten on the forge, so the pull request would bring back {found.amount}.\n"
-            f"{found.listing}\nTo keep only the work's commits, run `{await _shedding(work, found, tip)}`, and resume."
+            f"{found.listing}\nTo keep only the work's commits, run `{command}`, and resume."
         )
-    await note_base(work, tip)  # The work now stands on the new history.
+    await note_base(work, tip)  # The work now starts from the rewritten history.
     return tip
 
 
-async def _shedding(work: Work, found: lineage.Foreign, onto: str) -> str:
-    """The command for a person, since depute never force-pushes."""
+async def _removal_command(work: Work, found: lineage.Foreign, onto: str) -> str:
+    """The command that takes the foreign commits off the branch. A person runs it, since depute never force-pushes."""
     git, branch = work.branch.git, work.branch.name
     back = await git("branch", "--show-current")
-    steps = [found.shedding(branch, onto[:12]), f"git switch {shlex.quote(back) if back else '--detach'}"]
+    steps = [found.removal_command(branch, onto[:12]), f"git switch {shlex.quote(back) if back else '--detach'}"]
     if theirs := await work.remote.tip(work.issue.branch):
         lease, url = f"--force-with-lease={work.issue.branch}:{theirs}", work.remote.forge.address.git_url
         steps.append(shlex.join(["git", "push", lease, url, f"{branch}:{work.issue.branch}"]))

@@ -1,4 +1,4 @@
-"""A revision is drafted, and its impact shown at a gate. Until that is approved, nothing of the work changes."""
+"""Drafts a revision, shows its impact at a gate, and applies it. The work is unchanged until a person approves."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,17 +23,17 @@ from depute.text import one_line
 
 
 async def revise(work: Work, ask: Ask) -> Ending | None:
-    """None if the work is to go on, whether revised or as it was."""
+    """Draft the revision and apply it if it is approved. Return an ending, or None if the work should go on."""
     await _note_landings(work)
     try:
         revision = await _agree(work, ask)
     except ThreadFailed as failure:
         kept = await _drop(work, ask, str(failure))
+        edit = f"Your edit is in {kept}. " if kept else ""
         return Ending(
             "failed",
-            f"The revision could not be drafted, and nothing was changed: {failure}. "
-            + f"Your edit is in {kept}. " * bool(kept)
-            + f"Ask again, or put the work back as it was with `depute resume {work.id}`.",
+            f"The revision could not be drafted, and nothing was changed: {failure}. {edit}"
+            f"Ask again, or put the work back as it was with `depute resume {work.id}`.",
         )
     if revision is None:
         await _drop(work, ask, "it was rejected")
@@ -43,7 +43,7 @@ async def revise(work: Work, ask: Ask) -> Ending | None:
 
 
 async def _note_landings(work: Work) -> None:
-    """A driver that was stopped may have moved the branch, and not recorded it."""
+    """Record any landing whose driver was stopped after moving the branch and before recording that."""
     for each in work.progress.in_state("running"):
         last = each.attempts[-1]
         if last.cleared and not last.objection and await work.branch.holds(last.cleared.commit):
@@ -104,7 +104,9 @@ async def _draft(work: Work, ask: Ask, requirement: Requirement, overturned: lis
     effects, retired = impact(amendment).effects(files), impact(amendment).outdated(work.user_commands)
     tasks = {task.id: task for task in progress.plan.tasks} | {effect.task.id: effect.task for effect in effects}
     plan = Plan(design=amendment.design or progress.plan.design, tasks=list(tasks.values()))
-    return replace(revision, plan=new_project.founded(plan, progress.plan), effects=effects, retired=retired)
+    return replace(
+        revision, plan=new_project.with_earlier_checks(plan, progress.plan), effects=effects, retired=retired
+    )
 
 
 async def _publish(work: Work, ask: Ask, requirement: Requirement) -> None:
@@ -136,7 +138,7 @@ async def _adopt(work: Work, ask: Ask, revision: Revision) -> None:
 
 
 async def _build_on(work: Work, commit: str) -> None:
-    """Unless someone has added to the branch since the revision was asked for."""
+    """Move the branch up to `commit`, unless someone has added to the branch since the revision was asked for."""
     tip = await work.branch.tip()
     if await work.branch.git.is_ancestor(tip, commit):
         await work.branch.move(tip, commit)
@@ -144,7 +146,7 @@ async def _build_on(work: Work, commit: str) -> None:
 
 
 async def _drop(work: Work, ask: Ask, reason: str) -> str:
-    """Returns the document in which its requirement is kept, if that differs."""
+    """Drop the revision. If its requirement differs from the work's, save that and return the file's name."""
     kept = requirement_file.replace_requirement(work.request.root, work.id, work.progress.requirement)
     asked = [gate for gate in work.journal.gates(work.id) if gate.decision and number_of(gate.id) > ask.last_gate]
 

@@ -1,4 +1,4 @@
-"""How one requirement differs from another. An id names one criterion for good."""
+"""Compares the criteria of two versions of a requirement. A criterion's id is never given to another."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +9,7 @@ from depute.text import one_line
 
 
 def problems(progress: Progress, revised: Requirement) -> list[str]:
-    """A dropped criterion may come back under its id, word for word."""
+    """What is wrong with a revised requirement. A dropped criterion may come back under its id, word for word."""
     found = revised.problems()
     if progress.plan is None or progress.requirement is None:
         return found

@@ -1,7 +1,7 @@
-"""Which tasks a revision keeps, redoes, adds and removes.
+"""Works out which tasks a revision keeps, redoes, adds and removes.
 
-A task's identity is its description and commands, the text of its criteria, the decisions settled for it, and the
-identities of the tasks that it builds on. It is kept for as long as that stays the same.
+A task is kept unless one of these changes: its description, its commands, the text of its criteria, a decision that was
+made for it, or a task that it builds on.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,14 +19,16 @@ from depute.text import one_line
 
 @dataclass(frozen=True)
 class Overturned:
+    """A decision that a person has changed, with a sentence that says how."""
+
     decision: str
     task: str | None
-    """None if it was made for the work as a whole."""
+    """The task that the decision was made for, or None if it was for the whole work."""
     words: str
 
 
 def standing(progress: Progress) -> dict[str, Task]:
-    """The planned tasks that the work still wants, without their waits for a removal."""
+    """The planned tasks that the work still wants, without their dependencies on tasks that are being removed."""
     tasks = {
         name: each.task
         for name, each in progress.tasks.items()
@@ -37,13 +39,15 @@ def standing(progress: Progress) -> dict[str, Task]:
 
 @dataclass(frozen=True)
 class Impact:
+    """The effect that a revised requirement and the planner's amendment would have on a work's tasks."""
+
     progress: Progress
     requirement: Requirement
     amendment: Amendment
     overturned: Sequence[Overturned] = ()
 
     def problems(self) -> list[str]:
-        """What the planner must mend."""
+        """The faults in the amendment, which the planner is asked to mend."""
         given = [task.id for task in self.amendment.tasks]
         fixes = {name for name, each in self.progress.tasks.items() if each.origin != "plan"}
         found = [f"{name} is used more than once" for name in repeated(given)]
@@ -58,7 +62,7 @@ class Impact:
         return found or graph.problems(Plan(design="", tasks=list(self._new.values())), self.requirement, {}, ())
 
     def effects(self, files: Mapping[str, list[str]]) -> list[Effect]:
-        """`files` are those that each task's commits have changed."""
+        """The revision's effect on each task. `files` has the paths that each task's commits have changed."""
         effects: dict[str, Effect] = {}
         altered: set[str] = set()
         for task in graph.in_order(self._new.values()):
@@ -79,10 +83,13 @@ class Impact:
 
     @cached_property
     def _new(self) -> dict[str, Task]:
-        """A task that the planner leaves out stays, unless it has nothing left to serve and nothing builds on it."""
+        """The tasks after the revision.
+
+        A task that the planner leaves out stays, unless it has no criterion left to serve and no task builds on it.
+        """
         assert self.progress.requirement
         then, is_rethought = self.progress.requirement.texts, any(each.task is None for each in self.overturned)
-        # For a criterion that means what it did, one more task is help, and no replacement.
+        # A new task replaces an old one only for a criterion whose meaning has changed. Otherwise both stay.
         handed_on = {
             name
             for task in self._given.values()
@@ -105,7 +112,10 @@ class Impact:
 
     @cached_property
     def _relying(self) -> Collection[str]:
-        """The tasks that rest on a decision for the whole work. A planner that repeats all means those it changed."""
+        """The tasks that rest on an overturned decision for the whole work, according to the planner.
+
+        If the planner returned every task, only those that it changed count.
+        """
         changed = [
             name for name, task in self._given.items() if name not in self._old or _differ(self._old[name], task)
         ]
@@ -113,7 +123,7 @@ class Impact:
         return changed if is_whole and (changed or self._old.keys() - self._new.keys()) else self._given.keys()
 
     def _reasons(self, task: Task, altered: set[str]) -> Iterator[str]:
-        """How its identity has changed."""
+        """The reasons why a task must be redone. `altered` has the tasks that are already known to change."""
         if (old := self._old.get(task.id)) is None:
             return
         yield from self._restated(old, task)
@@ -146,7 +156,7 @@ class Impact:
         return Effect(old, "kept")
 
     def _removals(self, altered: set[str], files: Mapping[str, list[str]]) -> Iterator[Effect]:
-        """Code goes only once nothing uses it any more."""
+        """The effects on tasks that go. A task's code is removed only after the tasks that used it have changed."""
         tasks = self.progress.tasks
         gone = self._old.keys() - self._new.keys()
         changing = altered | {name for name in gone if tasks[name].commits}
@@ -170,7 +180,7 @@ class Impact:
                 yield Effect(each.task, "redone", reasons, files.get(name, []))
 
     def _after_removals(self, effects: dict[str, Effect]) -> list[Effect]:
-        """What takes a removed task's place waits for it to go, or the removal might take the new code with it."""
+        """Make each replacing task wait for the removal, which might otherwise take the new code with it."""
         landed = {each.task.id for each in self.progress.in_state("done")}
         unbuilt = [
             n for n, each in effects.items() if each.fate != "removed" and (each.fate != "kept" or n not in landed)
@@ -184,7 +194,7 @@ class Impact:
         return list(effects.values())
 
     def outdated(self, commands: Sequence[str]) -> list[str]:
-        """Those of the user's `--verify` commands that ask for what is no longer wanted."""
+        """The user's `--verify` commands that test something which is no longer wanted."""
         before, after = ({c for task in tasks.values() for c in task.verify} for tasks in (self._old, self._new))
         return [each for each in commands if each in self.amendment.retire or each in before - after]
 

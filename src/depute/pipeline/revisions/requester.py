@@ -1,4 +1,4 @@
-"""Asking for a revision. This only records the ask, and the caller then drives the work."""
+"""Records a person's request for a revision. The caller then drives the work, which drafts the revision."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +27,7 @@ _AFTER_THE_SPECIFIER = ("planner", "reviewer", "auditor")
 
 
 def edit_in(path: Path, progress: Progress) -> Requirement | None:
-    """The person's edit of Requirement.md, which shows a revision's draft while there is one."""
+    """The person's edit of Requirement.md, compared with the version that depute last wrote there."""
     shown = progress.shown_requirement
     edit = requirement_file.edit_of(path, shown) if shown else None
     if edit and (problems := criteria.problems(progress, edit)):
@@ -36,6 +36,8 @@ def edit_in(path: Path, progress: Progress) -> Requirement | None:
 
 
 class RevisionRequester:
+    """Builds and records an `Ask`, from a sentence, an edited requirement or an overturned decision."""
+
     def __init__(self, journal: Journal, run: str, request: Request, location: Location) -> None:
         self._journal = journal
         self._run = run
@@ -45,7 +47,7 @@ class RevisionRequester:
         self._file = folder_of(request.root, run) / REQUIREMENT
 
     async def revise(self, words: str, auto: bool) -> Ask:
-        """From a sentence, an edited Requirement.md, or both."""
+        """The ask for a revision from a sentence, an edited Requirement.md, or both."""
         if words:
             preflight.check_request(words, [])
         elif not edit_in(self._file, self._progress):
@@ -74,14 +76,14 @@ class RevisionRequester:
     def record(self, ask: Ask) -> None:
         with changing(self._journal, self._run) as change:
             lease.require_idle(change.connection, self._run)
-            change.keep_gates([])  # Whatever still needs its answer will ask again.
+            change.keep_gates([])  # A gate that is still needed will be opened again.
             self._progress.record(change, events.RevisionAsked(ask=ask))
             change.set_state("paused", "A revision has been asked for.")
         if self._branch.cluster_remote:
             note_taken(self._file, change.seq)
 
     async def _so_far(self, auto: bool) -> Ask:
-        """What is asked already: an edit of the file, and a revision that is still undecided."""
+        """The ask as it stands before this request: any undecided revision, and any edit of the file."""
         progress, revisions = self._progress, self._progress.revisions
         if self._request.is_pull or (progress.requirement is None and not progress.delivery.is_ready_to_merge):
             raise UsageError(f"{self._run} has no requirement of its own to revise. Start another with `depute work`.")
@@ -99,7 +101,8 @@ class RevisionRequester:
     async def _merged_into(self) -> str:
         """The user's latest commit, if they have merged the work into the branch that it began on."""
         git, last = self._branch.git, self._progress.last_commit
-        await self._branch.create(last or self._request.base)  # People delete a branch once it is merged.
+        # People delete a branch once it is merged, so it may have to be made again.
+        await self._branch.create(last or self._request.base)
         if self._request.issue or not last:
             return ""
         is_home = await git("branch", "--show-current") == self._request.started_on != ""

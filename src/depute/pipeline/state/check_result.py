@@ -1,4 +1,4 @@
-"""What depute itself found out about an attempt."""
+"""The result of running a check, and the objection with which an attempt is sent back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,11 +16,11 @@ State = Literal["passed", "failed", "empty", "unknown"]
 
 @dataclass(frozen=True)
 class Before:
-    """How a command that is green with a change did in the control run: on the base, plus the change's tests."""
+    """How a command that passes with a change did in the control run, which is the base plus the change's tests."""
 
     state: State = "unknown"
     more_tests: int = 0
-    """How many more it runs with the change than on the bare base."""
+    """How many more tests the command runs with the change than on the unchanged base."""
 
     @property
     def shows_change(self) -> bool:
@@ -41,6 +41,8 @@ class Before:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """The result of one command on one tree, and how that compares with the same command before the change."""
+
     name: str
     command: str
     tree: str
@@ -52,32 +54,32 @@ class CheckResult:
     """False when `setup` failed first."""
     tests: Tally | None = None
     own: bool = False
-    """It is one of a task's `verify` commands, which have no excuse."""
+    """Whether this is a task's or the user's `verify` command, which must pass even if it failed before."""
     flaky: bool = False
-    """It failed, and then passed on the same tree."""
+    """Whether the command failed, and then passed on the same tree."""
     red_before: bool = False
-    """It failed without this change too, and nothing shows it to be worse. It is no objection, nor evidence."""
+    """Whether the command failed before this change too, and is no worse now. It then neither blocks nor proves."""
     new_failures: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
-    """Tests that ran without this change, and don't with it."""
+    """Tests that ran before this change, and no longer do."""
     before: Before = Before()
     unsure: str = ""
-    """It failed without this change too, and is not known to be worse. It does not block, and is no evidence."""
+    """For a command that failed before this change too, why a new failure could be hidden. Empty if none could."""
     rewritten: list[str] = field(default_factory=list)
-    """Tracked files that the command changed. Its result then does not hold for the files as they were."""
+    """Tracked files that the command changed. Its result then does not hold for the files as they were committed."""
     made_flaky: bool = False
-    """It fails on some runs with this change, and on none without it."""
+    """Whether the command fails on some runs with this change, and on none without it."""
     exit_code: int | None = None
     """The command's status, or else that of its first step that failed."""
     timed_out: bool = False
     missing_report: str = ""
-    """The JUnit report that it should have written and did not."""
+    """The path of the JUnit report that the command should have written and did not."""
     failed_steps: list[str] = field(default_factory=list)
-    """Of a red command that has several."""
+    """For a failed command of several steps, the steps that failed."""
     unrun: list[str] = field(default_factory=list)
-    """The steps that a red command did not get to."""
+    """The steps that a failed command did not get to."""
     diagnostics: dict[str, int] = field(default_factory=dict)
-    """What a red command with no failed test complains of, and how often."""
+    """For a failed command with no failed test, such as a linter, each complaint and how often it occurs."""
     partial: str = ""
     """A clause that says why a red command's output or report may not hold all of its failures."""
 
@@ -132,7 +134,7 @@ class CheckResult:
         return f"{failed}, as it did before this change" if self.red_before else failed
 
     def after(self, base: "CheckResult | None") -> Self:
-        """With what is known of the same command on the base."""
+        """A copy that records how the same command did on the base."""
         if base is None or not base.ran:
             return self
         more = self.tests.ran - base.tests.ran if base.state == "passed" and self.tests and base.tests else 0
@@ -145,7 +147,7 @@ class CheckResult:
 
 
 def beside_control(results: Sequence[CheckResult], controls: Mapping[str, State]) -> list[CheckResult]:
-    """Results with how each command did in its control run."""
+    """The results, each with its command's state in the control run."""
     return [
         replace(each, before=replace(each.before, state=controls[each.command])) if each.command in controls else each
         for each in results
@@ -153,13 +155,13 @@ def beside_control(results: Sequence[CheckResult], controls: Mapping[str, State]
 
 
 def carried_over(results: Sequence[CheckResult], earlier: Sequence[CheckResult]) -> list[CheckResult]:
-    """Results beside other tasks' work, each with the "before" that was found for the change alone."""
+    """The results of a rerun on top of other tasks' work, each keeping the `before` found for the change alone."""
     known = {result.command: result.before for result in earlier if result.before.state != "unknown"}
     return [replace(result, before=known.get(result.command, result.before)) for result in results]
 
 
 def is_evidence(results: Sequence[CheckResult]) -> bool:
-    """Whether a check really ran green. A linter's word does not make up for a suite that is empty."""
+    """Whether some check really passed. If a suite ran no test, a passing linter is not enough."""
     green = [result for result in results if result.is_green]
     if any(result.is_empty for result in results):
         return any(result.own or result.tests for result in green)

@@ -9,17 +9,19 @@ from depute.pipeline.state.role_results import Investigation
 
 @dataclass
 class Delivery:
+    """The state of a work's issue, pull request and CI."""
+
     investigation: Investigation | None = None
     sub_issues: list[int] = field(default_factory=list)
     base: str = ""
-    """The latest commit of the base branch that the work's branch holds, once that is not the one it began at."""
+    """The latest commit of the base branch that was merged into the work's branch. Empty until one has been."""
     conflict: events.BaseConflicts | None = None
     published: events.Published | None = None
     ci: events.CiReported | None = None
     merged: str = ""
     closed: bool = False
     merged_pulls: list[int] = field(default_factory=list)
-    """Those of earlier revisions."""
+    """The merged pull requests of earlier revisions."""
 
     def apply(self, event: Event) -> None:  # noqa: C901
         match event:

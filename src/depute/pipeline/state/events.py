@@ -1,4 +1,4 @@
-"""The events of a work. `Progress` and the documents are folded from them."""
+"""The events of a work. `Progress` and the documents are rebuilt from them. Their names and fields are stored."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ Stage = Literal[
     "investigator", "specifier", "planner", "builder", "checks", "proof", "verifier", "commit", "final", "review", "ci"
 ]
 Origin = Literal["plan", "final", "review", "ci", "base"]
-"""What called for a task."""
+"""Why a task exists: it was planned, or it fixes the final checks, a review, CI or a conflict with the base."""
 
 
 def decode(record: EventRecord) -> Event:
@@ -80,16 +80,18 @@ class RevisionApproved(Event):
 
     def describe(self) -> str:
         fates = ", ".join(f"{len(tasks)} {fate}" for fate, tasks in self.revision.impact.items() if tasks)
-        return f"revision {self.revision.number} settled" + f": {fates}" * bool(fates)
+        return f"revision {self.revision.number} settled" + (f": {fates}" if fates else "")
 
 
 class RevisionDropped(Event):
     reason: str
     kept: str = ""
-    """The document that now holds its requirement."""
+    """The file in which the dropped revision's requirement was saved."""
 
     def describe(self) -> str:
-        return f"revision dropped, because {self.reason}" + f". Its requirement is in {self.kept}" * bool(self.kept)
+        return f"revision dropped, because {self.reason}" + (
+            f". Its requirement is in {self.kept}" if self.kept else ""
+        )
 
 
 class BaseConflicts(Event):
@@ -102,12 +104,15 @@ class BaseConflicts(Event):
 
 
 class FixesPlanned(Event):
-    """A round of fixes. It is counted before it starts, so an interrupted one is resumed and not counted again."""
+    """A round of fix tasks.
+
+    It is recorded before it starts, so an interrupted round is resumed and not counted twice.
+    """
 
     origin: Origin
     tasks: list[Task]
     findings: dict[str, str] = Field(default={})
-    """The task for each."""
+    """The id of the fix task for each finding."""
     resolves: BaseConflicts | None = None
 
     def describe(self) -> str:
@@ -121,7 +126,7 @@ class BaselineTaken(Event):
 
 
 class FreshStart(Event):
-    """A person has been at the machine, so a check that failed may now pass on the same tree."""
+    """A person may have mended something, so stored check results no longer count and checks run again."""
 
     detail = True
 
@@ -150,10 +155,14 @@ class StageDone(Event):
 
 
 class TaskEvent(Event):
+    """The base of the events that are about one task."""
+
     task: str
 
 
 class AttemptEvent(TaskEvent):
+    """The base of the events that are about one attempt."""
+
     attempt: int
 
 
@@ -195,16 +204,16 @@ class AttemptChecked(AttemptEvent):
 
 class AttemptFlagged(AttemptEvent):
     flags: list[str]
-    """What it does to tests and checks."""
+    """What the change does to existing tests and checks, for the verifier and the user to look at."""
     lost: list[str] = Field(default=[])
-    """The tests that it is flagged for removing or skipping."""
+    """The tests that the change removes or skips."""
 
     def describe(self) -> str:
         return f"{self.task} attempt {self.attempt} is flagged for: {'; '.join(self.flags) or 'nothing any more'}"
 
 
 class AttemptProved(AttemptEvent):
-    """Proof has been tried on it, whatever that found."""
+    """The proof stage has run on the attempt, whether or not it proved the change."""
 
     proof: Proof
 
@@ -221,7 +230,7 @@ class AttemptJudged(AttemptEvent):
 
 
 class AttemptCleared(AttemptEvent):
-    """Its commit has passed the checks, and the branch is about to move."""
+    """The attempt's commit has passed the checks, and the branch is about to move to it."""
 
     detail = True
 
@@ -243,7 +252,7 @@ class TaskLanded(TaskEvent):
 
     def describe(self) -> str:
         landing = f"landed as {self.commit[:8]}" if self.commit else "needed no change"
-        return f"{self.task} {landing}" + ", unverified" * (not self.verified)
+        return f"{self.task} {landing}" if self.verified else f"{self.task} {landing}, unverified"
 
 
 class TaskFailed(TaskEvent):
@@ -307,7 +316,7 @@ class FindingsWaived(Event):
 
 
 class FindingsMended(Event):
-    """A person says so. One that the next review finds again is still open."""
+    """A person says that they have mended these findings. One that the next review finds again is still open."""
 
     detail = True
 
@@ -347,7 +356,7 @@ class Published(Event):
 class CiReported(Event):
     head: str
     failures: dict[str, str]
-    """The log of each red job. None means green."""
+    """The log of each failed job. CI is green if this is empty."""
 
     def describe(self) -> str:
         return f"CI on {self.head[:8]} is " + (f"red in {', '.join(self.failures)}" if self.failures else "green")

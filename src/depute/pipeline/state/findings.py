@@ -11,11 +11,13 @@ NEARBY_LINES = 3
 
 @dataclass(frozen=True)
 class TrackedFinding:
+    """A review finding with its id, such as `F-3`, and the domains that reported it."""
+
     id: str
     finding: Finding
     domains: list[str]
     also: list[Finding] = field(default_factory=list)
-    """Other reviewers' words for it."""
+    """The same finding as other reviewers worded it."""
 
     @property
     def place(self) -> str:
@@ -28,7 +30,10 @@ class TrackedFinding:
 def merged(
     reviews: Mapping[str, Sequence[Finding]], earlier: Sequence[TrackedFinding], void: Collection[str] = ()
 ) -> list[TrackedFinding]:
-    """One for each fault, at its highest severity. One that an earlier review had keeps its id, unless that is void."""
+    """Merge the reviewers' findings into one for each fault, at its highest severity.
+
+    A finding that an earlier review had keeps its id, unless that id is `void`.
+    """
     reported = [(domain, finding) for domain, findings in reviews.items() for finding in findings]
     faults: list[TrackedFinding] = []
     for domain, finding in sorted(reported, key=lambda pair: SEVERITIES.index(pair[1].severity)):
@@ -42,7 +47,7 @@ def merged(
 
 
 def _is_duplicate(known: TrackedFinding, domain: str, finding: Finding) -> bool:
-    """Two reviewers word one fault differently. One reviewer who words two findings differently means two."""
+    """Whether two findings are one fault. On one line, two reviewers' findings are, but one reviewer's two are not."""
     distance = abs(known.finding.line - finding.line)
     if known.finding.file != finding.file or distance > NEARBY_LINES:
         return False
@@ -54,7 +59,7 @@ def _numbered(faults: Iterable[TrackedFinding], unclaimed: list[TrackedFinding],
         now = fault.finding
         alike = (each for each in unclaimed if each.finding.file == now.file and each.reaches(now.severity))
         same = max(alike, key=lambda each: _likeness(each.finding, now), default=None)
-        # A serious one must be in the very same words, or it could inherit another's waiver.
+        # A serious finding keeps an id only if its words are the same, or it could inherit another's waiver.
         same = same if same and _likeness(same.finding, now) > (0.99 if fault.reaches("high") else 0.5) else None
         if same:
             unclaimed.remove(same)

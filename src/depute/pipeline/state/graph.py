@@ -14,7 +14,7 @@ def amended(plan: Plan, landed: Iterable[Task]) -> Plan:
 
 
 def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], skipped: Collection[Task]) -> list[str]:
-    """Everything that the planner must mend, in words that it can act on. What was skipped need not be planned."""
+    """The faults in a plan, worded for the planner to mend. The criteria of skipped tasks need not be served again."""
     if len({*landed, *(task.id for task in plan.tasks)}) > MOST_TASKS:
         return [f"a plan may have at most {MOST_TASKS} tasks, with the {len(landed)} that have landed"]
     found = [f"{name} is used more than once" for name in repeated(task.id for task in plan.tasks)]
@@ -40,7 +40,7 @@ def problems(plan: Plan, requirement: Requirement, landed: Mapping[str, Task], s
 
 
 def in_order(tasks: Iterable[Task]) -> list[Task]:
-    """Each task after those that it depends on."""
+    """The tasks, each after those that it depends on."""
     by_id = {task.id: task for task in tasks}
     order = TopologicalSorter({name: task.depends_on for name, task in by_id.items()}).static_order()
     return [by_id[name] for name in order if name in by_id]

@@ -24,12 +24,16 @@ PhaseName = Literal[
 
 @dataclass(frozen=True)
 class Next:
+    """Go on to another phase."""
+
     phase: PhaseName
     kind: Literal["next"] = "next"
 
 
 @dataclass(frozen=True)
 class Blocked:
+    """End the work as failed."""
+
     reason: str
     resumable: bool = False
     """An agent failed and nothing was judged, so `resume` is enough to try the phase again."""
@@ -38,6 +42,8 @@ class Blocked:
 
 @dataclass(frozen=True)
 class Done:
+    """End the work as done."""
+
     kind: Literal["done"] = "done"
 
 

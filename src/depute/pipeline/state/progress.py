@@ -1,4 +1,4 @@
-"""How far a work has come, folded from its events."""
+"""`Progress`: how far a work has come, rebuilt by applying its events in order."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,26 +19,28 @@ from depute.pipeline.state.role_results import Plan, Requirement, Task
 from depute.pipeline.state.task import TaskProgress
 
 TRANSCRIPT = ("message", "reply", "tool_started", "tool_result")
-"""The bulk of a journal, and nothing that the fold needs."""
+"""The event types that make up most of a journal, and that `Progress` does not need."""
 
 
 @dataclass
 class Progress:
+    """The current state of a work: its requirement, plan, tasks, checks, review and pull request."""
+
     requirement: Requirement | None = None
     plan: Plan | None = None
-    """The approved one."""
+    """The approved plan."""
     draft: Plan | None = None
-    """The one that waits at its gate."""
+    """The plan that awaits approval."""
     tasks: dict[str, TaskProgress] = field(default_factory=dict)
     replans_wanted: dict[str, str] = field(default_factory=dict)
     """The reason, for each task that waits for a new plan."""
     replans: int = 0
-    """In this revision."""
+    """How often the plan has been amended in this revision."""
     amended: bool = False
     """Whether a planner has changed the first plan."""
     revisions: Revisions = field(default_factory=Revisions)
     landed: dict[str, str] = field(default_factory=dict)
-    """The task of every commit, in the order of landing."""
+    """The id of the task that made each landed commit, in the order of landing."""
     baseline: list[CheckResult] = field(default_factory=list)
     final: list[CheckResult] = field(default_factory=list)
     final_commit: str = ""
@@ -50,11 +52,11 @@ class Progress:
     review: ReviewRecord = field(default_factory=ReviewRecord)
     delivery: Delivery = field(default_factory=Delivery)
     flaky: dict[str, None] = field(default_factory=dict)
-    """The names of the checks that have been."""
+    """The names of checks that failed and then passed on the same tree."""
     fresh_starts: int = 0
     reopenings: int = 0
     hints: list[str] = field(default_factory=list)
-    """For a specifier or planner that is tried again."""
+    """A person's hints for a specifier or planner that is tried again."""
     _read: int = 0
     _written: set[int] = field(default_factory=set)
 
@@ -81,7 +83,10 @@ class Progress:
 
     @property
     def commands(self) -> list[str]:
-        """The `verify` commands of what has landed. A fix only repeats others', which a revision may outdate."""
+        """The `verify` commands of landed tasks.
+
+        A fix task's are left out: they repeat others', which may be outdated.
+        """
         planned = (each.task for each in self.in_state("done") if each.origin == "plan")
         return list(dict.fromkeys(command for task in planned for command in task.verify))
 
@@ -91,7 +96,7 @@ class Progress:
 
     @property
     def shown_requirement(self) -> Requirement | None:
-        """The one in Requirement.md: a draft, while one waits."""
+        """The requirement that Requirement.md shows: a revision's draft if there is one, and else the current one."""
         return self.revisions.draft.requirement if self.revisions.draft else self.requirement
 
     @property
@@ -138,7 +143,10 @@ class Progress:
             change.update(Summary, pull=event.url)
 
     def would_build(self, plan: Plan) -> list[Task]:
-        """To repeat a task that has landed, failed or been skipped does not bring it back."""
+        """The plan's tasks that would be built.
+
+        Repeating a task that has landed, failed or been skipped adds nothing.
+        """
         return [
             task
             for task in plan.tasks
@@ -180,7 +188,7 @@ class Progress:
         return []
 
     def _note(self, event: Event) -> None:
-        """What it says of the work as a whole."""
+        """Apply what an event says about the work as a whole."""
         self.review.apply(event)
         self.delivery.apply(event)
         self.revisions.apply(event)
@@ -245,7 +253,7 @@ class Progress:
         self.plan, self.draft, self.replans_wanted = plan, None, {}
 
     def _revise(self, revision: Revision, time: float) -> None:
-        """It starts with all its attempts and its rounds of fixes before it."""
+        """Apply an approved revision. It starts with fresh attempts, replans and rounds of fixes."""
         self.tasks = self.tasks if revision.plan else {}
         for effect in revision.effects:
             self.tasks.setdefault(effect.task.id, TaskProgress(effect.task)).revise(effect, time)
@@ -259,7 +267,7 @@ class Progress:
         return known.task != task or task.id in self.replans_wanted or dropped_before
 
     def _propagate(self) -> list[TaskProgress]:
-        """Block the tasks that stand on a failed one, and free those that no longer do."""
+        """Block the tasks that depend on a failed one, and unblock those that no longer do."""
         for task in graph.in_order(each.task for each in self.in_state("pending", "blocked")):
             stuck = [name for name in task.depends_on if self.tasks[name].state in ("failed", "blocked")]
             self.tasks[task.id].state = "blocked" if stuck else "pending"

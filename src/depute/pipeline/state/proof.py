@@ -27,7 +27,7 @@ _BREAKS: dict[BreakKind, str] = {
 
 @dataclass(frozen=True)
 class Break:
-    """A fault that was put into the change, and what the tests made of it."""
+    """A fault that proof put into the change on purpose, and whether the tests noticed it."""
 
     path: str
     line: int
@@ -52,13 +52,15 @@ class Break:
 
 @dataclass(frozen=True)
 class CriterionProof:
+    """The standing of one criterion, with the tests or commands that prove it."""
+
     standing: Standing
     tests: list[str] = field(default_factory=list)
-    """The tests that prove it, as `path::name`."""
+    """The tests that prove the criterion, as `path::name`."""
     commands: list[str] = field(default_factory=list)
-    """The commands that prove it as a whole, where no test could be named."""
+    """The commands that prove the criterion as a whole, where no single test could be named."""
     reason: str = ""
-    """What is missing, if it is unproven."""
+    """What is missing, if the criterion is unproven."""
 
     def as_json(self) -> dict[str, object]:
         return {"state": self.standing, "tests": self.tests, "commands": self.commands, "reason": self.reason}
@@ -73,6 +75,8 @@ class CriterionProof:
 
 @dataclass(frozen=True)
 class Proof:
+    """Everything that proof found out about one change."""
+
     kind: Kind
     change: CriterionProof
     """How the change stands as a whole."""
@@ -106,7 +110,7 @@ class Proof:
 
 
 def weakest(proofs: Iterable[CriterionProof]) -> CriterionProof:
-    """How a criterion stands that several tasks serve: no better than its weakest share."""
+    """Combine what several tasks show about one criterion. It stands no better than the weakest of them."""
     shares = list(proofs)
     worst = min(shares, key=lambda each: _WEAKEST_FIRST.index(each.standing))
     tests = dict.fromkeys(name for each in shares for name in each.tests)

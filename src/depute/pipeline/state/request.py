@@ -18,15 +18,15 @@ class Source(BaseModel):
     url: str
     title: str
     branch: str
-    """On the forge."""
+    """The work's branch on the forge."""
     base_branch: str
     token: str
     """Tells this work's comments from those of another clone."""
     merge: bool = False
     parent: int | None = None
-    """The issue that it was split from."""
+    """The issue that this one was split from."""
     head: str = ""
-    """Where a pull request stood when the work began."""
+    """The head commit of the pull request when the work began. Empty for an issue."""
 
     @property
     def is_pull(self) -> bool:
@@ -40,7 +40,7 @@ class WorkOptions(BaseModel):
     auto: bool = False
     quick: bool = False
     new: bool = False
-    """Whether it starts a project, in an empty folder."""
+    """Whether the work starts a new project in an empty folder."""
     no_checks: bool = False
     verify: list[str] = []
     """Commands that must be green for the work to be done."""
@@ -56,10 +56,12 @@ class WorkOptions(BaseModel):
 
 
 class Request(WorkOptions):
+    """The user's options, with the commit and the checkout that the work started from."""
+
     base: str
     """The commit that the work starts from."""
     root: Path
-    """The checkout in which it was started, and where its documents are."""
+    """The checkout in which the work was started, and where its documents are."""
     started_on: str = ""
     """The branch that was checked out there."""
     warnings: list[str] = []

@@ -12,14 +12,16 @@ _BY_HAND = "hand"
 
 @dataclass
 class ReviewRecord:
+    """A work's findings from all of its reviews, and what has become of each."""
+
     latest: events.Reviewed | None = None
     findings: dict[str, TrackedFinding] = field(default_factory=dict)
-    """Of every review."""
+    """The findings of every review, by id."""
     fixes: dict[str, str] = field(default_factory=dict)
     """The task for each finding that was given one."""
     landed: set[str] = field(default_factory=lambda: {_BY_HAND})
     waived: dict[str, str] = field(default_factory=dict)
-    """By whom."""
+    """Who waived each waived finding: `user` or `auto`."""
     audited: bool = False
     void: set[str] = field(default_factory=set)
     outdated: bool = False
@@ -58,7 +60,7 @@ class ReviewRecord:
             return "waived"
         if not self.findings[name].reaches(self.latest.fix_from):
             return "todo"
-        # That the next review overlooks it is no fix.
+        # A finding is fixed only if its fix has landed. The next review may just have overlooked it.
         return "open" if is_current or self.fixes.get(name, "") not in self.landed else "fixed"
 
     def described(self, name: str) -> str:

@@ -11,18 +11,18 @@ Fate = Literal["kept", "redone", "added", "removed"]
 
 @dataclass(frozen=True)
 class Ask:
-    """All that the person wants changed. An ask that follows an undecided one holds both."""
+    """A person's request for a revision. If an earlier request is still undecided, this includes it."""
 
     requirement: Requirement | None
-    """The one to start from: their edit, if they made one."""
+    """The requirement to start from: the person's edit, if they made one."""
     state: RunState
-    """Where the work stood, and goes back to if nothing comes of this."""
+    """The work's state before the request, which it goes back to if the revision is dropped."""
     reason: str
     last_gate: int
-    """Questions after this one were asked for the revision's sake."""
+    """The number of the last gate before the request. Later questions belong to the revision."""
     words: list[str] = field(default_factory=list)
     applied: int = 0
-    """How many of the words `requirement` already follows."""
+    """How many of the `words` are already reflected in `requirement`."""
     overturned: dict[str, str] = field(default_factory=dict)
     """The new choice for each decision."""
     needs_specifier: bool = False
@@ -34,22 +34,26 @@ class Ask:
 
 @dataclass(frozen=True)
 class Effect:
+    """What a revision does to one task, and why."""
+
     task: Task
-    """As it is to be built. For one whose code is to be removed, the task of removing it."""
+    """The task as it is to be built. If its code is to be removed, this is the task of removing it."""
     fate: Fate
     reasons: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """Those that its commits have changed."""
+    """The files that the task's commits have changed."""
     restates: bool = False
-    """Whether its criteria or commands are new, so that git needs a commit even if no file changes."""
+    """Whether the task's criteria or commands are new, so that it needs a commit even if no file changes."""
 
 
 @dataclass(frozen=True)
 class Revision:
+    """A drafted revision: the new requirement and plan, and the effect on each task."""
+
     number: int
     requirement: Requirement
     changes: list[str]
-    """To criteria and decisions, in words."""
+    """The changes to criteria and decisions, in words."""
     plan: Plan | None = None
     """None if the work has not been planned yet."""
     effects: list[Effect] = field(default_factory=list)

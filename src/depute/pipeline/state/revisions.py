@@ -11,6 +11,8 @@ from depute.pipeline.state.role_results import Requirement
 
 @dataclass
 class Revisions:
+    """A work's approved revisions, and the one that is pending."""
+
     approved: list[tuple[Ask, Revision]] = field(default_factory=list)
     pending: Ask | None = None
     draft: Revision | None = None
@@ -24,7 +26,7 @@ class Revisions:
 
     @property
     def auto(self) -> bool | None:
-        """The latest word on `--auto`, if that is a revision's."""
+        """The `--auto` flag of the latest revision, or None if there has been no revision."""
         latest = self.pending or (self.approved[-1][0] if self.approved else None)
         return latest.auto if latest else None
 

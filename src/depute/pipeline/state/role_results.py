@@ -1,4 +1,7 @@
-"""What each role hands back. They are stored in the journal, so fields may be added but never renamed."""
+"""The results that each role hands back. They are stored, so fields may be added but never renamed.
+
+A class's docstring and its fields' descriptions are part of the schema that the model is shown.
+"""
 
 import re
 from collections import Counter
@@ -32,7 +35,7 @@ def _filled(text: str) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    """Models give these as a list or a flag about as often as they give a sentence."""
+    """Accept a list or a boolean where text is wanted, since models often give those."""
     if isinstance(value, bool):
         return "yes" if value else ""
     return "\n".join(map(str, value)) if isinstance(value, list) else value
@@ -101,7 +104,7 @@ class Task(Result):
 
     @property
     def marks(self) -> list[str]:
-        """Each way in which it is excused from a test that fails without it, for a person at a gate."""
+        """Each way in which the task is excused from needing a test that fails without it, to show at a gate."""
         excuses = {"must not change": self.unchanged, "only the verifier judges": self.judged}
         kinds = [] if self.kind == "behaviour" else [f"kind: {self.kind}"]
         return kinds + [f"{excuse}: {', '.join(names)}" for excuse, names in excuses.items() if names]
@@ -206,7 +209,7 @@ class Investigation(Result):
 
     def problems(self) -> list[str]:
         try:
-            return [f"depends_on takes positions from 1 to {len(self.sub_issues)}"] * (0 in self.order())
+            return [f"depends_on takes positions from 1 to {len(self.sub_issues)}"] if 0 in self.order() else []
         except CycleError:
             return ["the sub-issues depend on each other in a cycle"]
 

@@ -189,7 +189,7 @@ class TaskProgress:
         return events.TaskLanded(task=self.task.id, commit=commit, verified=self.attempts[-1].is_verified)
 
     def land(self, event: events.TaskLanded, time: float) -> None:
-        self.end("removed" if self.retiring else "done", time, "its code is removed" * self.retiring)
+        self.end("removed" if self.retiring else "done", time, "its code is removed" if self.retiring else "")
         self.commits = [] if self.retiring else [*self.commits, *filter(None, [event.commit])]
         self.commit, self.verified = event.commit or self.commit, event.verified
         self.built_from, self.redo = len(self.attempts), None
@@ -210,3 +210,8 @@ class TaskProgress:
         if isinstance(event, events.AttemptRefused):
             self.stage, self.reason = "", event.objection.summary
         self.attempts[event.attempt - 1].apply(event)
+
+
+def attempt_label(task: str, number: int) -> str:
+    """The label that an attempt's threads are stored with, and by which the dashboard finds them."""
+    return f"{task} attempt {number}"

@@ -1,1 +1,1 @@
-"""One task's way from its first attempt to the work's branch. Start at `loop`."""
+"""The stages of one task, from its first attempt to the work's branch. Start reading at `loop`."""

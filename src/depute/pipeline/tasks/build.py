@@ -1,4 +1,4 @@
-"""The builder's part of an attempt. Its files are saved however it ends."""
+"""The build stage of an attempt: the builder changes files in a worktree, and they are saved however it ends."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,11 +25,13 @@ MOST_REPLANS = 3
 
 @dataclass(frozen=True)
 class _Built:
+    """The stored result of a builder's run: its saved files, and its handoff or the reason that it gave none."""
+
     snapshot: Snapshot
     handoff: Handoff | None
     failure: str = ""
     unsaved: tuple[str, ...] = ()
-    """Paths that git would not add."""
+    """Paths that git refused to add."""
     left_out: LeftOut = field(default_factory=LeftOut)
     leaks: tuple[Leak, ...] = ()
 
@@ -48,7 +50,7 @@ async def build(attempt: Attempt) -> Snapshot | Objection:
 
 
 async def _take(attempt: Attempt, submitted: Snapshot) -> Snapshot | Objection:
-    """A person's own fix, for which no builder is paid."""
+    """Take a person's own fix as the attempt's change, without running a builder."""
     branch = attempt.work.branch
     changed = await branch.changed_paths(submitted.base, submitted.commit)
     if attempt.work.request.is_bare(submitted.base) and FILE_NAME not in changed:
@@ -80,10 +82,10 @@ async def _run_builder(attempt: Attempt) -> _Built:
 
 
 async def _with_settings(attempt: Attempt, scaffolding: Snapshot) -> Snapshot:
-    """The checks that were approved with a new project's plan land with its first task."""
+    """Add the plan's checks to depute.toml in the change that sets up a new project."""
     branch, plan = attempt.work.branch, attempt.work.progress.plan
     assert plan
-    settings = new_project.written(await branch.read(scaffolding.base, FILE_NAME) or "", plan)
+    settings = new_project.settings_text(await branch.read(scaffolding.base, FILE_NAME) or "", plan)
     amended = await branch.amended(scaffolding, [], {FILE_NAME: settings} if settings else {})
     return await branch.save_tree(attempt.name, amended.tree, scaffolding.base)
 
@@ -108,7 +110,7 @@ async def _to_start_from(attempt: Attempt) -> list[str]:
 
 
 def _reverted(attempt: Attempt) -> Handoff | None:
-    """A removal needs no builder unless git can't revert the commits, or the result has been refused."""
+    """The handoff of a removal that git has reverted cleanly. None if a builder is needed."""
     if not attempt.task_state.retiring or attempt.earlier or attempt.state.conflicts:
         return None
     assert attempt.task_state.redo

@@ -1,4 +1,4 @@
-"""Making an attempt's change into a real commit, through the user's hooks. The branch is not moved yet."""
+"""Turns an attempt's change into a commit, through the user's hooks. The branch is not moved here."""
 
 import re
 import textwrap
@@ -17,7 +17,7 @@ from depute.text import clip, fenced, one_line
 from depute.workspace.branches.branch import Snapshot
 from depute.workspace.git import readable
 from depute.workspace.processes.shell import Completed
-from depute.workspace.worktrees import commit as committing
+from depute.workspace.worktrees.commit import commit_staged, refusal_of_nothing, refused_for
 from depute.workspace.worktrees.worktree import Worktree
 
 
@@ -46,7 +46,7 @@ async def _stage(worktree: Worktree, change: Snapshot) -> Objection | None:
 
 
 async def _stage_merge(worktree: Worktree, change: Snapshot, parent: str, conflict: BaseConflicts) -> Objection | None:
-    """The change is the whole work on the new base. It lands as a merge, so that nothing published is rewritten."""
+    """Stage a change that holds the whole work on its new base. It lands as a merge, so no pushed commit changes."""
     if parent != conflict.head:
         return Objection("stale", "the branch has moved since the conflict was found")
     await worktree.git("merge", "--no-commit", "--no-ff", "--no-verify-signatures", "--strategy=ours", conflict.base)
@@ -55,22 +55,25 @@ async def _stage_merge(worktree: Worktree, change: Snapshot, parent: str, confli
 
 
 async def _commit(worktree: Worktree, message: str) -> Completed:
-    committed = await committing.commit(worktree, message)
+    committed = await commit_staged(worktree, message)
     if not committed.ok and (rewritten := await worktree.git.paths("diff", "--name-only")):
         await worktree.capture(only_to_compare=True)
         if found := [leak for leak in worktree.leaks if leak.path in rewritten]:
-            return committing.refused_for(found)
-        # A formatting hook rewrites files and then fails, so that its work is staged and committed again.
+            return refused_for(found)
+        # A formatting hook rewrites files and then fails. Stage what it wrote, and commit again.
         await worktree.git("add", "--update")
-        committed = await committing.commit(worktree, message)
+        committed = await commit_staged(worktree, message)
     if not committed.ok and "failed to write commit object" in committed.output:
         raise Paused(f"git could not sign or write a commit: {one_line(committed.output, 300)}. The work is saved.")
     return committed
 
 
 async def _pause_if_the_hook_is_broken(attempt: Attempt, worktree: Worktree, refusal: str) -> None:
-    """It would spend every attempt of every task. Only once, because mending it may be what the work is for."""
-    if not refusal.strip() or await committing.refusal_of_nothing(worktree) != refusal:
+    """Pause if the hook refuses even an empty change, since it would use up every attempt of every task.
+
+    The work pauses only once for this, because mending the hook may be what the work is for.
+    """
+    if not refusal.strip() or await refusal_of_nothing(worktree) != refusal:
         return
     with Scope.fixed("broken hook", refusal).entered():
         if await attempt.work.once("pause"):
@@ -97,13 +100,14 @@ def message_for(attempt: Attempt) -> str:
 def _record(attempt: Attempt) -> Record:
     work = attempt.work
     texts = work.requirement.texts
-    if (
-        work.request.issue and work.request.has_no_planner and not work.progress.amended
-    ):  # Its one criterion is the whole of the issue.
+    if work.request.issue and work.request.has_no_planner and not work.progress.amended:
+        # The one criterion is the issue's whole text, which is too long for a trailer.
         texts = dict.fromkeys(texts, work.issue.title)
     green: dict[str, CheckResult] = {}
-    for result in attempt.state.checks if is_evidence(attempt.state.checks) else ():
-        if result.is_green and not work.checker.is_slow(result):  # The slow ones may not run on this very commit.
+    checks = attempt.state.checks if is_evidence(attempt.state.checks) else []
+    for result in checks:
+        # A slow check may not run on this very commit, so it is left out.
+        if result.is_green and not work.checker.is_slow(result):
             green.setdefault(result.command, result)
     return Record(
         work=work.id,
@@ -126,7 +130,7 @@ def _record(attempt: Attempt) -> Record:
 
 
 def _slow_proofs(attempt: Attempt) -> list[Command]:
-    """The slow checks that proof turned to. Without them `verify` would have nothing to run."""
+    """The slow checks that the proof rests on. Without them, `depute verify` would have nothing to run."""
     proof, checks = attempt.state.proof, attempt.work.settings.checks.values()
     if proof is None:
         return []
@@ -150,5 +154,5 @@ def _paragraph(text: str) -> str:
 
 
 def _harmless(line: str) -> str:
-    """A model's line must not pass for a trailer, or for a divider or scissors line, which would hide the real ones."""
+    """Quote a model's line if git could take it for a trailer or a divider, which would hide the real trailers."""
     return f"> {line}" if re.match(r"(?i)depute-|(\S+ )?---", line) else line

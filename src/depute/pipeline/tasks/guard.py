@@ -1,4 +1,4 @@
-"""The guard on old tests. One that fails on the new code can't be edited away without a ruling that names it."""
+"""The guard on old tests: a builder may not edit away a test that fails on its code, unless a ruling allows it."""
 
 import re
 from collections.abc import Sequence
@@ -24,22 +24,24 @@ ALLOW = "Allow it: the task needs this change"
 REFUSE = "Refuse it, and send the builder back"
 
 MOST_NAMES = 100
-"""The failing tests that one ruling must name."""
+"""The most failing tests that one ruling has to name."""
 
 
 @dataclass(frozen=True)
 class Ruling:
+    """A person's or the planner's decision on an edit that makes old tests pass."""
+
     allowed: bool
     by: str
     reason: str
-    """What the builder is told if it is refused."""
+    """What the builder is told if the edit is refused."""
     tests: list[str] | None = None
-    """The failing tests that it was about."""
+    """The failing tests that the ruling was about."""
 
 
 @dataclass(frozen=True)
 class _Suspicion:
-    """The edited files on which a pass depends, and how that shows."""
+    """Edited files without which the checks would fail, with the objection that says so."""
 
     paths: list[str]
     objection: Objection
@@ -48,7 +50,7 @@ class _Suspicion:
 
 
 async def guard(attempt: Attempt, change: Snapshot, results: list[CheckResult]) -> Objection | None:
-    """For a change that has passed its checks. What it may keep of its edits to tests is flagged for the verifier."""
+    """Object if a change passes its checks only by editing old tests. Flag allowed edits for the verifier."""
     work = attempt.work
     if work.request.is_bare(change.base):
         return None
@@ -77,15 +79,16 @@ async def _suspicion(attempt: Attempt, old: OldTests, results: list[CheckResult]
     work, change, redo = attempt.work, old.change, attempt.task_state.redo
     has_lost = any(result.lost for result in results)
     if old.edits or (has_lost and old.added):
-        old = await old.from_the_start(redo.files if redo else ())  # A revision is the ruling on a task's own tests.
+        # A revision may change the tests that the task itself added earlier.
+        old = await old.from_the_start(redo.files if redo else ())
         restored = await old.restored()
         is_harmless = all(edit.only_adds_tests for edit in old.edits) and not has_lost
         for slow in [False] if is_harmless else [False, True]:
             results = await work.checker.run_all(restored, attempt.task.verify, slow=slow)
             if worse := [result for result in results if await _is_worse(attempt, old, result, slow)]:
-                return await _accusation(attempt, old, worse, slow)
+                return await _suspicion_from(attempt, old, worse, slow)
     if (lost := [name for result in results for name in result.lost]) and not redo:
-        # No file of tests or settings accounts for them, so any file may.
+        # No edit of a test or a setting explains the lost tests, so every changed file is suspect.
         paths = await work.branch.changed_paths(change.base, change.commit)
         return _Suspicion(paths, Objection("weakened", f"tests no longer run: {listed(lost)}", "\n".join(lost[:100])))
     return None
@@ -95,23 +98,23 @@ async def _is_worse(attempt: Attempt, old: OldTests, without: CheckResult, slow:
     """Whether a check does worse without the edits than with them."""
     if without.own:
         return old.fails_an_old_test(without)
-    # Some runners count no test at all when the old ones can't be loaded, so that alone is no excuse.
+    # Some runners count no tests when the old ones fail to load, so an empty run alone is not accepted.
     if without.ok or (without.is_empty and without.red_before):
         return False
     if not may_be_tests(without) and all(guarded_files.lists(attempt.files, edit.path) for edit in old.edits):
-        return False  # A linter's settings are the plan's to change.
+        return False  # The plan lists these files, and it may change a linter's settings.
     if without.blocks_landing:
         return True
-    # It was red before the task too, so the edit may be how the task got rid of that.
+    # The check failed before the task too, so see whether the edit is what removed the failure.
     survey = await attempt.work.checker.run_all(old.change, [], slow=slow)
     with_them = next((each for each in survey if each.name == without.name), without)
     return with_them.ok or bool(without.tests and with_them.tests and without.tests.failures_beyond(with_them.tests))
 
 
-async def _accusation(attempt: Attempt, old: OldTests, worse: list[CheckResult], slow: bool) -> _Suspicion:
+async def _suspicion_from(attempt: Attempt, old: OldTests, worse: list[CheckResult], slow: bool) -> _Suspicion:
     paths = [edit.path for edit in old.edits] or old.added
     with_them = await attempt.work.checker.run_all(old.change, [], slow=slow)
-    # The slow checks have yet to run with the edits. If they fail then too, there is nothing to rule on.
+    # The slow checks have not yet run with the edits. If they fail even so, no ruling is needed.
     if red := objection_in(with_them):
         return _Suspicion(paths, red)
     anyway = {name for each in with_them if each.tests for name in each.tests.failures}
@@ -128,7 +131,7 @@ def _own_name(failure: str) -> str:
 
 
 async def _ruling(attempt: Attempt, change: Snapshot, suspicion: _Suspicion) -> Ruling:
-    """Settled once for a task and a diff, unless other tests fail than those that it was about."""
+    """Get a ruling on the edit. It is stored by task and diff, and asked for again only if other tests fail."""
     work = attempt.work
     diff = await work.branch.diff(change, suspicion.paths)
     rule = partial(_ask_planner if work.auto else _ask_person, attempt, change, suspicion, diff)
@@ -160,13 +163,13 @@ async def _ask_person(attempt: Attempt, _: Snapshot, suspicion: _Suspicion, diff
 
 
 async def _ask_planner(attempt: Attempt, change: Snapshot, suspicion: _Suspicion, diff: str) -> Ruling:
-    """A planner that only repeats the task has allowed nothing, whatever files the task lists."""
+    """Have the planner rule. The edit is allowed only if the planner names each test or file that it outdates."""
     paths = list(map(readable, suspicion.paths))
     unlisted = [path for path in paths if not guarded_files.lists(attempt.files, path)]
     names = list(suspicion.tests) or ([] if unlisted else paths)
     brief = briefs.for_ruling(attempt, unlisted, names, suspicion.objection, diff)
     try:
-        attempt.work.run.resources.probe(["planner"])  # Under --quick it has not been needed so far.
+        attempt.work.run.resources.probe(["planner"])  # Under --quick, the planner's engine has not been probed yet.
         plan = await attempt.work.run_role(
             "planner", brief, Expected(RulingPlan), change.commit, attempt.task.id, attempt.label
         )

@@ -1,4 +1,4 @@
-"""Judging a change: first the checks, and then the verifier, who is not paid to read red work."""
+"""Judges an attempt's change: first by the checks, and only if those pass by the verifier."""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
 
 
 def _refused_before(attempt: Attempt, change: Snapshot) -> Objection | None:
-    """A verifier's objection stands until the files change, or a person or a planner has said something new."""
+    """Repeat the verifier's objection to an identical change, unless a person or the planner has added something."""
     history, progress = attempt.task_state, attempt.work.progress
     has_news = history.hints or history.submitted or history.redo or progress.amended
     for earlier in attempt.earlier:

@@ -1,4 +1,4 @@
-"""A task's way through the merge queue."""
+"""Lands an attempt's change through the merge queue, and judges it again if the queue had to alter it."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from depute.workspace.branches.branch import Snapshot
 
 async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objection | None:
     work, offered, made_on = attempt.work, change, ""
-    if attempt.state.proof is None:  # It was judged by a release that had no proof, or it needs none.
+    if attempt.state.proof is None:  # The attempt was judged by a release that had no proof, or it needs no proof.
         await prove(attempt, change)
     while True:
         async with attempt.stage("commit"):
@@ -28,7 +28,7 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
                 return None
             case ChecksFailed(proposal, checks):
                 await attempt.record(events.AttemptChecked, checks=checks)
-                return await _blamed(attempt, change, proposal, objection_in(checks))
+                return await _as_conflict_if_not_its_own(attempt, change, proposal, objection_in(checks))
             case LostTests(offered, checks):
                 made_on = offered.base
                 if objection := await guard(attempt, offered, checks) or await verify(attempt, offered):
@@ -36,27 +36,29 @@ async def land(attempt: Attempt, change: Snapshot, queue: MergeQueue) -> Objecti
             case Rewritten(offered, made_on):
                 if objection := await _judged_again(attempt, change, offered):
                     return objection
-                # If what is proven is no longer what its commit says, the commit is made again.
-                made_on = made_on if _alike(await prove(attempt, change), await prove(attempt, offered)) else ""
+                # If the proof differs from what the commit's trailers say, make the commit again.
+                made_on = (
+                    made_on if _prove_the_same(await prove(attempt, change), await prove(attempt, offered)) else ""
+                )
             case Objection():
                 return landing
 
 
 async def _judged_again(attempt: Attempt, change: Snapshot, rewritten: Snapshot) -> Objection | None:
-    if objection := await _blamed(attempt, change, rewritten, await check(attempt, rewritten)):
+    if objection := await _as_conflict_if_not_its_own(attempt, change, rewritten, await check(attempt, rewritten)):
         return objection
     await prove(attempt, rewritten)
     return await verify(attempt, rewritten)
 
 
-def _alike(one: Proof | None, other: Proof | None) -> bool:
+def _prove_the_same(one: Proof | None, other: Proof | None) -> bool:
     return (one and one.criteria) == (other and other.criteria)
 
 
-async def _blamed(
+async def _as_conflict_if_not_its_own(
     attempt: Attempt, change: Snapshot, proposal: Snapshot, objection: Objection | None
 ) -> Objection | None:
-    """A check that is red only beside other tasks' work is a conflict, and costs no attempt."""
+    """Turn a failure that shows only together with other tasks' changes into a conflict, which costs no attempt."""
     if objection is None or objection.kind != "checks" or proposal.base == change.base:
         return objection
     slow = {name for name, check in attempt.work.settings.checks.items() if check.when == "land"}

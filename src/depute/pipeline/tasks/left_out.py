@@ -1,4 +1,4 @@
-"""What an attempt's commit leaves out of its builder's files: which of them count, and what follows for the attempt."""
+"""Files that a builder wrote and no commit can hold, such as ignored ones, and what they mean for the attempt."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +14,7 @@ from depute.workspace.worktrees import ignored_files
 
 
 async def carried(attempt: Attempt) -> str | None:
-    """The commit of what was left out of the task's latest saved files, even if those have landed."""
+    """The commit that holds the files left out of the task's latest saved attempt, even if that attempt landed."""
     if attempt.task_state.retiring:
         return None
     branch = attempt.work.branch
@@ -26,7 +26,7 @@ async def carried(attempt: Attempt) -> str | None:
 
 
 def meant(attempt: Attempt, carried: str | None) -> Meant:
-    """Where a planner has listed the task's files, another that the builder wrote and git ignores may be scratch."""
+    """Which ignored files the task needs. If a planner listed the task's files, any other may be a scratch file."""
     work, task = attempt.work, attempt.task
     builders = [each.id for each in work.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")]
     own = written_files.by_threads(work.journal, work.id, builders, f"{task.title}\n{task.description}")
@@ -37,14 +37,14 @@ def meant(attempt: Attempt, carried: str | None) -> Meant:
 
 
 async def record(attempt: Attempt, left_out: LeftOut) -> None:
-    """The run's notes get it at once, so that `status` tells of it even if the work parks or is cancelled."""
+    """Record what was left out, and add it to the run's notes now, so that `status` shows it in a parked work."""
     if left_out.report or left_out.is_made_good:
         await attempt.record(events.FilesLeftOut, left_out=left_out)
         await attempt.work.write(lambda change: change.update(Summary, notes=list(remarks(attempt.work.progress))))
 
 
 def remarks(progress: Progress) -> Iterator[str]:
-    """The latest of what each task has left out, unless that has landed since, or is among the work's doubts."""
+    """A note for each task that has left files out, unless they have landed since or are among the work's doubts."""
     for name, task in progress.tasks.items():
         last = next((each for each in reversed(task.attempts) if each.left_out != LeftOut()), None)
         is_doubt = task.state == "done" and task.attempts and task.attempts[-1].left_out.needed
@@ -53,7 +53,7 @@ def remarks(progress: Progress) -> Iterator[str]:
 
 
 async def record_for_submitted(attempt: Attempt, changed: list[str]) -> None:
-    """A person's fix still lacks what its builder's did, unless it has that file or moves that submodule."""
+    """Record which of the builder's left-out files are still missing from a person's fix."""
     last = _last(attempt)
 
     def lacking(paths: list[str]) -> list[str]:
@@ -64,7 +64,7 @@ async def record_for_submitted(attempt: Attempt, changed: list[str]) -> None:
 
 
 def objection(attempt: Attempt) -> Objection | None:
-    """An attempt goes back for this once, and only if another can follow. After that it may land, unverified."""
+    """Object to left-out files, once, and only if another attempt can follow. Later attempts may land unverified."""
     left_out = attempt.state.left_out
     if not left_out.needed or attempt.is_last or any(each.left_out.needed for each in attempt.earlier):
         return None

@@ -41,7 +41,7 @@ async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
 
 
 async def build_and_judge(attempt: Attempt) -> Snapshot | Objection:
-    """All of an attempt but its landing, which only the run's own driver does."""
+    """Do all of an attempt except its landing. On a cluster, a worker runs this part."""
     return await attempt.work.step("prove", _Judged, partial(_build_and_judge, attempt))
 
 

@@ -24,12 +24,14 @@ from depute.workspace.branches.branch import Snapshot
 
 @dataclass(frozen=True)
 class Landed:
+    """The commit is on the branch."""
+
     landed: Snapshot
 
 
 @dataclass(frozen=True)
 class ChecksFailed:
-    """The commit below it is green."""
+    """The commit fails its checks, while the commit below it passes."""
 
     red: Snapshot
     checks: list[CheckResult]
@@ -37,7 +39,7 @@ class ChecksFailed:
 
 @dataclass(frozen=True)
 class LostTests:
-    """It is green, but tests that ran below it no longer do, and its attempt is not flagged for losing those."""
+    """The commit passes, but it stops tests from running that its attempt was not known to remove."""
 
     thinned: Snapshot
     checks: list[CheckResult]
@@ -45,11 +47,11 @@ class LostTests:
 
 @dataclass(frozen=True)
 class Rewritten:
-    """A hook or the rebase has altered the changed lines or a check's result, so the verdict on them is void."""
+    """A hook or a rebase has altered the change or a check's result, so the change must be judged again."""
 
     rewritten: Snapshot
     parent: str
-    """The commit on which it can land as it is. Empty if it must be committed again."""
+    """The commit on which the change can land as it is. Empty if the change must be committed again."""
 
 
 Landing = Annotated[
@@ -60,10 +62,12 @@ Landing = Annotated[
 
 @dataclass
 class _Entry:
+    """A change that waits in the queue."""
+
     attempt: Attempt
     change: Snapshot
     made_on: str
-    """Its parent, if `change` has been through the hooks. On that commit it can land as it is."""
+    """The parent of `change`, if it has been through the hooks. On that commit, it can land as it is."""
     outcome: Landing | None = None
 
 
@@ -80,6 +84,8 @@ _Stack = Sequence[tuple[_Entry, Snapshot]]
 
 
 class MergeQueue:
+    """Lands the changes of a work's tasks, in batches, one batch at a time."""
+
     def __init__(self, work: Work, tasks: ParkableTaskGroup) -> None:
         self._work = work
         self._tasks = tasks
@@ -87,7 +93,7 @@ class MergeQueue:
         self._round: asyncio.Task[None] | None = None
 
     async def submit(self, attempt: Attempt, change: Snapshot, made_on: str) -> Landing:
-        # A crash may have fallen between the branch's move and its record.
+        # A crash may have come after the branch moved and before that was recorded.
         if (cleared := attempt.state.cleared) and await self._work.branch.holds(cleared.commit):
             return Landed(cleared)
         entry = _Entry(attempt, change, made_on)
@@ -101,7 +107,7 @@ class MergeQueue:
         return entry.outcome
 
     async def leave(self) -> None:
-        """Call before building again: a task gives up its place among the builders while it queues for slow checks."""
+        """Take back a builder's slot, which a task gives up while it waits for slow checks. Call before building."""
         await self._tasks.step_back()
 
     async def _land_a_batch(self) -> None:
@@ -109,7 +115,7 @@ class MergeQueue:
 
         The lowest commit either lands or is sent back, so every round shortens the queue.
         """
-        await self._wait_for_company()
+        await self._wait_for_other_tasks()
         tip = await self._work.branch.tip()
         stack = await self._stacked_on(tip)
         checked, fault = await self._check_each(stack)
@@ -124,8 +130,8 @@ class MergeQueue:
                 faulty.outcome = fault
         self._entries = [entry for entry in self._entries if entry.outcome is None]
 
-    async def _wait_for_company(self) -> None:
-        """A task that is nearly ready would otherwise cost a whole run of the slow checks."""
+    async def _wait_for_other_tasks(self) -> None:
+        """Wait a while for other tasks to join the batch, since each batch costs a whole run of the slow checks."""
         ready = {entry.attempt.task.id for entry in self._entries}
         holds_up = any(ready & set(each.task.depends_on) for each in self._work.progress.in_state("pending"))
         deadline = time.monotonic() + self._work.checker.seconds("land") * (0.25 if holds_up else 1)
@@ -133,7 +139,10 @@ class MergeQueue:
             await asyncio.sleep(0.05)
 
     async def _stacked_on(self, tip: str) -> _Stack:
-        """One that has trouble above another stays queued: the other may be the cause, and may not land."""
+        """Commit the queued changes one on top of another.
+
+        A change that has trouble on top of another stays queued, because that other may be the cause and may not land.
+        """
         stack: list[tuple[_Entry, Snapshot]] = []
         for entry in self._entries:
             parent, change = stack[-1][1].commit if stack else tip, entry.change
@@ -163,7 +172,7 @@ class MergeQueue:
         return any(result.is_green and result.command not in green for result in quick)
 
     async def _bisect(self, stack: Sequence[_Checked]) -> tuple[int, dict[int, list[CheckResult]]]:
-        """How many of the stack can land, and the results at each height that was tried. The whole goes first."""
+        """Find how many commits of the stack can land, trying them all first. Also return the results by height."""
         results: dict[int, list[CheckResult]] = {}
         green, height, red = 0, len(stack), len(stack) + 1
         while height > green:
@@ -175,7 +184,7 @@ class MergeQueue:
         return green, results
 
     def _may_land(self, stack: Sequence[_Checked], results: list[CheckResult]) -> bool:
-        """Only a commit that lands alone may lose slow tests: in a batch, nothing shows which commit lost them."""
+        """Whether the stack can land. Only a lone commit may lose slow tests, since a batch hides which one did."""
         lost_slow_tests = any(result.lost for result in results if self._work.checker.is_slow(result))
         return not (_shared_fault(stack, results) or (lost_slow_tests and len(stack) > 1))
 
@@ -198,9 +207,9 @@ def _own_fault(attempt: Attempt, proposal: Snapshot, checks: list[CheckResult]) 
 
 
 def _shared_fault(stack: Sequence[_Checked], results: list[CheckResult]) -> ChecksFailed | LostTests | None:
-    """What a shared run holds against the top commit, if those below it may land.
+    """The top commit's fault in a run that the stack shared, given that the commits below it can land.
 
-    Lost tests are held only against a commit that ran alone. One above others stays queued, to be the lowest next.
+    Lost tests count only against a commit that ran alone. Any other stays queued, and is the lowest in the next batch.
     """
     top = stack[-1]
     if len(stack) == 1:

@@ -1,4 +1,4 @@
-"""The old tests and checks, run on a change's new code."""
+"""Runs the tests and checks as they were before a change, on the change's new code."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -17,15 +17,15 @@ from depute.workspace.branches.branch import Snapshot
 
 @dataclass(frozen=True)
 class OldTests:
-    """What a change does to the tests and checks that were there before it."""
+    """The edits that a change makes to the tests and checks that existed before it."""
 
     work: Work
     change: Snapshot
     edits: list[Edit]
     added: list[str]
-    """The new files of tests."""
+    """The test files that the change adds."""
     rewound: Collection[str] = ()
-    """The edited files whose old tests are taken from where the work began, and not from the change's base."""
+    """The edited files whose old tests come from the work's base, instead of the change's base."""
 
     @classmethod
     async def of(cls, work: Work, change: Snapshot, commands: Sequence[str]) -> Self:
@@ -37,7 +37,7 @@ class OldTests:
         return cls(work, change, edits + [each for each in _inline_edits(files) if each.path not in known], added)
 
     async def from_the_start(self, paths: Collection[str]) -> Self:
-        """The same, but the old tests in these files are those that the work began with."""
+        """A copy in which the old tests of these files are the ones at the work's base."""
         edits = [
             replace(edit, before=await self.work.branch.read(self.work.base, edit.path))
             if edit.path in paths and edit.restored is None
@@ -47,14 +47,14 @@ class OldTests:
         return replace(self, edits=edits, rewound={edit.path for edit in edits if edit not in self.edits})
 
     async def restored(self) -> Snapshot:
-        """The new code with the old tests."""
+        """A snapshot of the new code with the old tests."""
         written = {edit.path: edit.before for edit in self.edits if edit.path in self.rewound}
         written |= {edit.path: edit.restored for edit in self.edits if edit.restored is not None}
         reverted = [edit.path for edit in self.edits if edit.path not in written]
         return await self.work.branch.amended(self.change, [*reverted, *self.added], written)
 
     def fails_an_old_test(self, result: CheckResult) -> bool:
-        """For a task's or a user's command on the restored tree, where it may fail just for lack of a new test."""
+        """Whether a command fails on the restored tree because of an old test, and not for lack of a new one."""
         if result.ok or result.is_empty:
             return False
         if result.tests and result.tests.failed > result.tests.unloaded:
@@ -64,12 +64,14 @@ class OldTests:
         return not (names_a_new_file or any(edit.adds_a_test_named_in(result.command) for edit in self.edits))
 
     async def edited_into_passing(self) -> list[CheckResult]:
-        """How the user's own commands fail with their tests as they were, if they pass with the change's edits."""
+        """The failures of the user's commands that pass with the change's test edits and fail without them."""
+        if not self.edits:
+            return []
         work, found = self.work, []
         wanted = [
             each for each in work.progress.baseline if each.own and each.command in work.user_commands and not each.ok
         ]
-        for on_base in wanted if self.edits else ():
+        for on_base in wanted:
             if (await work.checker.verify_on(on_base.command, self.change.commit)).is_green:
                 without = await work.checker.verify_on(on_base.command, (await self.restored()).commit)
                 is_a_test = without.tests or any(edit.path in on_base.command for edit in self.edits)
@@ -79,7 +81,7 @@ class OldTests:
 
 
 def _fails_only_newly(result: CheckResult, on_base: CheckResult) -> bool:
-    """Whether what the user wanted mended is mended, and only other tests fail. Those can be ruled on."""
+    """Whether the tests that failed on the base now pass, and only other tests fail. A ruling may allow those."""
     now, before = result.tests, on_base.tests
     if not (now and before and now.failures and before.failures) or before.unloaded or now.unloaded:
         return False
@@ -87,7 +89,7 @@ def _fails_only_newly(result: CheckResult, on_base: CheckResult) -> bool:
 
 
 def _inline_edits(change: Change) -> list[Edit]:
-    """Changes to the tests that files of the product's own code hold."""
+    """The change's edits to tests that live inside source files, as Rust's do."""
     found = []
     for path, before in change.before.items():
         if path not in change.tests and (after := change.after.get(path)):

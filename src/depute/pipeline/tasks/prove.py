@@ -1,4 +1,4 @@
-"""Proof for an attempt: what its change is held against, and when it goes back for lack of any."""
+"""The proof stage of an attempt: chooses what to compare the change with, and objects if it is unproven."""
 
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,7 @@ from depute.workspace.branches.branch import Snapshot
 
 
 async def require_proof(attempt: Attempt, change: Snapshot) -> Objection | None:
-    """An unproven attempt goes back once, and only if another can follow. After that it may land as unproven."""
+    """Object to an unproven change, once, and only if another attempt can follow. Later ones may land unproven."""
     await prove(attempt, change)
     progress = attempt.state
     lacking = {name: each.reason for name, each in progress.standings.items() if each.standing == "unproven"}
@@ -36,7 +36,7 @@ async def require_proof(attempt: Attempt, change: Snapshot) -> Objection | None:
 
 
 async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
-    """None for a task that only takes code out again, or merges in the base branch."""
+    """Prove the change and record the proof. Return None for a task that only removes code or merges the base."""
     work, history = attempt.work, attempt.task_state
     if history.retiring or history.resolves:
         return None
@@ -57,7 +57,7 @@ async def prove(attempt: Attempt, change: Snapshot) -> Proof | None:
 
 
 def _claim(attempt: Attempt) -> Claim:
-    """What a builder said of its tests and its kind holds until a later one says otherwise."""
+    """What the task claims to prove. A builder's word on its tests and its kind holds until a later one differs."""
     task = attempt.task
     handoffs = [each.handoff for each in attempt.task_state.attempts[: attempt.number] if each.handoff]
     kinds = [handoff.kind for handoff in handoffs if handoff.kind and attempt.builder_names_kind]
@@ -67,27 +67,33 @@ def _claim(attempt: Attempt) -> Claim:
 
 
 async def _proof(attempt: Attempt, change: Snapshot, claim: Claim) -> Proof:
-    """Slow checks are turned to only when the others can't prove it."""
+    """Prove the change with the quick checks, and use the slow checks only if those can't prove it."""
     work, results = attempt.work, attempt.state.checks
     if not (change.patch or attempt.task_state.commits):
-        # Another task has done it. Only its own commands can tell which part of the work so far is this task's.
-        proof = await _tried(attempt, replace(change, base=work.base), claim, [each for each in results if each.own])
+        # Another task has done this one's work. Only this task's own commands can show which part that is.
+        proof = await _run_prover(
+            attempt, replace(change, base=work.base), claim, [each for each in results if each.own]
+        )
         return replace(
             proof, criteria={name: _unless_borrowed(work, name, each) for name, each in proof.criteria.items()}
         )
     whole = replace(change, base=await _without_the_task(attempt, change.base))
     claim = replace(claim, outdated=await _outdated(attempt, whole.base, change.base))
-    proof = await _tried(attempt, whole, claim, results)
+    proof = await _run_prover(attempt, whole, claim, results)
     has_slow_checks = any(check.when == "land" for check in work.settings.checks.values())
-    if proof.unproven and has_slow_checks and (claim.kind == "refactor" or (await _sorted(work, whole, claim)).tests):
+    if (
+        proof.unproven
+        and has_slow_checks
+        and (claim.kind == "refactor" or (await _change_of(work, whole, claim)).tests)
+    ):
         everything = await work.checker.run_all(change, attempt.task.verify, slow=True)
-        return await _tried(attempt, whole, claim, [each for each in everything if not each.blocks_landing])
+        return await _run_prover(attempt, whole, claim, [each for each in everything if not each.blocks_landing])
     return proof
 
 
-async def _tried(attempt: Attempt, snapshot: Snapshot, claim: Claim, results: list[CheckResult]) -> Proof:
+async def _run_prover(attempt: Attempt, snapshot: Snapshot, claim: Claim, results: list[CheckResult]) -> Proof:
     work, checker = attempt.work, attempt.work.checker
-    change = await _sorted(work, snapshot, claim)
+    change = await _change_of(work, snapshot, claim)
     suite = await Suite.of(work.branch, change)
     commands: dict[str, Command] = {}
     for result in results:
@@ -109,22 +115,25 @@ async def _tried(attempt: Attempt, snapshot: Snapshot, claim: Claim, results: li
 
 
 def _unless_borrowed(work: Work, criterion: str, found: CriterionProof) -> CriterionProof:
-    """A task that changes nothing can't rest on all that proves another criterion, as a whole suite's command would."""
+    """Mark a criterion unproven if its evidence includes all of another criterion's, as a whole suite's would.
+
+    This applies to a task that changed nothing.
+    """
     witnesses = {*found.tests, *found.commands}
-    for task in work.progress.in_state("done"):
-        for name, other in task.proof.criteria.items() if task.proof else ():
+    for proof in filter(None, (task.proof for task in work.progress.in_state("done"))):
+        for name, other in proof.criteria.items():
             if name != criterion and set() < {*other.tests, *other.commands} <= witnesses:
                 return unproven(f"nothing was changed, and its command shows only what {name} asked for")
     return found
 
 
-async def _sorted(work: Work, snapshot: Snapshot, claim: Claim) -> Change:
+async def _change_of(work: Work, snapshot: Snapshot, claim: Claim) -> Change:
     checks = [check.run for check in work.settings.checks.values()]
     return await Change.of(work.branch, snapshot, checks, claim.commands)
 
 
 async def _without_the_task(attempt: Attempt, base: str) -> str:
-    """The base less what the task has landed before, so that a task which is redone is proven whole."""
+    """The base with the task's earlier commits reverted, so that a redone task is proven as a whole."""
     branch = attempt.work.branch
     for commit in reversed(attempt.task_state.commits):
         async with attempt.work.checker.runner.worktree(base) as worktree:
@@ -135,7 +144,7 @@ async def _without_the_task(attempt: Attempt, base: str) -> str:
 
 
 async def _outdated(attempt: Attempt, without_the_task: str, base: str) -> dict[str, list[str]]:
-    """A test that was written for a criterion's old words does not show its new ones."""
+    """For each reworded criterion, the task's earlier tests. They can't prove the criterion's new wording."""
     work, history = attempt.work, attempt.task_state
     if not history.commits:
         return {}
@@ -143,5 +152,5 @@ async def _outdated(attempt: Attempt, without_the_task: str, base: str) -> dict[
     if not reworded:
         return {}
     landed = Snapshot(without_the_task, base, await work.branch.tree(base), "")
-    suite = await Suite.of(work.branch, await _sorted(work, landed, Claim()))
+    suite = await Suite.of(work.branch, await _change_of(work, landed, Claim()))
     return {name: [case.code for case in suite.touched] for name in reworded}

@@ -27,12 +27,14 @@ from depute.workspace.worktrees.pool import Pool
 
 @dataclass(frozen=True)
 class Opened:
+    """A worktree that was opened for a person, with things that they should know about it."""
+
     folder: Path
     remarks: list[str]
 
 
 class TaskRecovery:
-    """Each method that changes the work only records that. The caller then drives it."""
+    """A person's actions on the tasks of a stopped work. Each is only recorded, and the caller resumes the work."""
 
     def __init__(self, journal: Journal, run: str, location: Location, settings: Settings) -> None:
         self._journal = journal
@@ -41,12 +43,12 @@ class TaskRecovery:
         self._settings = settings
         self._branch = Branch.of(location, run)
         self._progress = Progress.of(journal, run)
-        # Made at once, for that mends the opened folders of a repository that has moved.
+        # Making the pool repairs the opened folders of a repository that has moved, so it is not made lazily.
         self._pool = Pool(location, run + opened.POOL_SUFFIX, settings)
 
     def retry(self, task: str | None, note: str) -> None:
-        """With no task named, all that are stuck. In a work that failed elsewhere, the phase that failed."""
-        chosen = [self._stuck(task)] if task else list(filter(self._is_stuck, self._progress.tasks.values()))
+        """Reopen the task, or with none named every stuck task. If no task failed, reopen the phase that did."""
+        chosen = [self._stuck(task)] if task else list(filter(self._needs_a_person, self._progress.tasks.values()))
         if not chosen and self._journal.run(self._run).state != "failed":
             raise UsageError(f"{self._run} has no failed task. `depute status {self._run}` says what it needs.")
         reopened = [events.TaskReopened(task=each.task.id, hint=note) for each in chosen]
@@ -60,18 +62,18 @@ class TaskRecovery:
         self._record([each], [reopened, events.FreshStart(), events.WorkReopened()])
 
     def skip(self, task: str) -> list[Criterion]:
-        """Returns the criteria that stay unmet."""
+        """Go on without the task. Return the criteria that stay unmet."""
         each = self._named(task)
         if each.state in ("done", "removed"):
             raise UsageError(f"{each.task.id} is {each.state}, so there is nothing to skip.")
-        if each.state == "running" and not (self._gates_of([each]) or self._is_stuck(each)):
+        if each.state == "running" and not (self._gates_of([each]) or self._needs_a_person(each)):
             raise UsageError(f"{each.task.id} is under way. Let it end first, with `depute resume {self._run}`.")
         self._record([each], [events.TaskSkipped(task=each.task.id), events.WorkReopened()])
         assert self._progress.requirement
         return [criterion for criterion in self._progress.requirement.criteria if criterion.id in each.task.criteria]
 
     async def open(self, task: str) -> Opened:
-        """A worktree with the task's last attempt on the branch's tip. Asked for again, it is as it was left."""
+        """Make a worktree with the task's last attempt on the branch's tip, or return the one that is open already."""
         each = self._named(task)
         saved = next(
             (attempt.snapshot for attempt in reversed(each.attempts[each.built_from :]) if attempt.snapshot), None
@@ -79,7 +81,7 @@ class TaskRecovery:
         owner = f"{each.task.id} after attempt {len(each.attempts)}"
         remarks = [last.left_out.report for last in each.attempts[-1:] if last.left_out.what]
         pool = self._pool
-        # One whose record is lost would pass for free, and be reset with a person's files in it.
+        # A folder whose owner is not recorded would be taken as free, and reset with a person's files in it.
         pool.worktrees = [worktree for worktree in pool.worktrees if worktree.owner or not worktree.folder.exists()]
         async with pool.borrow("agent", await self._branch.tip(), owner) as worktree:
             if worktree.owner is None:
@@ -115,13 +117,13 @@ class TaskRecovery:
 
     def _stuck(self, task: str) -> TaskProgress:
         each = self._named(task)
-        if not (self._is_stuck(each) or each.skipped):
+        if not (self._needs_a_person(each) or each.skipped):
             state = f"{each.state} ({each.reason})" if each.state == "blocked" else each.state
             raise UsageError(f"{each.task.id} is {state}. Only a task that failed or was skipped can be tried again.")
         return each
 
-    def _is_stuck(self, each: TaskProgress) -> bool:
-        """It has failed, or its attempts have run out and the work waits or was aborted there."""
+    def _needs_a_person(self, each: TaskProgress) -> bool:
+        """Whether the task has failed, or has used up its attempts and the work waits or was aborted there."""
         was_aborted = self._journal.run(self._run).state == "cancelled"
         return each.state == "failed" or (each.was_refused and (was_aborted or bool(self._gates_of([each]))))
 

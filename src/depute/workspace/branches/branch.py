@@ -1,4 +1,4 @@
-"""A work's branch, and the refs under which everything that didn't reach it is saved."""
+"""A work's branch, and the refs under `refs/depute/` that save every attempt, whether or not it landed."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ from depute.workspace.location import Location
 from depute.workspace.worktrees.worktree import Worktree
 
 Fence = Callable[[], Awaitable[None]]
-"""Raises if another process has taken over, so that this one changes nothing that the hosts share."""
+"""Raises if another process has taken over the run. It is called before any change that other hosts would see."""
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
 
@@ -36,10 +36,12 @@ class Snapshot:
 
 
 class Branch:
+    """Reads and moves the branch `depute/WORK-01`, and saves and compares snapshots of the work's files."""
+
     def __init__(
         self, git: Git, run: str, cluster_remote: ClusterRemote | None = None, fence: Fence | None = None
     ) -> None:
-        """With a `hub`, the refs there are the truth, and those here follow them."""
+        """With a `cluster_remote`, the refs on that remote are the real ones, and the local refs follow them."""
         self.git = git
         self.cluster_remote = cluster_remote
         self._run = run
@@ -53,7 +55,7 @@ class Branch:
         return cls(Git(location.root), run, ClusterRemote.of(location), fence)
 
     async def fetch(self, *, only_saved: bool = False, force: bool = False) -> None:
-        """What other hosts have made, if there are any."""
+        """On a cluster, fetch the commits that other hosts have made."""
         if self.cluster_remote is None:
             return
         await self.cluster_remote.fetch_saved(self._run)
@@ -61,7 +63,7 @@ class Branch:
             raise Paused(f"{self.name} here can't follow the cluster's. Push your commits, or leave it: {complaint}")
 
     async def create(self, commit: str) -> None:
-        """Unless it is there. If only the hub has lost it, it is put back at the later of this and its tip here."""
+        """Create the branch if it is missing. If only the cluster's remote lacks it, push it there again."""
         here = await self.git.resolve(self._ref) or ""
         if here and (self.cluster_remote is None or await self.cluster_remote.refs(self._ref)):
             return
@@ -71,7 +73,7 @@ class Branch:
             await self.git("update-ref", self._ref, commit, here)
 
     async def share(self, *commits: str) -> None:
-        """With the other hosts, if there are any."""
+        """On a cluster, push these commits so that the other hosts can fetch them."""
         if self.cluster_remote and commits:
             await self.cluster_remote.share(*commits)
 
@@ -87,7 +89,7 @@ class Branch:
         return await self.git("rev-parse", f"{commit}^{{tree}}")
 
     async def trees_up_to(self, commit: str) -> list[str]:
-        """Of this commit and those before it, newest first, as far back as a plan can reach."""
+        """The trees of this commit and of up to 499 before it, newest first."""
         return (
             await self.git("log", "--no-show-signature", "--first-parent", "-500", "--format=%T", commit, "--")
         ).split()
@@ -103,7 +105,7 @@ class Branch:
         return None if found.code else found.stdout
 
     async def read_all(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
-        """The texts of those of these paths that are files in the commit."""
+        """The text of each of these paths that is a file in the commit."""
         paths = [path for path in paths if "\n" not in path]
         asked = "".join(f"{commit}:{path}\n" for path in paths)
         answers = io.BytesIO(os.fsencode(await self.git("cat-file", "--batch", stdin=asked)) if paths else b"")
@@ -141,24 +143,24 @@ class Branch:
         return False
 
     async def _keep(self, name: str, commit: str) -> None:
-        """Here first, so that no fault of the network can lose it."""
+        """Save a commit under a ref: locally first, so that a network fault can't lose it."""
         async with self.cluster_remote.alone() if self.cluster_remote else nullcontext():
             await self.git("update-ref", "--create-reflog", self.saved_ref(name), commit)
         if self.cluster_remote:
             if self._fence:
                 await self._fence()
-            # A remote has no reflog, so a name that moves would let go of the commit before.
+            # A remote has no reflog, so the commit also gets a ref of its own, which stays when the named ref moves.
             await self.cluster_remote.push(
                 *(f"+{commit}:{self.saved_ref(each)}" for each in (name, f"commits/{commit}"))
             )
 
     async def move(self, tip: str, commit: str) -> None:
-        """To a commit that no task made. Where it was stays reachable."""
+        """Move the branch to a commit that no task made, and keep its old tip under a ref."""
         await self._keep(f"before/{commit[:12]}", tip)
         await self.advance(Snapshot(tip, commit, "", ""))
 
     async def squashed(self, commit: str, onto: str) -> str:
-        """All that `commit` has and `onto` lacks, as one change."""
+        """One commit with all the changes that `commit` has and `onto` lacks."""
         fork = await self.git("merge-base", commit, onto)
         return await self.git("commit-tree", "--no-gpg-sign", "-p", fork, "-m", "The work", f"{commit}^{{tree}}")
 
@@ -173,7 +175,7 @@ class Branch:
         return f"{self._saved}/{name}"
 
     async def save_files(self, name: str, worktree: Worktree, base: str) -> Snapshot:
-        """Even if it is cancelled meanwhile, for on a cluster no other host has them."""
+        """Save the worktree's files as a snapshot. This finishes even if it is cancelled, so that no file is lost."""
 
         async def save() -> Snapshot:
             return await self.save_tree(name, await worktree.capture(base), base)
@@ -192,7 +194,11 @@ class Branch:
         return Snapshot(base, commit, tree, hashlib.sha256(changed).hexdigest()[:32] if lines else "")
 
     async def amended(self, snapshot: Snapshot, reverted: Sequence[str], written: Mapping[str, str | None]) -> Snapshot:
-        """The change with some paths as on its base, and others with new text or none. It is only for checks."""
+        """A copy of the snapshot, for checks only, with the `reverted` paths as on its base and the `written` ones
+        replaced.
+
+        A written path whose text is None is deleted.
+        """
         texts = {path: text for path, text in written.items() if text is not None}
         with tempfile.TemporaryDirectory() as folder:
             git = Git(self.git.folder, {"GIT_INDEX_FILE": f"{folder}/index"})
@@ -206,7 +212,10 @@ class Branch:
         return replace(snapshot, commit=commit, tree=tree)
 
     async def _entries(self, commit: str, texts: Mapping[str, str], scratch: Path) -> list[str]:
-        """Store these texts, and return their lines for an index. A file that is executable in `commit` stays so."""
+        """Store these texts as blobs, and return their index entries.
+
+        A file that is executable in `commit` stays so.
+        """
         files = [scratch / str(number) for number in range(len(texts))]
         for file, text in zip(files, texts.values(), strict=True):
             file.write_bytes(os.fsencode(text))
@@ -224,7 +233,7 @@ class Branch:
         )
 
     async def hunks(self, snapshot: Snapshot, path: str) -> list[list[str]]:
-        """Each run of changed lines in a file, with their signs."""
+        """A file's changed lines, grouped by hunk, each with its `+` or `-`."""
         patch = await self.git(
             *_DIFF, "--text", "--unified=0", snapshot.base, snapshot.commit, "--", *literally([path])
         )

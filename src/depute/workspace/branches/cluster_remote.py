@@ -17,6 +17,8 @@ _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 
 @dataclass(frozen=True)
 class ClusterRemote:
+    """Pushes to and fetches from the remote in `[cluster]`. If the remote fails, the run pauses."""
+
     location: Location
     remote: str
 
@@ -32,14 +34,14 @@ class ClusterRemote:
         return self._require(await self._reach("ls-remote", "--", self.remote, *patterns)).split()[1::2]
 
     async def share(self, *commits: str) -> None:
-        """Those that work is to start from."""
+        """Push commits that a work or a row is to start from."""
         await self.push(*(f"{commit}:{_BASES}/{commit}" for commit in set(commits)))
 
     async def push(self, *refspecs: str) -> None:
         self._require(await self._reach(*_PUSH, "--", self.remote, *refspecs))
 
     async def swap(self, ref: str, old: str, new: str) -> bool:
-        """Move a ref that is at `old`, which is empty for one that is not there. False if it is elsewhere."""
+        """Move a ref from `old` to `new`. An empty `old` creates the ref. Return False if the ref is not at `old`."""
         pushed = await self._reach(*_PUSH, f"--force-with-lease={ref}:{old}", "--", self.remote, f"{new}:{ref}")
         if pushed.code and "stale info" in pushed.stdout:
             if old and not await self.refs(ref):
@@ -52,14 +54,14 @@ class ClusterRemote:
         self._require(await self._fetch(*(f"+{each}/*:{each}/*" for each in (_BASES, f"refs/depute/{run}"))))
 
     async def fetch_branch(self, ref: str, *, force: bool) -> str:
-        """Returns what git has against it. Without `force`, commits that a person has added here stay."""
+        """Fetch a branch, and return git's complaint if that fails. Without `force`, local commits are never lost."""
         if not await self.refs(ref):
             return ""
-        fetched = await self._fetch(f"{'+' * force}{ref}:{ref}")
+        fetched = await self._fetch(f"+{ref}:{ref}" if force else f"{ref}:{ref}")
         return one_line(fetched.complaint, 300) if fetched.code else ""
 
     def alone(self) -> AbstractAsyncContextManager[int]:
-        """For changing refs here. A fetch and anything else at once would race for their locks."""
+        """A lock to hold while changing local refs, because a fetch at the same time would race for git's ref locks."""
         return locks.lock(self.location.journal_folder / "fetching")
 
     async def _fetch(self, *refspecs: str) -> Output:

@@ -1,6 +1,6 @@
-"""An agent's files that its commit can't hold: edits inside submodules, and files that git ignores.
+"""Saves an agent's files that its commit can't hold: edits inside submodules, and files that git ignores.
 
-They are saved as a commit of their own. Its parent has only their earlier versions, so its diff is just those edits.
+They go into a separate commit, whose parent has only their earlier versions, so that its diff is just those edits.
 """
 
 import os
@@ -24,29 +24,31 @@ _UNTRACKED = "untracked"
 
 @dataclass(frozen=True)
 class Meant:
-    """The files that an agent is known to have meant, as opposed to what its tools have left."""
+    """The files that an agent meant to write, as opposed to build products and caches."""
 
     needed: Sequence[str] = ()
-    """As a plan lists them, with folders and patterns."""
+    """The files that the task needs, as a plan lists them: folders and patterns are allowed."""
     spare: Sequence[str] = ()
-    """Those that are worth saving, and that nobody asked for."""
+    """Files that the agent wrote and nobody asked for. They are saved all the same."""
     carried: str | None = None
-    """The commit of what had been left out before, which the agent was given again."""
+    """The commit of the files that an earlier attempt left out, which this agent was given again."""
 
 
 @dataclass(frozen=True)
 class LeftOut:
+    """The files that were left out of a change, by cause, and the ref under which they are saved."""
+
     ref: str = ""
     in_submodules: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     spare: list[str] = field(default_factory=list)
-    """Ignored too, but the change is whole without them."""
+    """Ignored files that the change does not need."""
     repositories: list[str] = field(default_factory=list)
-    """Those that the agent made and committed in. The change has their files, and not their history."""
+    """Repositories that the agent made and committed in. The change has their files, but not their history."""
     is_made_good: bool = False
     """Whether the change now has every file that had been left out before."""
     copied: list[str] = field(default_factory=list)
-    """The copies of the user's files that the agent meant to change. They may hold secrets, and are never saved."""
+    """Copies of the user's untracked files that the agent edited. They may hold secrets, so they are never saved."""
 
     @property
     def needed(self) -> list[str]:
@@ -59,7 +61,7 @@ class LeftOut:
 
     @property
     def report(self) -> str:
-        """Sentences for the user. Empty if there is nothing to tell."""
+        """A few sentences for the user about what was left out. Empty if nothing was."""
         said = []
         if self.what:
             getting = f"`git show --binary {self.ref} | git apply` puts that in your checkout"
@@ -73,7 +75,7 @@ class LeftOut:
 
 
 def name_for(name: str) -> str:
-    """Where what was left out of the saved files called `name` is kept."""
+    """The name of the ref for what was left out of the saved files called `name`."""
     return f"{name}-left-out"
 
 
@@ -95,9 +97,9 @@ async def lay_out(worktree: Worktree, carried: str | None) -> None:
 async def save(
     branch: Branch, name: str, worktree: Worktree, base: str, meant: Callable[[], Meant]
 ) -> tuple[Snapshot, LeftOut]:
-    """Save the worktree's files, and apart from them what they leave out, even if this is cancelled meanwhile.
+    """Save the worktree's files, and separately those that git leaves out. This finishes even if it is cancelled.
 
-    `meant` is called only once the files are saved, since it reads the journal, and that may be what has failed.
+    `meant` is called only after the files are saved, because it reads the journal, which may be what has failed.
     """
 
     async def save_both() -> tuple[Snapshot, LeftOut]:
@@ -113,7 +115,8 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
     needed, spare = await _ignored(worktree, snapshot.tree, meant, found, repositories)
     needed |= {path for path in found.changed if worktree.set_up_inside.get(path) != _mark(worktree, path, found)}
     paths = sorted(path for path in needed | spare if not ignored_files.is_within(path, worktree.never_saved))
-    if paths or await branch.git.resolve(branch.saved_ref(name)):  # An empty one outdates what was saved before.
+    # With no paths, an empty commit replaces what an earlier save left out.
+    if paths or await branch.git.resolve(branch.saved_ref(name)):
         await _commit(branch, name, worktree, paths, found)
     if not paths:
         worktree.unwatch()
@@ -134,7 +137,7 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
 async def _ignored(
     worktree: Worktree, tree: str, meant: Meant, found: Survey, repositories: dict[str, Path]
 ) -> tuple[set[str], set[str]]:
-    """The files that were meant and that nothing tracks: the needed ones, and the spare ones."""
+    """The untracked files that the agent meant to write: those that the task needs, and the spare ones."""
     spare = ignored_files.existing(worktree.folder, meant.spare)
     carried = set(await _paths(worktree.git, meant.carried, "A")) - spare if meant.carried else set()
     staged = await ignored_files.staged(worktree, tree, repositories)
@@ -144,7 +147,7 @@ async def _ignored(
     if not (needed or spare):
         return needed, spare
     known = [*await worktree.git.paths("ls-tree", "-r", "--name-only", tree), *found.tracked, *worktree.refused]
-    folded = set(map(str.casefold, known))  # A plan may spell a name as only some file systems take it.
+    folded = set(map(str.casefold, known))  # On a file system that ignores case, a plan may spell a name differently.
     lacking = {path for path in needed | spare if path.casefold() not in folded and not worktree.is_as_set_up(path)}
     return needed & lacking, spare & lacking
 
@@ -170,7 +173,7 @@ async def _commit(branch: Branch, name: str, worktree: Worktree, paths: list[str
         before = await private("write-tree")
         present = ignored_files.existing(worktree.folder, paths).intersection(paths)
         await private("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(earlier.keys() - present))
-        # The note in a secret's place is not counted against the change, which does not have these files.
+        # A secret here does not count against the change, which does not include these files.
         passed = await Screen(private, before).passed(sorted(present))
         worktree.refused += await capture.add(private, passed)
         after = await private("write-tree")
@@ -183,7 +186,10 @@ async def _paths(git: Git, commit: str, letters: str) -> list[str]:
 
 
 def _mark(worktree: Worktree, path: str, found: Survey) -> str:
-    """What tells whether a changed file is still as `setup` left it. What `setup` made may be made again."""
+    """A value that changes when a file in a submodule does.
+
+    All untracked files share one, since `setup` remakes them.
+    """
     if path not in found.tracked:
         return _UNTRACKED
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The commits that a work's branch would bring into another and that are not the work's, and how to shed them."""
+"""Finds foreign commits: those that merging a work's branch would bring along, though they are not the work's."""
 
 import shlex
 from collections.abc import Collection, Sequence
@@ -12,11 +12,11 @@ SHOWN_COMMITS = 10
 
 @dataclass(frozen=True)
 class Lineage:
-    """What tells a work's commits from others."""
+    """The facts that tell a work's own commits from others."""
 
     run: str
     base: str
-    """The commit on which the work stands."""
+    """The commit that the work starts from."""
     landed: Collection[str]
     branches: Collection[str]
     """The names that the work's branch has, here and on a forge."""
@@ -29,9 +29,9 @@ class Foreign:
     lines: list[str]
     """The short name and subject of each, newest first."""
     own: list[str]
-    """The other commits that the target lacks, oldest first and without merges."""
+    """The work's own commits that the target lacks, oldest first and without merges."""
     newest: str | None
-    """The one that has all the others behind it, and none of the work's, if there is such a one."""
+    """The foreign commit whose history has all the other foreign ones and none of the work's, if there is one."""
 
     @property
     def amount(self) -> str:
@@ -43,7 +43,7 @@ class Foreign:
         shown = [*self.lines[:SHOWN_COMMITS], *([f"and {more:,} more"] if more > 0 else [])]
         return "\n".join(f"  {line}" for line in shown)
 
-    def shedding(self, branch: str, onto: str) -> str:
+    def removal_command(self, branch: str, onto: str) -> str:
         """A command that puts only the work's commits on `onto`. It leaves `branch` checked out."""
         onto = shlex.quote(onto)
         if self.newest:
@@ -53,9 +53,10 @@ class Foreign:
 
 
 async def foreign(git: Git, lineage: Lineage, tip: str, target: str) -> Foreign | None:
-    """Those behind the work's base, and those of other branches that the work's has been put on or merged with.
+    """The foreign commits that merging `tip` would bring into `target`, if any.
 
-    A commit that a person has added to the work's branch counts as the work's.
+    They are those behind the work's base, and those of other branches that the work's branch was rebased on or merged
+    with. A commit that a person added to the work's branch counts as the work's.
     """
     incoming = await _incoming(git, tip, target)
     built = await _built(git, lineage, incoming, tip, target)
@@ -66,7 +67,7 @@ async def foreign(git: Git, lineage: Lineage, tip: str, target: str) -> Foreign 
 
 
 async def dropped(git: Git, lineage: Lineage, tip: str, target: str) -> Foreign | None:
-    """Only those behind the work's base, which `target` has lost if the work began on it."""
+    """The commits behind the work's base that `target` lacks, as after `target` has been rewritten."""
     found = await _reached(git, [lineage.base], target) - set(lineage.landed)
     return await _described(git, await _incoming(git, tip, target), found, target) if found else None
 
@@ -78,7 +79,7 @@ async def _incoming(git: Git, tip: str, target: str) -> dict[str, list[str]]:
 
 
 async def _built(git: Git, lineage: Lineage, incoming: dict[str, list[str]], tip: str, target: str) -> set[str]:
-    """The commits that depute made for the work, even if they have been rebased, and all that stand on them."""
+    """The commits that depute made for the work, even after a rebase, and all of their descendants."""
     marked = await git("rev-list", "--basic-regexp", f"--grep=^Depute-Work: {lineage.run}$", tip, f"^{target}", "--")
     built = {*lineage.landed, *marked.split()} & incoming.keys()
     for commit, parents in incoming.items():

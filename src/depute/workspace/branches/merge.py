@@ -1,4 +1,4 @@
-"""Bringing a work's branch into the user's own: the only change that depute makes to their checkout."""
+"""Merges a work's branch into the user's current branch, after rehearsing the merge in a scratch worktree."""
 
 import os
 import shlex
@@ -63,7 +63,7 @@ async def complete(branch: Branch, merge: Merge) -> None:
         )
     await _require_clear_way(branch, merge)
     options = ("--no-edit", "--no-autostash", "--no-overwrite-ignore", "--commit", "--no-squash")
-    # By its commit, because a tag of the same name would win over the branch, and the branch may have moved.
+    # Merge by commit id: a tag of the same name would win over the branch, and the branch may have moved.
     merged = await git.try_run("merge", *options, f"--message=Merge branch '{branch.name}'", merge.tip, hooks=True)
     if merged.code:
         if await git.resolve("MERGE_HEAD"):
@@ -76,16 +76,20 @@ async def complete(branch: Branch, merge: Merge) -> None:
 
 def _refusal_of(found: Foreign, branch: str, target: str, head: str) -> str:
     onto, back = (head[:12], f"--detach {head[:12]}") if target == "HEAD" else (target, shlex.quote(target))
+    command = f"{found.removal_command(branch, onto)} && git switch {back}"
     return (
         f"{branch} would bring {found.amount} into {target}. Nothing was changed.\n{found.listing}\n"
         f"The work stands on another branch, or on history that {target} no longer has. "
-        f"To take only the work's commits, run `{found.shedding(branch, onto)} && git switch {back}`, and merge again. "
+        f"To take only the work's commits, run `{command}`, and merge again. "
         f"To take the others too, run `git merge {branch}`."
     )
 
 
 async def _rehearse(branch: Branch, target: str, head: str, tip: str, pool: Pool) -> str:
-    """A commit of the merged files. `merge --abort` can lose uncommitted work, so this is done elsewhere."""
+    """Merge in a scratch worktree and return the commit.
+
+    In the checkout, `merge --abort` could lose uncommitted work.
+    """
     try:
         async with pool.borrow("check", head) as scratch:
             merged = await scratch.git.try_run("merge", "--no-commit", "--no-ff", tip)
@@ -103,7 +107,7 @@ async def _rehearse(branch: Branch, target: str, head: str, tip: str, pool: Pool
 
 
 async def _require_clear_way(branch: Branch, merge: Merge) -> None:
-    """Refuse before any check is paid for. Git itself honours `--no-overwrite-ignore` only in a fast-forward."""
+    """Refuse a merge that would overwrite the user's files. Git protects ignored ones only in a fast-forward."""
     git = branch.git
     if await git.resolve("MERGE_HEAD"):
         raise DeputeError("Another merge is under way here. Finish it, or run `git merge --abort`.")
@@ -123,7 +127,7 @@ async def _require_clear_way(branch: Branch, merge: Merge) -> None:
 
 
 async def _undo_if_altered(branch: Branch, merge: Merge) -> None:
-    """A branch's `mergeOptions`, or a commit at the last instant, can give other files than the rehearsal did."""
+    """Undo the merge if its files differ from the rehearsal's, as a branch's `mergeOptions` can make them."""
     git = branch.git
     made = await git("rev-list", "--first-parent", "--merges", "--parents", f"{merge.head}..HEAD")
     for commit, first, second, *_ in map(str.split, made.splitlines()):

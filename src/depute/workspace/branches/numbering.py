@@ -1,4 +1,4 @@
-"""The ids that git remembers. A new journal must not give one out again, or its run would take up another's refs."""
+"""Finds the run ids that git's refs already use, so that a new journal does not give one of them out again."""
 
 import re
 
@@ -9,7 +9,7 @@ from depute.workspace.location import Location
 
 
 async def last_number(location: Location, kind: str, *others: str) -> int:
-    """The highest of this kind (`WORK`, `RUN`) that a branch, a ref or one of the other names has."""
+    """The highest number in an id of this kind (`WORK`, `RUN`), among the refs and the `others`."""
     names = list(others)
     if location.git_dir:
         patterns = ("refs/heads/depute", "refs/remotes/*/depute/*", "refs/depute")

@@ -40,16 +40,16 @@ class Environment:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        """For Bash, checks, `setup`, hooks and agent programs."""
+        """The environment of the Bash tool, checks, `setup`, hooks and agent programs."""
         return cls(allowed(_without_keys(settings)) | _NO_PROMPTS)
 
     @classmethod
     def of_the_user(cls, settings: Settings) -> Self:
-        """For the user's own `notify` command and signing program, which lack only depute's keys."""
+        """The user's whole environment except depute's keys, for their `notify` command and their signing program."""
         return cls(_without_keys(settings) | _NO_PROMPTS)
 
     def for_setup(self, settings: Settings) -> Self:
-        """With the credentials of package registries."""
+        """This environment plus the credentials of package registries, which `setup` needs."""
         own = _without_keys(settings)
         wanted = credentials.registry_variables(own)
         added = {name: value for name, value in own.items() if name in wanted or name in self.variables}
@@ -65,7 +65,10 @@ class Environment:
 
 
 def allowed(variables: Mapping[str, str]) -> dict[str, str]:
-    """The variables of locale, proxies and toolchains, with no credentials but a proxy's, which all traffic needs."""
+    """The variables for locale, proxies and toolchains, without credentials.
+
+    A proxy's stay, since all traffic needs them.
+    """
     return {
         name: value if name.upper().endswith("_PROXY") else credentials.removed_from_value(value)
         for name, value in variables.items()

@@ -1,4 +1,4 @@
-"""Long output: its head and tail for a model, and the whole in a file that the model can read."""
+"""Bounds a command's output: a model gets its head and tail, and can read the whole from a file."""
 
 import asyncio
 import hashlib
@@ -14,19 +14,24 @@ from depute.text import clip
 
 SHOWN_CHARACTERS = 30_000
 KEPT_BYTES = 16_000_000
-"""Of one command's output: half from its start and half from its end."""
+"""The most that is kept of one command's output: half from its start and half from its end."""
 FOLDER_BYTES = 256_000_000
-"""Of all of a project's files. The oldest give way."""
+"""The most that all of a project's output files may take. The oldest are deleted first."""
 
 _WORD_BYTES = 200
 
 
 @dataclass(frozen=True)
 class Outputs:
+    """The folder in which long outputs are kept whole."""
+
     folder: Path
 
     def shorten(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
-        """For text that is already masked. The file is named last, where a further cut leaves it."""
+        """Clip masked text, and name the file that has all of it.
+
+        The name comes last, so that a later clip keeps it.
+        """
         if len(text) <= limit:
             return text
         try:
@@ -36,7 +41,8 @@ class Outputs:
         return f"{clip(text, limit).rstrip()}\n[The whole output {where}]\n"
 
     def _keep(self, data: bytes) -> Path:
-        if len(data) > KEPT_BYTES + 100:  # A command's is already cut, and has a line that says so.
+        # A command's output has been cut by `Pipe` already, and is over only by the line that says so.
+        if len(data) > KEPT_BYTES + 100:
             data = _joined(data[: KEPT_BYTES // 2], data[-KEPT_BYTES // 2 :], len(data))
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._make_room(len(data))
@@ -52,7 +58,7 @@ class Outputs:
 
 
 class Pipe:
-    """It is read for as long as it is open, so that a server left in the background never blocks on it."""
+    """Collects a command's output. It is read until it closes, so that a background server never blocks on it."""
 
     def __enter__(self) -> Self:
         self._outlet, self.inlet = os.pipe()
@@ -74,7 +80,7 @@ class Pipe:
         return self._size > KEPT_BYTES
 
     def take(self) -> str:
-        """What has come so far. What comes later is dropped."""
+        """Return the output so far. Later output is dropped."""
         self._read()
         data = _joined(bytes(self._head), bytes(self._tail), self._size)
         self._head, self._tail, self._room = bytearray(), bytearray(), 0
@@ -91,8 +97,9 @@ class Pipe:
 
 
 def _joined(head: bytes, tail: bytes, size: int) -> bytes:
-    if size > len(head) + len(tail):  # A word that the cut has split may be part of a secret.
-        head = head[:-_WORD_BYTES] + re.sub(rb"\S+\Z", b"", head[-_WORD_BYTES:])
-        tail = re.sub(rb"\A\S+", b"", tail[:_WORD_BYTES]) + tail[_WORD_BYTES:]
-    missing = size - len(head) - len(tail)
-    return head + f"\n[… {missing:,} bytes left out …]\n".encode() * bool(missing) + tail
+    if size <= len(head) + len(tail):
+        return head + tail
+    # Drop any word that the cut has split: it may be part of a secret, which would not be masked.
+    head = head[:-_WORD_BYTES] + re.sub(rb"\S+\Z", b"", head[-_WORD_BYTES:])
+    tail = re.sub(rb"\A\S+", b"", tail[:_WORD_BYTES]) + tail[_WORD_BYTES:]
+    return head + f"\n[… {size - len(head) - len(tail):,} bytes left out …]\n".encode() + tail

@@ -15,6 +15,7 @@ from typing import IO
 import psutil
 
 from depute.masking import mask
+from depute.workspace.processes.leftovers import kill_marked
 from depute.workspace.processes.shell import start_watched
 
 LONGEST_LINE = 256 * 1024 * 1024
@@ -25,13 +26,15 @@ MARK = "DEPUTE_PROGRAM"
 
 @dataclass(frozen=True)
 class Program:
+    """A running program's process and streams."""
+
     process: asyncio.subprocess.Process
     input: asyncio.StreamWriter
     output: asyncio.StreamReader
     _errors: IO[bytes]
 
     def complaints(self) -> str:
-        """The end of its standard error."""
+        """The end of the program's standard error, masked."""
         size = os.fstat(self._errors.fileno()).st_size
         end = os.pread(self._errors.fileno(), 10_000, max(size - 10_000, 0)).decode(errors="replace")
         return mask(end)[-600:].strip()
@@ -39,7 +42,7 @@ class Program:
 
 @asynccontextmanager
 async def running(argv: Sequence[str], folder: Path, env: Mapping[str, str], records: Path) -> AsyncIterator[Program]:
-    """`records` is the folder in which `clear_leftovers` looks if depute dies meanwhile."""
+    """Run a program, and kill all that it started at the end. If depute dies, `clear_leftovers(records)` does that."""
     family = _Family(records / uuid.uuid4().hex, time.time(), {})
     with ExitStack() as stack:
         errors = stack.enter_context(tempfile.TemporaryFile())
@@ -69,15 +72,17 @@ async def running(argv: Sequence[str], folder: Path, env: Mapping[str, str], rec
 
 
 def clear_leftovers(records: Path) -> None:
-    """End what the programs of a killed driver left running."""
+    """Kill the processes that the programs of a killed driver left running."""
     for record in records.glob("*"):
-        with suppress(ValueError):  # Cut off by the kill, before anything was started.
+        with suppress(ValueError):  # The driver was killed while it wrote the record, before anything was started.
             _Family(record, *json.loads(record.read_text())).end()
         record.unlink(missing_ok=True)
 
 
 @dataclass
 class _Family:
+    """A program's process and its descendants, recorded in a file so that a later driver can kill them."""
+
     record: Path
     started: float
     members: dict[str, float]
@@ -102,18 +107,5 @@ class _Family:
         self.record.write_text(json.dumps([self.started, self.members]))
 
     def end(self) -> None:
-        for _ in range(5):  # One may fork while the others are being ended.
-            if not sum(map(self._end_if_member, psutil.process_iter())):
-                break
+        kill_marked(MARK, self.record.name, self.started, self.members)
         self.record.unlink(missing_ok=True)
-
-    def _end_if_member(self, process: psutil.Process) -> bool:
-        with suppress(psutil.Error):
-            born = process.create_time()
-            if born < self.started - 2 or process.status() == psutil.STATUS_ZOMBIE:
-                return False
-            recorded = abs(self.members.get(str(process.pid), 0) - born) < 2
-            if recorded or process.environ().get(MARK) == self.record.name:
-                process.kill()
-                return True
-        return False

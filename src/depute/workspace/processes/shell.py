@@ -1,4 +1,4 @@
-"""Commands that come from models and projects: sandboxed, with closed input, bounded output and no survivors."""
+"""Runs commands from models and projects: in the sandbox, with no input, bounded output and no process left behind."""
 
 import asyncio
 import fcntl
@@ -8,19 +8,18 @@ import shutil
 import signal
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
-
-import psutil
 
 from depute.config import Settings
 from depute.masking import mask
 from depute.text import clip
 from depute.workspace.location import Location
 from depute.workspace.processes.environment import Environment
+from depute.workspace.processes.leftovers import kill_marked
 from depute.workspace.processes.output import SHOWN_CHARACTERS, Outputs, Pipe
 from depute.workspace.sandbox import caches, sandbox_choice
 from depute.workspace.sandbox.bubblewrap import Sandbox
@@ -33,9 +32,9 @@ MARK = "DEPUTE_SHELL"
 """A daemon leaves its process group. Where there is no sandbox, it is known by this variable."""
 
 NOTES = "DEPUTE_NOTES"
-"""With `notes`, this variable holds the number of a descriptor on which a command can tell depute things apart."""
+"""The variable that names the descriptor for `Completed.notes`, a channel apart from the command's output."""
 
-_LOWEST_NOTES_DESCRIPTOR = 100  # Scripts use the low numbers for their own ends.
+_LOWEST_NOTES_DESCRIPTOR = 100  # Scripts use the low descriptors themselves.
 
 _READ_ONLY = "\n[This ran in depute's sandbox. Only the user can open more paths, with `writable` under [workspace].]\n"
 _HIDDEN = "\n[depute's sandbox hides {path}. Only the user can show it, with `readable` under [workspace].]\n"
@@ -48,17 +47,19 @@ _WATCHED = '(set -m; {{ read -r -u {fd}; kill -KILL -- -$$; }} &) </dev/null >/d
 
 @dataclass(frozen=True)
 class Completed:
+    """How a command ended, and what it printed."""
+
     code: int | None
-    """None when it timed out."""
+    """The exit code, or None if the command timed out."""
     output: str
-    """Masked, and short enough for a model."""
+    """The output, masked, and short enough for a model."""
     seconds: float
     whole_output: str = field(default="", repr=False, compare=False)
-    """Masked, and up to `KEPT_BYTES` long. It is for code to read, and too long to store."""
+    """The masked output, up to `KEPT_BYTES` long. It is for parsing, and too long to store."""
     truncated: bool = False
-    """Even `whole_output` lacks its middle."""
+    """Whether even `whole_output` lacks its middle."""
     notes: str = field(default="", repr=False, compare=False)
-    """What it wrote to the descriptor in `NOTES`."""
+    """What the command wrote to the descriptor that `NOTES` names."""
 
     @property
     def ok(self) -> bool:
@@ -80,6 +81,8 @@ class Shell:
     outputs: Outputs | None = None
     programs_folder: Path | None = None
     """Where agent programs keep their conversations, if they run in the sandbox."""
+    before_replacing: Callable[[Path], None] = lambda _: None
+    """Called before Write or Edit replaces a file in this folder, so that a person's file can be backed up."""
 
     def __post_init__(self) -> None:
         self._held = ExitStack()
@@ -106,11 +109,11 @@ class Shell:
         return cls(folder, environment, bounds, sandbox, outputs, location.state_folder("programs"))
 
     def show(self, folders: Iterable[Path]) -> None:
-        """Let commands read these, wherever they are."""
+        """Let commands read these folders, wherever they are."""
         self.bounds = self.bounds.showing(folders)
 
     def another(self) -> Self:
-        """The same folder and bounds, with processes of its own."""
+        """A shell with the same folder and bounds, but with its own processes."""
         return replace(self)
 
     def __enter__(self) -> Self:
@@ -121,7 +124,7 @@ class Shell:
         self._held.close()
 
     async def run(self, command: str, timeout: float, *, notes: bool = False) -> Completed:
-        """With the folder's own Python environment in front, or a bare `pytest` might test another checkout."""
+        """Run a bash command. The folder's `.venv` is activated, or a bare `pytest` might test another checkout."""
         venv, path = self.folder / ".venv", self.environment.variables.get("PATH", os.defpath)
         activated = ["env", f"VIRTUAL_ENV={venv}", f"PATH={venv / 'bin'}{os.pathsep}{path}"]
         argv = [*(activated if (venv / "pyvenv.cfg").is_file() else []), "bash", "-c", command]
@@ -162,14 +165,14 @@ class Shell:
         return Completed(code, self._shortened(masked, SHOWN_CHARACTERS), seconds, masked, truncated, told)
 
     def presentable(self, output: str, limit: int = SHOWN_CHARACTERS) -> str:
-        """Masked, and short enough for a model."""
+        """The output, masked, and short enough for a model."""
         return self._shortened(mask(output), limit)
 
     def _shortened(self, masked: str, limit: int) -> str:
         return self.outputs.shorten(masked, limit) if self.outputs else clip(masked, limit)
 
     def _advice(self, failure: str) -> str:
-        """What the output of a failed command can't say: that the sandbox is the cause."""
+        """A line to add to a failed command's output if the sandbox is the likely cause."""
         if "read-only file system" in failure.lower():
             return _READ_ONLY
         missing = map(Path, _MISSING_PATH.findall(failure[-SHOWN_CHARACTERS:]))
@@ -183,7 +186,7 @@ class Shell:
         if self.sandbox:
             self._entry = self._held.enter_context(self.sandbox.namespaces())
         else:
-            self._held.callback(_end_marked, mark, set(psutil.pids()))
+            self._held.callback(kill_marked, MARK, mark, time.time())
         self._mark = mark
 
 
@@ -200,7 +203,7 @@ async def start_watched(
     stack.callback(os.close, lifeline)
     try:
         process = await asyncio.create_subprocess_exec(
-            # It is outside the sandbox, so it is not looked up on the command's PATH, and -p ignores BASH_ENV.
+            # This bash runs outside the sandbox, so it comes from depute's own PATH, and -p makes it ignore BASH_ENV.
             *(shutil.which("bash") or "bash", "-pc", _WATCHED.format(fd=watched), "depute", *argv),
             cwd=folder,
             env=env,
@@ -221,10 +224,3 @@ def _signal(group: int, number: int) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
-
-
-def _end_marked(mark: str, earlier: set[int]) -> None:
-    for pid in set(psutil.pids()) - earlier:
-        with suppress(psutil.Error):
-            if (process := psutil.Process(pid)).environ().get(MARK) == mark:
-                process.kill()

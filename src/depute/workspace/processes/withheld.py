@@ -1,4 +1,4 @@
-"""The user's variables that commands don't get, and that a project seems to need."""
+"""Finds the user's environment variables that are withheld from commands, but that the project seems to need."""
 
 import os
 import re

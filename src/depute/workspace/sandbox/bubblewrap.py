@@ -1,6 +1,7 @@
-"""bubblewrap around a command, so that it keeps to its folder's bounds.
+"""Wraps a command in bubblewrap, so that it can reach only what its `Bounds` allow.
 
-Each command gets mounts of its own. The commands of one shell share their processes, so the next can use a server.
+Each command gets its own mounts. The commands of one shell share a process namespace, so one can use a server that an
+earlier one started.
 """
 
 import os
@@ -35,12 +36,14 @@ _HOLD = "trap '' HUP INT QUIT TERM; echo >&2; read -r"
 
 @dataclass(frozen=True)
 class Sandbox:
+    """Builds the bubblewrap command lines for one folder's commands."""
+
     bwrap: str
     network: bool
     view: GitView | None = None
 
     def around(self, argv: Sequence[str], folder: Path, bounds: Bounds) -> list[str]:
-        """`argv` with its mounts. Start it behind the words that `namespaces` gives."""
+        """The command line that runs `argv` with its mounts. Prefix it with the words that `namespaces` yields."""
         git = []
         if self.view:
             self.view.bring_up_to_date()
@@ -53,7 +56,7 @@ class Sandbox:
 
     @contextmanager
     def namespaces(self) -> Iterator[list[str]]:
-        """Make process ids of their own, and with the network off a loopback. Yield the words that enter them."""
+        """Create a process namespace, and a network one if the network is off. Yield the command that enters them."""
         own_network = [] if self.network else ["--unshare-net"]
         holder = [self.bwrap, *_HOLDER.split(), *own_network, shutil.which("bash") or "bash", "-c", _HOLD]
         pipe = subprocess.PIPE
@@ -82,7 +85,10 @@ def fault(sandbox: Sandbox) -> str | None:
 
 
 def _make_stand_ins(bounds: Bounds) -> None:
-    """Before every command, because the last one may have deleted them."""
+    """Create the stand-in files and folders.
+
+    This is done before every command, since the last may have deleted them.
+    """
     for rule in bounds.rules.values():
         if isinstance(rule, StandIn) and not rule.source.exists():
             folder = rule.source if rule.content is None else rule.source.parent
@@ -105,7 +111,7 @@ def _mount_of(path: Path, bounds: Bounds) -> tuple[str, Rule]:
 
 
 def _link(folder: Path, name: Path, target: str) -> None:
-    """Commands write in `folder`, so a link that one has left there must not lead this out of it."""
+    """Create a link inside `folder`, unless a link that a command left there would lead the write outside it."""
     link = folder / name
     if link.is_symlink() and str(link.readlink()) == target:
         return
@@ -118,7 +124,7 @@ def _link(folder: Path, name: Path, target: str) -> None:
 
 
 def _mounts(bounds: Bounds) -> Iterator[str]:
-    """From the top down, so that the nearest rule covers the others."""
+    """The mount options, from the top folder down, so that the rule nearest to a path wins."""
     emptied = []
     for path, rule in sorted(bounds.rules.items(), key=lambda each: each[0]):
         name, above = str(path), bounds.access(path.parent)

@@ -1,4 +1,4 @@
-"""depute's own package caches. In the sandbox each stands where its tool looks for the user's."""
+"""depute's own package caches. The sandbox mounts each at the path where its tool looks for the user's cache."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 from depute.workspace import known_paths
 from depute.workspace.secrets import credentials
 
-# By the command that needs them. Whatever else a tool keeps goes to the worktree's own home.
+# The cache paths of each tool. Anything else that a tool keeps goes to the worktree's private home.
 _CACHES = {
     "bash": "$XDG_CACHE_HOME",
     "pip": "$PIP_CACHE_DIR",
@@ -29,11 +29,11 @@ _CACHES = {
 }
 
 VARIABLES = frozenset(word[1:] for words in _CACHES.values() for word in words.split() if word[1:].isidentifier())
-"""Those that name a cache as a whole."""
+"""The variables whose whole value is a cache's path."""
 
 
 def of_installed_tools(env: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
-    """Where each cache is looked for, and a name for depute's own."""
+    """For each installed tool, the path of its cache, and the name of depute's own cache for it."""
     for command, templates in _CACHES.items():
         found = [(path, template) for template in templates.split() for path in known_paths.paths_of(template, env)]
         if found and shutil.which(command, path=env.get("PATH")):
@@ -41,7 +41,7 @@ def of_installed_tools(env: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
 
 
 def installed_in_them(env: Mapping[str, str]) -> Iterator[Path]:
-    """The user's programs that lie in a cache's folder, and must show through it."""
+    """The user's programs that are installed inside a cache's folder. They must stay visible in the sandbox."""
     yield from known_paths.paths_of("$CARGO_HOME/bin $RUSTUP_HOME/settings.toml", env)
     for template, pattern in (("$RUSTUP_HOME/toolchains", "*"), ("$UV_PYTHON_INSTALL_DIR", "*-*")):
         for folder in filter(os.path.isdir, known_paths.paths_of(template, env)):
@@ -49,7 +49,11 @@ def installed_in_them(env: Mapping[str, str]) -> Iterator[Path]:
 
 
 def redirections(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """pnpm can't link across mounts, and would start a store in the worktree. npm warns of pnpm's variable."""
+    """Variables that move pnpm's store, which it would otherwise start inside the worktree: it can't link across
+    mounts.
+
+    They are set only for pnpm's projects, because npm warns about them.
+    """
     manifest = credentials.read(folder / "package.json")
     is_pnpms = not manifest or "pnpm" in manifest or any(folder.glob("pnpm-*.yaml"))
     if not (is_pnpms and shutil.which("pnpm", path=env.get("PATH"))):

@@ -20,10 +20,12 @@ _COPIED = ("HEAD", "packed-refs", "shallow", "reftable", "refs/heads")
 
 @dataclass(frozen=True)
 class GitView:
+    """The private git directory of one worktree."""
+
     common: Path
     """The real git directory."""
     own: Path
-    """The worktree's part of it. The view is kept there, and so is removed with the worktree."""
+    """The worktree's folder in the real git directory. The view is kept there, and so is removed with the worktree."""
 
     @classmethod
     def of(cls, folder: Path, location: Location) -> Self | None:
@@ -55,7 +57,7 @@ class GitView:
         return self.own / "depute-view.stamp"
 
     def bring_up_to_date(self) -> None:
-        """It lasts, also over a resume, until depute itself checks out or stages something."""
+        """Remake the view if depute has checked out or staged something since it was made. Otherwise it is kept."""
         state = self._real_state()
         if not (self._stamp.exists() and self._stamp.read_bytes() == state):
             self.make()
@@ -111,15 +113,15 @@ class GitView:
         self.pointer.write_bytes(os.fsencode(f"gitdir: {worktree}\n"))
 
     def _settings(self) -> bytes:
-        """A copy, because husky and others install themselves with `git config`."""
+        """The view's git config. It is a copy, because husky and other tools install themselves with `git config`."""
         real = self.common / "config"
         settings = os.fsencode(credentials.removed_from_file(credentials.read(real)))
-        # A relative include leads somewhere only from the real file.
-        return b"[include]\n\tpath = %s\n" % quoted(real) * (b"[include" in settings) + settings
+        # A relative include resolves only from the real file, so that file is included too.
+        return b"[include]\n\tpath = %s\n" % quoted(real) + settings if b"[include" in settings else settings
 
 
 def quoted(path: Path) -> bytes:
-    """As git reads it in a setting or in a list of paths."""
+    """A path in quotes, as git reads it in a setting or in a list of paths."""
     return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
 
 

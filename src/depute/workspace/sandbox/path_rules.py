@@ -1,4 +1,4 @@
-"""What may be written, only read, or not seen from one folder. The sandbox and the file tools both keep to it."""
+"""The rules for which paths may be written, only read, or not seen. The sandbox and the file tools both obey them."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,7 +15,7 @@ from depute.workspace.location import Location
 
 Access = Literal["write", "read", "none"]
 
-# In the user's own checkout an agent may commit and tag. These would run outside the sandbox, or are depute's.
+# In the user's own checkout, an agent may commit and tag, but not change these: they run code, or are depute's.
 _KEPT_IN_GIT = ("config", "config.worktree", "hooks", "refs/depute", "refs/heads/depute", "depute-identity")
 
 _MOST_LINKS = 40
@@ -27,7 +27,7 @@ class StandIn:
 
     source: Path
     content: bytes | None = field(default=None, repr=False)
-    """What a file holds. None for a folder."""
+    """The file's content, or None if the stand-in is a folder."""
 
 
 Rule = Access | StandIn
@@ -35,7 +35,10 @@ Rule = Access | StandIn
 
 @dataclass(frozen=True)
 class Bounds:
-    """Rules by real path. The rule nearest to a path holds for it, and with none it can be read."""
+    """Access rules by real path.
+
+    A path follows the rule of its nearest ancestor that has one, and is readable otherwise.
+    """
 
     rules: Mapping[Path, Rule] = field(default_factory=dict)
     links: Mapping[Path, str] = field(default_factory=dict)
@@ -43,7 +46,7 @@ class Bounds:
 
     @classmethod
     def of(cls, folder: Path, location: Location, settings: WorkspaceSettings, env: Mapping[str, str]) -> Self:
-        """What holds with or without a sandbox."""
+        """The rules for commands in `folder` that hold with or without a sandbox."""
         secrets = " ".join([known_paths.CREDENTIALS, known_paths.SOCKETS, known_paths.PROGRAM_STATE])
         return (
             cls()
@@ -59,7 +62,7 @@ class Bounds:
         return self._with(dict.fromkeys(map(real, given), access), given if access != "none" else ())
 
     def showing(self, paths: Iterable[Path]) -> Self:
-        """Let these be read where they are hidden with all around them. What has a rule of its own keeps it."""
+        """Make these paths readable if a hidden folder contains them. A path with its own rule keeps that rule."""
         present = [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
         hidden = [path for path in map(real, present) if path not in self.rules and self.access(path) == "none"]
         return self._with(dict.fromkeys(hidden, "read"), present)
@@ -68,21 +71,21 @@ class Bounds:
         return self._with({real(path): stand_in for path, stand_in in stand_ins.items()}, stand_ins)
 
     def committing_in(self, git_dir: Path) -> Self:
-        """For a thread that works in the user's own checkout."""
+        """Let an agent that works in the user's own checkout write to the git directory, except to `_KEPT_IN_GIT`."""
         kept = [folder / name for folder in _with_submodules(git_dir) for name in _KEPT_IN_GIT]
         return self.granting("write", [git_dir]).granting("read", kept)
 
     def is_opened(self, path: Path) -> bool:
-        """Whether the real thing is wanted here: the settings name it, or it lies in what may be written."""
+        """Whether a path must not be hidden or replaced, because the settings name it or it is in a writable folder."""
         return self.rules.get(real(path)) == "read" or self.access(real(path)) == "write"
 
     def access(self, path: Path) -> Access:
-        """To what is really at a real path."""
+        """The access to the real file at a real path. A path that has a stand-in counts as hidden."""
         rule = self.nearest(path)[1]
         return "none" if isinstance(rule, StandIn) else rule
 
     def nearest(self, path: Path) -> tuple[str, Rule]:
-        """The rule that holds for a real path, and the path that has it."""
+        """The nearest ancestor of a real path that has a rule, and that rule."""
         name, by_name = str(path), self._by_name
         while name not in by_name and name not in ("/", ""):
             name = os.path.dirname(name)  # noqa: PTH120
@@ -110,7 +113,7 @@ def real(path: Path) -> Path:
 
 
 def _links_to(path: Path) -> Iterator[tuple[Path, str]]:
-    """Each symbolic link that is met on the way to a path, and what it says."""
+    """Each symbolic link on the way to a path, with its target."""
     for _ in range(_MOST_LINKS):
         link = None if real(path) == path else next(filter(os.path.islink, [*reversed(path.parents), path]), None)
         if link is None:
@@ -129,5 +132,5 @@ def _with_submodules(git_dir: Path) -> Iterator[Path]:
 
 
 def _terminal_sockets(env: Mapping[str, str]) -> list[Path]:
-    """Whoever reaches the user's tmux can type into their shell."""
+    """The socket of the user's tmux, through which a command could type into their shell."""
     return [Path(env["TMUX"].partition(",")[0])] if env.get("TMUX") else []

@@ -30,13 +30,13 @@ class PrivateHome:
     """The home and temporary folder of one worktree, or of one run in the user's own checkout."""
 
     folder: Path
-    """Where they really are."""
+    """The folder that really holds the private home and temporary folder."""
     location: Location
     settings: Settings
     env: Mapping[str, str]
 
     def around(self, bounds: Bounds, working_folder: Path, *, for_setup: bool) -> Bounds:
-        """`bounds`, with all that is the user's hidden, and then their toolchains and settings shown again."""
+        """`bounds` with the user's home and checkouts hidden, except for their toolchains and their tools' settings."""
         git = _GitSettings.of(self.location, self.env)
         checkouts = [path for path in _checkouts(self.location) if not real(working_folder).is_relative_to(path)]
         bounds = bounds.granting("none", [path for path in checkouts if not bounds.is_opened(path)])
@@ -69,7 +69,7 @@ class PrivateHome:
         return any(real(path).is_relative_to(real(home)) for home in _homes(self.env))
 
     def _caches_in_settings(self) -> list[Path]:
-        """A cache that `[workspace] env` names is the user's choice, and is the real one."""
+        """The caches that `[workspace] env` names. The user chose them, so they are not replaced."""
         names = caches.VARIABLES & self.settings.workspace.env.keys()
         return [_made(Path(self.env[name])) for name in names if self.env[name].startswith("/")]
 
@@ -84,7 +84,7 @@ class PrivateHome:
                 yield from toolchains.of_folder(folder)
 
     def _with_settings(self, bounds: Bounds, git_files: list[Path], for_setup: bool) -> Bounds:
-        """Tools' settings as they are for `setup`, and without their credentials for all else."""
+        """Show the tools' settings files: whole to `setup`, and without their credentials to every other command."""
         of_registries = credentials.settings_files(self.env)
         texts = {path: credentials.read(path) for path in [*of_registries, *git_files]}
         certificates = named(_CERTIFICATE.findall("\n".join(texts.values())), self.location.root, self.env)
@@ -106,9 +106,11 @@ class PrivateHome:
 
 @dataclass(frozen=True)
 class _GitSettings:
+    """The files that git needs from outside the worktree: its config files, and what they refer to."""
+
     files: list[Path]
     needed: list[Path]
-    """What else git and its hooks read."""
+    """The other paths that git and its hooks read."""
 
     @classmethod
     def of(cls, location: Location, env: Mapping[str, str]) -> "_GitSettings":
@@ -122,14 +124,15 @@ class _GitSettings:
             hooks = hooks if hooks and hooks.is_absolute() else location.git_dir / "hooks"
             # A hook that is a link may use the files beside its target.
             needed += [*toolchains.of_folder(hooks), *(real(hook).parent for hook in hooks.glob("*"))]
-            if hooks.name == "_":  # husky's run the scripts above them, and pass in silence if those are missing.
+            # husky's hooks run the scripts in the folder above them, and silently pass if those are missing.
+            if hooks.name == "_":
                 needed.append(hooks.parent)
             needed += _borrowed_by(location.git_dir / "objects")
         return cls(list(dict.fromkeys(files)), needed)
 
 
 def _borrowed_by(objects: Path, depth: int = _DEEPEST_ALTERNATE) -> Iterator[Path]:
-    """The folders of objects that this one borrows from, and those that they borrow from."""
+    """The object folders that this one borrows from through git's alternates, at any depth."""
     for line in credentials.read(objects / "info/alternates").splitlines():
         if line and not line.startswith("#"):
             yield objects / line
@@ -138,7 +141,7 @@ def _borrowed_by(objects: Path, depth: int = _DEEPEST_ALTERNATE) -> Iterator[Pat
 
 
 def _installed_in(checkout: Path) -> Iterator[Path]:
-    """The folders of programs that the user has installed there. With a committed link, a clone could show any file."""
+    """The folders of programs that are installed in a checkout. A tracked one is skipped: it could link to any file."""
     for folder in map(Path, _TOOLS_IN_A_CHECKOUT):
         if os.path.isdir(checkout / folder):  # noqa: PTH112
             tracked = Git(checkout).run_sync("ls-files", "--", str(folder.parent))
@@ -147,7 +150,7 @@ def _installed_in(checkout: Path) -> Iterator[Path]:
 
 
 def _homes(env: Mapping[str, str]) -> set[Path]:
-    """Some programs, such as Java and ssh, ask the system for the home and ignore HOME."""
+    """The user's home folders. Some programs, such as Java and ssh, ask the system for the home and ignore HOME."""
     homes = {Path.home(), *known_paths.paths_of("~", env)}
     with suppress(KeyError):
         homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
@@ -155,19 +158,22 @@ def _homes(env: Mapping[str, str]) -> set[Path]:
 
 
 def _is_the_systems(folder: Path) -> bool:
-    """A service account's home may be / or /usr/sbin, and a container's settings may be in /etc."""
+    """Whether a folder must not be hidden.
+
+    A service account's home may be / or /usr/sbin, and settings may be in /etc.
+    """
     return folder in (Path("/"), Path("/etc")) or folder.is_relative_to("/usr")
 
 
 def _made(folder: Path) -> Path:
-    """A mount needs a folder to cover, and its tool would have made this one."""
+    """Create a folder so that a mount can cover it. Its tool would have created it anyway."""
     with suppress(OSError):  # The tool would not have been able to either.
         folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def _checkouts(location: Location) -> list[Path]:
-    """The user's own. They hold ignored files, such as `.env`."""
+    """The user's own checkouts of the repository. They are hidden because they hold ignored files, such as `.env`."""
     if location.git_dir is None:
         return []
     found = [location.root, *([location.git_dir.parent] if location.git_dir.name == ".git" else [])]

@@ -1,4 +1,4 @@
-"""Whether commands get a sandbox on this machine, and if not, why not and what cures that."""
+"""Decides whether commands get a sandbox on this machine. If they can't, says why and how to mend that."""
 
 import shutil
 import sys

@@ -1,6 +1,6 @@
-"""What the programs on PATH need in order to run. The sandbox shows that much of the user's home."""
+"""Finds the files that the programs on PATH need in order to run. The sandbox shows only those of the user's home."""
 
-# `Path.is_dir` and its like raise for a path in another user's folder, where `os.path` says no.
+# `os.path` is used because `Path.is_dir` and its like raise for a path in another user's folder.
 # ruff: noqa: PTH110, PTH112, PTH113, PTH114
 
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from depute.workspace import known_paths
 
-# What version managers keep away from their programs.
+# The folders and files in which version managers keep their toolchains and settings.
 _MANAGERS = """
     $PYENV_ROOT $NVM_DIR $VOLTA_HOME $FNM_DIR $ASDF_DIR $ASDF_DATA_DIR $MISE_DATA_DIR $RBENV_ROOT
     $SDKMAN_DIR ~/.bun/install/global ~/.tool-versions ~/.python-version ~/.nvmrc ~/.node-version ~/.ruby-version
@@ -34,7 +34,7 @@ _SCRIPT_BYTES = 4096
 
 
 def needed(env: Mapping[str, str], commands: Iterable[str] = ()) -> Iterator[Path]:
-    """For the programs on PATH, and for those that `commands` name by a whole path."""
+    """The paths needed by the programs on PATH, and by those that `commands` name with an absolute path."""
     yield from known_paths.paths_of(_MANAGERS, env)
     yield from _paths_in(_PATH_VARIABLES, env)
     yield from known_paths.paths_of(_USERS_PACKAGES, env)
@@ -88,7 +88,10 @@ def of_program(program: Path, followed: set[Path] | None = None) -> Iterator[Pat
 
 
 def _installation(folder: Path) -> Iterator[Path]:
-    """What belongs with a folder of programs. The folder above it may be somebody's project, so it is judged first."""
+    """The installation that a folder of programs is part of.
+
+    Its parent is included unless that is someone's project.
+    """
     prefix = folder.parent
     if "node_modules" in folder.parts:
         yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
@@ -126,7 +129,7 @@ def _of_script(path: Path, followed: set[Path]) -> Iterator[Path]:
 
 
 def _programs_named_in(text: str) -> Iterator[Path]:
-    """Only programs in a `bin` folder: a repository's commands must not be able to name any file into view."""
+    """The programs that a text names. Only those in a `bin` folder count, so that a command can't expose any file."""
     for path in map(Path, dict.fromkeys(_ABSOLUTE_PATH.findall(text))):
         is_program = path.parent.name in ("bin", ".bin", "shims", "libexec") and os.access(path, os.X_OK)
         if is_program and path.is_file() and not str(path).startswith(_SYSTEM):

@@ -1,6 +1,6 @@
-"""The credentials in tools' settings: where they are, and how a setting reads without them.
+"""Finds the credentials in package managers' and git's settings, and removes them from a copy of a setting.
 
-Checks need the user's mirrors and git identity. Only `setup` needs the passwords that stand beside them.
+Checks need the user's mirrors and git identity. Only `setup` needs the passwords that are stored beside those.
 """
 
 import netrc
@@ -37,7 +37,7 @@ _XML = re.compile(r"<(password|passphrase)>.*?</\1>|<add key=\"\w*password\"[^>]
 _IN_URL = re.compile(r"(?<=://)(?<!ssh://)[^/\s\"']+@")
 _HEADER = re.compile(r"^authorization:.*", re.IGNORECASE | re.DOTALL)
 
-# For installing. Those for publishing, such as UV_PUBLISH_TOKEN and CARGO_REGISTRY_TOKEN, are not among them.
+# The variables with credentials for installing. Those for publishing, such as UV_PUBLISH_TOKEN, are not matched.
 _REGISTRY_VARIABLE = re.compile(
     rf"NPM_TOKEN|NPM_AUTH_TOKEN|NODE_AUTH_TOKEN|COMPOSER_AUTH|{_BUNDLER_LOGIN}"
     r"|(?i:p?npm_config|YARN_NPM|COREPACK_NPM|BUN_CONFIG|UV_INDEX|POETRY_HTTP_BASIC|CARGO_REGISTRIES)_.+"
@@ -84,7 +84,7 @@ def removed_from_file(text: str) -> str:
 
 
 def read(path: Path) -> str:
-    """Empty if the tool could not read the file either."""
+    """A settings file's text. It is empty if the file can't be read, as the tool could not read it either."""
     with suppress(OSError):
         return os.fsdecode(path.read_bytes())
     return ""

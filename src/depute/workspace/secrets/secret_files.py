@@ -1,4 +1,4 @@
-"""The secrets in a file of settings or credentials, whatever its format."""
+"""Finds the secrets in a file of settings or credentials, whatever its format."""
 
 import codecs
 import io
@@ -21,9 +21,9 @@ from depute.workspace.secrets import secret_values
 
 LARGEST_FILE = 1_000_000
 MOST_FILES = 1000
-"""Of one folder, from its top down."""
+"""The most files that are read in one folder, taken from its top down."""
 MOST_VALUES = 200
-"""A file with more unusual values is data, such as a list of ids. Only those under a secret's name count there."""
+"""A file with more unusual values than this is data, such as a list of ids. There, only named secrets count."""
 
 _CODE = re.compile(r"\.(py|rb|php|[cm]?[jt]sx?|exs?|go|java|kts?|swift|rs|cs|lua|pl|[ch]|cpp|md|html|css|sql|csv)$")
 _QUOTED = r"""(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)')"""
@@ -81,7 +81,7 @@ def _secrets_of(file: Path, _version: object, whatever_their_names: bool) -> lis
     secrets = judged(False) if len(secrets) > MOST_VALUES else secrets
     if not _CODE.search(file.name):  # In code, what follows `password=` is more often a variable.
         secrets |= {value: "" for value in secret_values.credentials_in(text) if value not in secrets}
-    # What stands for a name may be a secret too, as a line of base64 that ends in `=` is.
+    # Drop a name that is itself part of a secret, as happens with a line of base64 that ends in `=`.
     return [("" if any(name in each for each in secrets) else name, value) for value, name in secrets.items()]
 
 
@@ -105,7 +105,7 @@ def _pairs(file: Path, text: str) -> Iterator[tuple[str, str]]:
 
 
 def _document(file: Path, text: str) -> object:
-    """What JSON, TOML or YAML holds. None for any other format, and for a file with a mistake in it."""
+    """The parsed content of a JSON, TOML or YAML file. None for any other format, or if the file does not parse."""
     with suppress(ValueError, yaml.YAMLError, RecursionError):
         if file.suffix == ".toml":
             return tomllib.loads(text)

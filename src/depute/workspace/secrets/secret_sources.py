@@ -1,4 +1,4 @@
-"""Where secrets come from: variables, settings, git's remotes, copied files, and registries' and programs' logins."""
+"""Collects the secrets to mask: from variables, settings, git's remotes, copied files, and tools' logins."""
 
 import os
 import re
@@ -42,17 +42,20 @@ _OTHER_SETTINGS = """
     $XDG_CONFIG_HOME/opencode/opencode.{json,jsonc} ~/.netrc ~/.pypirc ~/.git-credentials ~/.pgpass ~/.aws/credentials
     $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/gh/hosts.yml $GOOGLE_APPLICATION_CREDENTIALS
 """
-# These hold every project's history too, and grow to many megabytes.
+# Claude Code's account files. They hold every project's history too and grow large, so only the key is read.
 _CLAUDE_ACCOUNTS = "~/.claude.json $CLAUDE_CONFIG_DIR/.claude.json"
 
 Named = tuple[str, str]
 """A name, and a value."""
 
 _public: dict[Path, set[str]] = defaultdict(set)
-"""For each checkout, the texts that are no secret of ours: they are committed, or name something there."""
+"""For each checkout, texts that look secret but must not be masked: they are committed, or name something there."""
 
 MOST_FROM_FILES = 1000
-"""Every text is searched for each, so a copied folder of data must not give a million."""
+"""The most secrets taken from project files.
+
+Every text is searched for each, so a data folder must not add millions.
+"""
 
 
 def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) -> None:
@@ -68,29 +71,25 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
     ]
     public = _public[location.root]
     settled = public | {secret.text for secret in masking.known()}  # Looking through a large repository is slow.
-    normalize_id = {
-        value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled
-    }
-    public |= _public_among(
-        [text for each in chain(*normalize_id.values()) for text in (each.text, *each.ends)], location
-    )
+    spelt = {value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled}
+    public |= _public_among([text for each in chain(*spelt.values()) for text in (each.text, *each.ends)], location)
     masking.add(
         replace(secret, ends=tuple(end for end in secret.ends if end not in public))
-        for value, spellings in normalize_id.items()
+        for value, spellings in spelt.items()
         for secret in spellings
         if not public & {value, secret.text}
     )
 
 
 def learn_logins(more: Iterable[Path] = ()) -> None:
-    """Those of agent programs, which may renew a token at any time, and those in `more` files."""
+    """Learn the agent programs' logins, and those in `more` files. A program may renew its token at any time."""
     for name, value in _in_program_logins(more):
         if not any(value in public for public in _public.values()):
             learn_key(name, value)
 
 
 def learn_key(name: str, value: str) -> None:
-    """For a key that a program has handed over, as `gh auth token` does."""
+    """Learn a key that a program has handed over, as `gh auth token` does."""
     if secret_values.could_be_password(value):
         masking.add(secret_values.spellings(value, name))
 
@@ -107,7 +106,7 @@ def key_names(settings: Settings) -> set[str]:
 
 
 def _public_among(texts: list[str], location: Location) -> set[str]:
-    """To mask a folder's, a branch's or a commit's name, or a word of depute's own, would damage the journal."""
+    """The texts that must not be masked: committed ones, names of folders, refs or commits, and depute's own words."""
     names, committed = [f"{location.root} {identity.state_home()}"], set[str]()
     if texts and location.git_dir:
         git = Git(location.root)
@@ -122,7 +121,7 @@ def _public_among(texts: list[str], location: Location) -> set[str]:
 
 @cache
 def _own_code() -> str:
-    """It has the name of every role, state and field in the journal, any of which may be somebody's password."""
+    """depute's source. It has every role, state and field name in the journal, any of which could be a password."""
     return "\n".join(path.read_text(encoding="utf-8") for path in Path(masking.__file__).parent.rglob("*.py"))
 
 
@@ -144,7 +143,7 @@ def _in_settings(settings: Settings, more: Iterable[Named]) -> Iterator[Named]:
 
 
 def _in_project_files(location: Location, settings: Settings) -> Iterator[Named]:
-    """Those that are copied, and dotenv files even if they are not: an agent that works in the checkout finds them."""
+    """The secrets in copied files and in dotenv files. An agent in the user's checkout can read the latter uncopied."""
     root = location.root
     dotenvs = (path for path in root.glob(".env*") if not path.is_dir())
     copied = untracked.named(root, settings) if location.git_dir else []
@@ -178,7 +177,7 @@ def _in_users_files(settings: Settings) -> Iterator[Named]:
 
 
 def _logins_among(state: Path) -> list[Path]:
-    """In the state of a program that depute doesn't know. The rest of it is conversations."""
+    """The login files in the state folder of a program that depute doesn't know. The other files are conversations."""
     if not os.path.isdir(state):  # noqa: PTH112
         return [state]
     return [path for path in state.glob("*") if re.search("auth|cred|login|token|key|secret|config", path.name)]

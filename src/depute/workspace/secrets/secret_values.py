@@ -32,13 +32,16 @@ _STOCK_PASSWORD = re.compile(
     r"(?i)\w*(pass|secret|admin|test|change|example|default|sample|dummy|docker|local|postgres|mysql|mariadb|mongo"
     r"|redis|rabbit|elastic|oracle|develop|enabled|disabled|required|optional|prompt|hidden|masked|redacted)\w*"
 )
-"""A word that tutorials and images use for one, or that stands in for one. Honest changes have such words too."""
+"""Matches the passwords of tutorials and container images, and placeholders. Honest changes contain these words too."""
 _LOOKUP_NAME = re.compile(
     r"(^|_)(sort|partition|primary|foreign|range|routing|cache|object|s3|session|storage|state|toggle)_key$|cookie$"
 )
-"""Mostly the name of a column or an entry, such as `created_at`. But Azure's `PRIMARY_KEY` is a secret."""
+"""Matches names whose value is usually a column or an entry, such as `created_at`. Azure's `PRIMARY_KEY` is not."""
 _DOUBTFUL_NAME = re.compile(rf"(^|_)({_WORDS})_")
-"""`KEY_STRIPE` may hold a secret, and `AUTH_STRATEGY` does not. The value decides."""
+"""Matches names such as `KEY_STRIPE`, which may hold a secret, and `AUTH_STRATEGY`, which does not.
+
+The value decides.
+"""
 _ABOUT_A_SECRET = re.compile(
     r"_(file|path|dir|sock|name|env|type|mode|method|header|prefix|provider|backend|algorithm|host|domain|user"
     r"|username|email|helper|command|expiry|expires|expires_in|expiration|lifetime|timeout|ttl|ms|seconds|minutes|days"
@@ -63,11 +66,11 @@ _PLAIN_PART = re.compile(
 )
 _UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
 _SELDOM_RANDOM = re.compile(r"\d{1,13}|-\D.*[ =:-].*|%[(A-Za-z].*%[(A-Za-z].*|sqlite3?:.*")
-"""A size or a time, a program's options, a format or a database's file."""
+"""Matches a size or a time, a program's options, a format string or a database's file."""
 _CLASS_NAME = re.compile(r"([a-z][a-z0-9_]*\.){2,}[A-Z]\w*[A-Z][a-z]{4,}")
 _FILE_NAME = re.compile(r"[\w./-]+\.(json|pem|key|crt|pub|p8|p12|pfx|jks|txt|csv|ya?ml)")
 _ORDINARY_PHRASE = re.compile(r"[\w.+-]*@?[\w-]+(\.[\w-]+)+(:\d+)?|[\w.~-]*(/[\w.@*-]+)+/?|.*[ ,].*|[\d:TZ.+-]+")
-"""A host, an email address, a path, a sentence, a list or a time."""
+"""Matches a host, an email address, a path, a sentence, a list or a time."""
 
 
 def secrets_in(name: str, value: str, *, whatever_its_name: bool = False) -> Iterator[str]:
@@ -139,7 +142,7 @@ def _words(name: str) -> str:
 
 
 def _ends(value: str) -> tuple[str, ...]:
-    """Each is long enough to be more than a maker's prefix, such as `sk-ant-api03-`."""
+    """A secret's head and tail, which are masked even alone. Each is longer than a prefix such as `sk-ant-api03-`."""
     sizes = range(_SHORTEST_END, len(value))
     heads = (value[:size] for size in sizes if not _is_plain(value[: size - 3]))
     tails = (value[-size:] for size in sizes if not _is_plain(value[3 - size :]))
@@ -147,7 +150,10 @@ def _ends(value: str) -> tuple[str, ...]:
 
 
 def _is_secret_under(name: str, value: str) -> bool:
-    """For a secret's name, in lower case. One word is a secret only as a password, and a lookup's words are none."""
+    """Whether a value is a secret, given that its name is a secret's.
+
+    A single word is one only under a password's name.
+    """
     if _PASSWORD_NAME.search(name) and re.fullmatch(rf"[A-Za-z]{{{_SHORTEST},{_LONGEST_WORD}}}", value):
         return len(set(value)) > 2 and not _STOCK_PASSWORD.fullmatch(value)
     is_lookup = _LOOKUP_NAME.search(name) and len(value) < _SHORTEST_PHRASE and _is_plain(value)
@@ -179,7 +185,7 @@ def _is_unusual(name: str, value: str) -> bool:
 
 
 def _has_random_part(value: str) -> bool:
-    """Names of models, classes and collations have odd parts too, such as `utf8mb4`, but only a few letters of them."""
+    """Whether a value has a long random-looking part. Names such as `utf8mb4` have odd parts too, but short ones."""
     odd = (part for part in _SEPARATORS.split(value) if not _is_plain(part))
     return sum(map(len, odd)) >= _SHORTEST_PHRASE
 

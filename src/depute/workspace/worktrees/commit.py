@@ -1,6 +1,7 @@
-"""A commit as the user would make it, with their hooks and their signature.
+"""Commits as the user would, with their hooks and their signature.
 
-Hooks run the project's files, so they run in the sandbox. The user's keys are hidden there, so it is signed outside.
+Hooks run the project's code, so they run in the sandbox. The user's keys are hidden there, so the commit is signed
+outside.
 """
 
 import os
@@ -17,11 +18,11 @@ HOOK_SECONDS = 1800
 
 _IN_ENGLISH = {"LANGUAGE": "en"}
 
-# Unmarked, a gpg-agent that git starts lives on, and keeps the passphrase for the next commit.
+# Without the shell's marker, a gpg-agent that git starts is not killed, and keeps the passphrase for the next commit.
 _SIGNING = _IN_ENGLISH | {MARK: ""}
 
 
-async def commit(worktree: Worktree, message: str) -> Completed:
+async def commit_staged(worktree: Worktree, message: str) -> Completed:
     """Commit what is staged."""
     file = Path(worktree.git_dir, "DEPUTE_MESSAGE")
     file.write_text(mask(message), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Removing the worktrees that hold nothing but what a ref holds too."""
+"""Removes the worktrees whose files are all saved under a ref."""
 
 import re
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _UNSAVED_IN_SUBMODULE = "git status --porcelain; git rev-list -1 HEAD --branches
 
 @dataclass(frozen=True)
 class Fate:
+    """Whether `depute gc` removed a folder, and why."""
+
     folder: Path
     removed: bool
     reason: str
@@ -40,9 +42,9 @@ async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fa
     pools = [Pool(location, name, Settings()) for name in names]
     saved = await _saved_trees(Git(location.root)) if pools else set()
     found = [(pool, worktree) for pool in pools for worktree in pool.worktrees]
-    # These first: on a full disk they make the room that it takes to examine the others.
+    # Check worktrees go first, because on a full disk that frees the room needed to examine the others.
     found.sort(key=lambda pair: not _ran_only_checks(pair[1]))
-    fates = [await _settle(pool, worktree, saved, is_driven) for pool, worktree in found]
+    fates = [await _remove_if_saved(pool, worktree, saved, is_driven) for pool, worktree in found]
     for pool in pools:
         if not is_driven(pool.folder.name):
             await pool.discard([])
@@ -51,11 +53,11 @@ async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fa
 
 
 async def _saved_trees(git: Git) -> set[str]:
-    # Not `--all`, which takes in each worktree's HEAD, and that goes with the worktree.
+    # Not `--all`: it would include each worktree's HEAD, which is deleted with the worktree.
     return set((await git("rev-list", "--glob=refs/*", "--format=%T", "--no-commit-header")).split())
 
 
-async def _settle(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Callable[[str], bool]) -> Fate:
+async def _remove_if_saved(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Callable[[str], bool]) -> Fate:
     folder, run = worktree.folder, pool.folder.name
     if is_driven(run):
         return Fate(folder, False, f"a process is driving {run}.")
@@ -107,14 +109,17 @@ async def _unsaved(worktree: Worktree, saved: set[str]) -> str | None:
 
 
 async def _perhaps_its_agents(worktree: Worktree) -> str | None:
-    """Only the run can tell which ignored files an agent wrote, and it saves those when it is resumed."""
+    """A reason to keep a worktree whose agent may have written ignored files. Only resuming its run saves those."""
     if worktree.owner and worktree.is_watched and (ignored := await ignored_files.unexplained(worktree)):
         return f"its agent has not finished, and may have written {listed(list(map(readable, ignored)))}"
     return None
 
 
 async def _spare_own_files(worktree: Worktree) -> str | None:
-    """If a person has ignored files in an opened folder, free the rest of what no commit holds, and say so."""
+    """A reason to keep an opened folder that has a person's ignored files.
+
+    Its caches and installs are still removed.
+    """
     try:
         files = await opened.UnsavedFiles.of(worktree)
         if not files.own:
@@ -127,7 +132,7 @@ async def _spare_own_files(worktree: Worktree) -> str | None:
 
 
 def _sweep_spares(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
-    """Spare copies go only where the original is the same, as most are that a killed run has left."""
+    """Delete the spare copies that equal their originals, as most do that a killed run has left."""
     fates = []
     for folder in sorted(spare_copies.folder_of(location).glob("*/*/")):
         if not is_driven(folder.parent.name) and (names := spare_copies.drop_unneeded(location.root, folder)):

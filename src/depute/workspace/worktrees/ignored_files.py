@@ -55,7 +55,7 @@ async def staged(worktree: Worktree, tree: str, repositories: dict[str, Path]) -
 async def unexplained(worktree: Worktree) -> list[str]:
     """The ignored files and folders that are neither caches nor put there by depute."""
     found = await worktree.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-    # Git also lists a folder that merely holds nothing else, and then what is in it.
+    # Git also lists a folder that is not ignored itself but holds only ignored files. Drop those.
     own = [path.removeprefix("./") for path in worktree.git.ignored(f"./{path}" for path in found)]
     return [path for path in _without_litter(worktree, own) if not is_within(path, worktree.extras)]
 
@@ -65,7 +65,7 @@ def is_within(path: str, tops: Iterable[str]) -> bool:
 
 
 async def _read(git: Git, index: Path, command: str, *args: str) -> list[str]:
-    """Nothing if the index is missing or damaged, as an agent may have left it."""
+    """Run a git command on another index. The result is empty if an agent has deleted or damaged that index."""
     if not index.is_file():
         return []
     done = await Git(git.folder, {**git.env, "GIT_INDEX_FILE": str(index)}).try_run(command, "-z", *args)

@@ -30,7 +30,7 @@ class UnsavedFiles:
 
     @classmethod
     async def of(cls, worktree: Worktree) -> Self:
-        """Call only for a folder whose other files are saved."""
+        """Sort the unsaved files of an opened folder. Its tracked files must have been saved already."""
         tree = await worktree.capture(only_to_compare=True)
         saved = set(map(Path, await worktree.git.paths("ls-tree", "-r", "--name-only", tree)))
         installed = set(map(Path, worktree.installed))
@@ -39,7 +39,7 @@ class UnsavedFiles:
 
         @cache
         def was_moved_in(folder: Path) -> bool:
-            """`mv` changes the ctime of a folder, and no time of what is inside."""
+            """Whether a folder was moved here. `mv` changes the folder's ctime, and no time of the files inside."""
             status = (worktree.folder / folder).lstat()
             return status.st_mtime < worktree.assigned_at < status.st_ctime
 
@@ -61,13 +61,19 @@ class UnsavedFiles:
 
 
 def _changed_at(path: Path) -> float:
-    """`mv` brings an old mtime along. But the ctime of a file that uv or pnpm linked moves with each further link."""
+    """When a file arrived or changed.
+
+    That is its ctime, since `mv` keeps the mtime, unless uv or pnpm hard-links it.
+    """
     status = path.lstat()
     return status.st_mtime if status.st_nlink > 1 else status.st_ctime
 
 
 def _entries(root: Path, folder: Path, installed: set[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file and each cache, and which it is. What `setup` installed is looked into, for people patch packages."""
+    """Each file and cache folder, and whether it is a cache.
+
+    Installed packages are listed too, since people patch them.
+    """
     for entry in list(os.scandir(root / folder)):
         path = folder / entry.name
         if entry.name == ".git" and not entry.is_dir():

@@ -1,4 +1,4 @@
-"""A run's worktrees, kept outside the user's tree and used again, because checking out and setting up are slow."""
+"""A run's pool of worktrees. They are kept outside the user's tree and reused, because checkout and setup are slow."""
 
 import shutil
 from collections.abc import AsyncIterator
@@ -18,6 +18,8 @@ Use = Literal["agent", "check"]
 
 
 class Pool:
+    """Lends a run's worktrees, and makes a new one when none is free."""
+
     def __init__(self, location: Location, run: str, settings: Settings) -> None:
         self.folder = location.worktrees_folder / run
         self._location = location
@@ -43,7 +45,7 @@ class Pool:
             self._in_use.remove(worktree)
 
     def release(self, owner: str) -> None:
-        """Call once the owner's work is saved."""
+        """Free the owner's worktree for reuse. Call this only after the owner's files are saved."""
         if worktree := self._owned_by(owner):
             worktree.assign(None)
 
@@ -66,13 +68,16 @@ class Pool:
         return next((worktree for worktree in self.worktrees if owner and worktree.owner == owner), None)
 
     def _free(self, use: Use) -> Worktree | None:
-        # One that was deleted with its record has lost its slot, which another run may have taken.
+        # A worktree that was deleted along with its state file has lost its slot, which another run may have taken.
         self.worktrees = [each for each in self.worktrees if each.has_slot or each in self._in_use]
         idle = (each for each in self.worktrees if each not in self._in_use and each.owner is None)
         return next((each for each in idle if each.folder.name.startswith(use)), None)
 
     async def _add(self, use: Use) -> Worktree:
-        """It takes the lowest slot that no worktree of the project has, in any run, and keeps it for life."""
+        """Add a worktree in the lowest slot that no worktree of the project has, in any run.
+
+        It keeps that slot for life.
+        """
         project = self.folder.parent
         async with locks.lock(project):
             taken = {slot_of(folder) for pool in project.iterdir() for folder in folders_in(pool)}
@@ -85,7 +90,7 @@ class Pool:
     async def _reset(self, worktree: Worktree, commit: str) -> None:
         # A reset would leave what an agent has added inside a submodule, or among what `setup` made.
         if worktree.exists and Path(worktree.folder, ".git").is_file() and not worktree.is_watched:
-            # An agent can leave it in any state. It holds nothing unsaved, so it can be made anew.
+            # An agent can leave a worktree in any state. This one holds nothing unsaved, so on failure it is made anew.
             with suppress(GitError, OSError):
                 return await worktree.reset(commit)
         # "worktree add" reads the records of all the others, and fails on one that is half written.
@@ -96,14 +101,16 @@ class Pool:
 
 
 def forget_deleted(location: Location) -> None:
-    """Git's records of our worktrees that someone deleted. `git worktree prune` would take the user's too."""
-    for link in worktree_links.links(location.git_dir, location.worktrees_folder.parent) if location.git_dir else ():
+    """Drop git's records of depute's deleted worktrees. `git worktree prune` would drop the user's too."""
+    if location.git_dir is None:
+        return
+    for link in worktree_links.links(location.git_dir, location.worktrees_folder.parent):
         with suppress(FileNotFoundError):
             if not link.folder.exists():
                 link.drop()
 
 
 def folders_in(pool: Path) -> set[Path]:
-    """Of the worktrees that have a folder, a record beside it, or both."""
+    """The paths of a pool's worktrees that have a folder, a state file, or both."""
     named = (path.with_suffix("") for path in pool.glob("*-*") if path.suffix in ("", ".json"))
     return {path for path in named if path.name.rpartition("-")[2].isdecimal()}

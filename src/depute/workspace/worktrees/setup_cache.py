@@ -26,10 +26,12 @@ _COMPILED_FROM = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".pyx", ".px
 
 
 async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[str], sources: list[str]) -> str:
-    """Changes with what `setup` reads, and when something else adds or removes a package."""
+    """A hash that changes when the files that `setup` reads do, or when something else adds or removes a package."""
     words = re.findall(r"[\w./-]+", workspace.setup or "")
-    named = {os.path.normpath(word) for word in [*words, *["Makefile"] * ("make" in words)]}
-    # Git takes far longer to match so many patterns, and so does a regular expression without the sieve.
+    named = {os.path.normpath(word) for word in words}
+    if "make" in words:
+        named.add("Makefile")
+    # A quick filter by suffix. Git's pathspecs, or the regular expression alone, take far longer on a large tree.
     sieve = (*_ENDINGS, *named)
     entries = (entry for entry in await git.paths("ls-files", "--stage") if entry.endswith(sieve))
     inputs = [entry for entry in entries if _is_input(entry.partition("\t")[2], named)]
@@ -42,7 +44,10 @@ async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[st
 
 
 async def sources_copied(git: Git, installed: list[str]) -> list[str]:
-    """The project's own code that `setup` copied, as `pip install .` does, or compiled. Both go stale like a lock."""
+    """The project's files that `setup` copied, as `pip install .` does, or compiled.
+
+    If they change, `setup` must rerun.
+    """
     by_name = defaultdict(list)
     for path in await git.paths("ls-files"):
         by_name[path.rpartition("/")[2]].append(path)
@@ -57,7 +62,7 @@ async def sources_copied(git: Git, installed: list[str]) -> list[str]:
 
 
 def _holds_compiled_code(made: Path) -> bool:
-    """Of the project's own, as an editable install builds beside the source. Installed packages don't count."""
+    """Whether a path holds the project's own compiled code, as an editable install builds. Packages don't count."""
     if is_litter(made) or made.is_symlink():
         return False
     return any(map(_holds_compiled_code, made.iterdir())) if made.is_dir() else made.name.endswith(_COMPILED)

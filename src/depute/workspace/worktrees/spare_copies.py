@@ -16,18 +16,21 @@ from depute.workspace.worktrees.uncommitted import LARGEST_FILE, MOST_BYTES, MOS
 
 
 def folder_of(location: Location) -> Path:
-    """Beside the journal, so that agents can't see or delete it, and no secret in an ignored file enters git."""
+    """The folder of spare copies. It is beside the journal, where agents can't reach it, and outside git's objects."""
     return location.journal_folder / "spares"
 
 
 class Spares:
-    """The copies in one `folder`, of the wanted files at and below `tops`, under their paths in `root`."""
+    """Copies the wanted files at and below `tops` into `folder`, under the same paths that they have in `root`."""
 
     def __init__(self, root: Path, tops: Iterable[Path], is_wanted: Callable[[Path], bool], folder: Path) -> None:
         self.linked: list[str] = []
-        """Large files that have a hard link. That outlasts their deletion or replacement, but not a write in place."""
+        """Large files that got a hard link instead of a copy.
+
+        That survives deletion or replacement, but not an edit in place.
+        """
         self.missed: list[str] = []
-        """The files, and the top folders of those, that have nothing."""
+        """The files, or their top folders, that got neither a copy nor a link."""
         self._root = root
         self._tops = set(tops)
         self._is_wanted = is_wanted
@@ -36,7 +39,7 @@ class Spares:
         self._started = time.time()
 
     def make(self) -> None:
-        """Nearest the top first, as far as the bounds allow. Caches and installed packages are passed over."""
+        """Make the copies, shallowest first, up to the limits. Caches and installed packages are skipped."""
         pending, files = deque(_files_first(self._tops)), 0
         while pending and files < MOST_FILES:
             path = pending.popleft()
@@ -53,7 +56,7 @@ class Spares:
         self.missed += sorted({path.relative_to(self._root).parts[0] for path in rest})
 
     def add_if_lacking(self, path: Path) -> None:
-        """For a file that is about to be replaced, and that `make` passed over or had no room for."""
+        """Copy a file that is about to be replaced, if `make` skipped it or had no room for it."""
         if self._tops.isdisjoint([path, *path.parents]) or not (self._is_wanted(path) and path.is_file()):
             return
         copy = self._folder / path.relative_to(self._root)
@@ -80,7 +83,7 @@ class Spares:
             self.linked.append(str(name))
 
     def _make_folders_for(self, name: Path) -> None:
-        """With the modes of the originals, for `cp -p` gives those to the folders that it copies back into."""
+        """Create a copy's folders with the originals' modes, which `cp -p` applies when the user copies them back."""
         for folder in reversed(name.parents):
             if not (made := self._folder / folder).exists():
                 made.mkdir(parents=True, exist_ok=True)

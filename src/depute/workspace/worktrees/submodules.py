@@ -105,7 +105,7 @@ async def _survey(outer: Git, path: str, commit: str | None, found: Survey) -> N
 
 
 async def _last_shared(store: Path, given: str | None) -> str | None:
-    """The newest commit behind HEAD that came from elsewhere. A tag shows that only if nothing was committed here."""
+    """The newest commit behind HEAD that others can fetch. Tags count as fetched only if nothing was committed here."""
     own = _own_git(store)
     has_committed = (await own.try_run("rev-list", "-1", "--walk-reflogs", "--grep-reflog=^commit", "HEAD")).stdout
     shared = ["--remotes", *([] if has_committed else ["--tags"]), *filter(None, [given])]
@@ -115,7 +115,7 @@ async def _last_shared(store: Path, given: str | None) -> str | None:
 
 
 async def _submodules(git: Git, tree: str, before: str | None) -> dict[str, str | None]:
-    """The commit of each in `tree`. None for one that `tree` declares and lacks, unless `before` declared it too."""
+    """The commit of each submodule in `tree`. It is None for one that .gitmodules newly names but `tree` lacks."""
     found: dict[str, str | None] = {**await _links(git, tree)}
     if (git.folder / ".gitmodules").exists():
         lacking = await capture.declared_submodules(git, tree) - found.keys()

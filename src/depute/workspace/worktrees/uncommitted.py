@@ -11,22 +11,24 @@ from depute.workspace import capture, leaks
 from depute.workspace.git import NOBODY, Git, literally
 
 REFS = "refs/depute/uncommitted"
-"""Apart from a run's other refs, which a cluster pushes. These never leave the clone."""
+"""These refs are kept apart from a run's other refs, which a cluster pushes, so that they never leave the clone."""
 
 LARGEST_FILE = 10_000_000
 MOST_BYTES = 100_000_000
 MOST_FILES = 5_000
-"""These three bound the untracked files that are saved, because git would keep a data set for good."""
+"""The three limits on the untracked files that are saved. Without them, git would keep a data set forever."""
 
 
 @dataclass(frozen=True)
 class Saved:
+    """What was saved of a checkout's uncommitted work, and what was not."""
+
     ref: str = ""
     """A commit of the files, on a commit of the index, on HEAD. Empty if nothing was uncommitted."""
     untracked: list[str] = field(default_factory=list)
     """The untracked files that the ref holds."""
     left_out: list[str] = field(default_factory=list)
-    """The paths that it lacks or may lack: all that is untracked or ignored, and submodules with changes."""
+    """The paths that the ref may lack: all that is untracked or ignored, and submodules with changes."""
     has_skipped_files: bool = False
     """Whether it holds changes to files that git was told to skip, which `git restore` would skip too."""
 
@@ -38,7 +40,7 @@ class Saved:
 
 
 async def save(root: Path, run: str) -> Saved:
-    """Under a new numbered ref of the run's, unless its last one holds the same."""
+    """Save the uncommitted work under a new numbered ref, unless the run's last such ref holds the same."""
     git = Git(root)
     head = await git.resolve("HEAD^{commit}")
     with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
@@ -51,7 +53,7 @@ async def save(root: Path, run: str) -> Saved:
         changed = await private.paths("diff-files", "--name-only", "--ignore-submodules=none")
         left_out = await private.paths("ls-files", "--others", "--directory")
         new = await private.paths("ls-files", "--others", "--exclude-standard", *capture.WITHOUT_LITTER)
-        # One with a secret gets a spare copy instead, as an ignored file does.
+        # A file with a secret gets a spare copy instead, as an ignored file does.
         untracked = [path for path in _within_bounds(root, new) if not leaks.is_suspect(root, path)]
         refused = [*await capture.update(private), *await capture.add(private, untracked)]
         files = await private("write-tree")
@@ -77,7 +79,10 @@ async def _expose_all_files(private: Git) -> list[str]:
 
 
 def _within_bounds(root: Path, paths: list[str]) -> list[str]:
-    """The files nearest the top come first. A nested repository, whose name ends in a slash, is none of them."""
+    """The paths that fit within the limits, shallowest first.
+
+    Nested repositories, which end in a slash, are skipped.
+    """
     chosen, room = [], MOST_BYTES
     for path in sorted(paths, key=lambda path: path.count("/"))[:MOST_FILES]:
         with suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""One worktree: reset to a commit, set up, and captured again whatever was done in it."""
+"""One worktree: it is reset to a commit, set up, and captured as a tree after an agent has worked in it."""
 
 import os
 import shutil
@@ -10,8 +10,8 @@ from pathlib import Path
 from depute.concurrency import in_thread
 from depute.config import Settings
 from depute.errors import Paused
-from depute.workspace import capture as capturing
 from depute.workspace import locks, untracked
+from depute.workspace.capture import anchored, capture, with_new_index
 from depute.workspace.git import Git, GitError, literally
 from depute.workspace.leaks import Leak
 from depute.workspace.location import Location
@@ -19,7 +19,6 @@ from depute.workspace.processes.environment import Environment
 from depute.workspace.processes.shell import Completed, Shell
 from depute.workspace.sandbox.git_view import GitView
 from depute.workspace.secrets import secret_sources
-from depute.workspace.untracked import GLOB_FLAGS as GLOB_FLAGS
 from depute.workspace.worktree_links import Link, folder_of
 from depute.workspace.worktree_state import WorktreeState
 from depute.workspace.worktrees import setup_cache, submodules
@@ -31,6 +30,8 @@ LEAST_FREE_BYTES = 1 << 20
 
 
 class Worktree:
+    """A git worktree outside the user's checkout. Its state is kept in files beside its folder."""
+
     def __init__(self, folder: Path, location: Location, settings: Settings) -> None:
         """The folder is named for its use and its slot, as in `check-2`."""
         self.folder = folder
@@ -49,7 +50,10 @@ class Worktree:
         self._state = WorktreeState.load(self._state_file)
         self._descriptor: int | None = None
         self._shell: Shell | None = None
-        """Its bounds are slow to work out, and hold until git's record of it changes."""
+        """A shell to copy from.
+
+        Its bounds are slow to work out, and stay valid until git's record of the worktree changes.
+        """
         self._follow_repository()
 
     @property
@@ -62,12 +66,12 @@ class Worktree:
 
     @property
     def owner(self) -> str | None:
-        """Whose unfinished work it holds."""
+        """The attempt or thread whose unfinished work this worktree holds, if any."""
         return self._state.owner if self.folder.is_dir() else None
 
     @property
     def extras(self) -> list[str]:
-        """What is here for the checks' sake, and is never saved."""
+        """The paths that are here only for the checks' sake, and are never saved: copies, installs and reports."""
         return [*self._state.copied, *self._state.installed, *self._state.reports]
 
     @property
@@ -109,7 +113,7 @@ class Worktree:
         return self._shell.another()
 
     def users_shell(self) -> Shell:
-        """Outside the sandbox and with the user's variables, for their signing program."""
+        """A shell outside the sandbox, with the user's variables, for their signing program."""
         return Shell(self.folder, Environment.of_the_user(self._settings))
 
     def assign(self, owner: str | None) -> None:
@@ -139,7 +143,10 @@ class Worktree:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        """Keeps `gc` away. Nothing that was found out here counts if the folder went or the disk filled meanwhile."""
+        """Lock the worktree against `gc`.
+
+        Pause if its folder was deleted or the disk filled, since results are then void.
+        """
         async with locks.lock(self.folder) as self._descriptor:
             try:
                 yield
@@ -193,7 +200,7 @@ class Worktree:
         await self._clean(keeping=self._state.installed if self._state.manifests else [], builds=builds)
 
     async def detach(self) -> None:
-        """Let go of any branch that an agent switched to: one that is checked out can't be moved. No file changes."""
+        """Detach HEAD from any branch that an agent switched to, because a checked-out branch can't be moved."""
         on_branch = self.exists and not Path(self._state.git_dir, "HEAD").read_text(errors="replace").strip().isalnum()
         if on_branch:
             await self.git.try_run("update-ref", "--no-deref", "HEAD", "HEAD")
@@ -234,17 +241,18 @@ class Worktree:
         self._require_folder()
         index = self._index if self._index.exists() else self.git_dir / "index"
         with self.git.storing_nothing() if only_to_compare else nullcontext(self.git) as git:
-            captured = await capturing.capture(git, index, self.extras, base=base)
+            captured = await capture(git, index, self.extras, base=base)
             self.refused, self.leaks = captured.refused, captured.leaks
             if (self.folder / ".gitmodules").exists():
                 return await submodules.without_local_commits(git, captured.tree, await self.laid_out() or "HEAD")
         return captured.tree
 
     async def laid_out(self) -> str | None:
-        """The tree that it was last prepared with, which can be made again from the commits that went into it."""
+        """The tree that the worktree was last prepared with. It can be rebuilt from commits, so it needs no saving."""
         if not self._index.exists():
             return None
-        with capturing.with_new_index(self.git) as private:  # A copy, for its time of change tells when that was.
+        # Use a copy, because the index's ctime records when the worktree was prepared.
+        with with_new_index(self.git) as private:
             shutil.copy2(self._index, private.env["GIT_INDEX_FILE"])
             return await private("write-tree")
 
@@ -260,7 +268,7 @@ class Worktree:
 
     @property
     def _is_registered(self) -> bool:
-        """Once git's record of it has been pruned, another worktree may be given the same name."""
+        """Whether git's record still names this folder. After a prune, another worktree may have the record's name."""
         return bool(self._state.git_dir) and folder_of(self.git_dir) == self.folder.resolve()
 
     def _follow_repository(self) -> None:
@@ -292,7 +300,7 @@ class Worktree:
         if not keeping and (self._state.installed or self._state.manifests):
             self._state.installed, self._state.sources, self._state.manifests = [], [], None
             self._save()
-        await self.git("clean", "-ffdxq", *(f"--exclude={capturing.anchored(path)}" for path in [*keeping, *builds]))
+        await self.git("clean", "-ffdxq", *(f"--exclude={anchored(path)}" for path in [*keeping, *builds]))
 
     async def _copy_files(self) -> None:
         listed = await untracked.listed(self._checkout, self._settings)
@@ -301,12 +309,15 @@ class Worktree:
         if (copied, reports) != (self._state.copied, self._state.reports):
             self._state.copied, self._state.reports = copied, reports
             self._save()
-        if copied:  # The user may have changed them since the run began.
+        if copied:  # The user may have changed the copied files, and their secrets, since the run began.
             await in_thread(secret_sources.learn, self._location, self._settings)
         untracked.copy(copied, self._checkout, self.folder)
 
     async def _check_out_submodules(self) -> Completed | None:
-        """A failure counts as one of `setup`: the change may name a commit or a repository that can't be fetched."""
+        """Check out the submodules.
+
+        A failure counts as a failed `setup`, since the change may name an unknown commit.
+        """
         if not (self.folder / ".gitmodules").exists():
             return None
         untracked.discard(await submodules.replaced(self.git), self.folder)

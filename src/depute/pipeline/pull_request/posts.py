@@ -1,4 +1,7 @@
-"""What depute writes on a forge. Every word from a model or a person passes through `markup` in the templates."""
+"""The text that depute posts on a forge, and the `/depute` replies that it reads there.
+
+The templates pass every word from a model or a person through `markup`.
+"""
 
 import re
 from dataclasses import dataclass
@@ -47,19 +50,21 @@ _COMMAND = re.compile(r"\s*`?/depute[ \t]+(approve|reject|answer)\b`?[ \t:]*(G-\
 
 @dataclass(frozen=True)
 class Reply:
+    """A `/depute approve`, `reject` or `answer` command in a comment."""
+
     verb: str
     gate: str | None
-    """Left out, the one that was posted last before it."""
+    """The gate that the reply names. If None, it is for the last gate that was posted before the reply."""
     words: str
 
     @classmethod
     def read(cls, comment: str) -> Self | None:
-        """Only from the start of a comment, so that quoting a command gives none."""
+        """The command at the very start of a comment, if any. A quoted command is thus ignored."""
         found = _COMMAND.fullmatch(comment.replace("\r\n", "\n"))
         return cls(found[1].lower(), found[2] and found[2].upper(), found[3].strip().strip("`")) if found else None
 
     def to(self, gate: Gate) -> Answer:
-        """Raises `UsageError` if it does not fit the gate."""
+        """The reply as an answer to `gate`. Raises `UsageError` if it does not fit the gate."""
         if self.verb == "approve":
             return gates.approval(gate, self.words)
         if self.verb == "reject":

@@ -11,10 +11,12 @@ from depute.pipeline.state.task import TaskProgress
 
 @dataclass(frozen=True)
 class Standing:
+    """A criterion, with its tasks and its proof."""
+
     criterion: Criterion
     tasks: list[TaskProgress]
     proof: CriterionProof | None
-    """None while its tasks are being built."""
+    """The proof, or None while the criterion's tasks are being built."""
 
     @property
     def state(self) -> str:
@@ -22,7 +24,7 @@ class Standing:
 
 
 def of(progress: Progress) -> list[Standing]:
-    """Not a revision's draft, whose new wording the evidence is not about."""
+    """The standing of each approved criterion. A revision's draft is left out, since no evidence is about it yet."""
     serving, proofs = standing.serving(progress), standing.of_criteria(progress)
     criteria = progress.requirement.criteria if progress.requirement else []
     return [Standing(criterion, serving[criterion.id], proofs.get(criterion.id)) for criterion in criteria]
