@@ -80,7 +80,7 @@ reference: $(INSTALLED)  ## Write docs/reference.md from the commands' code.
 	$(BIN)/python docs/reference.py
 
 promises: $(INSTALLED)  ## Add new names, flags, settings and fields to those that every release must keep.
-	$(BIN)/pytest -q tests/promises --promise
+	$(BIN)/pytest -q tests/promises tests/stored/test_event_fields.py --promise
 
 constraints: $(INSTALLED)  ## Pin the versions that are installed now.
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

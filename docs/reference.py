@@ -10,7 +10,8 @@ PAGE = Path(__file__).with_name("reference.md")
 HEAD = """\
 # Command reference
 
-`make reference` writes this page from the code. Every command takes `--help`.
+`make reference` writes this page from the code. Every command takes `--help`, and `depute --version` prints
+the version.
 [Commands](commands.md) has the exit codes and the JSON."""
 
 

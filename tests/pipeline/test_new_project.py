@@ -58,7 +58,7 @@ def test_amendment_may_add_a_check_but_neither_drop_nor_loosen_one():
     earlier = NewPlan(design="", tasks=[task(1)], checks={"test": "pytest", "lint": "ruff check"})
     amendment = NewPlan(design="", tasks=[task(2)], checks={"test": "true", "types": "mypy"})
 
-    checks = new_project.with_scaffolding_first(amendment, earlier).checks
+    checks = new_project.with_earlier_checks(amendment, earlier).checks
 
     assert {name: check.run for name, check in checks.items()} == {
         "test": "pytest",

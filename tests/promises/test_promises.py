@@ -1,42 +1,47 @@
-"""What programs may rely on, as one line for each fact. A line that a release has had is never taken out.
+"""What the manual promises to programs, as one line for each fact.
 
-`make promises` adds the lines that are new.
+`make promises` adds the new lines. To break a promise, delete its line, and put the upgrade step in CHANGELOG.md.
 """
 
 import dataclasses
 import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
+import typer.main
 
 import depute
-import depute.pipeline.state.events
 import depute.testing
-from depute.cli.app import COMMANDS, load
+from depute.cli.app import COMMANDS, app, load
 from depute.config import Settings
-from depute.journal import events
 from depute.journal.summary import IssueRow
 from depute.mcp_server import tools as mcp_tools
 from depute.testing import ScriptedModel, turns
 from depute.web.app import _PAGES
 
+from support.facts import assert_kept, of_schema
+from support.manual import PAGES
 from support.project import CHECKS
 from support.revising import revising, reword
 from support.roles import BUILT, ask, builders, task, team, write
 from support.servers.dashboard import Dashboard
 
+WORDS = {word for page in PAGES for word in re.findall(r"[\w-]+", page.read_text())}
+
+
+def is_in_the_manual(fact):
+    """Whether the manual has every name in a fact. What it does not show is not promised."""
+    subject = re.split(r" (?:may be|needs|is|in place|by name|=) ?|: ", fact)[0]
+    return set(re.findall(r"[\w-]+", subject)) - {"toml", "takes", "has", "VALUE", "keyword"} <= WORDS
+
 
 @pytest.fixture
 def keeps(pytestconfig):
     def check(name, facts):
-        file, facts = Path(__file__).with_name(f"{name}.txt"), set(facts)
-        promised = set(file.read_text().splitlines())
-        if pytestconfig.getoption("--promise"):
-            promised |= facts
-            file.write_text("".join(f"{line}\n" for line in sorted(promised)))
-        assert sorted(promised - facts) == [], "These were promised, and no longer hold."
-        assert sorted(facts - promised) == [], "These are new. If they are meant for good, run `make promises`."
+        documented = filter(is_in_the_manual, facts)
+        assert_kept(Path(__file__).with_name(f"{name}.txt"), documented, pytestconfig.getoption("--promise"))
 
     return check
 
@@ -98,40 +103,13 @@ def of_command(name, command):
 
 
 def test_commands(keeps):
-    keeps("commands", (fact for name in COMMANDS for fact in of_command(f"depute {name}", load(name))))
-
-
-def places(name, schema, definitions):
-    """Every value that a JSON schema describes, with its path."""
-    yield name, schema
-    inner = [(name, each) for each in schema.get("anyOf", [])]
-    inner += [(name, definitions[schema["$ref"].rpartition("/")[2]])] if "$ref" in schema else []
-    inner += [(f"{name}.{key}", each) for key, each in schema.get("properties", {}).items() if key != "native"]
-    inner += [(f"{name}[]", schema.get("items")), (f"{name}.*", schema.get("additionalProperties"))]
-    for path, each in inner:
-        if isinstance(each, dict):
-            yield from places(path, each, definitions)
-
-
-def of_schema(top, whole, *, is_input):
-    """What a program may pass in must stay allowed, and what it is given must stay there."""
-    for name, schema in places(top, whole, whole.get("$defs")):
-        yield from (f"{name} may be {json.dumps(value)}" for value in schema.get("enum", []))
-        if schema.get("type", "null") != "null":
-            yield f"{name}: {schema['type']}"
-        if is_input and "properties" in schema:
-            yield f"{name} needs {schema.get('required', [])}"
-        if is_input and isinstance(schema.get("default"), str | int | float):
-            yield f"{name} = {json.dumps(schema['default'])}"
+    top = typer.main.get_command(app)
+    top.commands = {name: load(name) for name in COMMANDS}
+    keeps("commands", of_command("depute", top))
 
 
 def test_settings(keeps):
     keeps("settings", of_schema("toml", Settings.model_json_schema(), is_input=True))
-
-
-def test_events(keeps):
-    schemas = {name: kind.model_json_schema() for name, kind in events._TYPES.items() if not kind.__subclasses__()}
-    keeps("events", (fact for name, schema in schemas.items() for fact in of_schema(name, schema, is_input=False)))
 
 
 def test_tools_and_pages(keeps):

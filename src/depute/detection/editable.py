@@ -1,4 +1,4 @@
-"""Python tests that are sure to import the project from another checkout, whatever is in the worktree."""
+"""Detects Python tests that would import the project from another checkout, whatever is in the worktree."""
 
 import json
 import os
@@ -35,13 +35,18 @@ print(json.dumps({name: getattr(importlib.util.find_spec(name), "origin", None) 
 
 @dataclass(frozen=True)
 class Misdirected:
+    """A check that would import a module from the wrong checkout."""
+
     check: str
     module: str
     origin: Path
 
 
 async def misdirected(location: Location, settings: Settings) -> Misdirected | None:
-    """None wherever there is doubt: `depute doctor` tries the checks themselves."""
+    """The first check that is sure to import from another checkout.
+
+    In any doubt, None: `depute doctor` finds the rest.
+    """
     root = location.root
     runners = {name: found for name, check in settings.checks.items() if (found := _RUNNER.fullmatch(check.run))}
     if not runners or await _may_be_redirected(root, settings):
@@ -98,7 +103,7 @@ async def _origins(
         (folder := Path(scratch, "folder")).mkdir()
         try:
             shell = Shell.within(folder, Path(scratch, "home"), location, settings, slot=0)
-        except UsageError:  # Who submits a work to a cluster needs no sandbox.
+        except UsageError:  # There is no sandbox, which a host that only submits to a cluster does not need.
             return {}
         with shell:
             shell.show(await _checkouts(location.root))

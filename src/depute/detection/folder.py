@@ -1,4 +1,4 @@
-"""What a toolchain is shown of a project, and what it answers."""
+"""The input and the output of a toolchain's detector: a project's folder, and the commands found for it."""
 
 import tomllib
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ REPORT = "depute-junit.xml"
 
 @dataclass(frozen=True)
 class Toolchain:
+    """The checks and the setup command that were detected for one language."""
+
     name: str
     checks: dict[str, Check]
     setup: str | None = None
@@ -23,9 +25,11 @@ class Toolchain:
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder of the project, with its tracked files."""
+
     path: Path
     files: frozenset[str]
-    """Those that git tracks, because a worktree has no others."""
+    """The files that git tracks. A worktree has no others."""
 
     def below(self, name: str) -> "Folder":
         prefix = f"{name}/"
@@ -39,7 +43,7 @@ class Folder:
         return not self.files.isdisjoint(names)
 
     def text(self, *names: str) -> str:
-        """Of those that exist, to be searched for a word."""
+        """The joined text of those of these files that exist, to search for a word."""
         paths = (self.path / name for name in names if name in self.files)
         return "\n".join(path.read_text("utf-8-sig", errors="replace") for path in paths if path.is_file())
 

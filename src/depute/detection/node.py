@@ -43,7 +43,7 @@ def _read(folder: Folder) -> dict[str, Any]:
 
 
 def _setup(folder: Folder, manager: str, locked: bool) -> str:
-    """With a lock file it fails when that is out of date, so no dependency lands without its entry there."""
+    """The install command. With a lock file it fails if that is outdated, so no dependency lands without its entry."""
     if manager == "npm":
         return f"npm {'ci' if locked else 'install --no-package-lock'} --no-audit --no-fund"
     if not locked:
@@ -54,7 +54,7 @@ def _setup(folder: Folder, manager: str, locked: bool) -> str:
 
 def _test_command(manager: str, script: str, has_jest_junit: bool) -> str:
     plain = f"{manager} test"
-    passing = f"{manager} run test{' --' * (manager == 'npm')}"
+    passing = "npm run test --" if manager == "npm" else f"{manager} run test"
     # Arguments reach only the last command of a script.
     last = re.split(r"&&|[;|]", script)[-1]
     if "reporter" in script:
@@ -67,6 +67,6 @@ def _test_command(manager: str, script: str, has_jest_junit: bool) -> str:
     if re.search(r"\bjest\b", last) and has_jest_junit:
         return f"JEST_JUNIT_OUTPUT_FILE={REPORT} {passing} --reporters=default --reporters=jest-junit"
     if re.search(r"\bmocha\b", last):
-        # It has one reporter at a time, so the report is all that there is to show of a failure.
+        # mocha runs one reporter at a time, so on a failure the report is printed in place of the usual output.
         return f"{passing} --reporter=xunit --reporter-option=output={REPORT} || {{ cat {REPORT}; false; }}"
     return f"CI=true {plain}" if "react-scripts" in last else plain

@@ -10,9 +10,10 @@ def detect(folder: Folder) -> Toolchain | None:
     if not folder.has(*MANIFESTS):
         return None
     manifest = folder.toml("Cargo.toml")
+    workspace = " --workspace" if "workspace" in manifest else ""
     locked = " --locked" if folder.has("Cargo.lock") else ""
     # In a target folder that worktrees share, Cargo takes one's build for another's.
-    options = f"{' --workspace' * ('workspace' in manifest)}{locked} --target-dir target"
+    options = f"{workspace}{locked} --target-dir target"
     checks = {}
     if folder.has("rustfmt.toml", ".rustfmt.toml"):
         checks["format"] = Check(run="cargo fmt --all --check")

@@ -26,7 +26,8 @@ def write(root: Path, before: Settings, after: Settings) -> None:
     path = root / config.FILE_NAME
     if path.exists() and after == before:
         return
-    document = tomlkit.parse(text.read(path) if path.exists() else _HEAD + _NO_CHECKS * (not after.checks))
+    new = _HEAD if after.checks else _HEAD + _NO_CHECKS
+    document = tomlkit.parse(text.read(path) if path.exists() else new)
     for name, check in after.checks.items():
         _table(document, "checks", "Every change must keep these green.")[name] = _entry(check)
     notes = {

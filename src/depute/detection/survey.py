@@ -30,13 +30,18 @@ _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
 
 @dataclass(frozen=True)
 class Survey:
+    """All that was detected in a project."""
+
     toolchains: list[str]
     checks: dict[str, Check]
     setup: str | None
     copied: list[str]
 
     def added_to(self, settings: Settings) -> Settings:
-        """Whatever `settings` have set stays. With checks of their own, they need nothing that serves ours."""
+        """The settings with what was detected filled in where they are unset.
+
+        Settings that have checks are left as they are.
+        """
         if settings.checks or not self.checks:
             return settings
         found = {"setup": self.setup, "copied": self.copied}
@@ -57,7 +62,9 @@ def survey(root: Path) -> Survey:
     checks: dict[str, Check] = {}
     for part in parts:
         shares_folder = sum(other.place == part.place for other in parts) > 1
-        label = re.sub(r"[^A-Za-z0-9]+", "-", f"{part.place} {part.language * shares_folder}").strip("-")
+        label = re.sub(r"[^A-Za-z0-9]+", "-", f"{part.place} {part.language}" if shares_folder else part.place).strip(
+            "-"
+        )
         for name, check in part.toolchain.checks.items():
             checks[f"{label}-{name}".strip("-")] = part.placed(check)
     names = [part.toolchain.name + (f" in {part.place}" if part.place else "") for part in parts]
@@ -66,7 +73,7 @@ def survey(root: Path) -> Survey:
 
 
 def tracked(root: Path) -> Folder:
-    """Before the first `git add`, the files that it would add."""
+    """The project's tracked files or, before the first `git add`, those that it would add."""
     git = Git(root)
     listed = (
         git.run_sync("ls-files", "-z").stdout or git.run_sync("ls-files", "-z", "--others", "--exclude-standard").stdout
@@ -106,7 +113,7 @@ def _parts(top: Folder) -> Iterator[_Part]:
 
 
 def _parts_in(top: Folder, language: str) -> Iterator[_Part]:
-    """The top folder's manifest speaks for all below it, unless it leads to no tests."""
+    """The toolchains of one language. The top folder's covers all below it, unless it has no tests."""
     manifests, detect = _LANGUAGES[language]
     below = (path.rpartition("/") for path in top.files if 0 < path.count("/") <= _DEEPEST)
     places = {place for place, _, name in below if name in manifests and not _ASIDE.search(place)}

@@ -34,13 +34,15 @@ _BREAKAGE = b")]} broken by depute doctor\nexit 1\n"
 
 @dataclass(frozen=True)
 class Trial:
+    """One line of `depute doctor`'s report."""
+
     name: str
     state: Literal["ok", "warning", "failed"]
     detail: str
 
 
 async def prove(location: Location, settings: Settings, commit: str) -> AsyncIterator[Trial]:
-    """Only a setup that fails would stop a work, so all else is at worst a warning."""
+    """Try the setup and each check. Only a failed setup would stop a work, so anything else is at worst a warning."""
     pool = Pool(location, f"doctor-{os.getpid()}", settings)
     try:
         yield (setup := await _prove_setup(pool, commit, settings))
@@ -120,7 +122,7 @@ async def _break(worktree: Worktree, sources: list[str]) -> None:
 
 
 def _sources(paths: list[str]) -> list[str]:
-    """For each language, the top folder that holds most of it. One file might be one that no test imports."""
+    """The files to break: for each language, all in its largest top folder. A single file might never be imported."""
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in paths:
         if (language := _LANGUAGE_OF.get(PurePosixPath(path).suffix)) and not _NOT_SOURCE.search(path):

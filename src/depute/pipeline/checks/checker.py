@@ -25,6 +25,8 @@ _Job = Callable[[], Awaitable[CheckResult]]
 
 
 class Checker:
+    """Runs a task's commands and the project's checks on a change, and compares failures with the base."""
+
     def __init__(self, run: Run, branch: Branch, request: Request, progress: Progress) -> None:
         self.runner = Runner(run, progress)
         self._run = run
@@ -34,7 +36,7 @@ class Checker:
         self._taking_baseline = asyncio.Lock()
 
     async def run_until_failure(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
-        """The `verify` commands and then the project's checks, cheapest first, up to the first that objects."""
+        """Run the `verify` commands and then the project's quick checks, cheapest first, until one fails."""
         results: list[CheckResult] = []
         for job in self._own(change, verify) + await self._projects(change, "attempt"):
             results += await self._together(change, [job])
@@ -43,19 +45,25 @@ class Checker:
         return results
 
     async def run_before_landing(self, change: Snapshot, verify: Iterable[str]) -> list[CheckResult]:
-        """The same all at once, for they have mostly passed before and other tasks are queueing. Then the slow ones."""
+        """Run the quick checks in parallel, since they mostly pass and other tasks are waiting.
+
+        Then run the slow ones.
+        """
         results = await self.run_all(change, verify, slow=False)
         if any(result.blocks_landing for result in results):
             return results
         return results + await self._together(change, await self._projects(change, "land"))
 
     async def run_all(self, change: Snapshot, verify: Iterable[str], *, slow: bool) -> list[CheckResult]:
-        """Every result, whichever object."""
+        """Run all the checks, without stopping at a failure."""
         jobs = self._own(change, verify) + await self._projects(change, "attempt")
         return await self._together(change, jobs + (await self._projects(change, "land") if slow else []))
 
     async def bearing_on(self, change: Snapshot, batch: list[CheckResult], *, is_alone: bool) -> list[CheckResult]:
-        """The slow results that apply to a batch's top commit. What a whole batch changed is not credited to it."""
+        """The batch's slow results that apply to one commit.
+
+        Unless it landed alone, they don't show that commit's change.
+        """
         checks = self._run.settings.checks
         slow = [each for each in batch if self.is_slow(each) and await self._applies(checks[each.name], change)]
         return slow if is_alone else [replace(each, before=Before()) for each in slow]
@@ -74,7 +82,7 @@ class Checker:
         return [_named(name, replace(result, unsure=why_unsure(result))) for name, result in results.items()]
 
     async def verify_on(self, command: str, commit: str) -> CheckResult:
-        """How a command itself does on a commit. With no change to lay them to, its rewrites are left out."""
+        """Run a `verify` command on a commit. Files that it rewrites are ignored, since there is no change to blame."""
         return replace(await self._as_own(command, commit, await self._branch.tree(commit)), rewritten=[])
 
     def declared(self, command: str) -> Check | None:
@@ -82,7 +90,7 @@ class Checker:
         return next((check for check in self._run.settings.checks.values() if check.run == command), None)
 
     def seconds(self, when: str) -> float:
-        """What the checks of this kind took on the base."""
+        """The seconds that the checks with this `when` took on the base."""
         return sum(self._seconds(name) for name, check in self._run.settings.checks.items() if check.when == when)
 
     def _seconds(self, name: str) -> float:
@@ -93,7 +101,7 @@ class Checker:
 
     async def _projects(self, change: Snapshot, when: str) -> list[_Job]:
         checks = {name: check for name, check in self._run.settings.checks.items() if check.when == when}
-        # To the second, or chance would reorder those that the user put in an order that suits them.
+        # Whole seconds, so that checks of about the same speed stay in the user's order.
         names = sorted(checks, key=lambda name: int(self._seconds(name)))
         return [
             partial(self._against_base, n, checks[n], change) for n in names if await self._applies(checks[n], change)
@@ -164,11 +172,11 @@ class Checker:
         return await self.runner.twice_if_red(check, change.base, await self._branch.tree(change.base))
 
     async def _last_known(self, check: Check, commit: str) -> CheckResult | None:
-        """Its result on this commit, or on the nearest before it that it applied to."""
+        """The check's stored result on this commit, or else on the nearest earlier commit that has one."""
         known = (self.runner.known(check, tree) for tree in await self._branch.trees_up_to(commit))
         return next(filter(None, known), None)
 
 
 def _named(name: str, result: CheckResult) -> CheckResult:
-    """A result as it is told in events, which have no use for every test that passed or every diagnostic."""
+    """A result as events store it: named, and without the long lists of passed tests and diagnostics."""
     return replace(result, name=name, tests=result.tests and replace(result.tests, passes=[]), diagnostics={})

@@ -1,4 +1,4 @@
-"""The steps of a check's command, and which of their failures count. Bash's exit status tells only of the last."""
+"""Splits a check's command into steps, and decides whose failure counts. Bash reports only the last step's status."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -41,13 +41,13 @@ class Step:
     stages: Sequence[Stage]
     text: str
     counts: bool
-    """Its failure fails the check, because the command does nothing about it."""
+    """Whether the step's failure fails the check, because the command does not handle it."""
     stages_count: bool
-    """So does a failure that the end of its pipe hides."""
+    """Whether a failure in an earlier stage of the pipe fails the check too."""
     has_fallback: bool
-    """Another command runs in its place if it fails, as in `which x || install x`."""
+    """Whether another command runs in this one's place if it fails, as in `which x || install x`."""
     is_expected: bool
-    """It checks something, and runs whenever no step before it fails."""
+    """Whether the step checks something, and should run whenever no earlier step fails."""
 
     def holds(self, other: "Step") -> bool:
         return self is not other and self.stages[0].start <= other.stages[0].start < self.stages[-1].end
@@ -79,6 +79,8 @@ def steps_of(command: str) -> list[Step] | None:
 
 @dataclass
 class _Finder:
+    """Walks a command's syntax tree and collects its steps."""
+
     command: str
     steps: list[Step] = field(default_factory=list)
     lines_count: bool = True
@@ -87,7 +89,10 @@ class _Finder:
     """False after `set +o pipefail`."""
 
     def block(self, node: SgNode, *, is_certain: bool, is_handled: bool) -> None:
-        """Find the steps of a list of statements. With `is_handled`, its own status is for the command to deal with."""
+        """Find the steps in a list of statements.
+
+        `is_handled` means that the command deals with the list's own status.
+        """
         statements = list(_statements(node))
         is_cleaning_up = False
         for statement, following in zip(statements, [*statements[1:], None], strict=False):
@@ -101,7 +106,7 @@ class _Finder:
             is_cleaning_up |= statement.kind() != "function_definition" and bool(_SAVED_STATUS.search(text))
 
     def function(self, definition: SgNode, root: SgNode) -> None:
-        """Find the steps of a function, unless it is also called where failing is an answer, as after `if`."""
+        """Find the steps of a function, unless it is also called as a condition, as after `if`."""
         body = definition.children()[-1]
         name = (definition.field("name") or definition).text()
         calls = {call.range().start.index for call in root.find_all(kind="command_name") if call.text() == name}
@@ -201,7 +206,7 @@ def _is_condition(text: str, later_texts: list[str], later_operators: list[str])
 
 
 def _is_container(stages: Sequence[Stage]) -> bool:
-    """Whether the steps inside speak for it. Its own status may be that of a condition that was false."""
+    """Whether this is an `if`, a loop or a group, which is judged by the steps inside and not by its own status."""
     return len(stages) == 1 and stages[0].node.kind() in (*_BRANCHING, *_LOOPS, "compound_statement")
 
 
@@ -211,7 +216,7 @@ def _is_in_background(statement: SgNode) -> bool:
 
 
 def _has_heredoc(stages: Sequence[Stage]) -> bool:
-    """Whether it ends with a here-document's last line, after which nothing else may stand."""
+    """Whether a step ends with a here-document, after whose last line nothing may be added."""
     redirected = (node for stage in stages for node in stage.node.ancestors() if node.kind() == "redirected_statement")
     ends = {stage.end for stage in stages}
     return any(

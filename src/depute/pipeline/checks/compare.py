@@ -1,4 +1,4 @@
-"""A check's result beside its result on the base: an old failure excuses only itself."""
+"""Compares a check's result with its result on the base. A failure on the base excuses only that same failure."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from depute.text import count, listed
 
 
 def compared(now: CheckResult, before: CheckResult | None) -> CheckResult:
-    """`now` with its new failures and lost tests, and with `red_before` if nothing shows that it is worse."""
+    """`now` with its new failures and lost tests, and with `red_before` set if nothing shows it to be worse."""
     if before is None or not before.ran:
         return now
     now = now.after(before)
@@ -32,7 +32,7 @@ def compared(now: CheckResult, before: CheckResult | None) -> CheckResult:
 
 
 def why_unsure(on_base: CheckResult) -> str:
-    """Why a check that is red on the base would leave a change in doubt even if it failed in just the same way."""
+    """Why a check that fails on the base would leave a change in doubt, even if it then failed in the same way."""
     return "" if on_base.ok or not on_base.ran else _doubt(on_base, on_base)
 
 
@@ -97,11 +97,11 @@ def _has_failed_tests(result: CheckResult) -> bool:
 
 
 def _lists_all_diagnostics(result: CheckResult) -> bool:
-    """A result without an exit code was stored before diagnostics were."""
+    """Whether the result lists all of its diagnostics. One with no exit code was stored before diagnostics were."""
     return result.exit_code is not None and not (result.partial or _has_failed_tests(result))
 
 
 def _was_killed(result: CheckResult) -> bool:
-    """Whether a signal ended it: Python gives that as a negative status, and bash adds 128."""
+    """Whether a signal ended the command. Python reports that as a negative status, and bash adds 128."""
     code = result.exit_code or 0
     return (code < 0 or 128 < code < 160) and code != (result.tests or Tally()).failed

@@ -1,4 +1,4 @@
-"""One run of one check, in a worktree."""
+"""Runs one check once in a worktree, and reads its result from its exit status, output and reports."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,10 +18,12 @@ from depute.workspace.worktrees.worktree import Worktree
 
 PARSING_SECONDS = 60
 MOST_DIAGNOSTICS = 10_000
-"""They are stored with the result."""
+"""The most distinct diagnostics that are kept, since they are stored with the result."""
 
 
 class SetupFailed(Exception):
+    """The worktree's `setup` failed, so the check could not run."""
+
     def __init__(self, setup: Completed) -> None:
         self.setup = setup
 
@@ -47,7 +49,7 @@ async def execute(check: Check, worktree: Worktree, tree: str) -> CheckResult:
 async def run_traced(check: Check, shell: Shell) -> tuple[Completed, Trace]:
     """Run a check's command, and find out how each of its steps ended."""
     traced = Traced.of(check.run, check.timeout)
-    # The parser is not bash's own, so bash has the last word on what was made from its reading.
+    # The parser is not bash's own, so have bash confirm the syntax of the rewritten script.
     if traced.steps and not (await shell.execute(["bash", "-nc", traced.script], PARSING_SECONDS)).ok:
         traced = Traced.roughly(check.run)
     done = await shell.run(traced.script, check.timeout, notes=traced.script != check.run)
@@ -56,7 +58,7 @@ async def run_traced(check: Check, shell: Shell) -> tuple[Completed, Trace]:
 
 def _read(check: Check, done: Completed, trace: Trace, folder: Path, tree: str) -> CheckResult:
     """The result of a command that has ended, from its exit status, its steps, its output and its reports."""
-    # Each worktree has another path.
+    # Remove the worktree's path, which differs from run to run.
     text = done.whole_output.replace(f"{folder.resolve()}/", "").replace(f"{folder}/", "")
     result = CheckResult("", check.run, tree, done.ok, done.ending, done.output, done.seconds)
     result = replace(result, exit_code=done.code, timed_out=done.code is None)
@@ -91,7 +93,7 @@ def _with_tally(result: CheckResult, check: Check, text: str, folder: Path, is_t
 
 
 def _with_failures(result: CheckResult, trace: Trace, text: str, folder: Path) -> CheckResult:
-    """A red result with all that a comparison with the base's needs."""
+    """Add to a failed result what a comparison with the base needs: its steps and its diagnostics."""
     tests_failed = bool(result.tests and result.tests.failed)
     nested = nested_steps.unrun(result.command, text, folder, tests_failed=tests_failed)
     result = replace(result, failed_steps=trace.failed, unrun=[nested, *trace.unrun] if nested else trace.unrun)

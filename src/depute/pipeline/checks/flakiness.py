@@ -14,7 +14,7 @@ FURTHER_RUNS = (2, 3, 4)
 async def failure_made_by(
     change: Snapshot, check: Check, runner: Runner, before: CheckResult | None
 ) -> CheckResult | None:
-    """A second failure with the change, if the base never has one. Every run is stored, so the answer is stable."""
+    """Rerun a flaky check. Return a second failure if it fails again with the change and never without it."""
     if before and before.flaky:
         return None
     for number in FURTHER_RUNS:

@@ -1,4 +1,4 @@
-"""Guarded files: the tests that were there before a change, and whatever says how checks are run."""
+"""Finds a change's edits to guarded files: existing tests, and the files that say how checks are run."""
 
 import re
 from collections import Counter
@@ -33,13 +33,15 @@ _TEST_NAME = re.compile(r"\b(?:def|class|func|fn) (\w+)|\b(?:test|it|describe)\(
 
 @dataclass(frozen=True)
 class Edit:
+    """A change's edit of one guarded file."""
+
     path: str
     before: str | None
     after: str | None
     is_test: bool
     only_adds_tests: bool
     restored: str | None = None
-    """The file's new text with its old tests or settings. None if the old file, as it was, will do."""
+    """The file's new text with its old tests or settings put back. None if the whole old file serves for that."""
 
     def adds_a_test_named_in(self, command: str) -> bool:
         before, after = (
@@ -59,7 +61,7 @@ class Edit:
 
 
 async def edits(branch: Branch, change: Snapshot, checks: Sequence[str], verify: Sequence[str]) -> list[Edit]:
-    """What a change does to guarded files. New tests and dependency entries are not among it."""
+    """The change's edits of guarded files. New test files and edits of dependencies are not included."""
     changed = await branch.changes(change.base, change.commit)
     executed = await scripts(branch, change.base, changed, checks, verify)
     found = []
@@ -109,7 +111,7 @@ async def scripts(
 
 
 def only_adds_tests(before: str, after: str, hunks: Iterable[list[str]]) -> bool:
-    """A guess that spares a person's attention, and a second run of the slow checks. In doubt it says no."""
+    """Guess whether an edit only adds tests, which saves a flag and a rerun of the slow checks. If in doubt, False."""
     return not _redefined(after) - _redefined(before) and all(_only_adds(hunk, before) for hunk in hunks)
 
 
@@ -129,7 +131,7 @@ def _only_adds(hunk: list[str], before: str) -> bool:
 
 
 def _redefined(source: str) -> Counter[str]:
-    """In Python, the second test of a name takes the place of the first."""
+    """The names that a Python file defines more than once. The second test of a name silently replaces the first."""
     names, holder = [], ""
     for indent, name in _DEFINED.findall(source):
         holder = holder if indent else name

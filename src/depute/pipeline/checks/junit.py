@@ -1,4 +1,4 @@
-"""The tally in a check's JUnit reports."""
+"""Counts the tests in a check's JUnit reports."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ _LOAD_NAMES = ("_FailedTest", "Test suite failed to run", "[build failed]", "[se
 
 
 class UnreadableReport(Exception):
-    """A report that is there and can't be read. Its text is a clause that says which, and why."""
+    """A report exists and can't be read. The message is a clause that says which report, and why."""
 
 
 def from_reports(reports: Sequence[Path], folder: Path) -> Tally | None:
@@ -26,7 +26,8 @@ def from_reports(reports: Sequence[Path], folder: Path) -> Tally | None:
             marks = {child.tag for child in case}
             outcome = "skipped" if "skipped" in marks else "failed" if marks & {"failure", "error"} else "passed"
             parts = filter(None, [case.get("classname"), case.get("name")])
-            name = one_line(".".join(parts).replace(f"{folder}/", ""))  # Each worktree has another path.
+            # The worktree's path is removed, because it differs from run to run.
+            name = one_line(".".join(parts).replace(f"{folder}/", ""))
             names[outcome].append(name)
             if outcome == "failed" and _did_not_load(name, case):
                 unloaded.append(name)

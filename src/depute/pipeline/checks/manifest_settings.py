@@ -21,7 +21,7 @@ _FREE = {
     "Cargo.toml": "package *dependencies target patch features bin workspace.dependencies workspace.members",
     "setup.cfg": "metadata options*",
 }
-"""The keys that say what a package is and needs."""
+"""For each manifest, the keys that say what the package is and needs. Any task may change these."""
 
 
 def is_mixed(path: str) -> bool:
@@ -29,7 +29,7 @@ def is_mixed(path: str) -> bool:
 
 
 def same_checks(path: str, before: str | None, after: str | None) -> bool:
-    """False also when either can't be read."""
+    """Whether two versions of a manifest have the same check settings. False if either can't be parsed."""
     try:
         return _split(path, before)[1] == _split(path, after)[1]
     except ValueError:
@@ -37,7 +37,7 @@ def same_checks(path: str, before: str | None, after: str | None) -> bool:
 
 
 def with_old_checks(path: str, before: str | None, after: str | None) -> str | None:
-    """The new dependencies with the old settings. None when the old file, as it was, will do."""
+    """A manifest with the new dependencies and the old check settings. None if the whole old file serves for that."""
     if not is_mixed(path) or after is None:
         return None
     try:

@@ -14,11 +14,11 @@ from depute.workspace.branches.merge import Merge
 from depute.workspace.worktrees.pool import Pool
 
 Announce = Callable[[str, str], None]
-"""Is given a check's name and the files that it is about to run on, as words."""
+"""Called before each run with the check's name and a description of the files that it runs on."""
 
 
 def settings_for(pinned: Settings, today: Settings) -> Settings:
-    """The work's settings, but with the checks that the user's depute.toml has today: those define a green target."""
+    """The work's settings, but with the checks that depute.toml has today, which the target must pass."""
     if not today.checks:
         return pinned
     # What was detected when the work began still applies where the file is silent.
@@ -27,7 +27,7 @@ def settings_for(pinned: Settings, today: Settings) -> Settings:
 
 
 def commands_for(request: Request, progress: Progress) -> list[str]:
-    """The landed tasks' commands, and the user's own, unless tasks that those may need have yet to land."""
+    """The landed tasks' commands, plus the user's own if every planned task has landed."""
     is_whole = all(each.state in ("done", "removed") for each in progress.tasks.values() if each.origin == "plan")
     users = progress.revisions.in_force(request.verify) if is_whole else []
     return list(dict.fromkeys([*progress.commands, *users]))
@@ -35,14 +35,16 @@ def commands_for(request: Request, progress: Progress) -> list[str]:
 
 @dataclass(frozen=True)
 class MergeChecks:
+    """Runs the checks on a rehearsed merge, and compares failures with the target branch."""
+
     pool: Pool
     settings: Settings
     commands: Sequence[str]
-    """They must pass, however they do on the target."""
+    """The task's and the user's commands, which must pass even if they fail on the target."""
     _on_target: dict[str, CheckResult] = field(default_factory=dict)
 
     async def run(self, merge: Merge, announce: Announce) -> list[CheckResult]:
-        """The results on the merged files, up to the first that objects. No worktree is left behind."""
+        """Run the checks on the merged files until one blocks the merge. No worktree is left behind."""
         results: list[CheckResult] = []
         try:
             for name, check in self._in_order():

@@ -12,7 +12,7 @@ _RUNNER = re.compile(r"\b(?:test|jest|vitest|mocha|ava|tape|tap|pytest)\b(?![:/]
 
 
 def unrun(command: str, output: str, folder: Path, *, tests_failed: bool) -> str:
-    """The name of what a red command may have left out, or nothing."""
+    """A description of the steps that a failed make or npm command may have skipped, or an empty string."""
     for makefile, line, target in _RECIPE_FAILED.findall(output):
         if not re.search(rf"\s{re.escape(target)}\s*(?:$|[;&|)]|2?>)", command):
             return f"what make does after `{one_line(target, 80)}`"

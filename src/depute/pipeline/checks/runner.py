@@ -1,4 +1,4 @@
-"""A work's checks. Each starts from a clean checkout of just what would land, and its result holds for that tree."""
+"""Runs single checks in clean worktrees, and stores each result by its tree so that it is not run twice."""
 
 import time
 from collections.abc import AsyncIterator
@@ -38,6 +38,8 @@ def _as_inputs(check: Check, settings: Settings) -> tuple[Plain, ...]:
 
 
 class Runner:
+    """Runs a work's checks, at most `limits.parallel_checks` at once."""
+
     def __init__(self, run: Run, progress: Progress) -> None:
         self._run = run
         self._progress = progress
@@ -55,12 +57,12 @@ class Runner:
 
     @property
     def kept_waiting(self) -> float:
-        """The seconds for which the first in line has waited for a worktree."""
+        """How many seconds the longest-waiting check has waited for a worktree."""
         return time.monotonic() - self._queued[0] if self._queued else 0
 
     @property
     def ready(self) -> int:
-        """How many worktrees for checks there are. A new one costs a checkout and a `setup`."""
+        """How many worktrees for checks exist already. A new one costs a checkout and a `setup`."""
         return sum(each.folder.name.startswith("check") for each in self._run.pool.worktrees)
 
     async def once(self, check: Check, commit: str, tree: str) -> CheckResult:
@@ -72,18 +74,18 @@ class Runner:
         return first if first.ok or not first.ran else await self._result(check, commit, tree, again=True)
 
     async def repeat(self, check: Check, commit: str, tree: str, number: int) -> CheckResult:
-        """A further run, numbered from 2. It is stored like the first two, and `known` leaves it out."""
+        """Run a check once more, numbered from 2. The result is stored like the first two, but `known` ignores it."""
         return await self._result(check, commit, tree, again=number)
 
     def known(self, check: Check, tree: str) -> CheckResult | None:
-        """A pass stands for good. A failure stands until a person says that things have changed."""
+        """The stored result for a tree. A pass counts for good, and a failure until the next `FreshStart`."""
         tries = product(range(self._progress.fresh_starts + 1), (False, True))
         stored = (self._run.stored("check", CheckResult, *self._inputs(check, tree, *each)) for each in tries)
         results = list(filter(None, stored))
         return next((result for result in results if result.ok), results[-1] if results else None)
 
     async def require_setup(self, commit: str) -> None:
-        """A `setup` that fails without the change too is an outage, and no reason to refuse an attempt."""
+        """Pause if `setup` fails without the change too. That is an outage, and no reason to refuse an attempt."""
         async with self.worktree(commit) as worktree:
             await worktree.prepare(set_up_again=True)
             if failed := worktree.setup_failure:
@@ -98,7 +100,8 @@ class Runner:
             return await self._run.cached(
                 "check", CheckResult, partial(self._execute, check, commit, tree, again), *inputs
             )
-        except SetupFailed as failed:  # It passes the cache by: a network that is down is no fact about the tree.
+        # This result is not stored, because a network that is down says nothing about the tree.
+        except SetupFailed as failed:
             return failed.result(check, tree)
 
     async def _execute(self, check: Check, commit: str, tree: str, again: bool | int) -> CheckResult:

@@ -15,7 +15,7 @@ from depute.workspace.processes.shell import NOTES
 
 DRAINED_BYTES = 64_000_000
 DRAINED_SECONDS = 20
-"""How much is read, and for how long, from a pipe whose reader has left. Beyond that the writer is cut off."""
+"""With `DRAINED_BYTES`, how long a pipe is drained after its reader has left. After that the writer is cut off."""
 
 SIGPIPE = 141
 UNPARSED = "one of its lines"
@@ -38,7 +38,7 @@ class Trace:
     """What the steps of one run reported."""
 
     failure: tuple[str, int] | None = None
-    """The first step whose failure counts, and its status."""
+    """The first step whose failure counts, with its exit status."""
     failed: list[str] = field(default_factory=list)
     """Every step that failed, also where the command dealt with that."""
     unrun: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ class Traced:
             return cls.roughly(command)
         if len(steps) == 1 and len(steps[0].stages) == 1 and steps[0].text == command.strip() and "<<" not in command:
             return cls(command)
-        # At one place, what closes comes before what opens, an inner end before an outer, an outer start first.
+        # Order at one position: closings before openings, an inner end before an outer, an outer start before an inner.
         insertions = sorted(
             (place, is_opening, number if is_opening else -number, order, text)
             for number, step in enumerate(steps)
@@ -72,7 +72,7 @@ class Traced:
 
     @classmethod
     def roughly(cls, command: str) -> Self:
-        """For a command that can't be taken apart: bash's own options, each only where it can't mislead."""
+        """Trace a command that can't be parsed, with bash's ERR trap and pipefail, each only where it can't mislead."""
         handles_status = re.search(r"\$\?|PIPESTATUS|set \+", command)
         trap = "" if handles_status else "trap '{ _depute_note error 0 $?; } 2>/dev/null && :' ERR; "
         asks = re.search(r"(?:^|[\s(;])(?:!|if|elif|while|until)\s[^\n;]*\||\$\([^)]*\||\|.*&&", command)
@@ -113,7 +113,10 @@ def _functions(seconds: int) -> str:
 
 
 def _insertions(number: int, step: Step) -> Iterator[tuple[int, bool, str]]:
-    """Where to put what, and whether it opens. `&& :` hands on a status without setting off `set -e`."""
+    """Each text to insert around a step: its position, whether it opens, and the text.
+
+    `&& :` passes a status on without triggering `set -e`.
+    """
     yield step.stages[0].start, True, f"{{ {{ _depute_note begun {number} $?; }} 2>/dev/null && :; "
     for index, stage in enumerate(step.stages):
         if index and _is_drained(step, stage):
@@ -125,14 +128,14 @@ def _insertions(number: int, step: Step) -> Iterator[tuple[int, bool, str]]:
 
 
 def _is_drained(step: Step, stage: Stage) -> bool:
-    """Whether to read on after a reader that may leave early, so that its writer ends with a status of its own."""
+    """Whether to drain a pipe after a stage that may exit early, so that the writer ends with its own status."""
     if not step.stages_count or step.has_heredoc or _NEVER_ENDS.match(step.stages[0].text):
         return False
     return not _READS_ALL.match(stage.text)
 
 
 def _own_failure(step: Step, status: int) -> int:
-    """A step's status, or 0 where that is no failure: it was cut off, or it waited for a process that was killed."""
+    """A step's status, or 0 if that is no failure: the step was cut off, or it waited for a killed process."""
     if step.is_container or status == SIGPIPE or (step.text.startswith("wait") and status > 128):
         return 0
     return status

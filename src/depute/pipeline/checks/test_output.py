@@ -1,4 +1,4 @@
-"""The tally in what a test runner prints. `RUNNERS` has one row for each runner that is known."""
+"""Counts the tests in a test runner's output. `RUNNERS` has one row for each known runner."""
 
 import re
 from collections import Counter
@@ -28,23 +28,23 @@ class Format:
 
     name: str
     summary: str
-    """Matches its last words, and captures the counts."""
+    """Matches the runner's closing summary, and captures the counts."""
     failures: Callable[[str], list[str]] = lambda _: []
     """Finds the names of the failed tests."""
     unloaded: str | None = None
     """Captures the name of a file that did not load, which its summary does not count."""
     stopped: str | None = None
-    """Matches what it prints when it gives up."""
+    """Matches what the runner prints when it gives up."""
     stop_flag: str | None = None
-    """Matches a command that tells it to give up at a failure."""
+    """Matches a command that tells the runner to give up at a failure."""
     labels_first: bool = False
-    """It writes `Failed: 2`, not `2 failed`."""
+    """Whether the runner writes `Failed: 2` instead of `2 failed`."""
     correct: Callable[[Tally, str], Tally] = lambda tally, _: tally
-    """Mends the tally where its counts and its names don't mean the same."""
+    """Corrects the tally, for a runner whose counts and names don't count the same things."""
 
 
 def from_output(output: str, command: str = "") -> Tally | None:
-    """The tally of every runner that speaks in `output`, or None if no known one does."""
+    """The combined tally of every known runner whose output is in `output`, or None if there is none."""
     text = strip_controls(output)
     tallies = [tally for runner in RUNNERS if (tally := _read(runner, text))]
     tallies = tallies or _without_summary(text, command)

@@ -13,7 +13,7 @@ LEAST_SHARE = 800
 """With fewer characters than this, a cut file would show little but its header."""
 
 LONGEST_LIST = 100_000
-"""The characters that the names of files may take. That is several thousand files."""
+"""The most characters that the list of unquoted files may take, which is several thousand names."""
 
 
 def excerpt(diff: str, room: int, git: Git, base: str) -> str:
@@ -33,7 +33,10 @@ def excerpt(diff: str, room: int, git: Git, base: str) -> str:
 
 
 def _shared(files: Sequence[FileDiff], room: int, base: str) -> dict[FileDiff, str]:
-    """What is quoted of each file. The smallest go first, so that what they don't need goes to the larger ones."""
+    """Share `room` among the files' patches.
+
+    The smallest go first, so that what they don't need goes to larger ones.
+    """
     quoted = {}
     for done, file in enumerate(sorted(files, key=lambda each: len(each.patch))):
         share = min(max(room // (len(files) - done), LEAST_SHARE), room)

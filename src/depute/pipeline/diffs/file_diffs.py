@@ -9,7 +9,7 @@ from depute.pipeline.diffs import file_kinds
 from depute.workspace.git import Git, literally
 
 HEADER_LINES = 10
-"""How far into a file a generator's notice may stand."""
+"""A generator's notice counts only within this many lines of a file's top."""
 
 _PATHS_A_COMMAND = 200
 _NOTICE = re.compile(r"(?i)^\s*(?:#|//|/?\*|--|;|<!--|\"\"\").*(?:@generated|generated.*do not edit|(?-i:DO NOT EDIT))")
@@ -17,6 +17,8 @@ _NOTICE = re.compile(r"(?i)^\s*(?:#|//|/?\*|--|;|<!--|\"\"\").*(?:@generated|gen
 
 @dataclass(frozen=True)
 class FileDiff:
+    """One file's patch within a diff."""
+
     path: str
     old_path: str
     """The same as `path`, unless the file was renamed."""

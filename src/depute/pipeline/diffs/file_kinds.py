@@ -46,7 +46,7 @@ def _anywhere(patterns: str, flags: int) -> glob.WcMatcher[str]:
 
 _IS_GENERATED = _anywhere(_GENERATED, glob.IGNORECASE)
 _IS_PROSE = _anywhere(_PROSE, glob.IGNORECASE)
-# Only in capitals, because `bin/history` is a program.
+# These match only in capitals, because `bin/history` is a program.
 _IS_NOTICE = _anywhere(_NOTICES, glob.EXTGLOB | glob.CASE)
 _IS_TEST = _anywhere(_TESTS, 0)
 _MAY_BE_TEST = glob.compile(
@@ -74,7 +74,7 @@ def is_test(path: str) -> bool:
 
 
 def may_be_test(path: str) -> bool:
-    """Whether only the file's text can tell. `testing.py` and `pod_spec.go` may be part of the product."""
+    """Whether the path looks like a test's but may be part of the product, as `testing.py` and `pod_spec.go` may."""
     return _MAY_BE_TEST.match(path)
 
 

@@ -1,8 +1,8 @@
-"""activity.log: one line for each turn in a work's course, in a form that grep can rely on."""
+"""activity.log: one line for each notable event of a work, in a form that grep can rely on."""
 
 import json
 
-from depute.journal import events as common
+from depute.journal import events as journal_events
 from depute.journal.events import Event
 from depute.pipeline.state import events
 from depute.text import one_line, timestamp
@@ -22,11 +22,11 @@ _NAMES: dict[type[Event], tuple[str, ...]] = {
     events.Published: ("PUBLISHED", "pull", "head"),
     events.PullMerged: ("MERGED", "commit"),
     events.RevisionDropped: ("REVISION_DROPPED", "reason"),
-    common.DecisionOverturned: ("DECISION_OVERTURNED", "decision", "chosen"),
+    journal_events.DecisionOverturned: ("DECISION_OVERTURNED", "decision", "chosen"),
     events.ReplanRequested: ("REPLAN", "task", "reason"),
-    common.ProviderPaused: ("PROVIDER_PAUSED", "provider", "reason"),
-    common.Degraded: ("ORCHESTRATOR_DEGRADED", "agent", "text"),
-    common.Noted: ("NOTE", "text"),
+    journal_events.ProviderPaused: ("PROVIDER_PAUSED", "provider", "reason"),
+    journal_events.Degraded: ("ORCHESTRATOR_DEGRADED", "agent", "text"),
+    journal_events.Noted: ("NOTE", "text"),
 }
 
 
@@ -39,15 +39,15 @@ def line(event: Event, time: float) -> str:
 
 def _entry(event: Event) -> tuple[str, dict[str, object]]:
     match event:
-        case common.RunChanged():
+        case journal_events.RunChanged():
             name = _RUN_STATES.get(event.state, f"ORCHESTRATOR_{event.state.upper()}")
             return name, {"state": event.state, "reason": event.reason}
-        case common.GateOpened():
+        case journal_events.GateOpened():
             name = "DECISION_WAIT" if event.kind == "decision" else "GATE_WAIT"
             return name, {"gate": event.gate, "kind": event.kind, "task": event.task}
-        case common.GateAnswered(decision=str()):
+        case journal_events.GateAnswered(decision=str()):
             return "DECISION", {"id": event.decision, "task": event.task, "by": event.by, "chosen": event.chosen}
-        case common.GateAnswered():
+        case journal_events.GateAnswered():
             name = "GATE_APPROVED" if event.approved else "GATE_REJECTED"
             return name, {"gate": event.gate, "kind": event.kind, "by": event.by}
         case events.RevisionApproved():

@@ -13,30 +13,33 @@ from depute.text import strip_controls, visible
 from depute.workspace import locks
 
 _STAMPS = ".written"
-"""For each document, the hashes of its last two versions. A crash may have kept the later one from being written."""
+"""The folder with the hashes of each document's last two versions.
+
+A crash may have kept the later from being written.
+"""
 
 
 class DocumentFiles:
-    """Each document is named by its path in the folder of works, such as `WORK-01/PLAN.md`."""
+    """Writes the generated documents, and detects edits. A document is named by its path, as in `WORK-01/PLAN.md`."""
 
     def __init__(self, root: Path) -> None:
         self.folder = works_folder(root)
 
     def write(self, name: str, content: str) -> None:
-        """An edited document stays as it is until there is something new to write, and is then set aside."""
+        """Write a document. An edited one stays until there is new content to write, and is then set aside."""
         path, data = self.folder / name, strip_controls(content).encode()
         with self._alone():
             present, known, new = _read(path), self._stamps(name), _digest(data)
             if not present or _digest(present) in (*known, new) or (not known and _is_part_of(present, data)):
                 self._replace(name, present, data)
             elif not known:
-                self._stamp(name, new)  # From here on it counts as an edit of this version.
+                self._stamp(name, new)  # With no hash recorded, treat the file from here on as an edit of this version.
             elif known[-1] != new:
                 self.set_aside(name)
                 self._replace(name, None, data)
 
     def remove(self, name: str) -> None:
-        """One that depute never wrote is left alone."""
+        """Remove a document that depute wrote. An edited one is set aside, and one that depute never wrote stays."""
         with self._alone():
             if self.is_edited(name):
                 self.set_aside(name)
@@ -58,7 +61,7 @@ class DocumentFiles:
         return [name for name in self._stamped(run) if self.is_edited(name)]
 
     def set_aside_in(self, run: str) -> list[str]:
-        """The edited documents of a work, and of the list of works, that have made way for later versions."""
+        """The edited documents that have been set aside, both the work's and the list of works."""
         found = [*self.folder.glob("*.edited*"), *(self.folder / run).rglob("*.edited*")]
         return sorted(str(path.relative_to(self.folder)) for path in found if not path.name.startswith("."))
 
@@ -83,7 +86,10 @@ class DocumentFiles:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """Another process's version, seen between its hash and its file, would pass for an edit."""
+        """Lock the folder.
+
+        Otherwise another process's write, seen between its hash and its file, would look like an edit.
+        """
         make_private(self.folder)
         with locks.lock_briefly(self.folder):
             yield

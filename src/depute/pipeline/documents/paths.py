@@ -4,7 +4,7 @@ from pathlib import Path
 
 REQUIREMENT = "Requirement.md"
 AS_PUBLISHED = ".Requirement.md"
-"""Tells a person's edit from a file that a driver on another host has outdated."""
+"""A copy of Requirement.md as depute last wrote it, which tells a person's edit from a merely outdated file."""
 
 
 def works_folder(root: Path) -> Path:

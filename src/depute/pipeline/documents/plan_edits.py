@@ -16,10 +16,12 @@ from depute.pipeline.state.progress import Progress
 
 @dataclass(frozen=True)
 class PlanEdits:
+    """The diffs between the plan's documents as depute wrote them and as a person has left them."""
+
     run: str
     files: DocumentFiles
     diffs: dict[str, str]
-    """By the document's name in the work's folder."""
+    """Each diff, by the document's name in the work's folder."""
 
     @classmethod
     def of(cls, root: Path, run: str, progress: Progress) -> Self:
@@ -36,7 +38,7 @@ class PlanEdits:
         return text.listed(list(self.diffs))
 
     def for_the_planner(self, gate: Gate) -> str:
-        """Raises `UsageError` where no planner could be given them."""
+        """The edits as a note to the planner. Raises `UsageError` at a revision's gate, or if they are too long."""
         if gate.question.revision:
             raise UsageError(
                 f"You have edited {self.names} in {self.files.folder / self.run}, and a revision is not drafted from "
@@ -51,7 +53,7 @@ class PlanEdits:
         return f"I have edited the plan's documents. Make the plan say what my edits do:\n\n{text.fenced(diff, 'diff')}"
 
     def set_aside(self) -> str:
-        """Call once the answer is recorded, so that no later one takes them again. Returns what to tell the person."""
+        """Rename the edited files, so that no later answer takes them again. Return what to tell the person."""
         kept = [self.files.set_aside(f"{self.run}/{name}", "sent").name for name in self.diffs]
         return f"Your edits to {self.names} go to the planner for a new draft, and are kept as {text.listed(kept)}."
 

@@ -1,4 +1,4 @@
-"""Requirement.md, the one document that is read back as it stands."""
+"""Writes and parses Requirement.md, the only document whose edits depute adopts as they stand."""
 
 import re
 from pathlib import Path
@@ -22,7 +22,7 @@ _DISGUISED = re.compile(r"[\W_]*AC-[0-9]+[\W_]*?(?:[:|\t]|\s[-\u2013\u2014]\s)")
 _ITEM = re.compile(rf"{_BULLET}(?<=\s)(.*)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _COMMENT = re.compile(r"^[ \t]*<!--(?:(?!-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
-# How any line or item starts that could be read as more than its words.
+# Matches the start of a line that the parser would read as markup and not as words.
 _MARKUP = re.compile(r"\\|\s*<!--|#{1,6}\s|\[[ xX]\]")
 
 _Section = Literal["summary", "non_goals", "functional", "non_functional"]
@@ -88,7 +88,10 @@ def parse(source: str, name: str, title: str) -> Requirement:
 
 
 class _Reader:
-    """Keeps every word: what is neither a criterion nor a non-goal joins the summary."""
+    """Parses Requirement.md line by line.
+
+    No word is dropped: what is neither criterion nor non-goal joins the summary.
+    """
 
     def __init__(self, name: str) -> None:
         self.title = ""
@@ -143,7 +146,7 @@ class _Reader:
 
 
 def _escaped(words: str) -> str:
-    """A model's words must not be read back as a criterion or a heading."""
+    """Escape a line of a model's words that would be read back as a criterion or a heading."""
     return f"\\{words}" if _is_markup(words) else words
 
 
@@ -159,7 +162,7 @@ _TAKEN = ".Requirement.taken"
 
 
 def publish_draft(root: Path, run: str, draft: Requirement, previous: Requirement | None) -> None:
-    """An edit that was made while the specifier wrote `draft`, and so is not `previous`, is set aside."""
+    """Write a draft to the file. An edit made while the specifier was writing that draft is set aside first."""
     path = folder_of(root, run) / REQUIREMENT
     if not (is_untouched(path) or any(says(path, each) for each in (draft, previous) if each)):
         DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}")
@@ -167,13 +170,13 @@ def publish_draft(root: Path, run: str, draft: Requirement, previous: Requiremen
 
 
 def note_taken(path: Path, seq: int) -> None:
-    """The edit has gone to a driver on another host. What that drafts after event `seq` may replace it."""
+    """Record that the edit has gone to a driver on another host, whose drafts after event `seq` may replace it."""
     if not is_untouched(path):
         save(path.with_name(_TAKEN), b"%d\n" % seq + path.read_bytes(), private=True)
 
 
 def replace_requirement(root: Path, run: str, new: Requirement | None, expected: Requirement | None = None) -> str:
-    """If the file says anything but `new` or `expected`, that is kept, under the name that this returns."""
+    """Write `new` to the file. If the file says neither that nor `expected`, set it aside and return its new name."""
     path, kept = folder_of(root, run) / REQUIREMENT, ""
     if path.exists() and not any(says(path, each) for each in (new, expected) if each):
         kept = DocumentFiles(root).set_aside(f"{run}/{REQUIREMENT}", "dropped").name
@@ -183,7 +186,10 @@ def replace_requirement(root: Path, run: str, new: Requirement | None, expected:
 
 
 def bring_up_to_date(root: Path, run: str, requirement: Requirement, changed: int) -> None:
-    """`changed` numbers the last new event that bears on it. An edit that no driver has taken stays."""
+    """Write the current requirement, unless the file holds an edit that no driver has taken.
+
+    `changed` is the number of the last event that changed the requirement.
+    """
     path = folder_of(root, run) / REQUIREMENT
     taken = path.with_name(_TAKEN)
     seq, _, edit = taken.read_bytes().partition(b"\n") if taken.exists() else (b"0", b"", None)
@@ -197,14 +203,14 @@ def bring_up_to_date(root: Path, run: str, requirement: Requirement, changed: in
 
 
 def _accept(path: Path) -> None:
-    """The person's wording of the current requirement no longer counts as an edit."""
+    """Stop treating the file as edited, because it says the same as the current requirement."""
     save(path.with_name(AS_PUBLISHED), path.read_bytes(), shared=True, private=True)
 
 
 def _publish(root: Path, run: str, requirement: Requirement) -> None:
     make_private(works_folder(root))
     path = folder_of(root, run) / REQUIREMENT
-    if has_comments(path):  # No requirement holds those, so only the file does.
+    if has_comments(path):  # A person's comments exist only in the file, so it must not be overwritten.
         if says(path, requirement):
             _accept(path)
             return

@@ -1,10 +1,10 @@
-"""The folder of documents that a person reads. All of it is a view of the journal, and is made again if deleted."""
+"""Writes a work's folder of documents from the journal. Deleted documents are made again."""
 
 import re
 from functools import partial
 from pathlib import Path
 
-from depute.journal import events as common
+from depute.journal import events as journal_events
 from depute.journal.store import Journal
 from depute.pipeline.documents import activity_log, requirement_file
 from depute.pipeline.documents.files import DocumentFiles
@@ -19,6 +19,8 @@ _REVISIONS = (events.RevisionDrafted, events.RevisionApproved, events.RevisionDr
 
 
 class Documents:
+    """Keeps one work's documents in step with its events."""
+
     def __init__(self, journal: Journal, run: str, root: Path) -> None:
         self._journal = journal
         self._run = run
@@ -29,7 +31,10 @@ class Documents:
         self._seen = 0
 
     def recognise(self) -> None:
-        """Call before the journal moves on. Documents with no recorded hash can be told from edits only until then."""
+        """Record the hashes of documents that have none.
+
+        Call it before adding events, while they still match the journal.
+        """
         if folder_of(self._root, self._run).is_dir() and not self._files.knows(self._run):
             self.refresh()
 
@@ -52,8 +57,8 @@ class Documents:
         self._write_requirement(max((record.seq for record in records if record.type in kinds), default=0))
         self._write_overviews(new)
 
-    def _write_overviews(self, new: list[common.Event]) -> None:
-        def any_is(*kinds: type[common.Event]) -> bool:
+    def _write_overviews(self, new: list[journal_events.Event]) -> None:
+        def any_is(*kinds: type[journal_events.Event]) -> bool:
             return any(isinstance(event, kinds) for event in new)
 
         plans = (events.PlanDrafted, events.PlanApproved, events.FixesPlanned, *_REVISIONS)
@@ -61,13 +66,18 @@ class Documents:
             self._render("REVISIONS.md", "revisions", approved=self._progress.revisions.approved)
         if any_is(*plans):
             self._write_tasks()
-        if any_is(*plans, events.TaskLanded, events.TaskFailed, common.RunChanged):
+        if any_is(*plans, events.TaskLanded, events.TaskFailed, journal_events.RunChanged):
             self._write_plan()
         if self._progress.review.latest and any_is(events.Reviewed, events.FindingsWaived, events.TaskLanded):
             self._write_review()
-        if any_is(common.GateOpened, common.GateAnswered, common.DecisionOverturned, common.RunChanged):
+        if any_is(
+            journal_events.GateOpened,
+            journal_events.GateAnswered,
+            journal_events.DecisionOverturned,
+            journal_events.RunChanged,
+        ):
             self._write_decisions()
-        if any_is(common.RunChanged, events.RequirementApproved):
+        if any_is(journal_events.RunChanged, events.RequirementApproved):
             works = [run for run in self._journal.runs() if run.kind == "work"]
             listed = render("documents/works", works=works, timestamp=partial(timestamp, precision="seconds"))
             self._files.write("WORK-LIST.md", listed)
@@ -88,7 +98,8 @@ class Documents:
             self._save(name, content)
         for path in list(folder_of(self._root, self._run).iterdir()):
             is_outdated = path.name not in current and path.stem not in self._progress.tasks
-            if is_outdated and re.fullmatch(r"TASK-\d+\.md", path.name):  # From a draft that was rejected.
+            # This task was only in a draft that was rejected.
+            if is_outdated and re.fullmatch(r"TASK-\d+\.md", path.name):
                 self._files.remove(f"{self._run}/{path.name}")
 
     def _write_review(self) -> None:

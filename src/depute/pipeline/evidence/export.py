@@ -35,7 +35,7 @@ def as_junit(evidence: Evidence) -> bytes:
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             each.set(total, str(len(list(each.iter(tag)))))
     ElementTree.indent(root)
-    # XML can't spell these two, even escaped. `inert` has taken the others.
+    # XML can't hold these two characters, even escaped. `strip_controls` removes the others that it can't hold.
     document = re.sub("[\ufffe\uffff]", "\ufffd", strip_controls(ElementTree.tostring(root, encoding="unicode")))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()
 

@@ -1,4 +1,4 @@
-"""Which commits' evidence is meant, and on which commit it is to be run."""
+"""Reads the evidence from the trailers of a range of commits, and works out what each criterion rests on."""
 
 import re
 from contextlib import suppress
@@ -21,19 +21,21 @@ from depute.workspace.location import Location
 
 @dataclass(frozen=True)
 class Span:
+    """The commits whose evidence is read, and the commit on which it is run."""
+
     name: str
     commit: str
     revisions: list[str]
-    """As `git log` takes them."""
+    """The range, as arguments for `git log`."""
     is_cut_short: bool
-    """Whether it reaches the edge of a shallow clone."""
+    """Whether the range reaches the edge of a shallow clone."""
     work: str | None = None
     is_branch: bool = False
-    """Whether it is that work's own branch."""
+    """Whether the range is the branch of that `work`."""
 
 
 def work_id(text: str) -> str | None:
-    """However its letters and zeros were typed."""
+    """The work id that a text spells, in any letter case and with or without zeros. None if it spells none."""
     found = re.fullmatch(r"(?i)work-?([0-9]{1,9})", text.strip())
     return f"WORK-{int(found[1]):02}" if found else None
 
@@ -72,7 +74,7 @@ Standing = Literal["holds", "judged", "fails", "unproven", "not run"]
 
 @dataclass(frozen=True)
 class Source:
-    """The commit that speaks for a task."""
+    """A task's commit, and the record in its trailers."""
 
     commit: str
     record: Record
@@ -88,7 +90,7 @@ class Claim:
     text: str
     sources: list[Source] = field(default_factory=list)
     lack: str = ""
-    """What it needs that the history does not have: a commit, or its tests."""
+    """What the criterion needs and the history lacks: a commit, or its tests."""
 
     @property
     def shares(self) -> list[Share]:
@@ -109,6 +111,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Evidence:
+    """The criteria that a range of commits claims to meet, and the commands that show it."""
+
     span: Span
     claims: list[Claim]
     checks: list[Check]
@@ -117,7 +121,7 @@ class Evidence:
     problems: list[str]
     """What is missing from the history, or can't be read."""
     results: dict[str, CheckResult] = field(default_factory=dict)
-    """By command, once they have been run again."""
+    """The results by command, once the commands have been run again."""
 
     def red(self, claim: Claim) -> list[CheckResult]:
         results = (self.results.get(run) for run in dict.fromkeys(command.check.run for command in claim.commands))
@@ -141,7 +145,7 @@ class Evidence:
         return 1 if "fails" in standings else NOT_VERIFIED if "unproven" in standings else 0
 
     def label(self, claim: Claim) -> str:
-        """Its work's id, with the token if another work here has that id too."""
+        """The id of the claim's work, with its token if another work in this evidence has the same id."""
         is_shared = any(other.work == claim.work and other.token != claim.token for other in self.claims)
         return f"{claim.work} ({claim.token or 'no token'})" if is_shared else claim.work
 
@@ -152,7 +156,7 @@ async def read(location: Location, revision: str = "HEAD", work: str | None = No
     found, problems = await _sources(Git(location.root), span)
     if span.work:
         found = [each for each in found if each.record.work == span.work]
-        # A branch ends in its own work, and may stand on a namesake from another clone.
+        # A work's branch ends in its own commits, but may hold an older work with the same id from another clone.
         found = [each for each in found if not span.is_branch or each.record.token == found[0].record.token]
     if work:
         found = [each for each in found if each.record.work == work_id(work) or each.record.token == work.lower()]
@@ -188,7 +192,7 @@ async def _with_what_is_lacking(git: Git, span: Span, claims: list[Claim], found
 
 
 def _never_landed(found: list[Source], history: list[Source]) -> list[Claim]:
-    """A work's criteria are those that the newest commit of its highest revision names."""
+    """A failing claim for each criterion that a work's newest commit requires and no commit serves."""
     required: dict[tuple[str, str], list[str]] = {}
     for each in sorted(found, key=lambda each: -each.record.revision):
         required.setdefault((each.record.work, each.record.token), each.record.required)
@@ -206,7 +210,7 @@ def _place(claim: Claim) -> tuple[int, str, int]:
 
 
 async def _sources(git: Git, span: Span) -> tuple[list[Source], list[str]]:
-    """Newest first, and what is wrong with those that can't be used."""
+    """The records in the commits, newest first, and a problem for each that can't be read."""
     options = ("--no-show-signature", "--encoding=UTF-8", "--date-order", "--fixed-strings", "--grep=Depute-")
     sources, problems = [], []
     for entry in await git.paths("log", *options, "--format=%H%n%B", *span.revisions, "--"):
@@ -218,7 +222,7 @@ async def _sources(git: Git, span: Span) -> tuple[list[Source], list[str]]:
 
 
 def _current(sources: list[Source]) -> list[Source]:
-    """For each task, only its highest revision holds, and of that the newest commit."""
+    """The source that counts for each task: the newest commit of its highest revision."""
     best: dict[tuple[str, str, str], Source] = {}
     for each in sorted(sources, key=lambda each: -each.record.revision):
         best.setdefault((each.record.work, each.record.token, each.record.task), each)
@@ -239,9 +243,10 @@ def _claims(sources: list[Source]) -> list[Claim]:
 
 def _why_none(span: Span, work: str | None, has_commits: bool) -> str:
     whose = f" of {named}" if (named := work or span.work) else ""
+    commit = "commit of it" if whose else "commit"
     if has_commits:
         return f"There is no evidence{whose} in {span.name}: its tasks serve no criterion, or were removed."
     return (
-        f"There is no evidence{whose} in {span.name}: no commit{' of it' * bool(whose)} there has depute's trailers. "
+        f"There is no evidence{whose} in {span.name}: no {commit} there has depute's trailers. "
         "If a work is not merged yet, name it, as in `depute verify WORK-01`. A squash may have dropped them."
     )

@@ -16,7 +16,7 @@ from depute.workspace.worktrees.pool import Pool
 
 
 def settings_for(evidence: Evidence, own: Settings) -> Settings:
-    """The clone's own, with the `setup` that the commits record."""
+    """The clone's own settings, with the `setup` that the commits record."""
     workspace = own.workspace.model_copy(update={"setup": evidence.setup or own.workspace.setup})
     return own.model_copy(update={"workspace": workspace})
 
@@ -24,7 +24,10 @@ def settings_for(evidence: Evidence, own: Settings) -> Settings:
 async def rerun(
     location: Location, settings: Settings, evidence: Evidence, tell: Callable[[CheckResult], None]
 ) -> Evidence:
-    """Add the results. The commands are whatever the commits say, so a person must have agreed to them."""
+    """Run the recorded commands, and return the evidence with their results.
+
+    A person must have agreed to them first.
+    """
     commit, pending = evidence.span.commit, iter(evidence.checks)
     tree = await Git(location.root)("rev-parse", f"{commit}^{{tree}}")
     pool = Pool(location, f"verify-{uuid.uuid4().hex[:8]}", settings)
@@ -35,7 +38,8 @@ async def rerun(
             try:
                 async with pool.borrow("check", commit) as worktree:
                     result = await execute(check, worktree, tree)
-                # There is no base here to tell a lock file that the check always rewrites from a fault.
+                # Ignore rewritten files: with no base to compare with, an always-rewritten lock file would look like a
+                # fault.
                 result = replace(result, rewritten=[])
                 # The worktree will be gone when a person reads these paths.
                 results[check.run] = replace(result, output=result.output.replace(f"{worktree.folder}/", ""))

@@ -17,7 +17,7 @@ from depute.text import one_line, quote_if_unprintable
 from depute.workspace.untracked import GLOB_FLAGS
 
 LONGEST_VALUE = 100_000
-"""In bytes. A system refuses an argument that is much longer."""
+"""The most bytes in a trailer's value. The system refuses a command argument that is much longer."""
 MOST_CRITERIA = 10_000
 
 _TRAILER = re.compile(r"([A-Za-z][\w-]*):(?: (.*))?")
@@ -30,14 +30,17 @@ _Trailers = list[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Command:
-    """One that was green with the task's change."""
+    """A command that passed with the task's change."""
 
     check: Check
     own: bool = True
-    """It is the task's, and not one of the project's checks."""
+    """Whether the command is the task's own, and not one of the project's checks."""
     before: Before = field(default_factory=Before)
     after: State = "passed"
-    """`unknown` for a slow check that proved the change, and runs on its commit only once that is made."""
+    """The command's result with the change.
+
+    It is `unknown` for a slow check, which runs only after the commit is made.
+    """
 
 
 @dataclass(frozen=True)
@@ -56,17 +59,17 @@ class Record:
 
     work: str
     token: str
-    """Tells apart works that were given the same id in different clones."""
+    """A value that tells apart works that were given the same id in different clones."""
     revision: int
     task: str
     criteria: dict[str, str]
-    """The text of each."""
+    """The text of each criterion that the task serves, by id."""
     commands: list[Command] = field(default_factory=list)
     setup: str = ""
     damage: str = ""
-    """Why its commands could not be read."""
+    """Why the record's commands could not be read, if they could not."""
     shares: dict[str, Share] = field(default_factory=dict)
-    """By criterion. A commit that was made without proof has none."""
+    """The task's share of each criterion. A commit that was made without proof has none."""
     required: list[str] = field(default_factory=list)
     """The ids of all the work's criteria."""
 
@@ -95,7 +98,7 @@ def written(record: Record) -> str:
 
 
 def read(message: str) -> Iterator[Record | str]:
-    """The records in a commit message, or for each that names no task, what is wrong. A squash may hold several."""
+    """Each record in a commit message, or in its place a string that says what is wrong. A squash may hold several."""
     for block in _blocks(message):
         trailers = [(found[1], found[2] or "") if (found := _TRAILER.fullmatch(line)) else ("", line) for line in block]
         if not {key for key, _ in trailers} & {"Depute-Task", "Depute-Criteria", "Depute-Check"}:
@@ -132,7 +135,7 @@ def _from_ranges(value: str) -> list[str]:
 
 
 def _shares(trailers: _Trailers) -> dict[str, Share]:
-    """A standing that a later version may add is taken as unproven."""
+    """The share of each criterion. An unknown standing, as a later release may write, is read as unproven."""
     shares: dict[str, Share] = {}
     for key, value in trailers:
         name, _, rest = value.partition(" ")
@@ -145,7 +148,7 @@ def _shares(trailers: _Trailers) -> dict[str, Share]:
 
 
 def _encoded(text: str) -> str:
-    """What a forge would act on is hidden in a JSON string too."""
+    """A trailer's value. It is a JSON string if it is unprintable, or has something that a forge would act on."""
     return quote_if_unprintable(text) if markup.safe_message(text) == text else _quoted(text)
 
 
@@ -165,7 +168,7 @@ def _fields(command: Command) -> Iterator[str]:
 
 
 def _blocks(message: str) -> Iterator[list[str]]:
-    """Each runs to the end of its paragraph. No model's line starts one, for those are written behind a ">"."""
+    """The blocks of depute's trailers in a message. A model's line never starts one: those are written behind a ">"."""
     # `git merge --squash` indents the messages that it lists. Anywhere else, indented trailers are a quotation.
     if re.search(r"(?m)^commit [0-9a-f]{40,}\b.*\n(?:Merge: .*\n)?Author: ", message):
         message = re.sub(r"(?m)^ {4}", "", message)
@@ -227,7 +230,7 @@ def _decoded(key: str, value: str) -> str:
 
 
 def _described(run: str, value: str) -> Command:
-    """Fields that a later version may add are passed over."""
+    """Parse a `Depute-Result` value. Unknown fields, as a later release may write, are ignored."""
     try:
         if len(value) > 2000 or _FIELD.sub("", value):
             raise ValueError
@@ -243,7 +246,7 @@ def _described(run: str, value: str) -> Command:
 
 
 def _report_pattern(pattern: str | None) -> str | None:
-    """It is searched for outside the sandbox, so it must stay in the worktree."""
+    """Check a report's glob. It is expanded outside the sandbox, so it must stay inside the worktree."""
     if pattern is None:
         return None
     if re.search(r"^[{}]*/|[{,]/|\.\.", pattern):

@@ -14,10 +14,10 @@ from depute.pipeline.proof.variants import Variant
 from depute.pipeline.state.proof import Break, Outcome
 
 MOST_FAULTS = 6
-"""Small faults to try in one change."""
+"""The most small faults that are tried in one change."""
 
 SHARE_FOR_HINTS = 0.1
-"""The part of the time limit within which a break may start that can't alter the verdict."""
+"""The share of the time limit within which to start a break that can't alter the verdict."""
 
 Witness = Case | str
 """A test that shows the change, or a command that does so as a whole."""
@@ -43,9 +43,9 @@ class BreakRunner:
         said = " ".join(case.text for each in selections for case in each.cases)
         functions = [function for versions in self._files for function in breaks.changed_functions(*versions)]
         self._functions = sorted(functions, key=lambda function: function.name.rpartition(".")[2] not in said)
-        """Those that the tests mention come first."""
+        """The changed functions. Those that the tests mention come first."""
         self._unmoved = list(dict.fromkeys(witness for each in selections for witness in witnesses_of(each)))
-        """The witnesses that no break has made fail, of the breaks that count."""
+        """The witnesses that have not yet failed on any break that counts."""
         self._emptied: dict[Function, Break] = {}
         self._faults: list[Break] = []
         self.untried = 0
@@ -92,7 +92,7 @@ class BreakRunner:
         return self._unmoved
 
     async def try_small_faults(self) -> None:
-        """Not in a function whose emptying went unnoticed, for that says more already."""
+        """Try small faults, except in a function whose emptying went unnoticed, which already says more."""
         blind = [each for each, tried in self._emptied.items() if tried.outcome == "missed"]
         for fault in breaks.spread([each for each in self._small_faults() if not _lies_in(each, blind)], MOST_FAULTS):
             if self._has_time(is_decisive=False):
@@ -126,7 +126,9 @@ class BreakRunner:
     async def _of_old_behaviour(self) -> list[Witness]:
         """The tests that were red in the control run only because their file did not load."""
         found: list[Witness] = []
-        for selection in self._selections if any(not each.is_new for each in self._functions) else ():
+        has_old_function = any(not each.is_new for each in self._functions)
+        selections = self._selections if has_old_function else []
+        for selection in selections:
             moved: list[Witness] = [case for case in selection.cases if case not in self._unmoved]
             if moved and not selection.is_attributed:
                 failing = await self._failing(selection, self.old_functions, moved)
@@ -141,7 +143,7 @@ class BreakRunner:
         return [each for each in passing if each not in (failing or ())]
 
     def _other_parts(self) -> list[Variant]:
-        """Each puts back one part of the change that is no function: a constant, or a file that is not parsed."""
+        """Variants that each undo one part of the change that is not a function: a constant, or an unparsed file."""
         change = self._change
         values = [each.variant for files in self._files for each in breaks.changed_values(*files, to_the_old=True)]
         return values + [Variant(reverted=frozenset([path])) for path in change.withheld if path not in change.after]
@@ -155,7 +157,7 @@ class BreakRunner:
                 await self._outcome(variant, counts=True)
 
     async def _outcome(self, variant: Variant, *, counts: bool) -> Outcome:
-        """With `counts`, a witness that fails is known from then on to look at the change."""
+        """Try one break. With `counts`, a witness that fails on it is from then on known to test the change."""
         outcomes: set[Outcome] = set()
         for selection in self._selections:
             wanted = [each for each in witnesses_of(selection) if counts and each in self._unmoved]

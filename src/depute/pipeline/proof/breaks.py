@@ -71,9 +71,9 @@ class Function:
     source: Source
     name: str
     emptyings: list[Fault]
-    """The first returns nothing. A second returns something, for a test that expects nothing."""
+    """The breaks that empty the function: one returns nothing, and another returns something."""
     undo: Edit
-    """Puts it back as it was, or empties it if it is new."""
+    """The break that puts the function back as it was, or empties it if it is new."""
     is_new: bool
     keeps_its_parameters: bool
     start: int
@@ -110,7 +110,7 @@ def changed_values(before: Source | None, after: Source, *, to_the_old: bool) ->
 
 
 def small_faults(before: Source | None, after: Source) -> list[Fault]:
-    """All that can be put on the changed lines."""
+    """Every small fault that can be put on the changed lines."""
     lines, tests = changed_lines(before.text if before else "", after.text), inline.test_items(after)
     return [
         fault
@@ -120,7 +120,7 @@ def small_faults(before: Source | None, after: Source) -> list[Fault]:
 
 
 def spread(faults: Sequence[Fault], most: int) -> list[Fault]:
-    """A few of them: of every kind in turn, from all over the change, and one to a line."""
+    """Pick a few faults: of every kind in turn, from all over the change, and at most one on a line."""
     by_kind: dict[BreakKind, list[Fault]] = {}
     for fault in faults:
         by_kind.setdefault(fault.kind, []).append(fault)
@@ -133,7 +133,7 @@ def spread(faults: Sequence[Fault], most: int) -> list[Fault]:
 
 
 def _functions(source: Source) -> dict[SgNode, str]:
-    """With their names. A function literal with no name is part of the function around it, if there is one."""
+    """A file's functions, with their names. An unnamed function literal counts as part of the function around it."""
     kinds, tests = source.language.functions, inline.test_items(source)
     found = {}
     for node in find(source.root, kinds):
@@ -171,13 +171,13 @@ def _other_value(source: Source, value: SgNode) -> Edit | None:
 
 
 def _own_code(source: Source, node: SgNode) -> str:
-    """Its code without that of the named functions inside it, which are judged by themselves."""
+    """A function's code without the named functions inside it, which are judged separately."""
     inner = [Edit(*extent(each)) for each in find(node, source.language.functions)[1:] if name_of(each)]
     return " ".join([*source.qualified_name(node), source.code(*extent(node), without=inner)])
 
 
 def _emptyings(source: Source, function: SgNode, name: str) -> Iterator[Fault]:
-    """The body stays behind an early return, so that no import or variable becomes unused."""
+    """The edits that empty a function. Its body stays behind an early return, so that no import becomes unused."""
     body = function.field("body")
     if body is None or (body.text().endswith("...") and len(source.qualified_name(function)) > 1):
         return  # It is only declared, as in a protocol.
@@ -215,7 +215,10 @@ def _operations(source: Source, lines: set[int]) -> Iterator[Fault]:
 
 
 def _drops(source: Source, lines: set[int]) -> Iterator[Fault]:
-    """A whole `if` is too much to drop, and so is the first binding of a name: without it any run crashes."""
+    """Whether a statement may be dropped.
+
+    A whole `if` may not, nor a name's first binding, without which any run crashes.
+    """
     for node in _on(lines, source, source.language.statements):
         parent, inner = node.parent(), named_children(node)[:1]
         is_compound = any(each.field("body") or each.field("consequence") for each in inner)

@@ -59,7 +59,7 @@ class Case:
 
     @cached_property
     def code(self) -> str:
-        """Its text, for comparing two versions. An example's comments are part of it."""
+        """The test's text, for comparing two versions. An example's comments are part of it."""
         is_example = self.node is None or self.names[-1].startswith("Example")
         return " ".join((self.text if is_example else self.source.code(self.start, self.end)).split())
 
@@ -69,7 +69,7 @@ class Case:
         return bool(_SKIPPED.search(self.text))
 
     def likeness(self, name: str) -> int:
-        """How much of this test's place is spelt in a runner's or a model's name for a test. 0 if it is another's."""
+        """How well a runner's or a model's name for a test matches this test. 0 if it names another."""
         literal = _PLACEHOLDER.sub("", self.names[-1])
         if not self._pattern.search(name):
             return 0
@@ -153,7 +153,7 @@ def _rust(source: Source, is_test_file: bool) -> Iterator[Case]:
 
 
 def _javascript(source: Source) -> Iterator[Case]:
-    """A test that holds other tests is only their suite."""
+    """Drop the tests that only hold other tests, since those are suites."""
     calls = [call for call in find(source.root, "call_expression") if _is_javascript_test(call, source)]
     for call, following in zip(calls, [*calls[1:], None], strict=False):
         callee = call.field("function")
@@ -177,7 +177,7 @@ def _is_javascript_test(call: SgNode, source: Source) -> bool:
 
 
 def _skipping(call: SgNode, callee: SgNode) -> Edit:
-    """`.skip` keeps a file valid for runners and linters. A subtest takes an option in its place."""
+    """The edit that skips a JavaScript test. `.skip` keeps the file valid, and a subtest takes an option instead."""
     text, start = callee.text(), start_of(callee)
     if re.match(r"x|[\w.]*\.skip\b", text):
         return Edit(start, start)

@@ -16,12 +16,14 @@ from depute.workspace.branches.branch import Branch, Snapshot
 
 @dataclass(frozen=True)
 class Change:
+    """The files of a change, each classed as code, test or setting, with their parsed text before and after."""
+
     snapshot: Snapshot
     statuses: Mapping[str, str]
     """Git's letter for what happened to each path."""
     before: Mapping[str, Source]
     after: Mapping[str, Source]
-    """Like `before`, it has only the changed files that can be parsed."""
+    """The changed files after the change. Like `before`, this has only those that can be parsed."""
     scripts: frozenset[str]
     """The changed files that the checks execute."""
 
@@ -75,7 +77,7 @@ class Change:
         return file_kinds.is_test(path)
 
     def _has_same_code(self, path: str) -> bool:
-        """An empty file is no comment: that it is there may be the point."""
+        """Whether only comments differ. An empty file does not count, since its presence may be the change."""
         after, before = self.after[path], self.before.get(path)
         if before is None:
             return bool(after.text.strip()) and not _product_code(after)

@@ -28,6 +28,8 @@ _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master",
 
 @dataclass(frozen=True)
 class RangeProof:
+    """The proof of a range of commits, with the checks' results."""
+
     change: Snapshot
     checks: list[CheckResult]
     """How the project's tests do with the change."""
@@ -40,7 +42,7 @@ class RangeProof:
 
     @property
     def passes(self) -> bool:
-        """Also if it is of a kind that no test can cover."""
+        """Whether the change is proven, or is of a kind that no test can cover."""
         return self.proof.change.standing != "unproven"
 
 
@@ -63,7 +65,7 @@ async def change_in(git: Git, revisions: str | None, target: str = "") -> Snapsh
 async def prove_range(
     location: Location, settings: Settings, snapshot: Snapshot, kind: Kind, tell: Callable[[str], None]
 ) -> RangeProof:
-    """In a scratch worktree, which is then removed. `tell` is given a line as each stage begins."""
+    """Prove a range in a scratch worktree, which is then removed. `tell` gets a line as each stage begins."""
     branch = Branch(Git(location.root), "")
     change = await Change.of(branch, snapshot, [check.run for check in settings.checks.values()], [])
     pool = Pool(location, f"prove-{uuid.uuid4().hex[:8]}", settings)

@@ -10,7 +10,7 @@ from depute.pipeline.proof.variants import CONTROL, Lab, Variant, is_void, is_wo
 from depute.pipeline.state.check_result import CheckResult, State
 
 MOST_RERUNS = 20
-"""Of a runner that stops at its first failure, to learn which other tests fail."""
+"""The most reruns of a runner that stops at its first failure, to learn which other tests fail."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Selection:
     """A command that runs chosen tests. With no `cases`, the command as a whole is the test."""
 
     command: Command
-    """Its result is the one with only these tests."""
+    """The command, with its result when it runs only these tests."""
     variant: Variant
     cases: list[Case] = field(default_factory=list)
     is_named: bool = False
@@ -115,11 +115,11 @@ class Control:
         return bool(names) and not is_void(control, command.result) and all(named_by([n], self.hollow) for n in names)
 
     def _is_red(self, control: CheckResult, command: Command) -> bool:
-        """A `setup` that fails says nothing, unless the project has only just begun."""
+        """The state of a control run. A failed `setup` gives `unknown`, unless the project is new."""
         return is_worse(control, command.result) if control.ran else not self._base_can_run
 
     async def _in_the_whole_suite(self, command: Command, suspects: list[Case], idle: list[Case]) -> Selection | None:
-        """For a command that can't run just some tests, or that is red because of test data, or runs no tests."""
+        """Treat a whole command as the test: one that can't select tests, fails for its test data, or runs none."""
         whole = await self._select(command, self._suite.all_but([*self.hollow, *idle]), suspects)
         if whole and suspects and not whole.cases:
             return await self._in_the_whole_suite(command, [], suspects)
@@ -154,7 +154,10 @@ class Control:
         return replace(selection, cases=list(dict.fromkeys([*failing.cases, *untripped])), is_named=True)
 
     async def _red_without_the_change(self, selection: Selection) -> Selection | None:
-        """Tests that can't even be loaded without the change all count. It is for the breaks to tell them apart."""
+        """The tests that fail in the control run.
+
+        All in a file that fails to load count, and the breaks tell them apart.
+        """
         absent = list(filter(self._suite.needs_the_change, selection.cases))
         control = await self._lab.run(selection.command.check, selection.variant + CONTROL, selection.command.timeout)
         if not self._is_red(control, selection.command):

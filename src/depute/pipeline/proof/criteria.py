@@ -11,7 +11,7 @@ from depute.pipeline.state.proof import CriterionProof
 from depute.pipeline.state.role_results import Kind
 
 MOST_NAMES = 10
-"""The tests that are recorded for one criterion."""
+"""The most tests that are recorded for one criterion."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Claim:
     tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each criterion, the builder's names for the tests or commands that show it."""
     commands: Sequence[str] = ()
-    """The task's own. As many as it has criteria, they belong to those in order."""
+    """The task's own commands. If there are as many as criteria, each belongs to the criterion in its position."""
     outdated: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For each criterion that has been reworded, the `code` of the tests that were written for its old words."""
 

@@ -1,4 +1,4 @@
-"""The proof of one change. The pipeline and `depute prove` both come here."""
+"""Proves one change. Both the pipeline and `depute prove` use this."""
 
 import re
 import time
@@ -48,7 +48,7 @@ class Prover:
         self._by_command: dict[str, list[Witness]] = {}
 
     async def prove(self, commands: Sequence[Command]) -> Proof:
-        """`commands` are the task's own and then the project's checks. None of them objects to the change."""
+        """Prove the change. `commands` are the task's own and then the project's checks, and none blocks the change."""
         started = time.monotonic()
         commands = [each for each in commands if may_be_tests(each.result) and not each.result.is_empty]
         whole = await self._whole(commands)
@@ -124,13 +124,14 @@ class Prover:
         return "no test or command fails without the change"
 
     async def _refactor(self, commands: list[Command]) -> CriterionProof:
-        """The old tests pass on both sides, and notice each changed function being emptied."""
+        """Prove a refactor: the old tests pass before and after, and notice each changed function being emptied."""
         if not (self._change.code or self._change.settings):
             return unproven("it is to be a refactor, and it changes no code")
         if altered := self._suite.altered:
             return unproven(f"a refactor must pass the old tests as they are, and it changes {listed(altered)}")
         selections = [Selection(each, Variant()) for each in commands]
-        for each in selections if self._change.tests or self._suite.touched else ():
+        affected = selections if self._change.tests or self._suite.touched else []
+        for each in affected:
             if (await self._control.failing(each, CONTROL, [])).is_worse:
                 return unproven("it is to be a refactor, and its tests fail without it, so it changes behaviour")
         self._break_runner = break_runner = BreakRunner(
@@ -147,7 +148,7 @@ class Prover:
         return proven_by([each.check.run for each in commands]) if is_held else JUDGED
 
     async def _new_tests(self, commands: list[Command]) -> CriterionProof:
-        """Each new test asserts something, and is seen to run and pass."""
+        """Prove a change of tests: each new test asserts something, and is seen to run and pass."""
         if code := self._change.code:
             return unproven(f"it is to add only tests, and it changes {_shown(code)}")
         if hollow := self._control.hollow:

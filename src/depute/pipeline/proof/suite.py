@@ -21,6 +21,8 @@ MOST_FILES = 1500
 
 
 class Suite:
+    """The tests of a project after a change, and which of them the change touched."""
+
     def __init__(self, change: Change, unchanged: Mapping[str, Source]) -> None:
         self._change = change
         self._sources = {**unchanged, **change.after}
@@ -75,7 +77,10 @@ class Suite:
         return self.without(case for case in self.cases if case not in cases) + Variant(removed=frozenset(removed))
 
     def all_but(self, cases: Collection[Case]) -> Variant:
-        """The whole suite but for these tests. A file with nothing else to show is as it was, or its imports would."""
+        """A variant without these tests.
+
+        A file with no other touched test goes back to its old text, imports included.
+        """
         worthwhile = {case.source.path for case in self.touched if case not in cases}
         idle = {case.source.path for case in self.touched} | set(filter(self._changes_only_imports, self._change.tests))
         reverted = idle.intersection(self._change.tests) - worthwhile

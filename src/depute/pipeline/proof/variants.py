@@ -99,7 +99,7 @@ class Lab:
 
 
 def is_worse(result: CheckResult, than: CheckResult) -> bool:
-    """Whether something fails that did not. A run that is red with no failed test, as for its coverage, is no worse."""
+    """Whether a run has a failure that the first lacked. One that is red only for its coverage is no worse."""
     tests, before = result.tests, than.tests
     if tests and before and tests.ran and before.ran:
         has_crashed = not result.ok and not tests.failed and tests.passed < before.passed
@@ -123,6 +123,6 @@ def is_void(result: CheckResult, than: CheckResult) -> bool:
 
 
 def new_failures(result: CheckResult, than: CheckResult) -> list[str]:
-    """Their names, as far as the runner gives them."""
+    """The names of a run's failed tests, as far as the runner gives them."""
     old = set(than.tests.failures if than.tests else ())
     return [name for name in (result.tests.failures if result.tests else ()) if name not in old]

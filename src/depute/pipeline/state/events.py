@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from depute.journal import events as common
+from depute.journal import events as journal_events
 from depute.journal.events import Event
 from depute.journal.records import EventRecord
 from depute.pipeline.state.check_result import CheckResult, Objection
@@ -25,12 +25,12 @@ Origin = Literal["plan", "final", "review", "ci", "base"]
 
 def decode(record: EventRecord) -> Event:
     """Any event of any run: one of the journal's own, or one that this module defines."""
-    return common.decode(record)
+    return journal_events.decode(record)
 
 
 def detail_types() -> list[str]:
     """The types of all the events that are shown only in their own thread's stream."""
-    return common.detail_types()
+    return journal_events.detail_types()
 
 
 class RequirementDrafted(Event):

@@ -15,6 +15,8 @@ from depute.workspace.branches.left_out import LeftOut
 
 @dataclass
 class AttemptProgress:
+    """What is known of one attempt: its files, checks, proof, verdict and objection."""
+
     number: int
     base: str
     conflicts: list[str] = field(default_factory=list)
@@ -33,7 +35,7 @@ class AttemptProgress:
 
     @property
     def undone(self) -> str:
-        """What its builder says is missing."""
+        """What the builder says it left undone."""
         return self.handoff.incomplete if self.handoff else ""
 
     @property
@@ -47,7 +49,10 @@ class AttemptProgress:
 
     @property
     def is_verified(self) -> bool:
-        """A task that serves no criterion, such as a fix, needs only a green check, and to keep to its kind."""
+        """Whether the attempt counts as verified.
+
+        One that serves no criterion, such as a fix, needs only a passing check.
+        """
         if self.undone or self.left_out.needed or any(each.standing == "unproven" for each in self.standings.values()):
             return False
         if self.proof and self.proof.change.standing != "unproven":
@@ -80,6 +85,8 @@ class AttemptProgress:
 
 @dataclass
 class TaskProgress:
+    """The state of one task, with all of its attempts."""
+
     task: Task
     origin: events.Origin = "plan"
     resolves: events.BaseConflicts | None = None
@@ -90,19 +97,19 @@ class TaskProgress:
     """How many of the attempts were made before the task was last given fresh ones."""
     hints: list[str] = field(default_factory=list)
     submitted: Snapshot | None = None
-    """A person's own fix, which is then its only fresh attempt."""
+    """A person's own fix, which is then the task's only fresh attempt."""
     commit: str = ""
-    """Its latest."""
+    """The task's latest landed commit."""
     commits: list[str] = field(default_factory=list)
-    """All whose changes are still in force."""
+    """The task's landed commits whose changes have not been reverted."""
     served: dict[str, str] = field(default_factory=dict)
-    """The words that its criteria had when it last landed."""
+    """The text that each of the task's criteria had when the task last landed."""
     built_from: int = 0
-    """How many of the attempts were made before it last landed."""
+    """How many of the attempts were made before the task last landed."""
     redo: Effect | None = None
-    """What revisions have asked of it since."""
+    """What revisions have asked of the task since it last landed."""
     retiring: bool = False
-    """Whether it has become the task of removing its own code."""
+    """Whether a revision has turned this into the task of removing its own code."""
     verified: bool = False
     skipped: bool = False
     reason: str = ""
@@ -111,7 +118,7 @@ class TaskProgress:
 
     @property
     def objections(self) -> list[Objection]:
-        """Those that count against it."""
+        """The objections that count towards the task's limit on attempts."""
         return [attempt.objection for attempt in self.attempts[self.attempts_before_retry :] if attempt.objection]
 
     @property
@@ -120,12 +127,12 @@ class TaskProgress:
 
     @property
     def was_refused(self) -> bool:
-        """It is between attempts."""
+        """Whether the task's last attempt was refused, and no other has begun."""
         return self.state == "running" and bool(self.attempts[-1].objection)
 
     @property
     def is_stuck(self) -> bool:
-        """It has failed, or stopped after an attempt that was refused."""
+        """Whether the task has failed, waits for a new plan, or stopped after a refused attempt."""
         return self.state in ("failed", "waiting") or self.was_refused
 
     @property
@@ -134,7 +141,7 @@ class TaskProgress:
 
     @property
     def evidence(self) -> list[CheckResult]:
-        """The checks that its latest commit records. A revision that needed no change has made none."""
+        """The check results that the task's latest commit records. A redo that needed no change made no commit."""
         made = (each for each in self.attempts if each.cleared and each.cleared.commit == self.commit)
         return next(made, self.attempts[-1]).checks
 
@@ -147,7 +154,7 @@ class TaskProgress:
         return [name for each in self.proof.criteria.values() for name in each.tests] if self.proof else []
 
     def standing_of(self, criterion: str) -> CriterionProof:
-        """How its share of a criterion stands once it has landed. With no proof, its recorded result holds."""
+        """How this landed task proves its share of a criterion. One stored with no proof keeps its recorded result."""
         if found := self.attempts[-1].standings.get(criterion):
             return found
         return CriterionProof("judged") if self.verified else CriterionProof("unproven", reason="no check ran green")
@@ -175,7 +182,8 @@ class TaskProgress:
             self.reopen()
             self.end("removed", time, "dropped by a revision")
             return
-        if self.retiring != (effect.fate == "removed"):  # What it had built so far leads the other way.
+        # The task turns from building to removing, or back, so its unlanded files are of no use.
+        if self.retiring != (effect.fate == "removed"):
             self.reopen()
             self.built_from, self.redo = len(self.attempts), None
         if self.redo:

@@ -27,20 +27,22 @@ _CHANGING = re.compile(
 
 @dataclass(frozen=True)
 class Tally:
+    """How many tests passed, failed and were skipped in one run, with their names where the runner gives them."""
+
     passed: int = 0
     failed: int = 0
-    """A file that did not load counts as one, and so does a test with any number of failed subtests."""
+    """The number of failures. A file that did not load counts as one, as does a test with any failed subtests."""
     skipped: int = 0
     failures: list[str] = field(default_factory=list)
-    """Their names, if all of them are known."""
+    """The names of the failed tests, if all of them are known."""
     passes: list[str] = field(default_factory=list)
-    """Likewise. Only a JUnit report gives these."""
+    """The names of the passed tests. Only a JUnit report gives these."""
     unloaded: int = 0
     """How many of the failures are test files or packages that did not load or compile."""
     stopped_early: bool = False
-    """The runner gave up at a failure, so other tests may not have run."""
+    """Whether the runner gave up at a failure, so that other tests may not have run."""
     load_failures: list[str] = field(default_factory=list)
-    """The names of those that did not load, as far as they are known."""
+    """The names of the test files that did not load, as far as they are known."""
     details: list[str] = field(default_factory=list)
     """The failures told apart more finely, where the runner can: by subtest, and in Go by package."""
 
@@ -57,7 +59,7 @@ class Tally:
         if not (self.names_failures and before.names_failures):
             more = self.failed - before.failed
             return [f"{more} more than before"] if more > 0 else []
-        # A name with a date in it that passed before is no other spelling of an old failure.
+        # A test that passed before is a new failure, even if it differs from an old failure only by a date.
         were_green = set(before.passes) - set(before.failures)
         new = [name for name in self.failures if name in were_green] or _missing(self.failures, before.failures)
         if not new and before.details:
@@ -80,7 +82,7 @@ def steady(name: str) -> str:
 
 
 def _missing(names: Iterable[str], others: Iterable[str]) -> list[str]:
-    """Each of `names` that has no counterpart of its own among `others`. Exact matches are paired first."""
+    """The `names` that have no counterpart among `others`. Exact matches are paired first, then `steady` ones."""
     mine, theirs = Counter(names), Counter(others)
     spare = Counter(map(steady, (theirs - mine).elements()))
     missing = []
