@@ -12,13 +12,13 @@ from depute.workspace import identity, locks
 from depute.workspace.untracked import delete_folder
 from depute.workspace.worktree_links import folder_of
 from depute.workspace.worktree_state import WorktreeState
-from depute.workspace.worktrees.gc import Fate
+from depute.workspace.worktrees.gc import Removal
 from depute.workspace.worktrees.pool import folders_in
 
 _REBUILDABLE = ("caches", "output")
 
 
-def sweep() -> list[Fate]:
+def sweep() -> list[Removal]:
     """Clear the state of every repository that can't be found, and return what became of each folder."""
     home = identity.state_home()
     names = identity.recorded() | {path.name for path in home.glob("*/*/") if identity.NAME.fullmatch(path.name)}
@@ -36,7 +36,7 @@ def _is_found(name: str) -> bool:
     return any(record and folder_of(Path(record)) == folder.resolve() for folder, record in records.items())
 
 
-def _clear(name: str) -> list[Fate]:
+def _clear(name: str) -> list[Removal]:
     gone = (
         f"its repository is no longer at {place}"
         if (place := _last_place(name))
@@ -59,7 +59,7 @@ def _clear(name: str) -> list[Fate]:
     return fates
 
 
-def _clear_worktrees(name: str, gone: str) -> Iterator[Fate]:
+def _clear_worktrees(name: str, gone: str) -> Iterator[Removal]:
     for folder in _worktrees(name):
         state = _state_of(folder)
         is_idle = folder.name.startswith("check") or (bool(state.git_dir) and state.owner is None)
@@ -76,7 +76,7 @@ def _clear_worktrees(name: str, gone: str) -> Iterator[Fate]:
             delete_folder(pool)
 
 
-def _clear_homes(name: str, gone: str) -> Iterator[Fate]:
+def _clear_homes(name: str, gone: str) -> Iterator[Removal]:
     for folder in sorted(_folder("homes", name).glob("*/")):
         yield (
             _keep(folder, f"{gone}, and agents saved files here")
@@ -92,14 +92,14 @@ def _last_place(name: str) -> Path | None:
     return next((record.parent.parent for record in records), None)
 
 
-def _keep(folder: Path, reason: str) -> Fate:
+def _keep(folder: Path, reason: str) -> Removal:
     advice = "If the repository has moved, run `depute gc` in it. If you don't need the files, delete the folder."
-    return Fate(folder, False, f"{reason}. {advice}", is_ours=False)
+    return Removal(folder, False, f"{reason}. {advice}", is_ours=False)
 
 
-def _remove(folder: Path, gone: str) -> Fate:
+def _remove(folder: Path, gone: str) -> Removal:
     delete_folder(folder)
-    return Fate(folder, True, f"{gone}.", is_ours=False)
+    return Removal(folder, True, f"{gone}.", is_ours=False)
 
 
 def _worktrees(name: str) -> list[Path]:

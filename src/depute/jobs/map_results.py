@@ -94,7 +94,7 @@ class RowResults:
     def _line(self, number: int, result: Json) -> str:
         fields = self._rows[number - 1].fields
         if self._is_table:
-            return _as_record([*(fields.get(name, "") for name in self._columns), *result.values()])
+            return _as_record([*(fields.get(name, "") for name in self._columns), *(result[name] for name in _PENDING)])
         return json.dumps({"row": number, "input": fields, **result}) + "\n"
 
 

@@ -64,8 +64,7 @@ class Attempt:
     @property
     def is_last(self) -> bool:
         """Whether the task would have no attempt left if this one were refused."""
-        spent = sum(objection.kind != "conflict" for objection in self.task_state.objections)
-        return bool(self.task_state.submitted) or spent + 1 >= self.work.settings.limits.attempts
+        return bool(self.task_state.submitted) or attempts_left(self.work, self.task_state) <= 1
 
     @property
     def builder_names_kind(self) -> bool:
@@ -91,6 +90,11 @@ class Attempt:
         await self.work.record(kind(task=self.task.id, attempt=self.number, **fields))
 
 
+def attempts_left(work: Work, task: TaskProgress) -> int:
+    """How many more attempts `limits.attempts` allows the task, including one that is under way."""
+    return work.settings.limits.attempts - sum(objection.kind != "conflict" for objection in task.objections)
+
+
 async def next_attempt(work: Work, task: Task) -> Attempt | None:
     """The task's unfinished attempt, or else a new one, or None if the task has used up its attempts."""
     history = work.progress.tasks[task.id]
@@ -98,8 +102,7 @@ async def next_attempt(work: Work, task: Task) -> Attempt | None:
     attempt = Attempt(work, task, history.attempts_before_retry + len(kinds) + 1)
 
     async def is_owed() -> bool:
-        conflicts = kinds.count("conflict")
-        spent = len(kinds) - conflicts >= work.settings.limits.attempts or conflicts > MOST_CONFLICTS
+        spent = attempts_left(work, history) <= 0 or kinds.count("conflict") > MOST_CONFLICTS
         return not (spent or {"replan", "unjudged", "stale"} & set(kinds) or history.submitted)
 
     # The answer is stored, so that a changed limit can't drop an attempt's unsaved files or overrule a person.

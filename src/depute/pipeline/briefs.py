@@ -33,8 +33,8 @@ def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:
 
 
 def for_revision(work: Work, role: str, ask: Ask, **values: object) -> str:
-    standing = [gate for gate in _decisions(work, work.progress.tasks) if gate.decision not in ask.overturned]
-    return render(f"briefs/revising_{role}", work=work, ask=ask, decisions=standing, **values)
+    in_force = [gate for gate in _decisions(work, work.progress.tasks) if gate.decision not in ask.overturned]
+    return render(f"briefs/revising_{role}", work=work, ask=ask, decisions=in_force, **values)
 
 
 def for_builder(attempt: Attempt) -> str:
@@ -76,9 +76,9 @@ def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:
 def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:
     """The answered questions that agents asked about the whole work, or about one of these tasks."""
     removed = {name for name, each in work.progress.tasks.items() if each.retiring or each.state == "removed"}
-    standing = {None, *tasks} - removed
+    in_force = {None, *tasks} - removed
     return [
         gate
         for gate in work.journal.gates(work.id, "answered")
-        if gate.decision and gate.question.thread and gate.question.task in standing
+        if gate.decision and gate.question.thread and gate.question.task in in_force
     ]

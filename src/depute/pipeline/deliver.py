@@ -9,7 +9,7 @@ from depute.forges.forge import Forge
 from depute.forges.remote import Remote
 from depute.journal.database import JournalError
 from depute.journal.lease import LeaseLost
-from depute.pipeline.pull_request.mirror import Mirror
+from depute.pipeline.pull_request.forge_updater import ForgeUpdater
 from depute.pipeline.router import carry_out
 from depute.pipeline.state.request import Request
 from depute.pipeline.work import ClaimFiles, Work, claim_at_once
@@ -28,28 +28,28 @@ async def deliver(
                 connect(run.location.root, run.settings.forge, fence=run.assert_lease)
             )
         work = Work(run, request, Remote(forge, run.location, request.issue.branch), claim_files)
-        mirror = Mirror(work)
-        await mirror.listen()
+        updater = ForgeUpdater(work)
+        await updater.listen()
         # The work is new, so show at once that the issue has been taken.
         if work.journal.run(work.id).summary.branch is None:
-            await mirror.update("running")
+            await updater.update("running")
         try:
-            ending = await _carry_out_mirrored(work, mirror)
+            ending = await _carry_out_with_updates(work, updater)
         except Parked:
-            await mirror.update("waiting")
+            await updater.update("waiting")
             raise
         except (LeaseLost, JournalError):  # The next driver of this work will update the issue.
             raise
         except (Paused, Cancelled, DeputeError) as stop:
-            await mirror.update("cancelled" if isinstance(stop, Cancelled) else "paused", str(stop))
+            await updater.update("cancelled" if isinstance(stop, Cancelled) else "paused", str(stop))
             raise
-        await mirror.update(ending.state, ending.reason)
+        await updater.update(ending.state, ending.reason)
         return ending
 
 
-async def _carry_out_mirrored(work: Work, mirror: Mirror) -> Ending:
+async def _carry_out_with_updates(work: Work, updater: ForgeUpdater) -> Ending:
     stop = asyncio.Event()
-    following = asyncio.create_task(mirror.follow(stop))
+    following = asyncio.create_task(updater.follow(stop))
     try:
         return await carry_out(work)
     except asyncio.CancelledError:

@@ -69,7 +69,10 @@ class Driver:
         return self.resources.host
 
     async def drive(self, on_gate: Callable[[Gate], None] = lambda _: None) -> Ending:
-        """Carry the run as far as it goes. Raises `Busy` if another process is driving. Cancelling pauses the run."""
+        """Carry the run as far as it goes. Raises `Busy` if another process is driving.
+
+        If this asyncio task is cancelled, as by Ctrl-C, the run is left paused.
+        """
         notifier = Notifier(self.journal, self.run, self.resources.config.settings, self.location)
 
         def announce(gate: Gate) -> None:

@@ -46,7 +46,7 @@ def driver(target: RunRef, *, reload: bool = False, host: Host = LOCAL) -> Drive
     """The driver that carries an existing run on. Raises `UsageError` if the run's engines can't be used here."""
     if demo.serve_again(target.journal, target.id, target.location):
         print(demo.NOTICE, file=sys.stderr)
-    _recognise_documents(target)
+    _record_missing_hashes(target)
     return _RESUME[target.kind](target.journal, target.id, target.location, reload=reload, host=host)
 
 
@@ -73,7 +73,7 @@ def _job_spec(target: RunRef) -> JobSpec | None:
 
 def catch_up(target: RunRef) -> None:
     """Fetch the commits and rewrite the documents of a run that other hosts have driven."""
-    _recognise_documents(target)
+    _record_missing_hashes(target)
     if target.location.cluster:
         refresh(target)
         try:
@@ -93,7 +93,7 @@ def stamp(edit: Json | None) -> str:
 
 def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) -> None:
     """Record an answer with the person's edits. If `seen` is given, refuse to approve any edit but that one."""
-    _recognise_documents(target)
+    _record_missing_hashes(target)
     answer = _with_edit(target, gate, answer)
     if answer.approved and seen not in (None, stamp(answer.edit)):
         raise UsageError("Requirement.md has changed since it was shown to you. Read it again, and then answer.")
@@ -113,9 +113,9 @@ def record(target: RunRef, gate: Gate, answer: Answer, seen: str | None = None) 
         requirement_file.note_taken(stored_work.requirement_path(target.journal, target.id, target.location), seq)
 
 
-def _recognise_documents(target: RunRef) -> None:
+def _record_missing_hashes(target: RunRef) -> None:
     if target.kind == "work":
-        stored_work.documents(target.journal, target.id, target.location).recognise()
+        stored_work.documents(target.journal, target.id, target.location).record_missing_hashes()
 
 
 def _with_edit(target: RunRef, gate: Gate, answer: Answer) -> Answer:

@@ -34,6 +34,7 @@ _DEFAULTS = {
 
 TEMPORARY = "/tmp /var/tmp $TMPDIR $XDG_RUNTIME_DIR"
 
+# The files that are hidden from commands. `secrets/secret_sources.py` lists those whose values are masked.
 # The sandbox usually hides the whole home. These stay hidden even when the home is open, as when an agent works there.
 CREDENTIALS = """
     ~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd

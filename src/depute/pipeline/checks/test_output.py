@@ -24,7 +24,7 @@ _ARGUMENTS = r"\b[^|;&\n]* "
 
 @dataclass(frozen=True)
 class Format:
-    """How to read one test runner. Every pattern is matched line by line."""
+    """How to read one test runner. Each pattern searches the whole output, with `re.MULTILINE`."""
 
     name: str
     summary: str

@@ -30,7 +30,7 @@ class Documents:
         self._activity = ""
         self._seen = 0
 
-    def recognise(self) -> None:
+    def record_missing_hashes(self) -> None:
         """Record the hashes of documents that have none.
 
         Call it before adding events, while they still match the journal.

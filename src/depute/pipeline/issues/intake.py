@@ -14,6 +14,7 @@ from depute.journal.records import Answer
 from depute.journal.store import Journal
 from depute.pipeline import start
 from depute.pipeline.documents.templating import render
+from depute.pipeline.pull_request import posts
 from depute.pipeline.state import events, request
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request, Source, WorkOptions
@@ -148,12 +149,12 @@ async def _free_branch(remote: Remote, issue: Issue) -> str:
 async def _text(forge: Forge, issue: Issue) -> str:
     """The issue and its discussion, quoted as data. depute's own comments are left out."""
     comments, me = await forge.comments(issue.number), await forge.me()
-    own = [post for kind in ("status", "gate", "review") for post, _ in markup.find_marked(comments, me, kind)]
-    posts: list[markup.Post] = [issue, *(comment for comment in comments if comment not in own)]
-    trusted = {author: await forge.can_write(author) for author in dict.fromkeys(post.author for post in posts)}
-    room = max(request.LONGEST // (2 * len(posts)), 200)
+    own = [post for kind in posts.KINDS for post, _ in markup.find_marked(comments, me, kind)]
+    discussion: list[markup.Post] = [issue, *(comment for comment in comments if comment not in own)]
+    trusted = {author: await forge.can_write(author) for author in dict.fromkeys(post.author for post in discussion)}
+    room = max(request.LONGEST // (2 * len(discussion)), 200)
     quoted = [
         (post.author, trusted[post.author], clip(markup.unmarked(post.body), 65_536 if post is issue else room))
-        for post in [posts[0], *posts[1:][-300:]]
+        for post in [discussion[0], *discussion[1:][-300:]]
     ]
     return render("briefs/issue", issue=issue, quoted=quoted).strip()

@@ -14,6 +14,9 @@ from depute.pipeline.documents.templating import render
 from depute.pipeline.work import Work
 from depute.runtime import gates
 
+KINDS = ("status", "gate", "review")
+"""The kinds of comment that depute posts. `forge_updater` posts them, and finds them again by their markers."""
+
 
 async def pull_request(work: Work) -> str:
     decisions = [gate for gate in work.journal.gates(work.id, "answered") if gate.decision]

@@ -74,8 +74,8 @@ async def _run_builder(attempt: Attempt) -> _Built:
         except ThreadFailed as error:
             failure = str(error)
         finally:
-            meant = partial(left_out.meant, attempt, carried)
-            snapshot, rest = await save(work.branch, attempt.name, worktree, base, meant)
+            intended = partial(left_out.intended, attempt, carried)
+            snapshot, rest = await save(work.branch, attempt.name, worktree, base, intended)
     if work.request.is_bare(base):
         snapshot = await _with_settings(attempt, snapshot)
     return _Built(snapshot, handoff, failure, tuple(map(readable, worktree.refused)), rest, tuple(worktree.leaks))

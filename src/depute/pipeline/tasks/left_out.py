@@ -9,7 +9,7 @@ from depute.pipeline.state import events
 from depute.pipeline.state.check_result import Objection
 from depute.pipeline.state.progress import Progress
 from depute.runtime.threads import written_files
-from depute.workspace.branches.left_out import LeftOut, Meant, name_for
+from depute.workspace.branches.left_out import IntendedFiles, LeftOut, name_for
 from depute.workspace.worktrees import ignored_files
 
 
@@ -25,15 +25,15 @@ async def carried(attempt: Attempt) -> str | None:
     return None
 
 
-def meant(attempt: Attempt, carried: str | None) -> Meant:
+def intended(attempt: Attempt, carried: str | None) -> IntendedFiles:
     """Which ignored files the task needs. If a planner listed the task's files, any other may be a scratch file."""
     work, task = attempt.work, attempt.task
     builders = [each.id for each in work.journal.threads(work.id) if (each.task, each.agent) == (task.id, "builder")]
     own = written_files.by_threads(work.journal, work.id, builders, f"{task.title}\n{task.description}")
     needed = [*attempt.files, *_last(attempt).needed]
     if attempt.task_state.origin == "plan" and task.files:
-        return Meant(needed, own, carried)
-    return Meant([*needed, *own], [], carried)
+        return IntendedFiles(needed, own, carried)
+    return IntendedFiles([*needed, *own], [], carried)
 
 
 async def record(attempt: Attempt, left_out: LeftOut) -> None:

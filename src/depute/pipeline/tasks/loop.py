@@ -42,6 +42,7 @@ async def _try(attempt: Attempt, queue: MergeQueue) -> Objection | None:
 
 async def build_and_judge(attempt: Attempt) -> Snapshot | Objection:
     """Do all of an attempt except its landing. On a cluster, a worker runs this part."""
+    # The step's name is part of a stored key, so it stays although the step does more than prove.
     return await attempt.work.step("prove", _Judged, partial(_build_and_judge, attempt))
 
 

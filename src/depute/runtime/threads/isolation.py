@@ -59,11 +59,11 @@ async def in_worktree(run: Run, thread: str, place: Place) -> AsyncIterator[None
 async def _save(run: Run, thread: str, branch: Branch, worktree: Worktree, base: str, carried: str | None) -> str:
     """Save the thread's changes under refs/depute/, and return a sentence that says where they are."""
 
-    def meant() -> left_out.Meant:
+    def intended() -> left_out.IntendedFiles:
         told = written_files.told(run.journal, run.id, thread)
-        return left_out.Meant(written_files.by_threads(run.journal, run.id, [thread], told), carried=carried)
+        return left_out.IntendedFiles(written_files.by_threads(run.journal, run.id, [thread], told), carried=carried)
 
-    snapshot, rest = await left_out.save(branch, thread, worktree, base, meant)
+    snapshot, rest = await left_out.save(branch, thread, worktree, base, intended)
     if rest.report:  # The thread's parent is told too, but may not pass it on to the user.
         with Scope.fixed("left out", thread, rest.report).entered():
             await run.record(Noted(text=f"{thread}: {rest.report}"))

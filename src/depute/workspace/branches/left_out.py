@@ -23,11 +23,11 @@ _UNTRACKED = "untracked"
 
 
 @dataclass(frozen=True)
-class Meant:
+class IntendedFiles:
     """The files that an agent meant to write, as opposed to build products and caches."""
 
     needed: Sequence[str] = ()
-    """The files that the task needs, as a plan lists them: folders and patterns are allowed."""
+    """The plan's files, folders and patterns. One that exists but is not in the snapshot is reported as left out."""
     spare: Sequence[str] = ()
     """Files that the agent wrote and nobody asked for. They are saved all the same."""
     carried: str | None = None
@@ -95,24 +95,26 @@ async def lay_out(worktree: Worktree, carried: str | None) -> None:
 
 
 async def save(
-    branch: Branch, name: str, worktree: Worktree, base: str, meant: Callable[[], Meant]
+    branch: Branch, name: str, worktree: Worktree, base: str, intended: Callable[[], IntendedFiles]
 ) -> tuple[Snapshot, LeftOut]:
     """Save the worktree's files, and separately those that git leaves out. This finishes even if it is cancelled.
 
-    `meant` is called only after the files are saved, because it reads the journal, which may be what has failed.
+    `intended` is called only after the files are saved, because it reads the journal, which may be what has failed.
     """
 
     async def save_both() -> tuple[Snapshot, LeftOut]:
         snapshot = await branch.save_files(name, worktree, base)
-        return snapshot, await _save_rest(branch, name_for(name), worktree, snapshot, meant())
+        return snapshot, await _save_rest(branch, name_for(name), worktree, snapshot, intended())
 
     return await to_its_end(save_both())
 
 
-async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Snapshot, meant: Meant) -> LeftOut:
+async def _save_rest(
+    branch: Branch, name: str, worktree: Worktree, snapshot: Snapshot, intended: IntendedFiles
+) -> LeftOut:
     found = await submodules.survey(worktree.git, snapshot.tree)
     repositories = await _repositories(branch, worktree, snapshot, found)
-    needed, spare = await _ignored(worktree, snapshot.tree, meant, found, repositories)
+    needed, spare = await _ignored(worktree, snapshot.tree, intended, found, repositories)
     needed |= {path for path in found.changed if worktree.set_up_inside.get(path) != _mark(worktree, path, found)}
     paths = sorted(path for path in needed | spare if not ignored_files.is_within(path, worktree.never_saved))
     # With no paths, an empty commit replaces what an earlier save left out.
@@ -121,7 +123,7 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
     if not paths:
         worktree.unwatch()
     inside = {path for path in paths if ignored_files.is_within(path, found.folders)}
-    earlier = await _paths(worktree.git, meant.carried, "AMDT") if meant.carried else []
+    earlier = await _paths(worktree.git, intended.carried, "AMDT") if intended.carried else []
     taken = await branch.changed_paths(snapshot.base, snapshot.commit) if earlier else []
     return LeftOut(
         branch.saved_ref(name) if paths else "",
@@ -135,13 +137,13 @@ async def _save_rest(branch: Branch, name: str, worktree: Worktree, snapshot: Sn
 
 
 async def _ignored(
-    worktree: Worktree, tree: str, meant: Meant, found: Survey, repositories: dict[str, Path]
+    worktree: Worktree, tree: str, intended: IntendedFiles, found: Survey, repositories: dict[str, Path]
 ) -> tuple[set[str], set[str]]:
     """The untracked files that the agent meant to write: those that the task needs, and the spare ones."""
-    spare = ignored_files.existing(worktree.folder, meant.spare)
-    carried = set(await _paths(worktree.git, meant.carried, "A")) - spare if meant.carried else set()
+    spare = ignored_files.existing(worktree.folder, intended.spare)
+    carried = set(await _paths(worktree.git, intended.carried, "A")) - spare if intended.carried else set()
     staged = await ignored_files.staged(worktree, tree, repositories)
-    named = [*ignored_files.planned(worktree, meant.needed, spare), *carried]
+    named = [*ignored_files.planned(worktree, intended.needed, spare), *carried]
     named += [path for path in staged if not ignored_files.is_within(path, worktree.extras)]
     needed = ignored_files.existing(worktree.folder, named)
     if not (needed or spare):

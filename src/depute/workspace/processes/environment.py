@@ -72,7 +72,7 @@ def allowed(variables: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value if name.upper().endswith("_PROXY") else credentials.removed_from_value(value)
         for name, value in variables.items()
-        if _ALLOWED.match(name) and not (credentials.is_named_like_one(name) or is_secret_name(name))
+        if _ALLOWED.match(name) and not (credentials.has_credential_name(name) or is_secret_name(name))
     }
 
 

@@ -71,7 +71,7 @@ def netrc_for(texts: Iterable[str]) -> str:
     return ""
 
 
-def is_named_like_one(variable: str) -> bool:
+def has_credential_name(variable: str) -> bool:
     return bool(_NAME.search(variable))
 
 

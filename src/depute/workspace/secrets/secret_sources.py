@@ -36,6 +36,7 @@ _PROGRAM_LOGINS = """
     $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json ~/.gemini/{oauth_creds.json,.env}
     $XDG_DATA_HOME/opencode/auth.json
 """
+# The values in these files are masked. `known_paths.CREDENTIALS` lists the files that are hidden from commands.
 # These hold much else, so only what has a secret's name or a credential's form is taken from them.
 _OTHER_SETTINGS = """
     $CLAUDE_CONFIG_DIR/settings.json $CODEX_HOME/config.toml ~/.gemini/settings.json
@@ -70,7 +71,8 @@ def learn(location: Location, settings: Settings, more: Iterable[Named] = ()) ->
         *_in_claudes_account(),
     ]
     public = _public[location.root]
-    settled = public | {secret.text for secret in masking.known()}  # Looking through a large repository is slow.
+    # Skip the values that are known to be public or secret, because `_public_among` searches the whole repository.
+    settled = public | {secret.text for secret in masking.known()}
     spelt = {value: secret_values.spellings(value, name) for name, value in reversed(found) if value not in settled}
     public |= _public_among([text for each in chain(*spelt.values()) for text in (each.text, *each.ends)], location)
     masking.add(

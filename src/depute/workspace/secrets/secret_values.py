@@ -108,7 +108,7 @@ def credentials_in(text: str) -> Iterator[str]:
 
 def is_secret_name(name: str) -> bool:
     words = _words(name)
-    is_named = credentials.is_named_like_one(name) or _SECRET_NAME.search(words) or _PASSWORD_NAME.search(words)
+    is_named = credentials.has_credential_name(name) or _SECRET_NAME.search(words) or _PASSWORD_NAME.search(words)
     return bool(is_named) and not _ABOUT_A_SECRET.search(words)
 
 

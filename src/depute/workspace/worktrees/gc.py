@@ -19,7 +19,7 @@ _UNSAVED_IN_SUBMODULE = "git status --porcelain; git rev-list -1 HEAD --branches
 
 
 @dataclass(frozen=True)
-class Fate:
+class Removal:
     """Whether `depute gc` removed a folder, and why."""
 
     folder: Path
@@ -33,8 +33,11 @@ class Fate:
         return {"path": str(self.folder), "run": run[0] if run and self.is_ours else None, "reason": self.reason}
 
 
-async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
-    """Go through every worktree of the project. `is_driven` tells whether a process drives a run."""
+async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Removal]:
+    """Remove each idle worktree whose files are saved. Return what was removed or kept, and why.
+
+    `is_driven` tells whether a process drives a run.
+    """
     names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
     copies = await in_thread(_sweep_spares, location, is_driven)
     if location.git_dir is None:
@@ -57,25 +60,27 @@ async def _saved_trees(git: Git) -> set[str]:
     return set((await git("rev-list", "--glob=refs/*", "--format=%T", "--no-commit-header")).split())
 
 
-async def _remove_if_saved(pool: Pool, worktree: Worktree, saved: set[str], is_driven: Callable[[str], bool]) -> Fate:
+async def _remove_if_saved(
+    pool: Pool, worktree: Worktree, saved: set[str], is_driven: Callable[[str], bool]
+) -> Removal:
     folder, run = worktree.folder, pool.folder.name
     if is_driven(run):
-        return Fate(folder, False, f"a process is driving {run}.")
+        return Removal(folder, False, f"a process is driving {run}.")
     if not folder.is_dir():
         await pool.discard([worktree])
-        return Fate(folder, True, "its folder had been deleted.")
+        return Removal(folder, True, "its folder had been deleted.")
     with locks.try_lock(folder) as held:
         if held is None:
-            return Fate(folder, False, "another depute command is using it.")
+            return Removal(folder, False, "another depute command is using it.")
         only_checks = _ran_only_checks(worktree)
         if not only_checks and (unsaved := await _unsaved(worktree, saved)):
-            return Fate(folder, False, f"{unsaved}. If you don't need that, delete the folder.")
+            return Removal(folder, False, f"{unsaved}. If you don't need that, delete the folder.")
         if run.endswith(opened.POOL_SUFFIX) and worktree.owner and (own := await _spare_own_files(worktree)):
-            return Fate(folder, False, f"{own}. If you don't need that, delete the folder.")
+            return Removal(folder, False, f"{own}. If you don't need that, delete the folder.")
         if is_driven(run):  # It was resumed meanwhile.
-            return Fate(folder, False, f"a process is driving {run}.")
+            return Removal(folder, False, f"a process is driving {run}.")
         await pool.discard([worktree])
-    return Fate(folder, True, "only checks ran there." if only_checks else "its files are saved.")
+    return Removal(folder, True, "only checks ran there." if only_checks else "its files are saved.")
 
 
 def _ran_only_checks(worktree: Worktree) -> bool:
@@ -131,13 +136,13 @@ async def _spare_own_files(worktree: Worktree) -> str | None:
     return f"git does not save {listed([readable(str(path)) for path in files.own])}, made or changed there{freed}"
 
 
-def _sweep_spares(location: Location, is_driven: Callable[[str], bool]) -> list[Fate]:
+def _sweep_spares(location: Location, is_driven: Callable[[str], bool]) -> list[Removal]:
     """Delete the spare copies that equal their originals, as most do that a killed run has left."""
     fates = []
     for folder in sorted(spare_copies.folder_of(location).glob("*/*/")):
         if not is_driven(folder.parent.name) and (names := spare_copies.drop_unneeded(location.root, folder)):
             what = f"it has the only copy of {listed(list(map(readable, names)))} from before {folder.parent.name}"
-            fates.append(Fate(folder, False, f"{what}. If you don't need that, delete the folder."))
+            fates.append(Removal(folder, False, f"{what}. If you don't need that, delete the folder."))
     return fates
 
 

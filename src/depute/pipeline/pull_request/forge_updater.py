@@ -28,7 +28,7 @@ _Key = tuple[int, str, str]
 """Identifies a comment: the issue or pull request, the kind of comment, and for a gate the gate's id."""
 
 
-class Mirror:
+class ForgeUpdater:
     """Keeps one work's issue and pull request in step with its journal."""
 
     def __init__(self, work: Work) -> None:
@@ -134,7 +134,7 @@ class Mirror:
 
     async def _read(self, number: int) -> list[Comment]:
         comments, me = await self._forge.comments(number), await self._forge.me()
-        for kind in ("status", "gate", "review"):
+        for kind in posts.KINDS:
             for comment, marker in markup.find_marked(comments, me, kind):
                 if marker.get("work") == self._work.issue.token:
                     self._posted[number, kind, marker.get("gate", "")] = comment
