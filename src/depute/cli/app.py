@@ -63,7 +63,7 @@ PANELS = {
     ],
     "Look": [
         Listed("status", "status:status", "Show where a run stands, and what to type next."),
-        Listed("log", "status:log", "Print a run's events."),
+        Listed("log", "log:log", "Print a run's events."),
         Listed("threads", "status:threads", "Draw a run's threads, with their cost."),
         Listed("verify", "verify:verify", "Run the evidence that commits carry."),
         Listed("prove", "prove:prove", "Show whether a branch's tests hold its change."),

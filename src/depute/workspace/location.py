@@ -3,21 +3,26 @@
 import time
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from depute.config import ClusterSettings
-from depute.workspace import consent, git, identity, trusted_settings
+from depute.workspace import consent, git, identity
 from depute.workspace.project import Project
+
+if TYPE_CHECKING:
+    from depute.config import ClusterSettings
 
 
 class Location(Project):
     """A project together with its journal, which is local or a cluster's. Using either may need the user's consent."""
 
     @cached_property
-    def cluster(self) -> ClusterSettings | None:
-        """The `[cluster]` settings. A depute.toml without them is not parsed, so a mistake in it stops no `status`."""
+    def cluster(self) -> "ClusterSettings | None":
+        """The `[cluster]` settings. Without them depute.toml is not parsed, which keeps `status` quick."""
         settings = self.root / "depute.toml"
         if not (settings.is_file() and b"cluster" in settings.read_bytes()):
             return None
+        from depute.workspace import trusted_settings
+
         return trusted_settings.load(self, "cluster").cluster
 
     @property

@@ -1,7 +1,6 @@
-"""Commands that only read, and are safe beside a running driver."""
+"""`depute status` and `depute threads`, which only read. Scripts poll them, so they import nothing slow."""
 
 import json
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ import typer
 
 from depute.cli import completion, report
 from depute.cli.options import AsJson, RunId, typed
-from depute.cli.stream import Stream, as_line, as_object
 from depute.cli.terminal import dim, echo
 from depute.journal.store import Journal
 from depute.runtime.reporting.status import timed_json
@@ -39,27 +37,6 @@ def status(
         from depute.runtime.startup.cluster_preflight import left_behind  # Slow to import, and seldom needed.
 
         echo(left_behind(location), err=True)
-
-
-def log(
-    run: RunId,
-    thread: Annotated[
-        str | None, typer.Option(metavar="T-3", help="One thread's whole stream.", autocompletion=completion.threads)
-    ] = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Keep printing until the run stops.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Print a run's events."""
-
-    target = RunRef.named(run)
-    stream = Stream(target, thread and target.journal.thread(target.id, thread).id)
-    while True:
-        going = follow and target.is_driven
-        for record in stream.new():
-            echo(json.dumps(as_object(record)) if as_json else as_line(record, whole=thread is not None))
-        if not going:
-            return
-        time.sleep(0.2)
 
 
 def threads(run: RunId, as_json: AsJson = False) -> None:
