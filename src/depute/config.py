@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from depute import text, toml_file, variables
 from depute.errors import UsageError
 
 FILE_NAME = "depute.toml"
+
+REPLY_SECONDS = 1800
 
 Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive = Annotated[int, Field(ge=1)]
@@ -26,15 +28,23 @@ class Provider(Table):
     """A model endpoint, used as `model = "TABLE_NAME:MODEL"`."""
 
     api: Literal["openai-chat", "openai-responses", "anthropic"] = "openai-chat"
-    """The protocol that the endpoint speaks."""
+    """The protocol that the endpoint speaks. For OpenAI's own address, the default is `openai-responses`."""
     base_url: Annotated[str, StringConstraints(pattern=r"^https?://")] | None = None
     """The endpoint's address. Left out, that of the protocol's maker."""
     api_key_env: Filled | None = None
     """The environment variable that holds the key. Left out, a placeholder is sent."""
     context_window: Positive | None = None
     """Tokens that its models can read. Left out and unknown, a thread is compacted only once it has overflowed."""
-    timeout: Annotated[float, Field(gt=0)] = 1800
+    timeout: Annotated[float, Field(gt=0)] = REPLY_SECONDS
     """Seconds that the `api` engine waits for one reply."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _openai_gets_responses(cls, table: object) -> object:
+        # OpenAI's newest models take no tools with reasoning over Chat Completions.
+        if isinstance(table, dict) and re.match(r"https://api\.openai\.com\b|$", str(table.get("base_url") or "")):
+            return {"api": "openai-responses", **table}
+        return table
 
     def key(self, name: str) -> str:
         # Never leave the key to the client's default, which would send the user's own OpenAI or Anthropic key here.
@@ -42,6 +52,19 @@ class Provider(Table):
         if not key:
             raise UsageError(f"{self.api_key_env} is not set, and [providers.{name}] takes its key from it. Export it.")
         return key
+
+
+class Price(Table):
+    """What a model costs, in dollars for a million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+    cached_input: Annotated[float, Field(ge=0)] | None = None
+    """Left out, a tenth of `input`."""
+
+
+STAND_IN_PRICE = Price(input=15, output=75)
+"""The price of a billed model that has no known one. It is high, so that the cost limit binds early and not late."""
 
 
 class EngineSettings(Table):
@@ -80,7 +103,7 @@ class Role(Table):
     engine: Filled | None = None
     model: Filled | None = None
     fallback: Filled | None = None
-    """The engine that takes over when this one is down."""
+    """What takes over when the engine is down or its model refuses: another engine, or a `provider:model`."""
 
 
 class Check(Table):
@@ -132,7 +155,7 @@ class Limits(Table):
     proof_seconds: Annotated[float, Field(gt=0)] = 300
     """Seconds for breaking one change. Breaks that can't alter the verdict get a tenth of them."""
     requests: Positive = 2000
-    """Model requests until the budget gate. This also bounds a model with no known price."""
+    """Model requests until the budget gate. This also bounds a model that costs nothing."""
     cost_usd: Annotated[float, Field(gt=0)] = 25
     """Dollars until the budget gate."""
     command_seconds: Annotated[float, Field(gt=0)] = 1800
@@ -210,6 +233,7 @@ class Settings(Table):
     notify: Filled | None = None
     """A command to run, or a webhook to post to, when a run waits, is done or has failed."""
     providers: dict[str, Provider] = {}
+    prices: dict[str, Price] = {}
     engines: dict[str, EngineSettings] = {}
     roles: dict[str, Role] = {}
     checks: dict[str, Annotated[Check, BeforeValidator(check_table)]] = {}

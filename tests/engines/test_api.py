@@ -41,7 +41,7 @@ def by_role(request):
 
 
 @pytest.mark.parametrize(
-    ("provider", "name", "path"), [("ANTHROPIC", "claude-sonnet-5-5", ""), ("OPENAI", "gpt-6.1-sol", "/v1")]
+    ("provider", "name", "path"), [("ANTHROPIC", "claude-sonnet-5-6", ""), ("OPENAI", "gpt-6.1-sol", "/v1")]
 )
 def test_with_only_a_key_the_default_model_is_used_and_priced(project, provider, name, path):
     project.model.script = {name: by_role}

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from depute.engines.programs import bridge, failures
+from depute.engines import reset_times
+from depute.engines.programs import bridge
 from depute.testing import Failure, turns
 
 from support.agents import agent
@@ -161,5 +162,5 @@ def test_a_call_is_the_bridges_by_its_tools_name_and_not_by_a_path_that_says_dep
     ],
 )
 def test_a_wake_time_is_read_from_a_programs_words(said, hours):
-    seconds = failures.seconds_until_reset(said, datetime(2026, 12, 25, 22, 0, tzinfo=ZoneInfo("UTC")))
+    seconds = reset_times.seconds_until_reset(said, datetime(2026, 12, 25, 22, 0, tzinfo=ZoneInfo("UTC")))
     assert seconds == (hours and pytest.approx(hours * 3600, abs=60))

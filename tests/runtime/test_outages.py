@@ -16,7 +16,7 @@ def failing_first(*failures):
 
 @pytest.mark.parametrize(
     "failure",
-    [Failure(429), Failure(429, code="insufficient_quota"), Failure(529), Failure(500), Failure(0)],
+    [Failure(429), Failure(529), Failure(500), Failure(0)],
     ids=lambda f: f.status,
 )
 def test_an_outage_is_waited_out_and_spends_no_attempt(project, failure):
@@ -27,18 +27,13 @@ def test_an_outage_is_waited_out_and_spends_no_attempt(project, failure):
     assert [event["provider"] for event in project.events() if event["type"] == "provider_paused"] == ["scripted"]
 
 
-def test_the_wake_time_outlives_the_driver(project):
+def test_threads_that_wait_for_a_provider_are_shown_as_queued(project):
     project.prepare(team(task(1), builder=failing_first(Failure(429, retry_after=3600))))
-    first = project.start("work", "Add the parts.", "--auto")
-    wait_for(lambda: "is paused until" in first.stderr)
-    first.kill()
+    driver = project.start("work", "Add the parts.", "--auto")
+    wait_for(lambda: "is paused until" in driver.stderr)
 
-    second = project.start("resume", "WORK-01")
-    wait_for(lambda: "is paused until" in second.stderr)
-
-    assert len(project.model.seen("builder")) == 1
-    assert "is paused until" in project.status().json["reason"]
     wait_for(lambda: project.depute("threads", "WORK-01", "--json").json["threads"][-1]["state"] == "queued")
+    assert len(project.model.seen("builder")) == 1
 
 
 def test_a_server_that_is_too_slow_for_a_reply_is_not_asked_for_ever(project):

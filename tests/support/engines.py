@@ -15,6 +15,9 @@ KEY = "dummy-provider-key"
 
 PROTOCOLS = {"claude-code": "anthropic", "codex": "openai-responses"}
 
+# These programs offer other tools, in another form, to a model that they know.
+REAL_MODELS = {"claude-code": "claude-opus-5-6", "codex": "gpt-6.1-sol"}
+
 _OPENCODE = {
     "provider": {
         "scripted": {
@@ -71,7 +74,13 @@ def assign_engines(project, script, engines, files=STARTER, settings=CHECKS, tab
         toml[f"engines.{name}"] = TABLES.get(name, {}) | (tables or {}).get(name, {})
     for name in script:
         engine = engines.get(name, "api")
-        role = {"engine": engine, "model": f"{PROTOCOLS.get(engine, 'openai-chat')}:{name}"}
+        api = PROTOCOLS.get(engine, "openai-chat")
+        role = {"engine": engine, "model": f"{api}:{name}"}
+        if engine in REAL_MODELS:
+            address = toml[f"providers.{api}"]["base_url"].replace(url, project.model.url_for(name))
+            provider = f"for-{len(toml)}"
+            toml[f"providers.{provider}"] = toml[f"providers.{api}"] | {"base_url": address}
+            role["model"] = f"{provider}:{REAL_MODELS[engine]}"
         toml[f"roles.{json.dumps(name)}"] = role | (roles or {}).get(name, {})
     text = "".join(
         f"[{name}]\n" + "".join(f"{k} = {_value(v)}\n" for k, v in table.items()) for name, table in toml.items()

@@ -97,7 +97,12 @@ def test_a_cost_that_is_not_known_is_never_zero(project, dashboard):
 
     page = dashboard.get("runs/RUN-01/cost").text
 
-    assert re.findall(r"<td>(.*)</td>\n</tr>", page)[:4] == ["$1.50", "under $0.01", "unknown", "$1.50 + unknown"]
+    assert re.findall(r"<td>(.*)</td>\n</tr>", page)[:4] == [
+        "$1.50",
+        "under $0.01",
+        "cost unknown",
+        "$1.50 plus 1 request of unknown cost",
+    ]
 
 
 def test_the_timeline_tells_work_from_waiting_and_shortens_a_night_at_a_gate(project):

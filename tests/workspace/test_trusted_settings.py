@@ -17,6 +17,7 @@ WITH_THEIR_TABLE = {
     "engines.*": "kind command env state subagents project_hooks bridge asks_permission tool argument",
     "forge": "kind url repository remote token_env",
     "cluster": "journal temporal remote queue",
+    "prices.*": "input output cached_input",
     "roles.*": "engine model fallback",
     "checks.*": "run junit paths timeout when",
     "review": "enabled fix_from cross_check",

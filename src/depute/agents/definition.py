@@ -11,8 +11,8 @@ EVERYONE = "*"
 
 CLAUDE_ALIASES = {
     "haiku": "claude-haiku-5-5",
-    "sonnet": "claude-sonnet-5-5",
-    "opus": "claude-opus-5-5",
+    "sonnet": "claude-sonnet-5-6",
+    "opus": "claude-opus-5-6",
     "fable": "claude-fable-5-2",
 }
 

@@ -14,6 +14,12 @@ from depute.errors import UsageError
 
 FILE_NAME = ".mcp.json"
 
+# Other clients' keys, none of which changes what is run or narrows what the server may do.
+_HARMLESS_KEYS = {
+    *("type", "description", "name", "title", "note", "disabled", "enabled", "timeout", "initTimeout"),
+    *("autoApprove", "alwaysAllow", "alwaysLoad", "trust", "transport", "transportType"),
+}
+
 
 def grant(declared: Any, grants: Grants, root: Path) -> dict[str, McpServer]:
     """The servers to start. An agent gets all of a server's tools, unless its `tools` names some of them."""
@@ -53,7 +59,10 @@ def _server(fields: Any) -> McpServer:
         raise UsageError(f"it is defined neither here nor in {FILE_NAME}")
     if fields.get("type", "stdio") not in ("stdio", "http", "streamable-http"):
         raise UsageError(f'the type "{fields["type"]}" is not supported')
-    if unknown := fields.keys() - {"type", *McpServer.model_fields}:
+    if str(fields.get("disabled")).lower() == "true" or str(fields.get("enabled")).lower() == "false":
+        raise UsageError("it is disabled")
+    keys = {key for key, value in fields.items() if value not in (None, [], {}) and not key.startswith(("_", "$", "/"))}
+    if unknown := keys - _HARMLESS_KEYS - McpServer.model_fields.keys():
         raise UsageError(f'"{min(unknown)}" is not supported')
     try:
         server = McpServer.model_validate(fields)

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from depute.agents.definition import Agent
 from depute.engines.payers import Payer
 from depute.journal.events import Call, Event, Reply
-from depute.journal.records import Json
+from depute.journal.records import Json, Usage
 from depute.tools import Tool
 from depute.workspace.processes.shell import Shell
 
@@ -18,22 +18,6 @@ RESULT_TOOL_DESCRIPTION = "End your work with its result."
 
 DEFAULT_MODEL = "default"
 """The model name that leaves the choice of model to the agent program."""
-
-OutageKind = Literal["limited", "down", "unreachable", "broken"]
-"""The cause of an outage.
-
-`limited` is a rate limit or quota, `down` an error at the provider, `unreachable` a failed connection, and `broken` a
-program that crashed or a reply that timed out.
-"""
-
-
-class Outage(Exception):
-    """A temporary failure of an engine or its provider. The runtime retries later, and no attempt is spent."""
-
-    def __init__(self, kind: OutageKind, reason: str, retry_after: float | None = None) -> None:
-        super().__init__(reason)
-        self.kind = kind
-        self.retry_after = retry_after
 
 
 @dataclass(frozen=True)
@@ -96,6 +80,9 @@ class Conversation(Protocol):
     async def record_reply(self, reply: Reply) -> None:
         """Record a reply, and count its usage."""
 
+    async def record_lost_request(self, reason: str, usage: Usage) -> None:
+        """Count a request that the provider may have billed, though it gave no usable reply."""
+
     async def record(self, event: Event) -> None: ...
 
     async def call(self, calls: Sequence[Call]) -> None:
@@ -125,6 +112,9 @@ class Engine(Protocol):
         """Say who pays for the requests to a model that `probe` returned."""
 
     async def run(self, thread: Conversation) -> Json | str:
-        """Continue the thread from the end of its history, and return the model's answer. The runtime validates it."""
+        """Continue the thread from the end of its history, and return the model's answer. The runtime validates it.
+
+        If the last reply was not whole, return its text: the runtime reads its `ending`. Errors are those of `endings`.
+        """
 
     async def close(self) -> None: ...

@@ -10,12 +10,21 @@ _BRIEFING_CHARACTERS = 60_000
 
 def as_text(history: Sequence[Event], max_characters: int) -> str:
     """Render the events since the thread was last compacted or restarted, in at most about `max_characters`."""
-    entries = [event.describe() for event in current_events(history) if isinstance(event, Message | Reply | ToolResult)]
+    entries = [event.describe() for event in current_events(history) if _is_part_of_the_work(event)]
     # Shorten the longest entries first: a long file can be read again, but a short discovery would be lost.
     longest = max(map(len, entries), default=0)
     while longest > 200 and sum(min(len(entry), longest) for entry in entries) > max_characters:
         longest = longest * 3 // 4
     return clip("\n\n".join(clip(entry, longest) for entry in entries), max_characters)
+
+
+def _is_part_of_the_work(event: Event) -> bool:
+    return isinstance(event, Message | ToolResult) or (isinstance(event, Reply) and event.ending != "refused")
+
+
+def size(history: Sequence[Event]) -> int:
+    """Estimate how many characters of the history the model has to read."""
+    return sum(len(event.describe()) for event in current_events(history))
 
 
 def current_events(history: Sequence[Event]) -> Sequence[Event]:

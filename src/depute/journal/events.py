@@ -73,6 +73,8 @@ class ProviderPaused(Event):
     provider: str
     until: str
     reason: str
+    is_long: bool = False
+    """Whether this is the pause with which the outage becomes long enough to tell a person of."""
 
     def describe(self) -> str:
         return f"{self.provider} is paused until {self.until}: {self.reason}"
@@ -168,6 +170,11 @@ class Call(BaseModel):
     name: str
     arguments: Json | str
     """The call's arguments, or the raw string if the model sent something other than a JSON object."""
+    problem: str = ""
+    """Why the call must not be run, if it was cut off or is past a limit. The model gets this as its result."""
+
+
+ReplyEnding = Literal["whole", "cut_off", "empty", "refused"]
 
 
 class Reply(Event):
@@ -184,11 +191,23 @@ class Reply(Event):
     """Whether the text is the model's notes, which replace the thread's earlier history."""
     native: Json | None = None
     """Engine-specific data for resuming: the API's full response, or a program's usage totals."""
+    ending: ReplyEnding = "whole"
 
     def describe(self) -> str:
         text = f"Compacted. The notes so far:\n{self.text}" if self.compacts else self.text
         calls = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in self.calls)
-        return "\n".join(filter(None, [text, *calls]))
+        mark = "" if self.ending == "whole" else f"[{self.ending.replace('_', ' ')}]"
+        return "\n".join(filter(None, [text, *calls, mark]))
+
+
+class RequestLost(Event):
+    """A request got no usable reply, and may have been billed all the same."""
+
+    reason: str
+    usage: Usage
+
+    def describe(self) -> str:
+        return f"a request was lost: {self.reason}"
 
 
 class Restarted(Event):

@@ -13,7 +13,8 @@ from depute.journal.database import Database, JournalError, advisory_lock
 from depute.text import one_line
 
 # Without the timeout, a process frozen in a transaction would keep its run's row locked, and block a takeover.
-_OPTIONS = "-c idle_in_transaction_session_timeout=10s -c client_encoding=UTF8"
+# It is set in each transaction, because PgBouncer refuses start-up options and shares its connections.
+_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 
 class PostgresServer(Database):
@@ -25,7 +26,8 @@ class PostgresServer(Database):
             engine = create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
-                connect_args={"connect_timeout": 10, "options": _OPTIONS},
+                # Prepared statements don't survive a pool that hands out a connection for each transaction.
+                connect_args={"connect_timeout": 10, "client_encoding": "UTF8", "prepare_threshold": None},
             )
         except (ArgumentError, ValueError):
             raise UsageError("`journal` in [cluster] is no URL. Write it like postgresql://user@host/name.") from None
@@ -58,6 +60,7 @@ class PostgresServer(Database):
 
     def _begin(self, connection: Connection) -> None:
         connection.begin()
+        connection.exec_driver_sql(_TIMEOUT)
 
     @contextmanager
     def _migration_transaction(self) -> Iterator[Connection]:

@@ -47,7 +47,15 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
-    """The cost in dollars, or None if no price is known."""
+    """The cost in dollars of the requests that have a price, or None if none has."""
+    estimated_requests: int = 0
+    """How many of the requests have a cost that is only an estimate."""
+    unpriced_requests: int = 0
+    """How many of the requests are not in `cost_usd`, as on a subscription or a local server."""
+
+    def __post_init__(self) -> None:
+        if self.cost_usd is None:
+            object.__setattr__(self, "unpriced_requests", self.requests)
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -56,6 +64,8 @@ class Usage:
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             sum(costs) if costs else None,
+            self.estimated_requests + other.estimated_requests,
+            self.unpriced_requests + other.unpriced_requests,
         )
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer
 
 from depute.masking import mask
 
-FORMAT = "1"
+FORMAT = "2"
 
 metadata = MetaData()
 
@@ -109,6 +109,8 @@ threads = Table(
     _required("input_tokens", BigInteger),
     _required("output_tokens", BigInteger),
     Column("cost_usd", Double),
+    Column("estimated_requests", Integer, nullable=False, server_default="0"),
+    Column("unpriced_requests", Integer, nullable=False, server_default="0"),
     Index("threads_by_key", "run", "key", unique=True),
 )
 

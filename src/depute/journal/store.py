@@ -160,8 +160,10 @@ class Journal:
         return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
 
     def usage(self, *runs: str) -> Usage:
-        requests, sent, received, cost = self.database.read(_USAGE, {"runs": runs})[0]
-        return Usage(int(requests or 0), int(sent or 0), int(received or 0), None if cost is None else round(cost, 6))
+        sums = dict(zip(vars(Usage()), self.database.read(_USAGE, {"runs": runs})[0], strict=True))
+        cost = sums.pop("cost_usd")
+        counts = {name: int(total or 0) for name, total in sums.items()}
+        return Usage(cost_usd=None if cost is None else round(cost, 6), **counts)
 
 
 @cache
@@ -207,5 +209,5 @@ def gate_from(row: AnyRow) -> Gate:
 
 def _thread_from(row: AnyRow) -> ThreadRecord:
     names = ("key", "agent", "version", "model", "label", "parent", "depth", "task", "state", "started", "ended")
-    usage = Usage(row.requests, row.input_tokens, row.output_tokens, row.cost_usd)
+    usage = Usage(**{name: getattr(row, name) for name in vars(Usage())})
     return ThreadRecord(id=f"T-{row.number}", usage=usage, **{name: getattr(row, name) for name in names})

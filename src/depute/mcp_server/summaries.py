@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from depute.journal.records import Gate, TaskRecord
 from depute.runtime.reporting.status import Status
+from depute.steering import formatting
 from depute.steering.gate_view import GateView
 from depute.steering.run_ref import RunRef
 from depute.text import clip, count, fenced, listed, one_line, strip_controls
@@ -21,7 +22,7 @@ def of_run(target: RunRef) -> str:
         verdict = "verified" if status.as_json()["verified"] else "not verified"
         lines.append(f"Landed: {count(commits, 'commit')} on {run.summary.branch}, {verdict}.")
     if usage.requests:
-        cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:.2f}"
+        cost = "" if usage.cost_usd is None else f", {formatting.cost(usage)}"
         lines.append(f"Spent: {count(usage.requests, 'request')}{cost}.")
     lines.append(_as_data("\n".join(_written(status))))
     if run.state not in ("running", "waiting"):

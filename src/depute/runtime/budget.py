@@ -84,6 +84,8 @@ class Budget:
         else:
             summary = f"The run has reached its budget of ${cap:g}. Approve to raise it to ${raised:g}, "
             summary += f"or set another with `depute resume {self._run.id} --budget USD`."
+            if self.spent.estimated_requests:
+                summary += " Its cost so far is an estimate, which may be high. [prices] can give a model's real price."
         question = Question("budget", summary, subject={"limit": limit, "cap": cap, "raised": raised})
         for refusals in count():
             scope = Scope.fixed("budget", limit, float(cap), refusals)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from depute.concurrency import stop
+from depute.concurrency import alongside, stop
 from depute.errors import Cancelled, DeputeError, Parked, Paused
 from depute.journal import lease
 from depute.journal.changes import changing
@@ -28,6 +28,7 @@ from depute.runtime.reporting.tracing import traced
 from depute.runtime.run import OptionsChanged, Run, RunOptions
 from depute.runtime.startup.resources import RunResources
 from depute.workspace.location import Location
+from depute.workspace.processes.keep_awake import keep_awake
 from depute.workspace.processes.program import clear_leftovers
 
 PART_POLL_SECONDS = 2
@@ -83,7 +84,7 @@ class Driver:
         with changing(self.journal, self.run) as change:
             held = self.host.take_run(self.journal, change)
         try:
-            async with traced(self.journal, self.run):
+            async with traced(self.journal, self.run), keep_awake(), alongside(notifier.watch_for_outages()):
                 ending = await self._until_it_stops(held, announce)
                 if occasion := _OCCASIONS.get(ending.state):
                     notifier.run_stopped(occasion)
@@ -150,7 +151,6 @@ class Driver:
     async def _call_with(self, run: Run) -> Ending:
         """Call the procedure once, and turn whatever interrupts it into an ending."""
         clear_leftovers(run.process_records)
-        await run.outages.announce()
         with Scope().entered():
             procedure = asyncio.ensure_future(self.procedure(run))
         try:

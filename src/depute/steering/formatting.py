@@ -7,14 +7,22 @@ from depute.text import count
 
 
 def spend(usage: Usage) -> str:
-    cost = "cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
     if usage.requests == 0:
         return "no requests"
-    return f"{count(usage.requests, 'request')}, {count(usage.input_tokens + usage.output_tokens, 'token')}, {cost}"
+    tokens = count(usage.input_tokens + usage.output_tokens, "token")
+    return f"{count(usage.requests, 'request')}, {tokens}, {cost(usage)}"
 
 
-def dollars(amount: float) -> str:
-    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+def cost(usage: Usage) -> str:
+    """The dollars spent, with a word on any part that is an estimate or is left out."""
+    if usage.cost_usd is None:
+        return "cost unknown"
+    amount = "under $0.01" if 0 < usage.cost_usd < 0.005 else f"${usage.cost_usd:,.2f}"
+    if usage.estimated_requests:
+        amount += " (estimate)"
+    if usage.unpriced_requests:
+        amount += f" plus {count(usage.unpriced_requests, 'request')} of unknown cost"
+    return amount
 
 
 def elapsed(started: float | None, ended: float | None) -> str:

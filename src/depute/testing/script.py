@@ -28,9 +28,43 @@ class Result:
         self.fields = fields
 
 
+Content = str | ToolCall | Sequence[ToolCall] | Result
+"""What a model says: text, tool calls or a result."""
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """A reply that reaches the output limit after this content."""
+
+    content: Content = ""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A reply that the provider's filter stops after this content."""
+
+    content: Content = ""
+
+
+@dataclass(frozen=True)
+class BrokenOff:
+    """A reply whose connection ends after this content, before the provider says why it stopped."""
+
+    content: Content = ""
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A response with exactly this body, such as a proxy's web page."""
+
+    body: str
+    content_type: str = "application/json"
+    status: int = 200
+
+
 @dataclass(frozen=True)
 class Failure:
-    """A reply that is an HTTP error. Status 0 drops the connection instead."""
+    """A reply that is an error. Status 200 is a gateway's error inside a success, and 0 drops the connection."""
 
     status: int
     message: str = "scripted failure"
@@ -38,7 +72,7 @@ class Failure:
     retry_after: float | None = None
 
 
-Reply = str | ToolCall | Sequence[ToolCall] | Result | Failure
+Reply = Content | CutOff | Refused | BrokenOff | Raw | Failure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +80,7 @@ class Request:
     """One request to the model, whichever protocol it came in."""
 
     model: str
+    """The name in the script that the request is for."""
     prompt: str
     """The system prompt."""
     messages: list[str]

@@ -9,12 +9,25 @@ from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from depute.testing import wire
-from depute.testing.script import Failure, Reply, Request, Result, Script, ToolCall
+from depute.testing.script import (
+    BrokenOff,
+    Content,
+    CutOff,
+    Failure,
+    Raw,
+    Refused,
+    Reply,
+    Request,
+    Result,
+    Script,
+    ToolCall,
+)
 
 _CHARACTERS_PER_TOKEN = 4
+_ENDINGS: dict[type, wire.Ending] = {CutOff: "cut_off", Refused: "refused", BrokenOff: "broken_off"}
 
 
 class ScriptedModel:
@@ -47,6 +60,10 @@ class ScriptedModel:
         base_url = self.url if api == "anthropic" else f"{self.url}/v1"
         roles = (f"[roles.{json.dumps(name)}]\nmodel = {json.dumps(f'scripted:{name}')}\n" for name in self.script)
         return "\n".join([f'[providers.scripted]\napi = "{api}"\nbase_url = "{base_url}"\n', *roles])
+
+    def url_for(self, name: str) -> str:
+        """Return an address at which every request goes to `name` in the script, so that it may name a real model."""
+        return f"{self.url}/as/{quote(name, safe='')}"
 
     def seen(self, model: str, task: str | None = None) -> list[Request]:
         """List the requests to one model, only for `task` if that is given."""
@@ -90,15 +107,19 @@ class _Handler(BaseHTTPRequestHandler):
         encode = next((encoder for suffix, encoder in wire.PROTOCOLS.items() if path.endswith(suffix)), None)
         if encode is None or len(sent) < length:
             return self._fail(Failure(404, "no such route"))
-        request = wire.read(json.loads(sent))
-        reply = self._reply(request)
-        if isinstance(reply, Failure):
-            return self._fail(reply)
-        text, calls = _text_and_calls(reply, request)
-        tokens = length // _CHARACTERS_PER_TOKEN, len(f"{text}{calls}") // _CHARACTERS_PER_TOKEN
-        stream = bool(request.body.get("stream"))
-        content_type = "text/event-stream" if stream else "application/json"
-        return self._respond(200, encode(wire.Answer(request.model, text, calls, *tokens), stream), content_type)
+        body, alias = json.loads(sent), re.match(r"/as/([^/]+)/", path)
+        request = wire.read(body, unquote(alias[1]) if alias else body["model"])
+        match self._reply(request):
+            case Failure() as failure:
+                return self._fail(failure)
+            case Raw() as raw:
+                return self._respond(raw.status, raw.body, raw.content_type)
+            case reply:
+                stream = bool(body.get("stream"))
+                encoded = encode(_answer(reply, request, length), stream)
+                if isinstance(reply, BrokenOff) and not stream:
+                    encoded = encoded[: len(encoded) // 2]
+                return self._respond(200, encoded, "text/event-stream" if stream else "application/json")
 
     def _fail(self, failure: Failure) -> None:
         if failure.status == 0:
@@ -122,7 +143,13 @@ class _Handler(BaseHTTPRequestHandler):
         """Turn off the base class's logging to stderr."""
 
 
-def _text_and_calls(reply: Reply, request: Request) -> tuple[str, list[ToolCall]]:
+def _answer(reply: Content | CutOff | Refused | BrokenOff, request: Request, request_bytes: int) -> wire.Answer:
+    text, calls = _text_and_calls(reply.content if isinstance(reply, CutOff | Refused | BrokenOff) else reply, request)
+    tokens = request_bytes // _CHARACTERS_PER_TOKEN, len(f"{text}{calls}") // _CHARACTERS_PER_TOKEN
+    return wire.Answer(request.body["model"], text, calls, _ENDINGS.get(type(reply), "whole"), *tokens)
+
+
+def _text_and_calls(reply: Content, request: Request) -> tuple[str, list[ToolCall]]:
     """Convert a script's reply to the text and the tool calls to send."""
     match reply:
         case str():
@@ -133,7 +160,6 @@ def _text_and_calls(reply: Reply, request: Request) -> tuple[str, list[ToolCall]
             submit = _as_offered(ToolCall("submit_result", **reply.fields), request)
             return ("", [submit]) if submit.name in request.tools else (json.dumps(reply.fields), [])
         case _:
-            assert not isinstance(reply, Failure)
             return "", [_as_offered(call, request) for call in reply]
 
 

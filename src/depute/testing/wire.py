@@ -5,11 +5,12 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 from depute.testing.script import Request, ToolCall
 
 Json = dict[str, Any]
+Ending = Literal["whole", "cut_off", "refused", "broken_off"]
 
 # Claude Code inserts this as an assistant message when it resumes a conversation.
 _FILLER = "No response requested."
@@ -24,16 +25,19 @@ class Answer:
     model: str
     text: str
     calls: Sequence[ToolCall]
+    ending: Ending
     tokens_in: int
     tokens_out: int
 
 
-def read(body: Json) -> Request:
+def read(body: Json, model: str) -> Request:
     """Parse the body of a request in any of the three protocols."""
     items = body.get("messages") or body.get("input") or []
     texts: dict[str, list[str]] = {"system": [_text(body.get("system") or body.get("instructions"))]}
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
+    # For the models that it knows, Codex lists its tools among the messages.
+    tools = [tool for holder in [body, *items] for tool in holder.get("tools") or []]
     roles = []
     for item in items:
         for role, text in _parts(item):
@@ -42,12 +46,12 @@ def read(body: Json) -> Request:
     turn_roles = [role for role in roles if role != "system"]
     last_output = texts["tool"][-1] if turn_roles[-1:] == ["tool"] else ""
     return Request(
-        model=body["model"],
+        model=model,
         prompt="\n".join(filter(None, texts["system"])),
         messages=texts.get("user", []),
         outputs=texts.get("tool", []),
         turn=sum(role == "assistant" for role, _ in groupby(roles)),
-        tools=[name for tool in body.get("tools") or [] for name in _names(tool)],
+        tools=[name for tool in tools for name in _names(tool)],
         after_result=_RECEIVED in last_output,
         body=body,
     )
@@ -56,7 +60,8 @@ def read(body: Json) -> Request:
 def _names(tool: Json) -> list[str]:
     """Return a tool's name, or for a namespace the names of its tools, each as `namespace.name`."""
     if tool.get("type") == "namespace":
-        return [f"{tool['name']}.{each['name']}" for each in tool["tools"]]
+        prefix = "" if tool["name"] == "functions" else f"{tool['name']}."
+        return [prefix + each["name"] for each in tool["tools"]]
     return [tool.get("function", tool).get("name", "")]
 
 
@@ -94,7 +99,8 @@ def chat_completions(answer: Answer, stream: bool) -> str:
         for n, call in enumerate(answer.calls)
     ]
     message = {"role": "assistant", "content": answer.text or None} | ({"tool_calls": calls} if calls else {})
-    choice = {"index": 0, "delta" if stream else "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    reasons = {"whole": "tool_calls" if calls else "stop", "cut_off": "length", "refused": "content_filter"}
+    choice = {"index": 0, "delta" if stream else "message": message, "finish_reason": reasons.get(answer.ending)}
     usage = {"prompt_tokens": answer.tokens_in, "completion_tokens": answer.tokens_out}
     completion = {
         "id": _id("chatcmpl"),
@@ -104,7 +110,8 @@ def chat_completions(answer: Answer, stream: bool) -> str:
         "choices": [choice],
         "usage": {**usage, "total_tokens": sum(usage.values())},
     }
-    return f"data: {json.dumps(completion)}\n\ndata: [DONE]\n\n" if stream else json.dumps(completion)
+    end = "" if answer.ending == "broken_off" else "data: [DONE]\n\n"
+    return f"data: {json.dumps(completion)}\n\n{end}" if stream else json.dumps(completion)
 
 
 def _function(call: ToolCall) -> Json:
@@ -116,15 +123,19 @@ def messages(answer: Answer, stream: bool) -> str:
     """Encode an answer in Anthropic's Messages protocol."""
     blocks: list[Json] = [
         {"type": "tool_use", "id": _id("toolu"), "name": call.name, "input": call.arguments} for call in answer.calls
-    ] or [{"type": "text", "text": answer.text}]
-    ending = {"stop_reason": "tool_use" if answer.calls else "end_turn", "stop_sequence": None}
+    ]
+    if answer.text:
+        blocks.append({"type": "text", "text": answer.text})
+    reasons = {"whole": "tool_use" if answer.calls else "end_turn", "cut_off": "max_tokens", "refused": "refusal"}
+    ending = {"stop_reason": reasons.get(answer.ending), "stop_sequence": None}
     usage = {"input_tokens": answer.tokens_in, "output_tokens": answer.tokens_out}
     message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": answer.model, "usage": usage}
     if not stream:
         return json.dumps({**message, **ending, "content": blocks})
     start = {"type": "message_start", "message": {**message, "content": []}}
     body = [event for index, block in enumerate(blocks) for event in _block_events(index, block)]
-    return _sse([start, *body, {"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}])
+    end: list[Json] = [{"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]
+    return _sse([start, *body] if answer.ending == "broken_off" else [start, *body, *end])
 
 
 def _block_events(index: int, block: Json) -> Iterator[Json]:
@@ -144,7 +155,11 @@ def responses(answer: Answer, stream: bool) -> str:
     text = [{"type": "output_text", "text": answer.text, "annotations": []}]
     output: list[Json] = [
         {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), **_function(call)} for call in answer.calls
-    ] or [{"type": "message", "id": _id("msg"), "role": "assistant", "status": "completed", "content": text}]
+    ]
+    if answer.text:
+        output.append(
+            {"type": "message", "id": _id("msg"), "role": "assistant", "status": "completed", "content": text}
+        )
     usage = {
         "input_tokens": answer.tokens_in,
         "output_tokens": answer.tokens_out,
@@ -154,12 +169,16 @@ def responses(answer: Answer, stream: bool) -> str:
     }
     begun = {"id": _id("resp"), "object": "response", "created_at": 1, "model": answer.model, "output": []}
     finished = begun | {"status": "completed", "output": output, "usage": usage}
+    if reason := {"cut_off": "max_output_tokens", "refused": "content_filter"}.get(answer.ending):
+        finished |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
     if not stream:
         return json.dumps(finished)
     items = [{"type": "response.output_item.done", "output_index": n, "item": item} for n, item in enumerate(output)]
-    return _sse(
-        [{"type": "response.created", "response": begun}, *items, {"type": "response.completed", "response": finished}]
+    start, end = (
+        {"type": "response.created", "response": begun},
+        {"type": f"response.{finished['status']}", "response": finished},
     )
+    return _sse([start, *items] if answer.ending == "broken_off" else [start, *items, end])
 
 
 PROTOCOLS = {"/chat/completions": chat_completions, "/messages": messages, "/responses": responses}

@@ -1,5 +1,6 @@
 """What a tool is, and how its arguments are described and checked."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
@@ -10,6 +11,16 @@ from pydantic.json_schema import GenerateJsonSchema
 from depute.journal.records import Json
 
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
+
+LONGEST_NAME = 64
+"""The longest tool name that every provider takes."""
+
+
+def offered_name(name: str, longest: int = LONGEST_NAME) -> str:
+    """A tool's name as a model is offered it. One that is too long is cut, and ends in a hash that keeps it apart."""
+    if len(name) <= longest:
+        return name
+    return f"{name[: longest - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
 class ToolError(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from depute.journal.records import ThreadRecord, Usage
-from depute.steering.formatting import dollars
+from depute.steering import formatting
 from depute.steering.run_ref import RunRef
 
 MOST_ROWS = 50
@@ -25,12 +25,7 @@ class Portion:
 
     @property
     def cost(self) -> str:
-        amount = self.usage.cost_usd
-        if amount is None:
-            return "unknown" if self.usage.requests else "no requests"
-        if any(each.usage.requests and each.usage.cost_usd is None for each in self.threads):
-            return f"{dollars(amount)} + unknown"
-        return dollars(amount)
+        return formatting.cost(self.usage) if self.usage.requests else "no requests"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import re
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import platformdirs
+from platformdirs.unix import Unix
 
 from depute.atomic_write import save
 from depute.workspace import worktree_links
@@ -49,7 +50,23 @@ class Place:
 
 
 def state_home() -> Path:
-    return platformdirs.user_state_path("depute")
+    """The folder of depute's own state: `$XDG_STATE_HOME/depute`, or `~/.local/state/depute`.
+
+    That holds on macOS too. Its usual folder has a space in its path, which breaks many Makefiles in a worktree.
+    """
+    home = Unix("depute").user_state_path
+    if sys.platform == "darwin" and not home.exists():
+        _move_in(Path.home() / "Library/Application Support/depute", home)
+    return home
+
+
+def _move_in(old: Path, new: Path) -> None:
+    """Move the state that format 1 kept on macOS. A link stays behind, because git's records hold the old path."""
+    if old.is_dir() and not old.is_symlink():
+        new.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):  # Another process has just moved it.
+            old.rename(new)
+            old.symlink_to(new)
 
 
 def claim(place: Place, git_dir: Path | None) -> str:

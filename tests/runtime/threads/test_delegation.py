@@ -256,7 +256,7 @@ def test_a_child_inherits_its_model_and_a_change_of_model_is_pointed_out(project
 
 
 def test_an_alias_and_an_effort_reach_anthropic(project):
-    project.model.script = {"claude-opus-5-5": turns("Done.")}
+    project.model.script = {"claude-opus-5-6": turns("Done.")}
     project.commit(agent("lead", model="opus", effort="low"))
     project.env |= {"ANTHROPIC_API_KEY": "dummy-key", "ANTHROPIC_BASE_URL": project.model.url}
     run(project)

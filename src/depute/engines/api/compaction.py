@@ -10,8 +10,6 @@ from depute.journal.events import Event
 THRESHOLD = 0.8
 """The share of the context window at which a thread is compacted."""
 
-CHARACTERS_PER_TOKEN = 3
-
 _PROMPT = """\
 An agent has run out of room for its history, which follows. Write the notes from which it will carry on, having \
 forgotten everything but its first and latest instructions. Keep what it was told along the way, what it found out, \
@@ -22,8 +20,3 @@ do. Be exact about names, paths and numbers. Reply with the notes alone."""
 def request(history: Sequence[Event], max_characters: int) -> list[ModelMessage]:
     """Build the request that asks the model for notes on the history, in at most about `max_characters`."""
     return [ModelRequest([SystemPromptPart(_PROMPT), UserPromptPart(recap.as_text(history, max_characters))])]
-
-
-def size(history: Sequence[Event]) -> int:
-    """Estimate how many characters of the history the model has to read."""
-    return sum(len(event.describe()) for event in recap.current_events(history))

@@ -11,7 +11,7 @@ from depute.agents.definition import CLAUDE_ALIASES
 from depute.config import FILE_NAME, Provider, Settings
 from depute.errors import UsageError
 
-DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.1-sol"}
+DEFAULTS = {"ANTHROPIC_API_KEY": f"anthropic:{CLAUDE_ALIASES['sonnet']}", "OPENAI_API_KEY": "openai:gpt-6.1-sol"}
 
 
 def choose(wanted: str | None, inherited: str | None) -> str:
@@ -75,10 +75,12 @@ def _configured_model(name: str, provider: Provider, model: str, http: AsyncClie
             model, provider=AnthropicProvider(base_url=provider.base_url, api_key=key, http_client=http)
         )
 
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
+
+    from depute.engines.api.chat_model import ForgivingChatModel
 
     endpoint = OpenAIProvider(base_url=provider.base_url, api_key=key, http_client=http)
     if provider.api == "openai-chat":
-        return OpenAIChatModel(model, provider=endpoint)
+        return ForgivingChatModel(model, provider=endpoint)
     return OpenAIResponsesModel(model, provider=endpoint)

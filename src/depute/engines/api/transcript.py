@@ -1,9 +1,7 @@
-"""Converts a thread's events to a model's messages, and a model's response to a `Reply` event."""
+"""Converts a thread's events to the messages that its model is sent."""
 
-import json
 from collections.abc import Sequence
 
-from pydantic import TypeAdapter
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -11,22 +9,18 @@ from pydantic_ai.messages import (
     ModelResponse,
     SystemPromptPart,
     TextPart,
-    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
 
-from depute.engines.api.compaction import CHARACTERS_PER_TOKEN
+from depute.engines.api.replies import RESPONSE
 from depute.engines.engine import RESULT_TOOL
+from depute.engines.pricing import CHARACTERS_PER_TOKEN
 from depute.journal.events import Call, Event, Message, Reply, Restarted, ThreadEnded, ToolResult
-from depute.journal.records import Json, Usage
-from depute.text import storable
 
-_RESPONSE = TypeAdapter(ModelResponse)
-
-# The provider URL and name of each model with no known price. A failed lookup scans the whole price list.
-_UNPRICED: set[tuple[str | None, str | None]] = set()
+NO_REPLY = "(No reply.)"
+"""Stands for a blank or refused reply, because providers refuse a history that has a blank turn."""
 
 
 class Transcript:
@@ -38,10 +32,12 @@ class Transcript:
     def __init__(self, prompt: str) -> None:
         self.reply: Reply | None = None
         """The model's last reply, unless the thread has been compacted since."""
-        self.cut_off = False
+        self.has_ended = False
         """Whether the thread was ended after `reply`. That reply's unfinished tool calls are not run again."""
         self.new_messages: list[str] = []
         """The messages that the thread has received since `reply`."""
+        self.call_ids: set[str] = set()
+        """The provider's ids of all the thread's tool calls."""
         self._sent_messages: list[ModelMessage] = []
         self._system_parts: list[ModelRequestPart] = [SystemPromptPart(prompt)]
         self._calls: list[tuple[Call, ToolCallPart]] = []
@@ -65,7 +61,7 @@ class Transcript:
         for event in history[self._events_read :]:
             match event:
                 case ThreadEnded():
-                    self.cut_off = True
+                    self.has_ended = True
                 case Message():
                     self.new_messages.append(event.text)
                     if event.key or not self._instructions:
@@ -76,7 +72,7 @@ class Transcript:
                     self._unsent_characters += len(event.output)
                 case Reply(compacts=True):
                     self._restart(event.text)
-                case Reply():
+                case Reply(native=dict()):  # One without it is an unfinished piece of a compaction.
                     self._add_reply(event)
                 case _:
                     pass
@@ -95,12 +91,15 @@ class Transcript:
         ]
 
     def _add_reply(self, reply: Reply) -> None:
-        response = _RESPONSE.validate_python(reply.native)
+        response = RESPONSE.validate_python(reply.native)
+        if reply.ending != "whole" and not (response.tool_calls or (response.text or "").strip()):
+            response = ModelResponse([TextPart(NO_REPLY)])
+        self.call_ids.update(part.tool_call_id for part in response.tool_calls)
         self._sent_messages = [*self.messages(), response]
         self._calls = list(zip(reply.calls, response.tool_calls, strict=True))
         self._system_parts, self._results, self.new_messages, self._unsent_characters = [], {}, [], 0
         self.reply = reply
-        self.cut_off = False
+        self.has_ended = False
 
     def _restart(self, notes: str) -> None:
         """Start again after a compaction, with only the notes and the first and latest instructions."""
@@ -118,46 +117,3 @@ class Transcript:
 
 def _unanswered(call: Call) -> str:
     return "Received." if call.name == RESULT_TOOL else "Error: this call was cut off, and may have partly run."
-
-
-def reply_from(response: ModelResponse, position: int, seconds: float) -> Reply:
-    """Convert a model's response to a `Reply`. `position` is the history's length, which makes call ids unique."""
-    for part in response.parts:
-        if isinstance(part, ToolCallPart):
-            part.args = storable(part.args)
-        elif isinstance(part, TextPart | ThinkingPart):
-            part.content = storable(part.content)
-    # Calls get ids of our own, because some servers repeat theirs.
-    calls = [
-        Call(id=f"{position}.{index}", name=part.tool_name, arguments=_arguments(part))
-        for index, part in enumerate(response.tool_calls, 1)
-    ]
-    usage = Usage(1, response.usage.input_tokens, response.usage.output_tokens, _cost(response))
-    native = _RESPONSE.dump_python(response, mode="json", exclude_none=True, exclude={"usage"})
-    return Reply(text=response.text or "", calls=calls, usage=usage, seconds=seconds, native=native)
-
-
-def _arguments(part: ToolCallPart) -> Json | str:
-    """Return a call's arguments as an object, or as the raw string if they are not a storable JSON object."""
-    if not isinstance(part.args, str):
-        return part.args or {}
-    try:
-        arguments: Json = json.loads(part.args or "{}")
-        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()  # Raises if the value can't be stored.
-    except ValueError:
-        return part.args
-    return arguments if isinstance(arguments, dict) else part.args
-
-
-def _cost(response: ModelResponse) -> float | None:
-    if response.usage.cost is not None:
-        return float(response.usage.cost)
-    if (model := (response.provider_url, response.model_name)) in _UNPRICED:
-        return None
-    try:
-        return float(response.cost().total_price)
-    except LookupError:
-        _UNPRICED.add(model)
-        return None
-    except ValueError:  # The provider reported no usage.
-        return None

@@ -5,14 +5,18 @@ from typing import Any
 
 import acp
 from acp import schema
+from acp.connection import StreamEvent
 
 from depute.config import Settings
+from depute.engines import endings
 from depute.engines.engine import Capabilities, Conversation
-from depute.engines.programs import bridge, failures, pricing
+from depute.engines.pricing import Tokens
+from depute.engines.programs import bridge
 from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
-from depute.journal.events import Call, Noted
-from depute.journal.records import Json, Usage
+from depute.journal.events import Noted
+from depute.journal.records import Json
+from depute.tools.arguments import call_of
 from depute.workspace.processes.program import Program
 
 # For each ACP tool kind, the depute tools that do the same job.
@@ -48,9 +52,9 @@ class Acp(ProgramEngine):
 
     async def run_program(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
-        client: Any = _Client(turn, endpoint.model if self.payer(turn.thread.model).billed else None)
+        client: Any = _Client(turn)
         async with turn.start(self.argv(endpoint), self.environment(endpoint, turn.thread)) as running:
-            agent = acp.connect_to_agent(client, running.input, running.output)
+            agent = acp.connect_to_agent(client, running.input, running.output, observers=[client.note_usage])
             try:
                 return await self._prompt(agent, client, turn, endpoint)
             except acp.RequestError as error:
@@ -85,7 +89,7 @@ class Acp(ProgramEngine):
     def _failure(self, error: acp.RequestError) -> BaseException:
         login = f"Log in with {self.command[0]} itself, or give it a key under [engines.{self.name}] env."
         text = f"{error} {json.dumps(error.data) if error.data else ''}"
-        return failures.classify(self.name, text, login, 401 if error.code == _AUTH_REQUIRED else None)
+        return endings.of_error(self.name, text, login, 401 if error.code == _AUTH_REQUIRED else None)
 
 
 async def _load_session(agent: Any, handshake: schema.InitializeResponse, session: str, session_options: Json) -> Any:
@@ -120,11 +124,12 @@ class _Client:
     It offers no files and no terminal, because the program works directly in the thread's folder.
     """
 
-    def __init__(self, turn: Turn, billed_model: str | None) -> None:
+    def __init__(self, turn: Turn) -> None:
         self.is_recording = False
         """Whether updates are recorded. False while a session loads, because loading replays its old messages."""
         self._turn = turn
-        self._billed_model = billed_model
+        self._tokens: Tokens | None = None
+        self._totals = turn.totals
         self._text_chunks: list[str] = []
         self._calls: dict[str, Json] = {}
         self._recorded_calls: set[str] = set()
@@ -167,9 +172,23 @@ class _Client:
     async def finish(self, ended: schema.PromptResponse) -> str:
         """Record the program's final message with the turn's usage, and return the message."""
         text = "".join(self._text_chunks)
-        tokens = (ended.usage.input_tokens, ended.usage.output_tokens) if ended.usage else (0, 0)
-        await self._turn.record_reply(text, [], pricing.usage(self._billed_model, 1, *tokens))
+        if self._tokens:
+            await self._turn.record_last_reply(text, ended.stop_reason, self._tokens, self._totals)
+        else:
+            await self._turn.record_uncounted_reply(text, [], ended.stop_reason)
         return text
+
+    def note_usage(self, event: StreamEvent) -> None:
+        """Take token counts from the raw messages. ACP has not settled where they go, and its SDK drops one place."""
+        match event.message:
+            case {"result": {"stopReason": _, "usage": {"inputTokens": int(sent), "outputTokens": int(received)}}}:
+                self._tokens = Tokens(sent, received)
+            case {"params": {"update": {"cumulativeUsage": dict(totals)}}} if self.is_recording:
+                names = ("inputTokens", "outputTokens")
+                self._totals = {name: totals.get(name) or 0 for name in names}
+                self._tokens = Tokens(*(max(self._totals[name] - self._turn.totals.get(name, 0), 0) for name in names))
+            case _:
+                pass
 
     def _is_bridged(self, call: Json) -> bool:
         return call.get("kind", "other") == "other" and bridge.is_titled(call["name"], self._turn.bridged)
@@ -187,7 +206,5 @@ class _Client:
         if (key := call["tool_call_id"]) not in self._recorded_calls:
             self._recorded_calls.add(key)
             text, self._text_chunks = "".join(self._text_chunks), []
-            event_call = Call(
-                id=key, name=call["name"], arguments=call.get("raw_input") or {"title": call.get("title")}
-            )
-            await self._turn.record_reply(text, [event_call], Usage(requests=1))
+            event_call = call_of(key, call["name"], call.get("raw_input") or {"title": call.get("title")})
+            await self._turn.record_uncounted_reply(text, [event_call])

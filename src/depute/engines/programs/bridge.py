@@ -19,6 +19,7 @@ from mcp.shared.message import SessionMessage
 from depute.concurrency import stop
 from depute.journal.records import Json
 from depute.tools import Tool, ToolError
+from depute.tools.tool import LONGEST_NAME, offered_name
 from depute.workspace.processes.program import LONGEST_LINE
 
 NAME = "depute"
@@ -52,6 +53,11 @@ async def serving(tools: Sequence[Tool], call: Caller, folder: Path) -> AsyncIte
         await stop(*sessions)
 
 
+def name_of(tool: Tool) -> str:
+    """A tool's name on the bridge. It leaves room for the prefix that programs add."""
+    return offered_name(tool.name, LONGEST_NAME - len(f"mcp__{NAME}__"))
+
+
 def is_titled(title: str, tools: Sequence[str]) -> bool:
     """Whether a program's title for a tool call names one of the bridge's tools.
 
@@ -62,12 +68,14 @@ def is_titled(title: str, tools: Sequence[str]) -> bool:
 
 
 def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:
+    names = {name_of(tool): tool.name for tool in tools}
+
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_as_mcp_tool(tool) for tool in tools])
 
     async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            output, failed = await call(request.name, request.arguments or {}), False
+            output, failed = await call(names.get(request.name, request.name), request.arguments or {}), False
         except ToolError as error:
             output, failed = str(error), True
         return types.CallToolResult(content=[types.TextContent(text=output)], is_error=failed)
@@ -78,7 +86,7 @@ def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:
 def _as_mcp_tool(tool: Tool) -> types.Tool:
     # Claude Code runs tool calls in parallel only if the tools are marked read-only.
     hints = types.ToolAnnotations(read_only_hint=True) if tool.delegates else None
-    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints)
+    return types.Tool(name=name_of(tool), description=tool.description, input_schema=tool.schema, annotations=hints)
 
 
 @asynccontextmanager

@@ -6,35 +6,28 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from depute.agents.definition import CLAUDE_ALIASES
+from depute.config import Settings
 from depute.engines import payers
 from depute.engines.engine import Capabilities, Conversation
 from depute.engines.payers import Payer
 from depute.engines.programs import bridge
+from depute.engines.programs.claude_login import CLOUDS, SECRETS, ClaudeLogin
 from depute.engines.programs.claude_stream import BRIDGED_PREFIX, LOGIN_ADVICE, EventRecorder
 from depute.engines.programs.engine import Endpoint, EngineTool, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.tools import Tool
+from depute.tools import Tool, ToolError
+from depute.tools.files import Write
+from depute.workspace.processes.shell import Shell
+from depute.workspace.secrets.secret_values import is_secret_name
 
 NATIVE = ("Read", "Write", "Edit", "Glob", "Grep", "Bash")
 
 _PERMISSION = "permission"
-_SECRETS = ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_FOUNDRY_API_KEY")
-_CLOUD_VARIABLES = {
-    "CLAUDE_CODE_USE_BEDROCK": "AWS_*",
-    "CLAUDE_CODE_USE_VERTEX": "GOOGLE_*",
-    "CLAUDE_CODE_USE_FOUNDRY": "AZURE_*",
-}
-
-_CLOUD_LOGINS = {
-    "CLAUDE_CODE_USE_BEDROCK": "~/.aws",
-    "CLAUDE_CODE_USE_VERTEX": "$XDG_CONFIG_HOME/gcloud $GOOGLE_APPLICATION_CREDENTIALS",
-    "CLAUDE_CODE_USE_FOUNDRY": "~/.azure",
-}
-
 _DEFAULT_VARIABLES = {
     "CLAUDE_CODE_MAX_RETRIES": "2",  # By default Claude Code retries even a bad key for three minutes.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -55,27 +48,25 @@ class ClaudeCode(ProgramEngine):
     program = "claude"
     protocol = "anthropic"
 
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self._login = ClaudeLogin(self.options.env.get("CLAUDE_CONFIG_DIR"))
+        self._recorders: WeakKeyDictionary[Conversation, EventRecorder] = WeakKeyDictionary()
+
     @property
-    def login_variables(self) -> Sequence[str]:
-        own = "CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_* CLAUDE_CODE_CLIENT_* CLAUDE_CODE_DISABLE_* DISABLE_* CLOUD_ML_REGION"
-        anthropic = "ANTHROPIC_*_URL ANTHROPIC_*MODEL ANTHROPIC_CUSTOM_HEADERS ANTHROPIC_VERTEX_* ANTHROPIC_FOUNDRY_*"
-        return [
-            *own.split(),
-            *anthropic.split(),
-            *_SECRETS,
-            *(_CLOUD_VARIABLES[switch] for switch in self._cloud_switches),
-        ]
+    def login_environment(self) -> dict[str, str]:
+        return self._login.variables
 
     @property
     def login_paths(self) -> Sequence[str]:
-        return [path for switch in self._cloud_switches for path in _CLOUD_LOGINS[switch].split()]
+        return self._login.paths
 
     def full_name(self, model: str) -> str:
         return CLAUDE_ALIASES.get(model.casefold(), model)
 
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
-        if endpoint.key or self._cloud_switches or not (key := os.environ.get("ANTHROPIC_API_KEY")):
+        if endpoint.key or self._login.clouds or not (key := os.environ.get("ANTHROPIC_API_KEY")):
             return endpoint
         return replace(endpoint, key=key, payer=payers.of_standard_provider("anthropic"))
 
@@ -84,8 +75,8 @@ class ClaudeCode(ProgramEngine):
         status = self._login_status or {}
         if (cloud := status.get("apiProvider", "firstParty")) != "firstParty":
             return Payer(f"billed to your {cloud} account")
-        if os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-            return payers.key_in("ANTHROPIC_AUTH_TOKEN", os.environ.get("ANTHROPIC_BASE_URL"))
+        if (variables := self._login.variables).get("ANTHROPIC_AUTH_TOKEN"):
+            return payers.key_in("ANTHROPIC_AUTH_TOKEN", variables.get("ANTHROPIC_BASE_URL"))
         if status.get("apiKeySource"):
             return Payer("billed to the key that Claude Code is set up with")
         return Payer("on your Claude subscription", billed=False)
@@ -99,24 +90,28 @@ class ClaudeCode(ProgramEngine):
         return [name for name in native if name != "Bash" or self.may_use_own_shell]
 
     def bridged_tools(self, thread: Conversation) -> list[Tool]:
-        tools = super().bridged_tools(thread)
-        if self._confirmed_tools(thread):
-            tools.append(EngineTool(_PERMISSION, "Not for the model.", {"type": "object"}))
-        return tools
+        return [*super().bridged_tools(thread), EngineTool(_PERMISSION, "Not for the model.", {"type": "object"})]
 
     async def answer_call(self, turn: Turn, name: str, arguments: Json) -> str:
         if name != _PERMISSION:
             return await turn.call(name, arguments)
-        if arguments.get("tool_name") in self._confirmed_tools(turn.thread):
-            await turn.take_over(arguments["tool_name"], arguments.get("input", {}))
+        tool, given = arguments.get("tool_name", ""), arguments.get("input", {})
+        # Claude Code starts a call while the rest of its reply is still coming, and that may end in a refusal.
+        await self._recorders[turn.thread].wait_until_cleared(arguments.get("tool_use_id", ""))
+        if tool in self._confirmed_tools(turn.thread):
+            await turn.take_over(tool, given)
+        if _is_allowed(turn.thread.shell, tool, given):
+            return json.dumps({"behavior": "allow", "updatedInput": given})
         return json.dumps({"behavior": "deny", "message": "That is outside your folder or your tools."})
 
     async def run_program(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
-        recorder = EventRecorder(turn, self.name, self.payer(turn.thread.model).billed)
+        recorder = self._recorders[turn.thread] = EventRecorder(turn, self.name)
         env = _DEFAULT_VARIABLES | self.environment(endpoint, turn.thread) | _endpoint_variables(endpoint)
         # Claude Code's Bash tool sources this file before each command.
-        env["CLAUDE_ENV_FILE"] = str(turn.write_file("env.sh", f"unset {' '.join(_SECRETS)} ANTHROPIC_API_KEY\n"))
+        withheld = self.login_environment.keys() - turn.thread.shell.environment.variables.keys()
+        secrets = [*SECRETS, "ANTHROPIC_API_KEY", *filter(is_secret_name, withheld)]
+        env["CLAUDE_ENV_FILE"] = str(turn.write_file("env.sh", f"unset {shlex.join(secrets)}\n"))
         # Claude Code has its own timeout for commands. This is the highest timeout that an agent may ask for.
         env.setdefault("BASH_MAX_TIMEOUT_MS", str(int(self.settings.limits.command_seconds * 1000)))
         async with turn.start(self._arguments(turn, endpoint), env) as running:
@@ -129,11 +124,6 @@ class ClaudeCode(ProgramEngine):
             finally:
                 await recorder.flush()
             raise turn.crash_error(running)
-
-    @property
-    def _cloud_switches(self) -> list[str]:
-        """The variables that are set to send Claude Code's requests to a cloud provider."""
-        return [switch for switch in _CLOUD_VARIABLES if os.environ.get(switch, "0") not in ("", "0")]
 
     @cached_property
     def _login_status(self) -> Json | None:
@@ -157,17 +147,15 @@ class ClaudeCode(ProgramEngine):
         servers = {}
         if turn.bridge:
             servers[bridge.NAME] = {"command": turn.bridge[0], "args": turn.bridge[1:], "alwaysLoad": True}
-        confirmed = self._confirmed_tools(thread)
         flags = {
             "output-format": "stream-json",
             "system-prompt-file": turn.write_file("prompt.md", thread.prompt),
             "tools": ",".join(tools),
             "mcp-config": turn.write_file("mcp.json", json.dumps({"mcpServers": servers})),
             "settings": turn.write_file("settings.json", json.dumps(self._settings(turn, endpoint, tools))),
-            # The user's settings are always read, as they may hold the login. The repository's may hold hooks.
-            "setting-sources": "user,project,local" if options.project_hooks else "user",
-            "permission-mode": "default" if confirmed else "dontAsk",
-            "permission-prompt-tool": f"{BRIDGED_PREFIX}{_PERMISSION}" if confirmed else None,
+            "setting-sources": "project,local" if options.project_hooks else "",
+            "permission-mode": "default",
+            "permission-prompt-tool": f"{BRIDGED_PREFIX}{_PERMISSION}",
             "model": endpoint.model,
             "effort": thread.agent.effort,
             "resume": turn.session,
@@ -180,13 +168,13 @@ class ClaudeCode(ProgramEngine):
         ]
 
     def _settings(self, turn: Turn, endpoint: Endpoint, tools: list[str]) -> Json:
-        # Reading inside the folder needs no rule, and one rule covers both Write and Edit.
-        rules = {"Bash": "Bash", "Agent": "Agent", "Write": "Edit(./**)", "Edit": "Edit(./**)"}
-        allow = [f"mcp__{bridge.NAME}", *(rules[tool] for tool in tools if tool in rules)]
+        # Reading inside the folder needs no rule. Each call that can change something is put to `answer_call`.
+        asked = [f"mcp__{bridge.NAME}", "Bash", "Write", "Edit", *self._confirmed_tools(turn.thread)]
+        allow = ["Agent"]
         if "Read" in tools and (outputs := turn.thread.shell.outputs):
             allow.append(f"Read(/{outputs.folder}/**)")
-        settings: Json = {
-            "permissions": {"allow": allow, "ask": self._confirmed_tools(turn.thread)},
+        settings = self._login.settings | {
+            "permissions": {"allow": allow, "ask": asked},
             "env": _endpoint_variables(endpoint),
         }
         if endpoint.key:  # Pass the key in a file: every command would see an environment variable.
@@ -194,9 +182,23 @@ class ClaudeCode(ProgramEngine):
         return settings
 
 
+def _is_allowed(shell: Shell, tool: str, arguments: Json) -> bool:
+    """Whether a call may run. A write follows the rule of depute's own Write, not Claude Code's protected names."""
+    if tool not in ("Write", "Edit"):
+        return tool == "Bash" or tool.startswith(BRIDGED_PREFIX)
+    try:
+        path = Write(shell.folder.resolve(), shell.bounds, shell.before_replacing).writable(
+            str(arguments.get("file_path"))
+        )
+    except ToolError:
+        return False
+    shell.before_replacing(path)
+    return True
+
+
 def _endpoint_variables(endpoint: Endpoint) -> dict[str, str]:
     """Return the variables that point Claude Code at a provider's address, and that blank the user's own login."""
     if not endpoint.base_url or endpoint.base_url == os.environ.get("ANTHROPIC_BASE_URL"):
         return {}
-    blanked = dict.fromkeys([*_SECRETS, *_CLOUD_VARIABLES, "ANTHROPIC_CUSTOM_HEADERS"], "")
+    blanked = dict.fromkeys([*SECRETS, *CLOUDS, "ANTHROPIC_API_KEY", "ANTHROPIC_CUSTOM_HEADERS"], "")
     return {"ANTHROPIC_BASE_URL": endpoint.base_url} | blanked

@@ -1,12 +1,17 @@
 """Translates Claude Code's stream of JSON events into a thread's events."""
 
+import asyncio
 import time
+from collections import defaultdict
 
-from depute.engines.engine import Outage
-from depute.engines.programs import bridge, failures, pricing
+from depute.engines import endings
+from depute.engines.endings import Outage
+from depute.engines.pricing import Tokens
+from depute.engines.programs import bridge
 from depute.engines.programs.turn import Turn
-from depute.journal.events import Call, Noted
+from depute.journal.events import Noted
 from depute.journal.records import Json
+from depute.tools.arguments import call_of
 
 BRIDGED_PREFIX = f"mcp__{bridge.NAME}__"
 LOGIN_ADVICE = "Run `claude auth login`, or export a valid key."
@@ -18,14 +23,16 @@ class EventRecorder:
     Usage is counted reply by reply, because the totals in Claude Code's result include earlier turns.
     """
 
-    def __init__(self, turn: Turn, engine: str, billed: bool) -> None:
+    def __init__(self, turn: Turn, engine: str) -> None:
         self._turn = turn
         self._engine = engine
-        self._billed = billed
         self._message: Json | None = None
         self._blocks: list[Json] = []
         self._tool_names: dict[str, str] = {}
         self._resets_at: float | None = None
+        self._last_reply = ("", "")
+        """The text of the latest reply, and the reason why it stopped."""
+        self._calls_cleared: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     async def handle(self, event: Json) -> None:
         match event:
@@ -35,22 +42,28 @@ class EventRecorder:
                     raise Outage("broken", "it could not connect to depute's tools")
             case {"type": "system", "subtype": "api_retry"}:
                 self._handle_retry(event)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}}:
-                self._resets_at = resets_at
-            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}} if self._message:
-                self._message["usage"] |= {name: value for name, value in usage.items() if value}
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                # A subscription that is used up goes on working if extra usage is allowed.
+                has_extra = str(limit.get("overageStatus")).startswith("allowed")
+                self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" and not has_extra else None
+            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
                 await self.flush()
+                self._message = message
+            case {"type": "stream_event", "event": {"type": "message_delta"} as delta} if self._message:
+                self._message["usage"] |= {name: value for name, value in delta.get("usage", {}).items() if value}
+                await self._end_reply(self._message | delta.get("delta", {}))
             case {"type": "assistant", "message": message} if (
                 "error" not in event and message["model"] != "<synthetic>"
             ):
-                if self._message and self._message["id"] != message["id"]:
-                    await self.flush()
-                self._message = message
-                self._blocks += message["content"]
+                await self._collect(message, is_subagents=bool(event.get("parent_tool_use_id")))
             case {"type": "user", "message": {"content": [*blocks]}}:
                 await self._record_tool_results(blocks)
             case _:
                 pass
+
+    async def wait_until_cleared(self, call: str) -> None:
+        """Wait until the reply that made this tool call has ended, and was not refused."""
+        await self._calls_cleared[call].wait()
 
     async def flush(self) -> None:
         """Record the assistant message collected so far as a reply."""
@@ -60,18 +73,39 @@ class EventRecorder:
         self._message, self._blocks = None, []
         uses = [block for block in blocks if block["type"] == "tool_use"]
         self._tool_names |= {use["id"]: use["name"] for use in uses}
-        calls = [
-            Call(id=use["id"], name=use["name"].removeprefix(BRIDGED_PREFIX), arguments=use["input"]) for use in uses
-        ]
+        calls = [call_of(use["id"], use["name"].removeprefix(BRIDGED_PREFIX), use["input"]) for use in uses]
         uncached, received, cached, written = (
             message["usage"].get(f"{kind}_tokens") or 0
             for kind in ("input", "output", "cache_read_input", "cache_creation_input")
         )
-        model = message["model"] if self._billed else None
-        usage = pricing.usage(model, 1, uncached + cached + written, received, cached, written)
-        await self._turn.record_reply(
-            "\n".join(block["text"] for block in blocks if block["type"] == "text"), calls, usage
+        usage = self._turn.tariff.usage(
+            Tokens(uncached + cached + written, received, cached, written), message["model"]
         )
+        text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
+        if blocks or message.get("stop_reason"):
+            self._last_reply = text, message.get("stop_reason") or ""
+            await self._turn.record_reply(text, calls, usage, message.get("stop_reason"))
+        else:
+            await self._turn.thread.record_lost_request("its stream broke off", usage)
+
+    async def _collect(self, message: Json, is_subagents: bool) -> None:
+        """Add a part of an assistant message to the reply that it belongs to."""
+        if self._message and self._message["id"] != message["id"]:
+            await self.flush()
+        self._message = message
+        self._blocks += message["content"]
+        if message.get("stop_reason") or is_subagents:  # Such a message is not streamed, so no event will end it.
+            await self._end_reply(message)
+
+    async def _end_reply(self, message: Json) -> None:
+        """Record a reply that has ended, and let its calls run. If it was refused, raise `Refusal` instead."""
+        self._message, calls = message, [block["id"] for block in self._blocks if block["type"] == "tool_use"]
+        await self.flush()
+        if message.get("stop_reason") == "refusal":
+            explanation = (message.get("stop_details") or {}).get("explanation")
+            raise endings.Refusal(message["model"], explanation or self._last_reply[0])
+        for call in calls:
+            self._calls_cleared[call].set()
 
     async def finish(self, result: Json) -> str | None:
         """Return the final text of a `result` event, or None if the session was lost. Raises if the turn failed."""
@@ -83,9 +117,12 @@ class EventRecorder:
         if self._turn.session and "No conversation found" in text:
             await self._turn.record_session(None)
             return None
-        if self._resets_at:
+        status = result.get("api_error_status")
+        if self._last_reply[1] == "max_tokens" and "output token maximum" in text:
+            return self._last_reply[0]
+        if self._resets_at and status in (None, 429):
             raise Outage("limited", text, self._resets_at - time.time())
-        raise failures.classify(self._engine, text, LOGIN_ADVICE, result.get("api_error_status"))
+        raise endings.of_error(self._engine, text, LOGIN_ADVICE, status)
 
     def _handle_retry(self, event: Json) -> None:
         """Leave a short retry to Claude Code. Raise `Outage` for a long one, so that the whole run waits."""

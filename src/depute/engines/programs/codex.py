@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from depute.engines import payers
-from depute.engines.engine import Capabilities, Conversation
+from depute.engines.engine import DEFAULT_MODEL, Capabilities, Conversation
 from depute.engines.payers import Payer
 from depute.engines.programs import bridge
 from depute.engines.programs.codex_stream import LOGIN_ADVICE, EventRecorder
@@ -17,7 +17,9 @@ from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
-from depute.workspace.sandbox import sandbox_choice
+from depute.workspace import known_paths
+from depute.workspace.processes.shell import Shell
+from depute.workspace.sandbox import caches, sandbox_choice
 
 _KEY_VARIABLE = "DEPUTE_PROVIDER_KEY"
 _WEEK_SECONDS = 7 * 86400
@@ -69,9 +71,12 @@ class Codex(ProgramEngine):
         if not endpoint.key and not self._has_login:
             raise UsageError(f"Codex is not logged in. {LOGIN_ADVICE}")
         if (endpoint.payer or self.login).billed and not self._model(endpoint):
-            self.warnings.append("Codex does not say which model it chose, so cost_usd can't count it. Set a model.")
+            self.warnings.append("Codex does not say which model it chose, so its cost is an estimate. Set a model.")
         if self.settings.sandbox == "auto" and sandbox_choice.why_none(self.settings) and not self._sandbox_works:
             self.warnings.append("Codex's own sandbox does not start on this machine, so its commands run without it.")
+
+    def priced_model(self, model: str) -> str:
+        return self._model(Endpoint()) or model if model == DEFAULT_MODEL else model
 
     def native_tools(self, thread: Conversation) -> list[str]:
         """Let Codex use its own shell, unless Bash calls need a person's approval: `codex exec` can't ask for it."""
@@ -83,22 +88,19 @@ class Codex(ProgramEngine):
         env = self.environment(endpoint, turn.thread)
         if endpoint.key:
             env[_KEY_VARIABLE] = endpoint.key
-        recorder = EventRecorder(
-            turn, self.name, self._model(endpoint) if self.payer(turn.thread.model).billed else None
-        )
+        recorder = EventRecorder(turn, self.name)
         async with turn.start(self._arguments(turn, endpoint), env) as running:
             async for event in turn.events(running):
-                await recorder.handle(event)
-                if event.get("type") == "turn.completed":
+                if (final_text := await recorder.handle(event)) is not None:
                     await turn.wait_for_exit(running)
-                    return recorder.last_message
+                    return final_text
             if turn.session and "no rollout found" in running.complaints():
                 await turn.record_session(None)
                 return None
             raise turn.crash_error(running)
 
     def _arguments(self, turn: Turn, endpoint: Endpoint) -> list[str]:
-        flags = ["--json", "--skip-git-repo-check"]
+        flags = ["--json", "--skip-git-repo-check", "--ignore-rules"]
         for key, value in self._settings(turn, endpoint).items():
             flags += ["-c", f"{key}={_toml(value)}"]
         if turn.session:
@@ -147,6 +149,11 @@ class Codex(ProgramEngine):
         wanted = thread.shell.sandbox is None and self.settings.sandbox != "off"
         return "workspace-write" if wanted and self._sandbox_works else "danger-full-access"
 
+    def _effort(self, thread: Conversation) -> str:
+        """The agent's effort, or else the user's. Codex's own default is "low", which is for a person who waits."""
+        effort = thread.agent.effort or self._user_settings.get("model_reasoning_effort", "medium")
+        return "xhigh" if effort == "max" else str(effort)
+
     def _settings(self, turn: Turn, endpoint: Endpoint) -> Json:
         thread, options = turn.thread, self.options
         has_shell = bool(self.native_tools(thread))
@@ -154,20 +161,25 @@ class Codex(ProgramEngine):
         features = dict.fromkeys(_FEATURES_OFF.split(), False) | switches | {"multi_agent_v2": False}
         settings: Json = {
             "model": endpoint.model,
-            "model_reasoning_effort": "xhigh" if thread.agent.effort == "max" else thread.agent.effort,
+            "model_reasoning_effort": self._effort(thread),
             "model_instructions_file": str(
                 turn.write_file("prompt.md", thread.prompt or "Do the job that you are given.")
             ),
             "project_doc_max_bytes": 0,  # The prompt already has the role's part of AGENTS.md.
+            "developer_instructions": "",
+            "notify": [],
             "approval_policy": "never",
             "sandbox_mode": self._sandbox_mode(thread) if has_shell else "read-only",
             "sandbox_workspace_write.network_access": self.settings.workspace.network,
+            "sandbox_workspace_write.writable_roots": _writable_outside(thread.shell),
             "shell_environment_policy.exclude": [_KEY_VARIABLE, *self._user_key_variables],
             "web_search": "disabled",
             "analytics.enabled": False,
             "agents.enabled": options.subagents,
             "skills.include_instructions": False,
             "tools.experimental_request_user_input.enabled": False,
+            # For the models that it knows, Codex would otherwise hide these tools behind one that runs JavaScript.
+            "features.code_mode.direct_only_tool_namespaces": [f"mcp__{bridge.NAME}", "functions"],
             **{f"features.{name}": on for name, on in features.items()},
             **{f"mcp_servers.{name}.enabled": False for name in self._user_settings.get("mcp_servers", {})},
         }
@@ -190,6 +202,16 @@ class Codex(ProgramEngine):
             retries = {"request_max_retries": 1, "stream_max_retries": 0}
             settings |= {"model_provider": "depute", "model_providers.depute": provider | address | retries}
         return {key: value for key, value in settings.items() if value is not None}
+
+
+def _writable_outside(shell: Shell) -> list[str]:
+    """The folders that Codex's own sandbox must open beside the working folder: `writable`, and tools' caches."""
+    if shell.sandbox:
+        return []
+    granted = [path for path, rule in shell.bounds.rules.items() if rule == "write"]
+    env = shell.environment.variables
+    cached = [*(path for path, _ in caches.of_installed_tools(env)), *known_paths.paths_of("~/Library/Caches", env)]
+    return [str(path) for path in [*granted, *cached] if path.is_dir() and path.name != ".git"]
 
 
 def _toml(value: object) -> str:

@@ -1,5 +1,6 @@
 """The base class of the engines that drive an agent program."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,13 +17,15 @@ from typing import ClassVar
 from depute.agents.definition import CLAUDE_ALIASES
 from depute.config import FILE_NAME, EngineSettings, Provider, Settings
 from depute.engines import payers
+from depute.engines.endings import BadLogin, TooLong
 from depute.engines.engine import DEFAULT_MODEL, RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
 from depute.engines.payers import Payer
+from depute.engines.pricing import Tariff
 from depute.engines.programs import bridge, state
 from depute.engines.programs.session_state import SessionState
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
-from depute.journal.events import TurnEnded
+from depute.journal.events import SessionOpened, TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
 from depute.variables import expand
@@ -35,6 +38,9 @@ _STANDARD_PROVIDERS = {
     "anthropic": Provider(api="anthropic", api_key_env="ANTHROPIC_API_KEY"),
     "openai": Provider(api="openai-responses", api_key_env="OPENAI_API_KEY"),
 }
+
+_LOGIN_PAUSES = (1, 3)
+"""The seconds before each further try of a program whose own login was refused."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,11 @@ class ProgramEngine(ABC):
     def login_variables(self) -> Sequence[str]:
         """Glob patterns of the environment variables that the program's login needs."""
         return ()
+
+    @property
+    def login_environment(self) -> dict[str, str]:
+        """The variables that the program's login needs, with their values."""
+        return environment.matching(self.login_variables)
 
     @property
     def login(self) -> Payer:
@@ -151,7 +162,7 @@ class ProgramEngine(ABC):
                 return session_state.answer
             async with thread.permit():
                 pass  # The program makes its own requests, and each is counted when its reply is recorded.
-            final_text = await self._run_turn(thread, session_state)
+            final_text = await self._run_turn_or_recover(thread, session_state)
             if final_text is not None and not SessionState(thread.history).pending:
                 await thread.record(TurnEnded(text=final_text))
 
@@ -160,6 +171,10 @@ class ProgramEngine(ABC):
 
     def full_name(self, model: str) -> str:
         """Expand a model's alias to the name that a provider knows."""
+        return model
+
+    def priced_model(self, model: str) -> str:
+        """The name by which to price a model that `probe` returned."""
         return model
 
     def endpoint(self, model: str) -> Endpoint:
@@ -175,7 +190,7 @@ class ProgramEngine(ABC):
     def environment(self, endpoint: Endpoint, thread: Conversation | None = None) -> dict[str, str]:
         """Build the program's environment: its login's variables, then the thread's, then the engine's `env`."""
         inherited = dict(thread.shell.environment.variables) if thread else environment.allowed(os.environ)
-        login = environment.matching(self.login_variables)
+        login = self.login_environment
         added = {
             name: expand(value, "an engine's `env`", _placeholders(endpoint))
             for name, value in self.options.env.items()
@@ -221,12 +236,35 @@ class ProgramEngine(ABC):
             "write", path_rules.named([*self.login_paths, *self.options.state], shell.folder, env)
         )
 
+    async def _run_turn_or_recover(self, thread: Conversation, session_state: SessionState) -> str | None:
+        """Run a turn. Return None if it must be run again, as after an overflow or a lost race to renew the login."""
+        pauses = () if self.endpoint(thread.model).key else _LOGIN_PAUSES
+        for pause in pauses:
+            with suppress(BadLogin):
+                return await self._run_turn_or_shorten(thread, session_state)
+            # Parallel programs renew one login at once. The losers are refused, and then find the winner's new token.
+            await asyncio.sleep(pause)
+            if (session_state := SessionState(thread.history)).pending or session_state.answer is not None:
+                return None
+        return await self._run_turn_or_shorten(thread, session_state)
+
+    async def _run_turn_or_shorten(self, thread: Conversation, session_state: SessionState) -> str | None:
+        try:
+            return await self._run_turn(thread, session_state)
+        except TooLong:
+            if SessionState(thread.history).session is None:
+                raise
+            # The program has failed to compact its session, so start a new one from a recap.
+            await thread.record(SessionOpened(session=None))
+            return None
+
     async def _run_turn(self, thread: Conversation, session_state: SessionState) -> str | None:
         async with AsyncExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=known_paths.private_folder())))
-            turn = Turn(thread, session_state, scratch, self._bounds(thread, scratch), self.options.silence)
+            tariff = Tariff(self.priced_model(thread.model), self.payer(thread.model), self.settings.prices)
+            turn = Turn(thread, session_state, scratch, self._bounds(thread, scratch), tariff, self.options.silence)
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
-                turn.bridged = [tool.name for tool in tools]
+                turn.bridged = [bridge.name_of(tool) for tool in tools]
                 serving = bridge.serving(tools, partial(self.answer_call, turn), scratch)
                 turn.bridge = await stack.enter_async_context(serving)
             final_text = await turn.supervise(self.run_program(turn))

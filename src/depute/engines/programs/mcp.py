@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import mcp
 
 from depute.config import FILE_NAME
+from depute.engines import endings
 from depute.engines.engine import Capabilities
-from depute.engines.programs import bridge, failures
+from depute.engines.programs import bridge
 from depute.engines.programs.engine import ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import Paused
@@ -37,9 +38,10 @@ class Mcp(ProgramEngine):
             offered = ", ".join(f"{tool.name}({', '.join(tool.input_schema.get('properties', {}))})" for tool in tools)
             raise Paused(f"{self.name} offers {offered}. Set `tool` and `argument` in {FILE_NAME}, and use --reload.")
         text = "\n".join(part.text for part in result.content if part.type == "text")
-        text = text or json.dumps(result.structured_content)
+        if not text and result.structured_content:
+            text = json.dumps(result.structured_content)
         if result.is_error:
-            raise failures.classify(self.name, text, f"Give it a valid key under [engines.{self.name}] env.")
+            raise endings.of_error(self.name, text, f"Give it a valid key under [engines.{self.name}] env.")
         await turn.record_reply(text, [], Usage(requests=1))
         return text
 

@@ -7,7 +7,7 @@ from depute.engines import recap
 from depute.engines.engine import RESULT_TOOL
 from depute.journal import events
 from depute.journal.events import Call, Event, ToolResult
-from depute.journal.records import Json
+from depute.journal.records import Json, Usage
 
 _INTERRUPTED = (
     "You were interrupted. A command that was running may have partly run: look before you repeat it. Carry on."
@@ -22,6 +22,8 @@ class SessionState:
         """The program's id for the session, or None until the session has a reply and so can be resumed."""
         self.totals: Json = {}
         """The usage that the program last reported for the whole session."""
+        self.guessed = Usage()
+        """The usage of the replies since that report, which is a guess."""
         self.answer: Json | str | None = None
         self._history = history
         self._opened_session: str | None = None
@@ -48,15 +50,16 @@ class SessionState:
     def _apply(self, event: Event) -> None:
         match event:
             case events.SessionOpened() if event.session != self._opened_session:
-                self._opened_session, self.session, self.totals = event.session, None, {}
+                self._opened_session, self.session, self.totals, self.guessed = event.session, None, {}, Usage()
             case events.Message():
                 self._new_messages.append(event.text)
                 self.answer = None
             case events.Reply():
                 self.session = self._opened_session
                 self.totals = event.native or self.totals
+                self.guessed = self.guessed + event.usage if event.native is None else Usage()
                 self._new_messages = []
-            case events.ToolRequested(call=Call(name=name)) if name == RESULT_TOOL:
+            case events.ToolRequested(call=Call(name=name, problem="")) if name == RESULT_TOOL:
                 self.answer = event.call.arguments
             case events.ToolRequested():
                 self._add_call(event.call)

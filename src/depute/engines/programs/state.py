@@ -30,12 +30,12 @@ _LAYOUTS = {
     "claude": _Layout(
         folders="$CLAUDE_CONFIG_DIR",
         logins="$CLAUDE_CONFIG_DIR/.credentials.json",
-        settings="$CLAUDE_CONFIG_DIR/{settings.json,CLAUDE.md,agents,commands,hooks,plugins,skills,local}",
+        settings="$CLAUDE_CONFIG_DIR/{settings.json,local}",
     ),
     "codex": _Layout(
         folders="$CODEX_HOME",
         logins="$CODEX_HOME/auth.json",
-        settings="$CODEX_HOME/{config.toml,hooks.json,AGENTS.md,rules}",
+        settings="$CODEX_HOME/config.toml",
     ),
     "gemini": _Layout(
         folders="~/.gemini",

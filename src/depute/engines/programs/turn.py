@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from depute.concurrency import stop
-from depute.engines.engine import RESULT_TOOL, Conversation, Outage
+from depute.engines import endings, recap
+from depute.engines.endings import Outage
+from depute.engines.engine import RESULT_TOOL, Conversation
+from depute.engines.pricing import CHARACTERS_PER_TOKEN, Tariff, Tokens
 from depute.engines.programs.session_state import SessionState
 from depute.errors import Parked
 from depute.journal.events import Call, Reply, SessionOpened, ToolRequested, ToolResult
@@ -21,6 +24,7 @@ from depute.journal.records import Json, Usage
 from depute.masking import mask
 from depute.text import one_line, storable, strip_controls
 from depute.tools import ToolError
+from depute.tools.arguments import call_of
 from depute.workspace.processes import program
 from depute.workspace.processes.program import Program
 from depute.workspace.sandbox.path_rules import Bounds
@@ -36,16 +40,27 @@ The delay lets the program save its session and make the rest of its tool calls.
 
 _POLL_SECONDS = 0.1
 
+# What a request is guessed to hold beyond the thread's own text: the tools' descriptions, and the model's reasoning.
+_OVERHEAD_TOKENS, _THINKING_TOKENS = 2000, 500
+
 
 class Turn:
     """One execution of an agent program. It starts the process, records what the program does, and stops it."""
 
     def __init__(
-        self, thread: Conversation, session_state: SessionState, scratch: Path, bounds: Bounds, silence: float
+        self,
+        thread: Conversation,
+        session_state: SessionState,
+        scratch: Path,
+        bounds: Bounds,
+        tariff: Tariff,
+        silence: float,
     ) -> None:
         self.thread = thread
+        self.tariff = tariff
         self.session = session_state.session
         self.totals = session_state.totals
+        self._guessed = session_state.guessed
         self.message = session_state.message()
         self.scratch = scratch
         """A private folder that lasts as long as the turn."""
@@ -88,7 +103,7 @@ class Turn:
         running.input.close()
         async for line in running.output:
             self.note_activity()
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 if isinstance(event := json.loads(line.decode(errors="replace")), dict):
                     yield storable(event)
 
@@ -102,8 +117,29 @@ class Turn:
         """Record the program's session id. None means that the session is lost, so the next turn gets a recap."""
         await self.thread.record(SessionOpened(session=session))
 
-    async def record_reply(self, text: str, calls: Sequence[Call], usage: Usage, totals: Json | None = None) -> None:
-        await self.thread.record_reply(Reply(text=self.clean(text), calls=list(calls), usage=usage, native=totals))
+    async def record_reply(
+        self, text: str, calls: Sequence[Call], usage: Usage, stop_reason: str | None = None, totals: Json | None = None
+    ) -> None:
+        ending = endings.of_reply(stop_reason, text, bool(calls))
+        reply = Reply(text=self.clean(text), calls=list(calls), usage=usage, ending=ending, native=totals)
+        await self.thread.record_reply(reply)
+
+    async def record_uncounted_reply(self, text: str, calls: Sequence[Call], stop_reason: str | None = None) -> None:
+        """Record a reply whose tokens the program does not report yet. Its cost is guessed, so that the limit binds."""
+        sent = (len(self.thread.prompt) + recap.size(self.thread.history)) // CHARACTERS_PER_TOKEN
+        received = len(f"{text}{calls}") // CHARACTERS_PER_TOKEN
+        usage = self.tariff.estimate(Tokens(sent + _OVERHEAD_TOKENS, received + _THINKING_TOKENS, cached=sent))
+        self._guessed += usage
+        await self.record_reply(text, calls, usage, stop_reason)
+
+    async def record_last_reply(self, text: str, stop_reason: str | None, tokens: Tokens, totals: Json) -> None:
+        """Record the reply that ends a turn, with the tokens since the last report. Their cost replaces the guesses."""
+        usage, guessed = self.tariff.usage(tokens), self._guessed
+        if usage.cost_usd is not None:
+            corrected = usage.cost_usd - (guessed.cost_usd or 0)
+            estimated = 1 if usage.estimated_requests else -guessed.estimated_requests
+            usage = replace(usage, cost_usd=corrected, estimated_requests=estimated)
+        await self.record_reply(text, [], usage, stop_reason, totals)
 
     async def record_tool_result(self, call: str, name: str, output: str, failed: bool) -> None:
         """Record the result of one of the program's native tools, and stop the program here if the thread must halt."""
@@ -116,7 +152,7 @@ class Turn:
         """Run one of depute's tools for the program."""
         self.note_activity()
         call = await self._record_request(name, arguments)
-        if name == RESULT_TOOL:
+        if name == RESULT_TOOL and not call.problem:
             return RECEIVED
         self._calls.add(task := asyncio.create_task(self._run_call(call)))
         await asyncio.wait([task])
@@ -165,7 +201,7 @@ class Turn:
         return Outage("broken", f"it ended without a result: {reason}" if reason else "it ended without a result")
 
     async def _record_request(self, name: str, arguments: Json) -> Call:
-        call = Call(id=str(len(self.thread.history)), name=name, arguments=arguments)
+        call = call_of(str(len(self.thread.history)), name, arguments)
         await self.thread.record(ToolRequested(call=call))
         return call
 

@@ -9,7 +9,7 @@ from depute import variables
 from depute.config import Settings
 from depute.errors import DeputeError, UsageError
 from depute.journal.changes import changing
-from depute.journal.events import Noted
+from depute.journal.events import Noted, ProviderPaused
 from depute.journal.records import Gate, Json
 from depute.journal.store import Journal
 from depute.runtime.reporting.status import Status
@@ -39,6 +39,7 @@ class Notifier:
         self._run = run
         self._settings = settings
         self._location = location
+        self._seen = journal.last_seq(run)
         self._sending: dict[str, asyncio.Task[None]] = {}
 
     def gate_opened(self, gate: Gate) -> None:
@@ -51,16 +52,27 @@ class Notifier:
         if self._settings.notify:
             self._sending[occasion] = asyncio.create_task(self._send(occasion))
 
+    async def watch_for_outages(self) -> None:
+        """Notify of each long pause of a provider, until cancelled. It reads the journal, so it sees workers' too."""
+        while self._settings.notify:
+            await asyncio.sleep(1)
+            with suppress(DeputeError):
+                for record in self._journal.events(self._run, after=self._seen, only=[ProviderPaused.type]):
+                    self._seen, paused = record.seq, ProviderPaused.model_validate(record.data)
+                    if paused.is_long:
+                        news = f"waits, and goes on by itself: {paused.describe()}"
+                        self._sending[f"pause {record.seq}"] = asyncio.create_task(self._send("waiting", news=news))
+
     async def finish(self) -> None:
         await asyncio.gather(*self._sending.values())
 
-    async def _send(self, occasion: Occasion, gate: Gate | None = None, key: str = "") -> None:
+    async def _send(self, occasion: Occasion, gate: Gate | None = None, key: str = "", news: str = "") -> None:
         assert self._settings.notify
         deliver = self._post if self._settings.webhook else self._execute
         with suppress(DeputeError):  # If the journal is down, the driver reports that.
             try:
                 async with asyncio.timeout(PATIENCE):
-                    await deliver(self._settings.notify, self._message(occasion, gate))
+                    await deliver(self._settings.notify, self._message(occasion, gate, news))
             except Exception as error:
                 why = str(error).rstrip(".") if isinstance(error, _Undelivered | UsageError) else type(error).__name__
                 with changing(self._journal, self._run) as change:
@@ -70,18 +82,10 @@ class Notifier:
                     if key:
                         change.add_step(key, "notified", None)
 
-    def _message(self, occasion: Occasion, gate: Gate | None) -> Json:
+    def _message(self, occasion: Occasion, gate: Gate | None, news: str) -> Json:
         status = Status.of(self._journal, self._run)
         run, facts, project = status.run, status.as_json(), self._location.root.name
-        if gate:
-            news = f"waits for you at {gate.id} ({gate.question.kind}): {gate.question.summary}"
-        elif occasion == "done" and facts["branch"]:
-            news = "is done, verified" if facts["verified"] else "is done, not verified"
-        elif occasion == "done":
-            news = "is done"
-        else:
-            news = f"{'has failed' if occasion == 'failed' else 'is paused'}: {run.reason}"
-        text = one_line(f"{run.id} in {project} ({run.title}) {news}", 500)
+        text = one_line(f"{run.id} in {project} ({run.title}) {news or _news(occasion, gate, facts)}", 500)
         return {
             "event": occasion,
             "text": _harmless(text),
@@ -119,6 +123,16 @@ class Notifier:
             if status < 500 and status != 429:
                 break
         raise _Undelivered(fault)
+
+
+def _news(occasion: Occasion, gate: Gate | None, facts: Json) -> str:
+    if gate:
+        return f"waits for you at {gate.id} ({gate.question.kind}): {gate.question.summary}"
+    if occasion == "done" and facts["branch"]:
+        return "is done, verified" if facts["verified"] else "is done, not verified"
+    if occasion == "done":
+        return "is done"
+    return f"{'has failed' if occasion == 'failed' else 'is paused'}: {facts['reason']}"
 
 
 def _harmless(text: str) -> str:

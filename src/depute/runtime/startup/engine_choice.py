@@ -64,7 +64,8 @@ class EngineChooser:
     def fallback(self, agent: Agent, choice: EngineChoice) -> EngineChoice | None:
         """Where the agent goes if `choice` fails. None if it has no fallback, or is on it already."""
         name = self.role(agent).fallback
-        return self._probe_fallback(agent, name) if name and name != choice.engine else None
+        found = self._probe_fallback(agent, name) if name and name != choice.engine else None
+        return None if found == choice else found
 
     async def close(self) -> None:
         for engine in self.created.values():
@@ -114,7 +115,9 @@ class EngineChooser:
         return EngineChoice(name, model)
 
     def _probe_fallback(self, agent: Agent, name: str) -> EngineChoice:
-        """Use the agent's own model on the fallback engine if that works, and otherwise the engine's default."""
+        """Probe a `provider:model` on `api`. On another engine, try the agent's own model and then the default."""
+        if ":" in name:
+            return self._probe("api", agent, name, None)
         try:
             return self._probe(name, agent, self.role(agent).model or agent.model, None)
         except UsageError:

@@ -97,7 +97,7 @@ class Exchanges:
             await thread.set_state("waiting")
             raise
         if thread.usage.requests and thread.usage.cost_usd is None and run.journal.run(run.id).budget:
-            why = "it has no known price, or a subscription pays"
+            why = "a subscription pays for it, or it runs on your own server. If it costs money, give it [prices]"
             await thread.note_degraded(f"--budget does not bound {thread.model}", why)
         thread.state = ended.state
         await thread.record(ended, state=ended.state, ended=time.time())

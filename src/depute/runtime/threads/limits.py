@@ -47,11 +47,16 @@ class Clock:
 
 REPEATS = 8
 LONGEST_CYCLE = 3
+UNFINISHED_REPLIES = 6
+"""How many replies in a row may be cut off or empty."""
 
 
 def diagnose(history: Sequence[Event], max_turns: int | None) -> str | None:
     """Why the thread should not get another turn, or None if it may have one."""
-    turns = _latest_turns(history, max(max_turns or 0, LONGEST_CYCLE * REPEATS))
+    replies = _latest_replies(history, max(max_turns or 0, LONGEST_CYCLE * REPEATS))
+    if sum(reply.ending in ("cut_off", "empty") for reply in replies[:UNFINISHED_REPLIES]) == UNFINISHED_REPLIES:
+        return f"its last {UNFINISHED_REPLIES} replies were cut off or empty"
+    turns = [[(call.name, call.arguments) for call in reply.calls] or reply.text for reply in replies]
     if max_turns and len(turns) >= max_turns:
         return f"it had not finished after its maxTurns of {max_turns}"
     for length in range(1, LONGEST_CYCLE + 1):
@@ -60,12 +65,12 @@ def diagnose(history: Sequence[Event], max_turns: int | None) -> str | None:
     return None
 
 
-def _latest_turns(history: Sequence[Event], most: int) -> list[object]:
-    """The calls, or else the words, of each turn in the current exchange, newest first."""
-    turns: list[object] = []
+def _latest_replies(history: Sequence[Event], most: int) -> list[Reply]:
+    """The model's replies in the current exchange, newest first."""
+    replies: list[Reply] = []
     for event in reversed(history):
-        if len(turns) == most or (isinstance(event, Message) and event.key):
+        if len(replies) == most or (isinstance(event, Message) and event.key):
             break
         if isinstance(event, Reply) and event.usage.requests and not event.compacts:
-            turns.append([(call.name, call.arguments) for call in event.calls] or event.text)
-    return turns
+            replies.append(event)
+    return replies

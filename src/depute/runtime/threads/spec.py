@@ -14,6 +14,7 @@ from depute.journal.records import Json
 from depute.runtime.startup.engine_choice import EngineChoice
 from depute.runtime.startup.pinned import RunConfig
 from depute.text import storable
+from depute.tools.arguments import TOO_DEEP, excess, mended
 from depute.tools.tool import explain, schema_of
 from depute.workspace.processes.shell import Shell
 
@@ -41,8 +42,9 @@ class Expected(Generic[T]):
         return schema_of(self.kind)
 
     def accept(self, answer: Json | str) -> Json:
+        value = object_in(answer) if isinstance(answer, str) else answer
         try:
-            result = self.kind.model_validate(object_in(answer) if isinstance(answer, str) else answer)
+            result = self.kind.model_validate(mended(value, self.schema))
         except ValidationError as error:
             raise InvalidResult(explain(error)) from None
         if problems := self.examine(result):
@@ -54,9 +56,14 @@ def object_in(text: str) -> object:
     """The JSON value that a reply is, or else the last one that it has in a code fence."""
     for candidate in (text, *reversed(_FENCE.findall(text))):
         try:
-            return storable(json.loads(candidate))
+            value = json.loads(candidate)
+        except RecursionError:
+            raise InvalidResult(TOO_DEEP) from None
         except ValueError:
             continue
+        if problem := excess(value):
+            raise InvalidResult(problem)
+        return storable(value)
     raise InvalidResult("the reply was not a JSON result")
 
 

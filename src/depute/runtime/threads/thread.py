@@ -6,11 +6,23 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from depute.config import STAND_IN_PRICE
 from depute.engines.engine import RESULT_TOOL, Engine
 from depute.errors import Paused, ThreadFailed, UsageError
 from depute.journal import events
 from depute.journal.changes import Change
-from depute.journal.events import Call, Degraded, Event, Message, Reply, ThreadChanged, ThreadStarted, ToolRequested
+from depute.journal.events import (
+    Call,
+    Degraded,
+    Event,
+    Message,
+    Noted,
+    Reply,
+    RequestLost,
+    ThreadChanged,
+    ThreadStarted,
+    ToolRequested,
+)
 from depute.journal.records import Json, ThreadRecord, Usage
 from depute.journal.scope import Scope
 from depute.masking import seal
@@ -28,6 +40,11 @@ DEPUTE = "depute"
 
 BRIEF_WAIT = 0.2
 """Seconds for which a thread may wait for a slot before it is shown as queued."""
+
+_STAND_IN = (
+    f"The model ({{model}}) has no list price, so its cost is an estimate, at ${STAND_IN_PRICE.input:g} and "
+    f"${STAND_IN_PRICE.output:g} for a million tokens in and out. Give its real price under [prices]."
+)
 
 
 class Thread:
@@ -126,7 +143,7 @@ class Thread:
     async def permit(self) -> AsyncIterator[None]:
         if reason := limits.diagnose(self.history, self.agent.max_turns):
             raise ThreadFailed(reason)
-        if self.run.outages.is_paused(self.choice.provider):
+        if not self.run.outages.may_ask(self.choice.provider):
             with self.clock.stopped():
                 await self.set_state("queued")
                 await self.run.outages.wait_for(self.choice.provider)
@@ -135,10 +152,19 @@ class Thread:
             yield
 
     async def record_reply(self, reply: Reply) -> None:
-        self.run.outages.answered(self.choice.provider)
-        self.run.budget.spend(reply.usage)
-        self.usage += reply.usage
-        await self.record(reply, **vars(self.usage))
+        await self._record_spending(reply)
+        await self.run.outages.answered(self.choice.provider)
+
+    async def record_lost_request(self, reason: str, usage: Usage) -> None:
+        await self._record_spending(RequestLost(reason=reason, usage=usage))
+
+    async def _record_spending(self, event: Reply | RequestLost) -> None:
+        is_first_estimate = event.usage.estimated_requests > 0 and not self.usage.estimated_requests
+        self.run.budget.spend(event.usage)
+        self.usage += event.usage
+        await self.record(event, **vars(self.usage))
+        if is_first_estimate and event.usage.input_tokens:
+            await self._once_in_the_run(("estimated", self.model), Noted(text=_STAND_IN.format(model=self.model)))
 
     def still_open(self, gates: Collection[str]) -> bool:
         return set(gates) <= {gate.id for gate in self.run.journal.gates(self.run.id, "open")}
@@ -149,10 +175,13 @@ class Thread:
 
     async def note_degraded(self, what: str, why: str) -> None:
         """Tell the user that something is not working as it was set up. Each `what` is said once in a run."""
-        scope = Scope.fixed("degraded", what)
+        await self._once_in_the_run(("degraded", what), Degraded(agent=self.agent.name, text=f"{what}: {why}"))
+
+    async def _once_in_the_run(self, key: tuple[str, str], event: Event) -> None:
+        scope = Scope.fixed(*key)
         async with self.run.exclusive(scope.key):
             with scope.entered():
-                await self.run.record(Degraded(agent=self.agent.name, text=f"{what}: {why}"))
+                await self.run.record(event)
 
     async def set_state(self, state: str) -> None:
         if state != self.state:

@@ -17,6 +17,7 @@ from depute.runtime.steps import Steps
 from depute.runtime.threads.limits import Clock
 from depute.text import strip_controls, suggestion
 from depute.tools import ToolError, masks
+from depute.tools.arguments import mended
 
 LONGEST_RESULT = 60_000
 """The most characters of a tool's output that a model is shown. The standard tools stay below it by themselves."""
@@ -74,13 +75,15 @@ class ToolCalls:
         await self._thread.record(ToolResult(call=call.id, name=call.name, output=shown, failed=failed))
 
     async def _run(self, call: Call) -> str:
+        if call.problem:
+            raise ToolError(call.problem)
         tool = self._tools.get(call.name)
         if tool is None:
             raise ToolError(f'You have no tool "{call.name}". {suggestion(call.name, self._tools)}')
         if isinstance(call.arguments, str):
             raise ToolError("The arguments were not a whole, valid JSON object. If they were cut off, send less.")
         try:
-            arguments = unseal(call.arguments)
+            arguments = mended(unseal(call.arguments), tool.schema)
         except LookupError:
             raise ToolError("The arguments held a secret that was not stored, so the call was not run.") from None
         if (noted := self._started.get(call.id)) is not None:
@@ -88,7 +91,7 @@ class ToolCalls:
         if not tool.delegates:
             masks.refuse_writing_back(call.name, arguments, self._thread.shell.folder)
         if self._thread.agent.must_ask(call.name):
-            await self._confirm(call.name, call.arguments)
+            await self._confirm(call.name, mended(call.arguments, tool.schema))
         if (before := tool.before(arguments)) is None:
             return await tool.call(arguments)
         await self._record_start(call, before)

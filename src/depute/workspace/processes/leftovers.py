@@ -5,6 +5,9 @@ from contextlib import suppress
 
 import psutil
 
+PROCESS_ERRORS = (psutil.Error, OSError, SystemError)
+"""What psutil raises for a process that has ended or is not ours. On macOS that includes `SystemError`."""
+
 _CLOCK_SLACK = 2
 """The seconds by which the system's start time of a process may be off."""
 
@@ -16,7 +19,7 @@ def kill_marked(variable: str, value: str, since: float, known: Mapping[str, flo
     """
 
     def kill_if_marked(process: psutil.Process) -> bool:
-        with suppress(psutil.Error):
+        with suppress(*PROCESS_ERRORS):
             started = process.create_time()
             if started < since - _CLOCK_SLACK or process.status() == psutil.STATUS_ZOMBIE:
                 return False

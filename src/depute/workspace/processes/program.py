@@ -15,7 +15,7 @@ from typing import IO
 import psutil
 
 from depute.masking import mask
-from depute.workspace.processes.leftovers import kill_marked
+from depute.workspace.processes.leftovers import PROCESS_ERRORS, kill_marked
 from depute.workspace.processes.shell import start_watched
 
 LONGEST_LINE = 256 * 1024 * 1024
@@ -94,7 +94,7 @@ class _Family:
             await asyncio.sleep(1)
 
     def count(self, pid: int) -> None:
-        with suppress(psutil.Error):
+        with suppress(*PROCESS_ERRORS):
             top = psutil.Process(pid)
             if abs(self.members.setdefault(str(pid), top.create_time()) - top.create_time()) < 2:
                 now = {str(each.pid): each.create_time() for each in top.children(recursive=True)}

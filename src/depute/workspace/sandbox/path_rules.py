@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
-import platformdirs
-
 from depute.config import WorkspaceSettings
 from depute.workspace import known_paths
+from depute.workspace.identity import state_home
 from depute.workspace.location import Location
 
 Access = Literal["write", "read", "none"]
@@ -51,7 +50,7 @@ class Bounds:
         return (
             cls()
             .granting("none", [*known_paths.paths_of(secrets, env), *_terminal_sockets(env)])
-            .granting("none", [platformdirs.user_state_path("depute"), known_paths.private_folder()])
+            .granting("none", [state_home(), known_paths.private_folder()])
             .granting("read", [*filter(None, [location.git_dir]), *named(settings.readable, location.root, env)])
             .granting("write", [folder, *named(settings.writable, location.root, env)])
             .granting("none", [location.journal_folder])
