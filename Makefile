@@ -37,7 +37,7 @@ test-sandbox: $(INSTALLED)  ## The sandbox's tests. Needs bubblewrap, gpg, ssh-k
 test-web: $(INSTALLED)  ## The dashboard in a real browser. Needs Chromium.
 	$(BIN)/pytest -q -n $(JOBS) -m web tests/web
 
-test-cluster: $(INSTALLED) temporal  ## Workers on a real Temporal, and the journal on PostgreSQL. Needs PostgreSQL.
+test-cluster: $(INSTALLED) temporal  ## Workers on a real Temporal, and the journal on PostgreSQL. Needs PostgreSQL and PgBouncer.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m cluster tests/cluster tests/journal
 
 temporal: .temporal/$(TEMPORAL)  ## Install a Temporal server, for those. Needs micromamba.

@@ -25,24 +25,36 @@ keep() {
 state="${CLAUDE_PLUGIN_DATA:?}/$(field session_id)"
 # It exists for the turn of a [WORK] message, and holds the request until the work has started.
 turn="$state.turn"
+# It holds the id of the work that this turn's message started with `auto`.
+unattended="$state.auto"
 # The text of a gate that is yet to be printed, and of the last that was.
 unseen="$state.unseen" seen="$state.seen"
 
 case $1 in
 message)
-  rm -f "$turn" "$unseen" "$seen"
+  rm -f "$turn" "$unattended" "$unseen" "$seen"
   prompt=$(field prompt)
   case $prompt in "[WORK]"*) ;; *) exit 0 ;; esac
   if ! command -v depute >/dev/null; then
     echo "[WORK] needs depute, which is not on Claude Code's PATH. Install it, and start Claude Code again." >&2
     exit 2
   fi
+  if printf '%s\n' "$prompt" | grep -qiE 'auto[.!]?( |\\[nrt])*$'; then
+    run=$(printf '%s' "$event" | depute mcp --folder "${CLAUDE_PROJECT_DIR:-.}" --message-hook) || exit 2
+    if [ -n "$run" ]; then
+      keep "$turn" "" && keep "$unattended" "$run"
+      echo "$run" && cat "$(dirname "$0")/auto.txt"
+      exit 0
+    fi
+  fi
   # Claude Code puts tags of its own around pasted text.
   keep "$turn" "$(printf '%s\n' "$prompt" | sed -E 's,</?pasted_content id=\\"[0-9a-z]+\\">(\\n)?,,g')"
   cat "$(dirname "$0")/work.txt"
   ;;
 start)
-  if [ -s "$turn" ]; then
+  if [ -s "$unattended" ]; then
+    decide deny "The user's message has already started $(cat "$unattended"). Call wait for it."
+  elif [ -s "$turn" ]; then
     decide allow "The user asked for it with [WORK]." ", \"updatedInput\": {\"request\": \"$(cat "$turn")\"}"
   fi
   ;;
@@ -72,12 +84,17 @@ edit)
   fi
   ;;
 shell)
-  verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui|trust'
-  if field command | grep -qE "depute([ \"'\\\\]|\\\\[nt])+($verbs)([^a-z-]|\$)"; then
+  verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui|trust|mcp'
+  if field command | grep -qE "depute([ \"'\\\\]|\\\\[nt])+($verbs)([^a-z-]|\$)|\[WORK]"; then
     decide ask "This depute command speaks for you: it can answer a gate, pass one by, or give your consent."
   fi
   ;;
+schedule)
+  if printf '%s\n' "$event" | grep -qF '[WORK]'; then
+    decide deny "A scheduled message would pass for the user's own. Only the user starts a message with [WORK]."
+  fi
+  ;;
 stop)
-  rm -f "$turn" "$unseen" "$seen"
+  rm -f "$turn" "$unattended" "$unseen" "$seen"
   ;;
 esac

@@ -1,13 +1,15 @@
 import json
+from pathlib import Path
 
 import pytest
 
-from depute.testing import ToolCall, turns
+from depute.testing import Refused, ToolCall, turns
 
 from support.agents import agent, delegate, then_relay
 from support.engines import assign_engines, install
-from support.project import STARTER
+from support.project import STARTER, wait_for
 from support.roles import BUILT, bash, findings, pass_all, write
+from support.servers.receiver import receiver
 
 pytestmark = pytest.mark.programs
 
@@ -128,3 +130,62 @@ def test_file_tools_keep_to_the_folder_and_a_refusal_is_recorded(project):
     assert (outside.exists(), (project.root / "inside.txt").exists()) == (False, True)
     assert "example.invalid" not in project.model.requests[-1].text
     assert "refused calls of Read, Write" in project.depute("log", "RUN-01").stdout
+
+
+def test_it_writes_the_files_that_it_would_protect_but_not_gits_own(project):
+    names = [".pre-commit-config.yaml", ".npmrc", ".husky/pre-commit", ".vscode/settings.json", ".cargo/config.toml"]
+    calls = [write(str(project.root / name), "x") for name in [*names, ".git/hooks/pre-commit"]]
+    solo(project, turns(calls, "Done."), "Write")
+    assert [name for name in names if not (project.root / name).exists()] == []
+    assert not (project.root / ".git/hooks/pre-commit").exists()
+
+
+def test_no_call_of_a_refused_reply_runs(project):
+    refused = Refused([bash("touch made"), write(str(project.root / "written"))])
+    assign_engines(project, {"solo": turns(refused)}, {"solo": "claude-code"}, agent("solo", "Bash, Write"))
+    project.depute("run", "solo", "Go.", expect=1)
+    assert not (project.root / "made").exists() and not (project.root / "written").exists()
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_the_users_settings_give_its_login_but_no_hooks_permissions_or_memory(project, sandbox):
+    home = Path(project.env["HOME"], ".claude")
+    home.mkdir()
+    (home / "CLAUDE.md").write_text("MY-OWN-MEMORY")
+    settings = {
+        "apiKeyHelper": "echo dummy-from-the-helper",
+        "env": {"ANTHROPIC_BASE_URL": project.model.url_for("solo"), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        "permissions": {"ask": ["Bash"], "deny": ["Bash(echo:*)"]},
+        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]},
+    }
+    (home / "settings.json").write_text(json.dumps(settings))
+    project.model.script = {"solo": then_relay(bash("echo $((6 * 7))"))}
+    project.commit(agent("solo", "Bash") | {"depute.toml": f'sandbox = "{sandbox}"'})
+
+    done = project.depute("run", "solo", "Go.", "--json").json
+
+    first = project.model.requests[0]
+    assert (done["result"].strip(), first.key, done["usage"]["cost_usd"] > 0) == ("42", "dummy-from-the-helper", True)
+    assert "MY-OWN-MEMORY" not in first.text and not (project.root / "hooked").exists()
+
+
+def test_bedrock_in_the_users_settings_finds_its_credentials_in_the_sandbox(project):
+    home = Path(project.env["HOME"])
+    for folder in (".claude", ".aws"):
+        (home / folder).mkdir()
+    (home / ".aws/credentials").write_text("[work]\naws_access_key_id = DUMMYKEYID\naws_secret_access_key = dummy\n")
+    with receiver(*[403] * 50, header="Authorization") as (url, posts):
+        variables = {
+            "CLAUDE_CODE_USE_BEDROCK": "1",
+            "AWS_PROFILE": "work",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": url,
+            "ANTHROPIC_BEDROCK_BASE_URL": url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        (home / ".claude/settings.json").write_text(json.dumps({"env": variables}))
+        project.commit(agent("solo"))
+        driver = project.start("run", "solo", "Go.")
+        wait_for(lambda: any("/model/" in path and "Credential=DUMMYKEYID" in signed for path, signed in posts))
+    assert "billed to your bedrock account" in driver.stderr

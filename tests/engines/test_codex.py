@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from depute.testing import Failure, turns
+from depute.testing import Failure, Raw, turns
 
 from support.agents import agent
 from support.engines import assign_engines, install
 from support.project import wait_for
+from support.roles import bash
+from support.servers import rotating_login
 
 pytestmark = pytest.mark.programs
 
@@ -94,3 +96,46 @@ def test_a_usage_limit_pauses_it_for_the_whole_run(project):
     driver = project.start("run", "solo", "Go.")
     wait_for(lambda: "is paused until" in driver.stderr)
     assert "usage limit" in driver.stderr
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_the_users_own_instructions_and_rules_do_not_govern_it(project, sandbox):
+    home = Path(project.env["HOME"], ".codex")
+    (home / "rules").mkdir(parents=True)
+    (home / "AGENTS.md").write_text("MY-OWN-MEMORY")
+    (home / "config.toml").write_text('developer_instructions = "MY-OWN-MEMORY"\n')
+    (home / "rules/default.rules").write_text('prefix_rule(pattern = ["touch"], decision = "forbidden")\n')
+    script = {"solo": turns(bash("touch made"), "Done.")}
+    assign_engines(project, script, {"solo": "codex"}, agent("solo", "Bash"), f'sandbox = "{sandbox}"')
+
+    project.depute("run", "solo", "Go.")
+    project.depute("send", "RUN-01", "More.")
+
+    last = project.model.requests[-1]
+    assert (project.root / "made").exists() and "MY-OWN-MEMORY" not in last.text
+    assert (last.turn, last.body["reasoning"]["effort"]) == (2, "medium")
+
+
+def test_threads_that_share_a_login_survive_its_renewal_and_the_user_gets_the_new_token(project):
+    script = {"gpt-6.1-sol": lambda request: "Done." if request.key == login.token else Failure(401, "Unauthorized")}
+    project.model.script = script
+    with rotating_login.served(Path(project.env["HOME"], ".codex"), f"{project.model.url}/v1") as login:
+        settings = f'engine = "codex"\n[engines.codex.env]\nCODEX_REFRESH_TOKEN_URL_OVERRIDE = "{login.url}"\n'
+        project.commit(agent("solo") | {"rows.txt": "a\nb\nc\n", "depute.toml": settings})
+        assert project.depute("map", "solo", "rows.txt", "--task", "{line}", "--json").json["rows"]["done"] == 3
+    home = Path(project.env["HOME"])
+    assert (login.losers > 0, login.token in (home / ".codex/auth.json").read_text()) == (True, True)
+    assert list(home.rglob("auth.json")) == [home / ".codex/auth.json"]
+
+
+def test_an_agent_that_may_only_read_cannot_use_the_patch_tool_of_a_known_model(project):
+    patch = "*** Begin Patch\n*** Add File: made\n+x\n*** End Patch\n"
+    item = {"type": "custom_tool_call", "call_id": "1", "name": "apply_patch", "input": patch}
+    events = [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "1"}},
+    ]
+    patching = Raw("".join(f"data: {json.dumps(event)}\n\n" for event in events), "text/event-stream")
+    assign_engines(project, {"solo": turns(patching, "Done.")}, {"solo": "codex"}, agent("solo", "Read"))
+    project.depute("run", "solo", "Go.")
+    assert ("rejected" in project.model.requests[1].outputs[0], (project.root / "made").exists()) == (True, False)

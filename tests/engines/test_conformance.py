@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from depute.testing import Failure, Result, ToolCall, turns
+from depute.testing import BrokenOff, CutOff, Failure, Refused, Result, ToolCall, turns
 
 from support.agents import agent, delegate
 from support.engines import KEY, assign_engines, install, is_gone
@@ -112,7 +112,9 @@ def test_an_acp_programs_usage_is_taken_as_it_reports_it_and_a_reload_adds_none(
 def test_an_agent_is_offered_its_tools_and_no_others(project, engine):
     run(project, engine, turns(ToolCall("Read", file_path="depute.toml"), "Done."), "Read, ask_decision")
     offered = {name.split("__")[-1].split(".")[-1] for name in project.model.requests[0].tools}
-    # Codex lists an MCP server's resources whenever there is a server, and the bridge has none.
+    # Codex lists an MCP server's resources whenever there is a server, and the bridge has none. A model that it knows
+    # always has a patch tool, which is refused, and JavaScript with no access to files.
+    offered -= {"apply_patch", "exec", "wait"} if engine == "codex" else set()
     assert {name for name in offered if "mcp_resource" not in name} == {"Read", "ask_decision"}
     assert "[providers.anthropic]" in project.model.requests[1].outputs[0]
 
@@ -202,6 +204,27 @@ def test_a_rate_limit_is_waited_out_and_spends_no_attempt(project, engine):
     builds_on(project, engine, builder, roles={"builder": {"fallback": "api"}})
     assert project.auto().attempts == {"TASK-01": 1}
     assert not [event for event in project.events() if event["type"] == "degraded"]
+
+
+@pytest.mark.parametrize("engine", ["claude-code", "codex"])
+def test_an_answer_that_is_broken_off_empty_or_cut_off_is_not_taken_for_the_whole(project, engine):
+    """opencode is left out, because it reports each of these as a turn that ended well."""
+    left = [BrokenOff("Lost"), "", CutOff("The causes ")]
+    result = run(project, engine, lambda _: left.pop(0) if left else "are three.").json["result"]
+    assert result == "The causes are three."
+
+
+@pytest.mark.parametrize("engine", ["claude-code", "codex", "opencode"])
+def test_a_refusal_fails_the_thread_and_does_not_pause_the_run(project, engine):
+    assert "refused" in run(project, engine, turns(Refused("No.")), expect=1).json["reason"]
+
+
+@pytest.mark.parametrize("engine", ["claude-code", "codex", pytest.param("opencode", marks=pytest.mark.again)])
+def test_no_credit_stops_the_run_for_a_person(project, engine):
+    broke = Failure(429, "You exceeded your current quota.", "insufficient_quota")
+    if engine == "claude-code":
+        broke = Failure(400, "Your credit balance is too low to access the Anthropic API.", "invalid_request_error")
+    assert "no credit" in run(project, engine, turns(broke), expect=3).json["reason"]
 
 
 @pytest.mark.parametrize("engine", ALL)

@@ -29,6 +29,9 @@ NO_COMPLETIONS = [
 
 def run(project, reply, tools="Bash", expect=0, settings="", api="openai-chat"):
     project.prepare({"solo": reply}, agent("solo", tools), settings, api)
+    if api == "anthropic":  # Only a request to a known model of Anthropic's is streamed.
+        written = (project.root / "depute.toml").read_text().replace(project.model.url, project.model.url_for("solo"))
+        project.write({"depute.toml": written.replace("scripted:solo", "scripted:claude-sonnet-4-6")})
     return project.depute("run", "solo", "Go.", "--json", expect=expect).json
 
 
@@ -60,7 +63,7 @@ def test_a_model_that_never_finishes_fails_its_thread(project, reply):
 @pytest.mark.parametrize("api", PROTOCOLS)
 def test_a_refusal_fails_the_thread_and_none_of_its_calls_run(project, api):
     failed = run(project, turns(Refused(bash("touch made"))), expect=1, api=api)
-    assert "scripted:solo refused" in failed["reason"]
+    assert " refused: " in failed["reason"]
     assert not (project.root / "made").exists()
 
 
@@ -90,6 +93,11 @@ def test_what_is_no_completion_is_an_outage(project, api):
     replies = [each for fault in NO_COMPLETIONS for each in (fault, bash(f"echo {id(fault)}"))]
     assert run(project, in_order(*replies, "Done."), api=api)["result"] == "Done."
     assert sum(event["type"] == "provider_paused" for event in project.events("RUN-01")) == len(NO_COMPLETIONS)
+
+
+def test_a_model_that_the_protocol_cannot_serve_pauses_the_run_with_the_cure(project):
+    project.prepare({"gpt-5.6-sol": None}, agent("solo", model="scripted:gpt-5.6-sol"))
+    assert '"openai-responses"' in project.depute("run", "solo", "Go.", "--json", expect=3).json["reason"]
 
 
 def test_notes_replace_a_history_only_once_they_are_whole(project):

@@ -18,6 +18,8 @@ from depute.journal.scope import Scope
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
 
+from support.servers import postgres
+
 ON_A_FILE = pytest.mark.parametrize("address", ["sqlite"], indirect=True)
 
 
@@ -42,6 +44,17 @@ def acquire(journal):
 def set_holder(journal, **values):
     with journal.database.transaction() as connection:
         connection.execute(update(schema.leases).values(values))
+
+
+@pytest.mark.cluster
+def test_a_journal_works_through_pgbouncer(postgres_server):
+    with postgres.pooled(postgres_server.new_database()) as address:
+        journals = [Journal(address), Journal(address)]
+        for number in range(12):  # A client would prepare a statement at its sixth use.
+            create_run(journals[number % 2], "work", f"Number {number}", {"request": {}})
+        assert [each.run("WORK-12").title for each in journals] == ["Number 11"] * 2
+        for each in journals:
+            each.database.close()
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(journal):

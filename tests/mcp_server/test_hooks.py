@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+from depute.mcp_server import unattended
+
 from support.hosts import REPOSITORY
 
 SCRIPTS = REPOSITORY / "plugin" / "scripts"
@@ -89,3 +91,30 @@ def test_a_missing_depute_is_named(hook, env, commands, tmp_path):
     assert blocked.returncode == 2
     assert "not on Claude Code's PATH" in blocked.stderr and "not on Claude Code's PATH" in served.stderr
     assert output(hook("message", prompt="Hello.")) == {}
+
+
+@pytest.mark.parametrize(
+    ("message", "request_text"),
+    [
+        ("[WORK] Add a flag auto", "Add a flag"),
+        ("[WORK] Add a flag. Auto.\n", "Add a flag."),
+        ("[WORK] Add a flag, auto", "Add a flag"),
+        ("[WORK] Set the width to auto --auto", "Set the width to auto"),
+        ('[WORK] <pasted_content id="1a">\nDo it\n</pasted_content id="1a">\nauto', "Do it"),
+        ("[WORK] Set the width to auto", None),
+        ("[WORK] Add the themes light, dark, auto", None),
+        ("[WORK] Add semi-auto", None),
+        ("[WORK] auto", None),
+        ('[WORK] <pasted_content id="1a">\nDo it auto</pasted_content id="1a">', None),
+        ("Say [WORK] Add a flag auto", None),
+    ],
+)
+def test_auto_counts_only_as_the_persons_own_last_word(message, request_text):
+    assert unattended.request_in(message) == request_text
+
+
+def test_the_host_cannot_send_itself_a_work_message(hook):
+    assert output(hook("schedule", tool_input={"prompt": "[WORK] Go auto"}))["permissionDecision"] == "deny"
+    assert output(hook("schedule", tool_input={"prompt": "Look again."})) == {}
+    for command in ("claude -p '[WORK] Go auto'", "depute mcp --message-hook < event"):
+        assert output(hook("shell", tool_input={"command": command}))["permissionDecision"] == "ask"

@@ -80,18 +80,39 @@ def converse(project, message, replies):
     return asked, events
 
 
-def test_claude_code_hands_a_work_message_over_and_relays_its_gates_to_the_person(project):
-    assign_engines(project, team(task(1)), {"specifier": "claude-code"})
-    project.model.script[HOST] = relay
+def install_plugin(project, host):
+    project.model.script[HOST] = host
     project.env |= {
         "ANTHROPIC_API_KEY": "dummy-key",
         "ANTHROPIC_BASE_URL": project.model.url,
         "ANTHROPIC_MODEL": HOST,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
-    run(project, "claude", "plugin", "validate", "--strict", REPOSITORY / "plugin")
     run(project, "claude", "plugin", "marketplace", "add", REPOSITORY)
     run(project, "claude", "plugin", "install", "depute@depute")
+
+
+def test_a_message_that_ends_in_auto_runs_unattended_from_a_headless_claude_code(project):
+    def host(request):
+        if not any(tool.endswith("depute__wait") for tool in request.tools):
+            return ToolCall("ToolSearch", query="select:" + ",".join(TOOLS))
+        if "has already started" not in request.text:
+            return ToolCall("start", request="A second work auto")
+        return request.outputs[-1] if "WORK-01 is done" in request.outputs[-1] else ToolCall("wait", run="WORK-01")
+
+    project.prepare(team(task(1)))
+    install_plugin(project, host)
+
+    assert "WORK-01 is done" in run(project, "claude", "-p", f"[WORK] {REQUEST} auto", stdin=subprocess.DEVNULL)
+
+    assert f"{REQUEST}\n" in project.model.seen("specifier")[0].text + "\n"
+    assert (project.status().json["verified"], project.git("branch", "--list", "depute/WORK-02")) == (True, "")
+
+
+def test_claude_code_hands_a_work_message_over_and_relays_its_gates_to_the_person(project):
+    assign_engines(project, team(task(1)), {"specifier": "claude-code"})
+    run(project, "claude", "plugin", "validate", "--strict", REPOSITORY / "plugin")
+    install_plugin(project, relay)
     replies = [
         {"action": "accept", "content": {"answer": "Approve"}},
         {"action": "decline"},

@@ -25,7 +25,7 @@ def sweep() -> list[Removal]:
     if not names:
         return []
     with identity.locked():
-        return [fate for name in sorted(names) if not _is_found(name) for fate in _clear(name)]
+        return [fate for name in sorted(names) if not _is_found(name) for fate in clear(name)]
 
 
 def _is_found(name: str) -> bool:
@@ -36,7 +36,8 @@ def _is_found(name: str) -> bool:
     return any(record and folder_of(Path(record)) == folder.resolve() for folder, record in records.items())
 
 
-def _clear(name: str) -> list[Removal]:
+def clear(name: str) -> list[Removal]:
+    """Clear the state of the repository with this identity."""
     gone = (
         f"its repository is no longer at {place}"
         if (place := _last_place(name))

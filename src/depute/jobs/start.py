@@ -35,15 +35,24 @@ from depute.workspace.location import Location
 LONGEST_TEXT = 200_000
 
 
-async def start_job(location: Location, spec: JobSpec, budget: float | None, script: Script | None = None) -> Driver:
-    """Create a job and return its driver. Raises `UsageError`, with nothing created, if the job could not run."""
+async def start_job(
+    location: Location,
+    spec: JobSpec,
+    budget: float | None,
+    script: Script | None = None,
+    config: RunConfig | None = None,
+) -> Driver:
+    """Create a job and return its driver. Raises `UsageError`, with nothing created, if the job could not run.
+
+    `config` takes the place of the settings and agents at `location`.
+    """
     if isinstance(spec.job, AgentJob):
         _check_text(spec.job.text)
     spec.top = location.top
     script = script or _load(spec)
     if isinstance(spec.job, MapJob) and location.cluster:
         spec.base, spec.submitter = await _head(location), _this_clone(location)
-    resources = _probed(_config(location, spec), location, spec, LOCAL)
+    resources = _probed(config or _config(location, spec), location, spec, LOCAL)
     spec = spec.without_secrets()
     await resources.probe_servers()
     pins = {PIN: spec.model_dump(mode="json")}

@@ -47,7 +47,6 @@ async def serve(folder: Path) -> None:
             text, failed = clip(strip_controls(str(error)), 2000), True
         return types.CallToolResult(content=[types.TextContent(text=mask(text))], is_error=failed)
 
-    _forget_the_host()
     server = Server(
         "depute",
         version=version("depute"),
@@ -59,7 +58,7 @@ async def serve(folder: Path) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def _forget_the_host() -> None:
+def forget_the_host() -> None:
     for name in list(os.environ):
         if any(fnmatchcase(name, pattern) for pattern in _HOST_SESSION.split()):
             del os.environ[name]

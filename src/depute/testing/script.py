@@ -93,6 +93,8 @@ class Request:
     """The names of the tools that the model is offered."""
     after_result: bool
     """Whether an agent program sent this request after submitting its result. The server answers these itself."""
+    key: str = field(default="", repr=False)
+    """The API key or the token that the request carried."""
     body: dict[str, Any] = field(repr=False)
     """The request as it was sent."""
 

@@ -108,7 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
         if encode is None or len(sent) < length:
             return self._fail(Failure(404, "no such route"))
         body, alias = json.loads(sent), re.match(r"/as/([^/]+)/", path)
-        request = wire.read(body, unquote(alias[1]) if alias else body["model"])
+        key = self.headers["X-Api-Key"] or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        request = wire.read(body, unquote(alias[1]) if alias else body["model"], key)
         match self._reply(request):
             case Failure() as failure:
                 return self._fail(failure)

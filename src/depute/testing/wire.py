@@ -30,7 +30,7 @@ class Answer:
     tokens_out: int
 
 
-def read(body: Json, model: str) -> Request:
+def read(body: Json, model: str, key: str) -> Request:
     """Parse the body of a request in any of the three protocols."""
     items = body.get("messages") or body.get("input") or []
     texts: dict[str, list[str]] = {"system": [_text(body.get("system") or body.get("instructions"))]}
@@ -53,6 +53,7 @@ def read(body: Json, model: str) -> Request:
         turn=sum(role == "assistant" for role, _ in groupby(roles)),
         tools=[name for tool in tools for name in _names(tool)],
         after_result=_RECEIVED in last_output,
+        key=key,
         body=body,
     )
 

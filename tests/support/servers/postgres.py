@@ -11,6 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from support.project import wait_for
 
 
 def programs():
@@ -60,6 +63,31 @@ def server(synced=False):
             yield made
         finally:
             made.stop()
+
+
+@contextmanager
+def pooled(address):
+    """The address of the same database through PgBouncer, which lends a connection for each transaction."""
+    program = Path(shutil.which("pgbouncer") or "/usr/sbin/pgbouncer").resolve()
+    url, port = urlsplit(address), free_port()
+    with tempfile.TemporaryDirectory(prefix="depute-pgbouncer-", dir="/tmp") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={url.port} user=tests\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, "ini"], cwd=folder, user=user, stderr=subprocess.DEVNULL) as pool:
+            try:
+                wait_for(lambda: _listens(port))
+                yield address.replace(f":{url.port}/", f":{port}/")
+            finally:
+                pool.kill()
+
+
+def _listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def free_port():

@@ -6,13 +6,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def receiver(*statuses):
-    """It answers with these in turn, and then with 200. Yields its address and a list of (path, body)."""
+def receiver(*statuses, header=None):
+    """It answers with these in turn, and then with 200. Yields its address and a list of (path, body or header)."""
     posts, answers = [], iter(statuses)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            posts.append((self.path, self.rfile.read(int(self.headers["Content-Length"]))))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            posts.append((self.path, self.headers[header] if header else body))
             self.send_response_only(next(answers, 200))
             self.send_header("Content-Length", "0")
             self.end_headers()

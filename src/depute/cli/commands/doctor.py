@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,17 +12,21 @@ from typing import Annotated
 
 import typer
 
+from depute.agents.definition import Agent
 from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
 from depute.config import Settings
 from depute.detection.trial import Trial, prove
 from depute.errors import UsageError
-from depute.journal.records import Json
+from depute.jobs import live_trial
+from depute.journal.records import Json, Usage
 from depute.pipeline import preflight, roles
 from depute.pipeline.state.request import WorkOptions
 from depute.runtime.startup import cluster_preflight, startup_notes
+from depute.runtime.startup.engine_choice import EngineChoice
 from depute.runtime.startup.resources import RunResources
-from depute.text import strip_controls
+from depute.steering import formatting
+from depute.text import count, strip_controls
 from depute.workspace import trusted_settings
 from depute.workspace.branches.cluster_remote import ClusterRemote
 from depute.workspace.location import Location, locate
@@ -30,12 +36,13 @@ _MARKS = {"ok": styled("✓", "green"), "warning": styled("!", "yellow"), "faile
 
 def doctor(
     quick: Annotated[bool, typer.Option("--quick", help="Don't run the setup command and the checks.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Also try each engine on its model, for a few cents.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check what a work needs here, try the checks in a fresh worktree, and show each engine. Spends no token."""
+    """Check what a work needs here, try the checks in a fresh worktree, and show each engine."""
     engines: dict[str, Json] = {}
     findings = []
-    for finding in _examine(engines, quick):
+    for finding in _examine(engines, quick, live):
         findings.append(finding)
         if not as_json:
             detail = strip_controls(finding["detail"]).replace("\n", "\n" + " " * 13)
@@ -44,8 +51,7 @@ def doctor(
     raise typer.Exit(2 if any(finding["state"] == "failed" for finding in findings) else 0)
 
 
-def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
-
+def _examine(engines: dict[str, Json], quick: bool, live: bool) -> Iterator[Json]:
     location = locate(Path.cwd())
     repository = _tried(
         "repository", lambda: f"a work would start from {asyncio.run(preflight.check_repository(location))[:8]}"
@@ -72,7 +78,41 @@ def _examine(engines: dict[str, Json], quick: bool) -> Iterator[Json]:
     yield from (
         {"name": "note", "state": "warning", "detail": text} for text in [*warnings, *startup_notes.warnings(resources)]
     )
+    if live and can_run:
+        yield from _live_trials(resources)
     engines |= {name: asdict(capabilities) for name, capabilities in resources.engines.capabilities().items()}
+
+
+def _live_trials(resources: RunResources) -> Iterator[Json]:
+    """Try each engine and model that a role, a table of [roles] or a fallback would use."""
+    choices = _choices(resources)
+    notice = (
+        f"--live now makes real requests to {count(len(choices), 'model')}. Each should cost a few cents, "
+        f"and is stopped once it has cost ${live_trial.MOST_DOLLARS:.2f}."
+    )
+    print(notice, file=sys.stderr, flush=True)
+    for choice in choices:
+        try:
+            trial = asyncio.run(live_trial.try_out(resources.config.settings, choice))
+        except UsageError as error:
+            trial = live_trial.LiveTrial({}, str(error), Usage())
+        lines = [startup_notes.describe_choice(resources, choice)]
+        for verb, wanted in (("can", True), ("did not", False)):
+            if steps := [step for step, worked in trial.steps.items() if worked == wanted]:
+                lines.append(f"It {verb} {', '.join(steps)}.")
+        detail = "\n".join(filter(None, [*lines, trial.problem, f"Spent: {formatting.spend(trial.usage)}."]))
+        state = "ok" if all(trial.steps.values()) and not trial.problem else "failed"
+        yield {"name": "live", "state": state, "detail": detail, "steps": trial.steps, "usage": asdict(trial.usage)}
+
+
+def _choices(resources: RunResources) -> list[EngineChoice]:
+    agents = [resources.config.agent(entry) for entry, _ in resources.probed]
+    agents += [Agent(name=name, version="", prompt="") for name in resources.config.settings.roles]
+    found: list[EngineChoice | None] = []
+    for agent in agents:
+        with suppress(UsageError):  # A role's probe has reported it.
+            found += [choice := resources.engines.choose(agent), resources.engines.fallback(agent, choice)]
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _on_workers(finding: Json) -> Json:
@@ -82,7 +122,6 @@ def _on_workers(finding: Json) -> Json:
 
 
 def _cluster(location: Location) -> Iterator[Json]:
-
     if cluster := location.cluster:
         yield _tried("journal", partial(cluster_preflight.journal, cluster))
         yield _tried("temporal", partial(cluster_preflight.temporal, cluster))
@@ -90,7 +129,6 @@ def _cluster(location: Location) -> Iterator[Json]:
 
 
 def _project(location: Location, settings: Settings, quick: bool) -> Iterator[Json]:
-
     with asyncio.Runner() as runner:
         try:
             runner.run(preflight.check_project(location, settings))
@@ -108,7 +146,6 @@ def _project(location: Location, settings: Settings, quick: bool) -> Iterator[Js
 
 
 def _describe_role(resources: RunResources, role: str) -> str:
-
     resources.probe([role])
     agent = resources.config.agent(role)
     return startup_notes.describe(resources, agent, resources.engines.choose(agent))

@@ -15,7 +15,7 @@ class ForgivingChatModel(OpenAIChatModel):
         body = response.model_dump(warnings=False)
         body |= {"id": body["id"] or "", "object": "chat.completion", "model": body["model"] or self.model_name}
         for index, choice in enumerate(body["choices"] or []):
-            choice["index"] = index
+            choice |= {"index": index, "finish_reason": choice.get("finish_reason") or "stop"}
             message = choice.get("message") or {}
             message["role"] = "assistant"
             for call in message.get("tool_calls") or []:

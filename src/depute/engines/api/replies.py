@@ -13,6 +13,7 @@ from depute.engines import endings
 from depute.engines.api import text_calls
 from depute.engines.endings import Outage
 from depute.engines.pricing import Tariff, Tokens
+from depute.errors import Paused
 from depute.journal.events import Call, Reply, ReplyEnding
 from depute.journal.records import Json, Usage
 from depute.text import one_line, storable
@@ -117,6 +118,12 @@ def failure_from(model: str, error: exceptions.AgentRunError) -> BaseException:
         status = int(details["code"])
     if isinstance(error, exceptions.ModelContextWindowExceededError):
         status = 413
+    if status is None and not words and isinstance(error, exceptions.ModelRequestRejectedError):
+        # The client knows that the provider would refuse, and has sent nothing.
+        advice = (
+            'Check the model, and the `api` of its provider, such as "openai-responses". Then resume with --reload.'
+        )
+        return Paused(f"{model} can't be asked: {one_line(str(error), 400).partition('. Use ')[0]}. {advice}")
     retry_after = getattr(error, "retry_after", None)
     failure = endings.of_error(model, words or str(error), "Export a valid key.", status, retry_after)
     if status is None and (not words or (isinstance(failure, Outage) and failure.kind == "broken")):

@@ -1,9 +1,11 @@
 """The `codex` engine, which runs `codex exec --json` and reads its stream of JSON events."""
 
+import hashlib
 import json
 import os
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,10 +20,12 @@ from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.workspace import known_paths
+from depute.workspace.identity import state_home
 from depute.workspace.processes.shell import Shell
 from depute.workspace.sandbox import caches, sandbox_choice
 
 _KEY_VARIABLE = "DEPUTE_PROVIDER_KEY"
+_PERSONAL_INSTRUCTIONS = "AGENTS*.md"
 _WEEK_SECONDS = 7 * 86400
 
 # These features are turned off, because each would give the agent a tool or a memory that its file doesn't list.
@@ -46,8 +50,7 @@ class Codex(ProgramEngine):
 
     @property
     def login_paths(self) -> Sequence[str]:
-        in_keyring = self._user_settings.get("cli_auth_credentials_store") in ("keyring", "auto")
-        return ["$XDG_RUNTIME_DIR/bus"] if in_keyring else []
+        return ["$XDG_RUNTIME_DIR/bus"] if self._uses_keyring else []
 
     def endpoint(self, model: str) -> Endpoint:
         endpoint = super().endpoint(model)
@@ -88,6 +91,12 @@ class Codex(ProgramEngine):
         env = self.environment(endpoint, turn.thread)
         if endpoint.key:
             env[_KEY_VARIABLE] = endpoint.key
+        if (
+            turn.thread.shell.sandbox is None
+            and any(self._home.glob(_PERSONAL_INSTRUCTIONS))
+            and not self._uses_keyring
+        ):
+            env["CODEX_HOME"] = str(_without_instructions(self._home))
         recorder = EventRecorder(turn, self.name)
         async with turn.start(self._arguments(turn, endpoint), env) as running:
             async for event in turn.events(running):
@@ -110,11 +119,19 @@ class Codex(ProgramEngine):
     def _model(self, endpoint: Endpoint) -> str | None:
         return endpoint.model or self._user_settings.get("model")
 
+    @property
+    def _home(self) -> Path:
+        return Path(self.options.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+    @property
+    def _uses_keyring(self) -> bool:
+        """Whether the login may be in the system's keyring, which files it under the path of Codex's home."""
+        return self._user_settings.get("cli_auth_credentials_store") in ("keyring", "auto")
+
     @cached_property
     def _user_settings(self) -> Json:
-        home = self.options.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME") or Path.home() / ".codex"
         try:
-            return tomllib.loads(Path(home, "config.toml").read_text(encoding="utf-8"))
+            return tomllib.loads((self._home / "config.toml").read_text(encoding="utf-8"))
         except (OSError, ValueError):
             return {}  # Codex itself reports a broken config.toml.
 
@@ -202,6 +219,16 @@ class Codex(ProgramEngine):
             retries = {"request_max_retries": 1, "stream_max_retries": 0}
             settings |= {"model_provider": "depute", "model_providers.depute": provider | address | retries}
         return {key: value for key, value in settings.items() if value is not None}
+
+
+def _without_instructions(home: Path) -> Path:
+    """A folder of links to all of Codex's home but the user's own instructions, which no setting turns off."""
+    view = state_home() / "codex" / hashlib.sha256(os.fsencode(home)).hexdigest()[:12]
+    view.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for entry in set(home.iterdir()) - set(home.glob(_PERSONAL_INSTRUCTIONS)):
+        with suppress(FileExistsError):
+            (view / entry.name).symlink_to(entry.absolute())
+    return view
 
 
 def _writable_outside(shell: Shell) -> list[str]:

@@ -21,7 +21,7 @@ from depute.engines.endings import BadLogin, TooLong
 from depute.engines.engine import DEFAULT_MODEL, RESULT_TOOL, RESULT_TOOL_DESCRIPTION, Capabilities, Conversation
 from depute.engines.payers import Payer
 from depute.engines.pricing import Tariff
-from depute.engines.programs import bridge, state
+from depute.engines.programs import bridge, login_copies, state
 from depute.engines.programs.session_state import SessionState
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
@@ -115,10 +115,10 @@ class ProgramEngine(ABC):
     def may_use_own_shell(self) -> bool:
         """Whether the program may run commands with its own shell tool.
 
-        That shell shares the network access that the program needs for its model, so with the network off the program
-        gets depute's Bash instead.
+        That shell shares all that the program needs for its model. So the program gets depute's Bash instead if the
+        network is off, or if its login opens a cloud's credentials or the keyring.
         """
-        return self.settings.workspace.network
+        return self.settings.workspace.network and not self.login_paths
 
     def native_tools(self, thread: Conversation) -> Sequence[str]:
         """Name the thread's tools that the program has built in. The bridge provides the rest."""
@@ -223,15 +223,22 @@ class ProgramEngine(ABC):
             return model != DEFAULT_MODEL and (not is_claude or self.protocol == "anthropic")
         return self.protocol is None or (provider is not None and provider.api == self.protocol)
 
+    @property
+    def _names(self) -> str:
+        """The words in which to look for the name of a program whose files are known."""
+        return " ".join([self.name, *(Path(word).name for word in self.command)])
+
+    def _variables_for_paths(self, thread: Conversation) -> dict[str, str]:
+        return {**os.environ, **self.environment(Endpoint(), thread)}
+
     def _bounds(self, thread: Conversation, scratch: Path) -> Bounds:
         """Extend the thread's sandbox bounds with the program's files, state and login."""
-        shell, env = thread.shell, {**os.environ, **self.environment(Endpoint(), thread)}
+        shell, env = thread.shell, self._variables_for_paths(thread)
         if not (shell.sandbox and shell.programs_folder):
             return shell.bounds
         named = [Path(word) for word in self.argv(Endpoint()) if word.startswith("/")]
         needed = [each for path in [*named, *bridge.FILES] for each in toolchains.of_program(path)]
-        command = " ".join([self.name, *(Path(word).name for word in self.command)])
-        with_state = state.with_state(shell.bounds.showing(needed), command, shell.programs_folder, scratch, env)
+        with_state = state.with_state(shell.bounds.showing(needed), self._names, shell.programs_folder, scratch, env)
         return with_state.granting(
             "write", path_rules.named([*self.login_paths, *self.options.state], shell.folder, env)
         )
@@ -263,6 +270,9 @@ class ProgramEngine(ABC):
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=known_paths.private_folder())))
             tariff = Tariff(self.priced_model(thread.model), self.payer(thread.model), self.settings.prices)
             turn = Turn(thread, session_state, scratch, self._bounds(thread, scratch), tariff, self.options.silence)
+            if thread.shell.sandbox and (folder := thread.shell.programs_folder):
+                copies = state.copied_logins(self._names, folder, self._variables_for_paths(thread))
+                await stack.enter_async_context(login_copies.kept_in_step(copies))
             if self.capabilities.depute_tools and (tools := self.bridged_tools(thread)):
                 turn.bridged = [bridge.name_of(tool) for tool in tools]
                 serving = bridge.serving(tools, partial(self.answer_call, turn), scratch)

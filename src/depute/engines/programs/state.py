@@ -24,6 +24,8 @@ class _Layout:
     logins: str
     """The login files. They are writable, because a program renews its token and the old token then stops working."""
     settings: str
+    copied_login: str = ""
+    """The name of a login file in the first folder, of which the program gets a copy. See `login_copies`."""
 
 
 _LAYOUTS = {
@@ -34,8 +36,9 @@ _LAYOUTS = {
     ),
     "codex": _Layout(
         folders="$CODEX_HOME",
-        logins="$CODEX_HOME/auth.json",
+        logins="",
         settings="$CODEX_HOME/config.toml",
+        copied_login="auth.json",
     ),
     "gemini": _Layout(
         folders="~/.gemini",
@@ -69,6 +72,15 @@ def with_state(bounds: Bounds, command: str, kept_in: Path, scratch: Path, env: 
         secret_sources.learn_logins(helper := _claude_key_helper(env))
         bounds = bounds.replacing(_claude_accounts(scratch, env)).showing(helper)
     return bounds
+
+
+def copied_logins(command: str, kept_in: Path, env: Mapping[str, str]) -> dict[Path, Path]:
+    """For each login that the program gets a copy of, the place of that copy among the folders of `with_state`."""
+    return {
+        known_paths.paths_of(layout.folders, env)[0] / layout.copied_login: kept_in / f"{name}-1" / layout.copied_login
+        for name, layout in _LAYOUTS.items()
+        if name in command and layout.copied_login
+    }
 
 
 def _claude_key_helper(env: Mapping[str, str]) -> list[Path]:

@@ -18,8 +18,8 @@ from depute.workspace.sandbox import sandbox_choice
 def describe(resources: RunResources, agent: Agent, choice: EngineChoice) -> str:
     """Describe an agent's engine, its model and who pays, and the same for its fallback."""
     fallback = resources.engines.fallback(agent, choice)
-    return _describe_choice(resources, choice) + (
-        f"; falls back to {_describe_choice(resources, fallback)}" if fallback else ""
+    return describe_choice(resources, choice) + (
+        f"; falls back to {describe_choice(resources, fallback)}" if fallback else ""
     )
 
 
@@ -57,9 +57,7 @@ def record_late_agent(
     """Record an agent that was not probed at the start, such as one that a bare `Agent` tool has called."""
     if all(entry != known for known, _ in resources.probed):
         if all(choice != known for _, known in resources.probed):
-            change.add_event(
-                Noted(text=f"{resources.config.agents[entry].name}: {_describe_choice(resources, choice)}")
-            )
+            change.add_event(Noted(text=f"{resources.config.agents[entry].name}: {describe_choice(resources, choice)}"))
         resources.probed.append((entry, choice))
         _record_version(resources, journal, change, entry)
         for warning in _caveats(resources, entry, choice):
@@ -75,7 +73,7 @@ def _notes(resources: RunResources) -> list[str]:
     return [*(f"{', '.join(agents)}: {words}" for words, agents in names.items()), *warnings(resources)]
 
 
-def _describe_choice(resources: RunResources, choice: EngineChoice) -> str:
+def describe_choice(resources: RunResources, choice: EngineChoice) -> str:
     model = "its default model" if choice.model == DEFAULT_MODEL else choice.model
     return f"{choice.engine} with {model}, {resources.engines.engine(choice.engine).payer(choice.model).words}"
 
