@@ -10,8 +10,10 @@ OPENCODE := 1.19.5
 GITEA := 1.25.5
 TEMPORAL := 1.7.0
 GITHUB_OPENAPI := 24.0.0
+# The newest Python for which every dependency has a wheel.
+NEWEST_PYTHON := 3.14
 
-.PHONY: demo test test-crashes test-slow test-install test-real test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference promises lint format constraints
+.PHONY: demo test test-crashes test-slow test-install test-real test-newest newest test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference promises lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
@@ -24,6 +26,11 @@ test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test-slow`
 
 test-real: $(INSTALLED) programs forges temporal  ## The targets below in one session, which keeps every core busy.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster or slow) and not again"
+
+test-newest: newest programs  ## A short suite on the newest Python, and the newest versions that pyproject.toml allows.
+	$(IN_MEMORY) .newest/bin/pytest -q -n $(JOBS) --dist worksteal -m newest $$(grep -rl --include="test_*.py" mark.newest tests)
+
+newest: .newest/$(NEWEST_PYTHON)  ## Install those. Needs micromamba. Delete .newest to look for newer ones.
 
 test-slow: $(INSTALLED)  ## Real terminals, detached drivers, a seeded sample of kills, the manual's examples, and proof in each language. Needs jq, Node, Go, cargo, Ruby, a C compiler, and Java with JUnit 4.
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m slow
@@ -103,6 +110,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@command -v micromamba >/dev/null || { echo "micromamba is not on PATH. Install it: the forge tests take Gitea from conda-forge." >&2; exit 1; }
 	rm -rf .forges/gitea .forges/gitea-*
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.forges/gitea" --override-channels --channel conda-forge gitea=$(GITEA)
+	touch $@
+
+.newest/$(NEWEST_PYTHON): pyproject.toml
+	rm -rf .newest
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.newest" --override-channels --channel conda-forge python=$(NEWEST_PYTHON) pip
+	.newest/bin/pip install --quiet --disable-pip-version-check --no-compile --editable . hypothesis jsonschema pexpect playwright pytest pytest-xdist
 	touch $@
 
 .temporal/$(TEMPORAL):

@@ -88,7 +88,9 @@ def replay_completions(served: list[Recording]) -> None:
     def reply(request: Request) -> Reply:
         if not request.tools:
             return "These are my notes."
-        number = number_of(request.messages[0])
+        if "Recording" not in request.text:  # The reply held the provider's own summary, in place of the history.
+            return Result(all_replayed=True)
+        number = number_of(request.text)
         if len(request.messages) == 1 and not request.turn:
             return as_asked(served[number], request)
         if resumed.is_set():
@@ -130,8 +132,8 @@ def report(served: list[Recording], first: dict[int, recordings.Json], sent_back
         price = "estimated" if reply["usage"]["estimated_requests"] else "listed"
         counts.update([each.api, f"ending {each.ending}", f"price {price if reply['usage']['cost_usd'] else 'none'}"])
         faults = [f"taken for {reply['ending']}"] if reply["ending"] != each.ending else []
-        if number in sent_back and not sent_back[number].turn:
-            counts["compacted at once"] += 1
+        if each.ending != "refused" and not (number in sent_back and sent_back[number].turn):
+            counts["replaced by a summary"] += 1
         elif each.ending != "refused":
             counts.update({f"with {kind}" for kind, _ in each.parts})
             body = sent_back[number].body

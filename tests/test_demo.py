@@ -7,6 +7,7 @@ import pytest
 pytestmark = pytest.mark.confined
 
 
+@pytest.mark.newest
 def test_the_demo_builds_a_program_that_works_for_someone_with_no_git_identity(project):
     Path(project.env["HOME"], ".gitconfig").unlink()
     sample = project.scratch / "sample"

@@ -100,6 +100,7 @@ def test_usage_is_counted_once_across_resumes(project, engine):
     assert usage["input_tokens"] == pytest.approx(sent / 4, rel=0.05)
 
 
+@pytest.mark.newest
 def test_an_acp_programs_usage_is_taken_as_it_reports_it_and_a_reload_adds_none(project):
     first = run(project, "opencode", turns("Done.")).json["usage"]
     both = project.depute("send", "RUN-01", "More.", "--json").json["usage"]

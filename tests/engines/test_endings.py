@@ -42,6 +42,7 @@ def in_order(*replies):
 
 
 @pytest.mark.parametrize("api", PROTOCOLS)
+@pytest.mark.newest
 def test_a_reply_that_is_cut_off_is_continued_and_its_pieces_are_one_answer(project, api):
     assert run(project, turns(CutOff("The cau"), "", CutOff("ses are "), "three."), api=api)["result"] == (
         "The causes are three."
@@ -61,6 +62,7 @@ def test_a_model_that_never_finishes_fails_its_thread(project, reply):
 
 
 @pytest.mark.parametrize("api", PROTOCOLS)
+@pytest.mark.newest
 def test_a_refusal_fails_the_thread_and_none_of_its_calls_run(project, api):
     failed = run(project, turns(Refused(bash("touch made"))), expect=1, api=api)
     assert " refused: " in failed["reason"]
@@ -89,6 +91,7 @@ def test_a_refused_row_of_a_map_is_not_done(project):
 
 
 @pytest.mark.parametrize("api", PROTOCOLS)
+@pytest.mark.newest
 def test_what_is_no_completion_is_an_outage(project, api):
     replies = [each for fault in NO_COMPLETIONS for each in (fault, bash(f"echo {id(fault)}"))]
     assert run(project, in_order(*replies, "Done."), api=api)["result"] == "Done."
@@ -112,6 +115,7 @@ def test_notes_replace_a_history_only_once_they_are_whole(project):
     assert "FIRST-HALF" in project.model.requests[-1].text
 
 
+@pytest.mark.newest
 def test_no_credit_stops_at_once_and_notifies_and_a_resume_goes_on(project):
     heard = project.scratch / "heard"
     broke = Failure(429, "You exceeded your current quota.", "insufficient_quota")

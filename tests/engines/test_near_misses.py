@@ -13,6 +13,8 @@ from depute.tools import arguments
 from support.agents import agent
 from support.roles import task, team
 
+pytestmark = pytest.mark.newest
+
 SERVER = str(Path(__file__).parent.parent / "support" / "mcp_server.py")
 
 
@@ -51,6 +53,19 @@ def test_each_call_gets_an_id_of_its_own(project, call):
     answered = [message["tool_call_id"] for message in last.body["messages"] if message["role"] == "tool"]
     assert (asked, len(set(asked))) == (answered, 3)
     assert [output.strip() for output in last.outputs] == ["a", "b", "c"]
+
+
+def test_fields_that_a_server_left_out_or_made_up_are_passed_over(project):
+    call = {"function": {"name": "Bash", "arguments": {"command": "echo fine"}}}
+    message = {"tool_calls": [call], "annotations": [{"type": "file"}]}
+    sloppy = Raw(json.dumps({"choices": [{"message": message, "finish_reason": ""}]}))
+    assert run(project, turns(sloppy, "Done.")).outputs[0].strip() == "fine"
+
+
+def test_a_completion_that_can_never_be_read_is_not_paid_for_all_night(project):
+    project.prepare({"solo": turns(Raw('{"choices": [{"message": {"content": 5}}]}'))}, agent("solo"))
+    assert "can't be read" in project.depute("run", "solo", "Go.", "--json", expect=3).json["reason"]
+    assert len(project.model.requests) == 3
 
 
 @pytest.mark.parametrize(

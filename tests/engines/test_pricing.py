@@ -35,6 +35,7 @@ def test_a_partial_total_says_what_it_leaves_out():
     assert formatting.cost(total) == "$13.75 plus 1 request of unknown cost"
 
 
+@pytest.mark.newest
 def test_the_cap_binds_a_model_with_no_list_price_until_its_real_price_is_given(project):
     project.env |= {"OPENAI_API_KEY": "dummy-key", "OPENAI_BASE_URL": f"{project.model.url}/v1"}
     project.model.script = {"next-year": turns(*(bash(f"echo {number}") for number in range(20)), "Done.")}

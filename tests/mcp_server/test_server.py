@@ -143,6 +143,7 @@ def test_only_the_persons_reply_to_the_text_that_they_saw_is_recorded(project):
     assert [event["approved"] for event in project.events() if event["type"] == "gate_answered"] == [False]
 
 
+@pytest.mark.newest
 def test_the_person_takes_a_work_to_its_end_by_forms(project):
     def builder(request):
         return turns(ask(HOSTILE), write_part(request), BUILT)(request)

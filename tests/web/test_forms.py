@@ -2,6 +2,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 from sqlalchemy import select
 
 from depute.journal import schema
@@ -20,6 +21,7 @@ def test_a_refusal_is_shown_in_its_form_with_what_was_typed(project, dashboard):
     assert journal_of(project).runs() == []
 
 
+@pytest.mark.newest
 def test_an_answer_goes_only_to_the_gate_that_was_seen(project, dashboard):
     project.prepare(team(task(1)))
     project.depute("work", "Add the parts.", expect=3)

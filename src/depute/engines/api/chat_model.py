@@ -9,7 +9,7 @@ from depute.journal.records import Json
 
 
 class ForgivingChatModel(OpenAIChatModel):
-    """Fills in the fields that a server left out, where they say nothing about the reply."""
+    """Mends the fields that a server left out or made up, where they say nothing about the reply."""
 
     def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
         body = response.model_dump(warnings=False)
@@ -17,7 +17,7 @@ class ForgivingChatModel(OpenAIChatModel):
         for index, choice in enumerate(body["choices"] or []):
             choice |= {"index": index, "finish_reason": choice.get("finish_reason") or "stop"}
             message = choice.get("message") or {}
-            message["role"] = "assistant"
+            message |= {"role": "assistant", "annotations": None}  # Gateways invent kinds of annotation.
             for call in message.get("tool_calls") or []:
                 _mend(call)
         return LenientChatCompletion.model_validate(body)

@@ -124,6 +124,9 @@ def failure_from(model: str, error: exceptions.AgentRunError) -> BaseException:
             'Check the model, and the `api` of its provider, such as "openai-responses". Then resume with --reload.'
         )
         return Paused(f"{model} can't be asked: {one_line(str(error), 400).partition('. Use ')[0]}. {advice}")
+    if isinstance(error, exceptions.ModelInvalidResponseError) and details.get("choices"):
+        # Such a reply is paid for, and the next is likely to have the same flaw.
+        return Outage("broken", f"its reply can't be read: {one_line(str(error), 300)}")
     retry_after = getattr(error, "retry_after", None)
     failure = endings.of_error(model, words or str(error), "Export a valid key.", status, retry_after)
     if status is None and (not words or (isinstance(failure, Outage) and failure.kind == "broken")):
