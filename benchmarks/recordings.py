@@ -1,6 +1,7 @@
 """Reads models' replies from VCR cassettes, and says what each one means without any of depute's code."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -107,7 +108,7 @@ def _chat_parts(body: Json) -> Iterator[tuple[str, object]]:
     message = body["choices"][0]["message"]
     content = message.get("content")
     for block in content if isinstance(content, list) else [{"text": content}]:
-        yield "text", block.get("text")
+        yield from (("text", piece.strip()) for piece in re.split("</?think>", block.get("text") or ""))
     yield "refusal", message.get("refusal")
     yield "thinking", message.get("reasoning_content") or message.get("reasoning")
     for detail in message.get("reasoning_details") or []:
@@ -121,6 +122,8 @@ def _responses_parts(body: Json) -> Iterator[tuple[str, object]]:
     for item in body["output"]:
         if item["type"] == "function_call":
             yield from _call(item["call_id"], item["name"], item["arguments"])
+        elif item["type"] == "tool_search_call" and item.get("execution") == "client":
+            yield "call", item["call_id"]
         elif item["type"] == "reasoning":
             yield "signature", item.get("encrypted_content")
             yield from (
@@ -140,7 +143,9 @@ def _anthropic_parts(body: Json) -> Iterator[tuple[str, object]]:
 
 
 def _call(call_id: str | None, name: str, arguments: object) -> list[tuple[str, object]]:
-    return [("call", name), ("call id", call_id), ("arguments", None if arguments == "{}" else arguments)]
+    with suppress(ValueError):  # The client writes arguments anew, with other spaces.
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+    return [("call", name), ("call id", call_id), ("arguments", arguments)]
 
 
 def holds(sent: object, value: object) -> bool:

@@ -160,6 +160,7 @@ def test_a_long_pause_notifies_and_each_resume_tries_once(project):
         (401, "No.", BadLogin),
         (None, "Not logged in. Please run /login", BadLogin),
         (400, "temperature: must be at most 1", Rejected),
+        (400, "The requested model 'x' does not exist. model_not_found", Paused),
         (404, "model: no-such-model", Paused),
     ],
 )

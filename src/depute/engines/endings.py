@@ -124,7 +124,7 @@ def of_error(
             return Outage("limited", summary, retry_after or reset)
         case 401 | 403:
             return BadLogin(f"{source} refused the login: {summary}. {login_advice}")
-        case 400 | 422:
+        case 400 | 422 if not _says(message, "model_not_found"):
             return Rejected(f"{source} refused the request: {summary}")
         case None:
             return Outage("unreachable" if is_unreachable else "down" if _says(message, _DOWN) else "broken", summary)
