@@ -84,7 +84,7 @@ edit)
   fi
   ;;
 shell)
-  verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui|trust|mcp'
+  verbs='approve|reject|answer|work|work-on|orchestrate|revise|overturn|resume|retry|skip|merge|verify|run|send|map|flow|ui|trust|mcp|forget'
   if field command | grep -qE "depute([ \"'\\\\]|\\\\[nt])+($verbs)([^a-z-]|\$)|\[WORK]"; then
     decide ask "This depute command speaks for you: it can answer a gate, pass one by, or give your consent."
   fi

@@ -172,6 +172,13 @@ class Review(Table):
     cross_check: bool = False
 
 
+class Commits(Table):
+    """How a work's commits are made."""
+
+    sign_off: bool = False
+    """Whether each commit gets a `Signed-off-by` line in your name."""
+
+
 class ForgeSettings(Table):
     """Where the project's issues and pull requests are. What is left out is read off the git remote."""
 
@@ -240,6 +247,7 @@ class Settings(Table):
     workspace: WorkspaceSettings = WorkspaceSettings()
     limits: Limits = Limits()
     review: Review = Review()
+    commits: Commits = Commits()
     forge: ForgeSettings = ForgeSettings()
     cluster: ClusterSettings | None = None
 
@@ -252,7 +260,7 @@ class Settings(Table):
 def read_unchecked(root: Path) -> Settings:
     """The settings without the check for consent, to show or rewrite. To act on them, use `trusted_settings.load`."""
     path = root / FILE_NAME
-    return parse(text.read(path)) if path.exists() else Settings()
+    return parse(text.read(path, toml_file.LARGEST)) if path.exists() else Settings()
 
 
 def parse(source: str) -> Settings:

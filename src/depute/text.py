@@ -1,8 +1,10 @@
 """Text from people and models, made fit to read, store and show."""
 
+import codecs
 import difflib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +15,7 @@ from depute.masking import mask
 
 T = TypeVar("T")
 
+_BOM = "\ufeff"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -20,7 +23,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 def decode(data: bytes, source: str) -> str:
     """The text of a file that a person saved, with or without a BOM, with any line ending."""
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode(encoding_of(data)).removeprefix(_BOM)
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:
@@ -28,11 +31,31 @@ def decode(data: bytes, source: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def read(path: Path) -> str:
+def encoding_of(data: bytes) -> str:
+    """UTF-16 if a BOM says so, as in Excel's "Unicode text", and otherwise UTF-8."""
+    return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")
+
+
+def read(path: Path, most_bytes: int = 50_000_000) -> str:
     try:
-        return decode(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > most_bytes:
+        raise UsageError(f"{path} is over the limit of {most_bytes:,} bytes.")
+    return decode(data, str(path))
+
+
+def in_the_form_of(old: str, new: str) -> str:
+    """The new text of a file, with the BOM and the line ends of the old. A line that stays keeps its own end."""
+    if "\r\n" in old and "\r" not in new:
+        lines = old.removeprefix(_BOM).split("\n")[:-1]
+        ends = [(line.removesuffix("\r"), "\r\n" if line.endswith("\r") else "\n") for line in lines]
+        own, usual = dict(ends), Counter(end for _, end in ends).most_common(1)[0][0]
+        *whole, last = new.split("\n")
+        new = "".join(line + own.get(line, usual) for line in whole) + last
+    return _BOM + new.removeprefix(_BOM) if old.startswith(_BOM) else new
 
 
 def strip_controls(text: str) -> str:

@@ -46,7 +46,7 @@ PROJECTS = {
         | {"pyproject.toml": f'{PACKAGE}optional-dependencies = {{ qa = ["pytest"], gpu = ["torch"] }}\n[tool.ruff]'}
         | {"mypy.ini": "[mypy]\nfiles = src\n"},
         f"{PIP} -e '.[qa]' ruff mypy",
-        {"lint": f"{ACTIVE} ruff check .", "types": f"{ACTIVE} mypy", "test": f"{ACTIVE} {RUN_PYTEST}"},
+        {"lint": f"{ACTIVE} ruff check --no-fix", "types": f"{ACTIVE} mypy", "test": f"{ACTIVE} {RUN_PYTEST}"},
     ),
     "django": (
         {"manage.py": "", "app/tests.py": UNITTEST, "requirements.txt": "django"},

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from depute.testing import Refused, ToolCall, turns
+from depute.testing import BrokenOff, CutOff, Refused, ToolCall, turns
 
 from support.agents import agent, delegate, then_relay
 from support.engines import assign_engines, install
@@ -189,3 +189,27 @@ def test_bedrock_in_the_users_settings_finds_its_credentials_in_the_sandbox(proj
         driver = project.start("run", "solo", "Go.")
         wait_for(lambda: any("/model/" in path and "Credential=DUMMYKEYID" in signed for path, signed in posts))
     assert "billed to your bedrock account" in driver.stderr
+
+
+def test_the_last_call_of_a_reply_that_is_cut_off_does_not_run(project):
+    solo(project, turns(CutOff(bash("touch made")), "Done."), "Bash")
+    assert not (project.root / "made").exists()
+
+
+def test_replies_that_keep_breaking_off_are_an_outage(project):
+    assign_engines(project, {"solo": turns(BrokenOff("Half"))}, {"solo": "claude-code"}, agent("solo"))
+    driver = project.start("run", "solo", "Go.")
+    wait_for(lambda: driver.stderr.count("is paused until") == 2)
+
+
+def test_its_writes_keep_line_ends_and_spare_a_file_that_is_not_utf8(project):
+    paths = [str(project.root / name) for name in ("go.bat", "menu.txt")]
+    reads = [ToolCall("Read", file_path=path) for path in paths]
+    writes = [write(paths[0], "one\n2\n"), ToolCall("Edit", file_path=paths[1], old_string="tea", new_string="milk")]
+    solo(
+        project,
+        turns(reads, writes, "Done."),
+        "Read, Write, Edit",
+        {"go.bat": "one\r\ntwo\r\n", "menu.txt": b"caf\xe9 tea"},
+    )
+    assert [Path(path).read_bytes() for path in paths] == [b"one\r\n2\r\n", b"caf\xe9 tea"]

@@ -210,9 +210,14 @@ def test_a_rate_limit_is_waited_out_and_spends_no_attempt(project, engine):
 @pytest.mark.parametrize("engine", ["claude-code", "codex"])
 def test_an_answer_that_is_broken_off_empty_or_cut_off_is_not_taken_for_the_whole(project, engine):
     """opencode is left out, because it reports each of these as a turn that ended well."""
-    left = [BrokenOff("Lost"), "", CutOff("The causes ")]
-    result = run(project, engine, lambda _: left.pop(0) if left else "are three.").json["result"]
-    assert result == "The causes are three."
+    left = ["", CutOff("The causes ")]
+
+    def solo(_):
+        if "is paused until" not in project.processes[0].stderr:
+            return BrokenOff("Lost")
+        return left.pop(0) if left else "are three."
+
+    assert run(project, engine, solo).json["result"] == "The causes are three."
 
 
 @pytest.mark.parametrize("engine", ["claude-code", "codex", "opencode"])

@@ -1,5 +1,6 @@
 """Each way in which a reply can end, on the `api` engine. test_conformance.py has the same on agent programs."""
 
+import json
 import random
 import threading
 from dataclasses import replace
@@ -132,15 +133,24 @@ def test_a_long_pause_notifies_and_each_resume_tries_once(project):
     project.prepare({"solo": in_order(limit, limit, "Done.")}, agent("solo"), settings)
     first = project.start("run", "solo", "Go.")
     wait_for(lambda: heard.exists() and "goes on by itself" in heard.read_text())
-    first.kill()
-
-    second = project.start("resume", "RUN-01")
-    wait_for(lambda: len(project.model.requests) == 2 and "is paused until" in second.stderr)
+    assert "now tries it again" in project.depute("resume", "RUN-01").stderr
+    wait_for(lambda: len(project.model.requests) == 2 and first.stderr.count("is paused until") == 2)
     assert "is paused until" in project.status("RUN-01").json["reason"]
-    second.kill()
+    first.kill()
 
     assert project.depute("resume", "RUN-01", "--json").json["result"] == "Done."
     assert len(project.model.requests) == 3
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic"])
+def test_a_reply_that_fails_midway_counts_against_the_cap(project, api):
+    usage = {"input_tokens": 150_000, "output_tokens": 1}
+    start = {"type": "message_start", "message": {"id": "1", "model": "m", "content": [], "usage": usage}}
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in (start, error))
+    fault = Raw(stream, "text/event-stream") if api == "anthropic" else BrokenOff("Half")
+    settings = "[limits]\nrequests = 2\n[prices.solo]\ninput = 1\noutput = 1\n"
+    assert run(project, turns(fault), expect=3, settings=settings, api=api)["usage"]["estimated_requests"] == 2
 
 
 @pytest.mark.parametrize(
@@ -148,6 +158,8 @@ def test_a_long_pause_notifies_and_each_resume_tries_once(project):
     [
         (400, "Your credit balance is too low to access the API.", NoCredit),
         (402, "Payment required", NoCredit),
+        (400, "Budget has been exceeded! budget_exceeded", NoCredit),
+        (403, "Key limit exceeded", NoCredit),
         (429, "insufficient_quota", NoCredit),
         (429, "Rate limit reached for requests", Outage),
         (None, "You've hit your usage limit. Try again in 2 hours.", Outage),
@@ -207,3 +219,7 @@ def test_a_work_under_a_random_mix_of_passing_faults_ends_on_the_same_tree_and_s
     assert (done.json["verified"], set(done.attempts.values())) == (True, {1})
     assert project.git("rev-parse", "depute/WORK-02^{tree}") == project.git("rev-parse", f"{BRANCH}^{{tree}}")
     assert len(project.model.requests) >= 2 * calm + 4
+
+
+def test_a_wait_is_read_from_its_own_words_and_not_from_an_id_after_them():
+    assert endings.of_error("m", "Try again in 1m 2.5s. (request id: req_7d41ab)", "", 429).retry_after == 62.5

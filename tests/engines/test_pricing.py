@@ -21,6 +21,7 @@ LOCAL = Payer("on this machine", may_be_free=True)
         ("openai:next-year", BILLED, {"next-year": Price(input=1, output=2)}, "$3.10"),
         ("openai:gpt-4o", BILLED, {}, "$13.75"),
         ("openai:gpt-4o", BILLED, {"openai:gpt-4o": Price(input=1, output=2, cached_input=0)}, "$3.00"),
+        ("proxy:o3", LOCAL, {}, "$10.50"),
         ("local:my-model", LOCAL, {}, "cost unknown"),
         ("proxy:claude-next-year", LOCAL, {}, "$91.50 (estimate)"),
         ("claude-next-year", Payer("on a subscription", billed=False), {}, "cost unknown"),

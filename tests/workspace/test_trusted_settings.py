@@ -20,6 +20,7 @@ WITH_THEIR_TABLE = {
     "prices.*": "input output cached_input",
     "roles.*": "engine model fallback",
     "checks.*": "run junit paths timeout when",
+    "commits": "sign_off",
     "review": "enabled fix_from cross_check",
 }
 

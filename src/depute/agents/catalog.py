@@ -1,7 +1,8 @@
 """Finding the agents and skills that a project can use."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,8 @@ from depute import text
 from depute.agents import files, front_matter
 from depute.agents.definition import Agent, Skill
 from depute.errors import UsageError
+
+MOST_FOLDERS = 1000
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,10 @@ class Catalog:
 
     def _read(self, folder: Path, root: Path) -> dict[str, Agent]:
         found: dict[str, Agent] = {}
-        for path in sorted(folder.rglob("*.[mM][dD]")):
+        for path in sorted(_markdown_in(folder)):
             source = ""
             try:
-                if not front_matter.is_present(source := text.visible(text.read(path))):
+                if not front_matter.is_present(source := text.visible(text.read(path, files.LARGEST))):
                     continue  # A README or a note.
                 agent = files.load(path, root)
                 if (first := found.setdefault(agent.name, agent)) is not agent:
@@ -86,3 +89,16 @@ class Catalog:
 
     def _add_broken(self, path: Path, error: UsageError) -> None:
         self.broken.append(Problem(str(path), str(error).removeprefix(f"{path}: ")))
+
+
+def _markdown_in(top: Path) -> Iterator[Path]:
+    """The Markdown files below a folder, through links too. A folder that two paths lead to is read once."""
+    seen: set[str] = set()
+    for folder, below, names in os.walk(top, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen or len(seen) == MOST_FOLDERS:
+            below.clear()
+            continue
+        seen.add(real)
+        below[:] = sorted(set(below) - {".git"})
+        paths = (Path(folder, name) for name in names if name.lower().endswith(".md"))
+        yield from (path for path in paths if not path.is_fifo())

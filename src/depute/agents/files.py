@@ -14,6 +14,7 @@ from depute.agents.grants import Grants
 from depute.errors import UsageError
 
 LONGEST = 200_000
+LARGEST = 4 * LONGEST
 
 # A typo in one of these keys would give the agent more than its author meant to.
 _RESTRICTING = ("tools", "allowedTools", "disallowedTools", "ask", "permissionMode", "hooks", "isolation", "maxTurns")
@@ -51,7 +52,7 @@ def load_skill(path: Path) -> Skill:
 
 
 def _read(path: Path) -> str:
-    source = text.visible(text.read(path))
+    source = text.visible(text.read(path, LARGEST))
     if len(source) > LONGEST:
         raise UsageError(f"{path} has {len(source):,} characters, and the limit is {LONGEST:,}.")
     return source

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from depute import yaml_limits
 from depute.errors import UsageError
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -60,6 +61,7 @@ def _plain(key: str) -> str:
 def _as_yaml(block: str) -> list[tuple[str, Any]] | None:
     """The block as YAML pairs, or None. A dict would let a repeated key silently replace the first."""
     try:
+        yaml_limits.check(block)
         loader: Any = yaml.BaseLoader(block)
         node = loader.get_single_node()
         if not isinstance(node, yaml.MappingNode):

@@ -50,7 +50,7 @@ def _shared(root: Path) -> dict[str, Any]:
         return {}
     try:
         return dict(json.loads(text.read(root / FILE_NAME))["mcpServers"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise UsageError(f'{FILE_NAME} is not a JSON object with "mcpServers"') from None
 
 

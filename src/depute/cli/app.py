@@ -24,6 +24,7 @@ PANELS = {
         Listed("init", "init:init", "Write depute.toml with the checks that are detected here."),
         Listed("trust", "trust:trust", "Read what this repository asks for, and agree to it."),
         Listed("gc", "gc:gc", "Remove the worktrees whose files are saved."),
+        Listed("forget", "forget:forget", "Delete the record of a run that has ended."),
     ],
     "Do work": [
         Listed("demo", "work:demo", "Try depute on a sample project, with no key."),

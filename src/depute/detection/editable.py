@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depute.config import Settings
-from depute.detection import python
+from depute.detection import python_checks
 from depute.detection.folder import Folder
 from depute.detection.survey import tracked
 from depute.errors import UsageError
@@ -72,8 +72,8 @@ async def _may_be_redirected(root: Path, settings: Settings) -> bool:
 
 def _out_of_reach(folder: Folder, runner: re.Match[str]) -> dict[str, str]:
     """The project's modules that the tests import, and that the runner does not put on the import path itself."""
-    tests = folder.matching(*python.TESTS, "**/conftest.py")
-    reached = {python.import_root(folder, path) for path in tests} | ({Path()} if runner["python"] else set())
+    tests = folder.matching(*python_checks.TESTS, "**/conftest.py")
+    reached = {python_checks.import_root(folder, path) for path in tests} | ({Path()} if runner["python"] else set())
     imported = set(re.findall(r"(?m)^\s*(?:from|import) (\w+)", folder.text(*tests)))
     found = {}
     for file in folder.matching("{,src/}*/__init__.py", "{,src/}*.py"):

@@ -22,14 +22,19 @@ _NO_CHECKS = """
 
 
 def write(root: Path, before: Settings, after: Settings) -> None:
-    """Add what `after` has and `before` lacks."""
+    """Write the checks, `setup` and `copy` of `after` where they differ from `before`. All else stays as it is."""
     path = root / config.FILE_NAME
     if path.exists() and after == before:
         return
     new = _HEAD if after.checks else _HEAD + _NO_CHECKS
     document = tomlkit.parse(text.read(path) if path.exists() else new)
+    for name in before.checks.keys() - after.checks.keys():
+        del _table(document, "checks", "")[name]
     for name, check in after.checks.items():
-        _table(document, "checks", "Every change must keep these green.")[name] = _entry(check)
+        if check != before.checks.get(name):
+            _table(document, "checks", "Every change must keep these green.")[name] = _entry(check)
+    if before.workspace.setup and before.workspace.setup != after.workspace.setup:
+        del _table(document, "workspace", "")["setup"]
     notes = {
         "setup": (after.workspace.setup, "Again whenever a manifest or lock file changes."),
         "copy": (after.workspace.copied, "From this checkout. Agents can read them, and they are never committed."),
@@ -42,7 +47,9 @@ def write(root: Path, before: Settings, after: Settings) -> None:
             )
     source = tomlkit.dumps(document)
     config.parse(source)
-    save(path.resolve(), source.encode())
+    old = path.read_bytes() if path.exists() else b""
+    encoding = text.encoding_of(old)
+    save(path.resolve(), text.in_the_form_of(old.decode(encoding), source).encode(encoding))
 
 
 def _table(document: tomlkit.TOMLDocument, name: str, note: str) -> Any:

@@ -4,10 +4,11 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from depute.config import Check, Settings
-from depute.detection import go, make, node, python, rust
+from depute.detection import automation, build_tools, make, node, python, rust, unattended
 from depute.detection.folder import Folder, Toolchain
 from depute.workspace.git import Git
 
@@ -15,7 +16,12 @@ _LANGUAGES: dict[str, tuple[tuple[str, ...], Callable[[Folder], Toolchain | None
     "python": (python.MANIFESTS, python.detect),
     "node": (node.MANIFESTS, node.detect),
     "rust": (rust.MANIFESTS, rust.detect),
-    "go": (go.MANIFESTS, go.detect),
+} | {
+    language: (
+        tuple(name for tool in build_tools.BUILD_TOOLS if tool.language == language for name in tool.manifests),
+        partial(build_tools.detect, language),
+    )
+    for language in dict.fromkeys(tool.language for tool in build_tools.BUILD_TOOLS)
 }
 
 # A manifest in one of these belongs to something other than the project's own code.
@@ -23,6 +29,8 @@ _ASIDE = re.compile(
     r"(^|/)(\.|_|(docs?|examples?|samples?|tests?|testdata|fixtures|vendor|third.party|templates?)(/|$))"
 )
 _DEEPEST = 2
+_ANYWHERE = ("python", "node", "rust", "go")
+"""The languages whose projects in subfolders get checks beside those at the top."""
 
 # Not the likes of `.env.production`, which tests don't need and agents should not see.
 _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
@@ -90,6 +98,10 @@ class _Part:
     toolchain: Toolchain
 
     @property
+    def has_tests(self) -> bool:
+        return "test" in self.toolchain.checks
+
+    @property
     def setup(self) -> str | None:
         command = self.toolchain.setup
         return f"({self._entering}{command})" if command and self.place else command
@@ -107,17 +119,36 @@ class _Part:
 def _parts(top: Folder) -> Iterator[_Part]:
     """A language's own runner comes before make, because depute can have it write a report."""
     parts = [part for language in _LANGUAGES for part in _parts_in(top, language)]
+    if any(part.has_tests and not part.place for part in parts):
+        parts = [part for part in parts if not part.place or part.language in _ANYWHERE]
+    if any(part.has_tests and part.language not in _ANYWHERE for part in parts) and not top.has(*python.MANIFESTS):
+        parts = [part for part in parts if part.place or part.language != "python"]  # Those are only its scripts.
+    for language, detect in (("make", make.detect), ("ci", _script_of_ci)):
+        if not any(part.has_tests for part in parts) and (found := detect(top)):
+            parts.append(_Part("", language, found))
     yield from parts
-    if not any("test" in part.toolchain.checks for part in parts) and (made := make.detect(top)):
-        yield _Part("", "make", made)
+
+
+def _script_of_ci(top: Folder) -> Toolchain | None:
+    """A script of the project's own with which its CI runs the tests."""
+    for words in automation.commands(top):
+        script = next((word for word in words[:2] if top.has(word.removeprefix("./"))), "")
+        if (
+            "test" in script
+            and "$" not in "".join(words)
+            and unattended.can_run(f"{words} {top.text(script.removeprefix('./'))}")
+        ):
+            return Toolchain("its CI's script", {"test": Check(run=shlex.join(words))})
+    return None
 
 
 def _parts_in(top: Folder, language: str) -> Iterator[_Part]:
     """The toolchains of one language. The top folder's covers all below it, unless it has no tests."""
     manifests, detect = _LANGUAGES[language]
-    below = (path.rpartition("/") for path in top.files if 0 < path.count("/") <= _DEEPEST)
-    places = {place for place, _, name in below if name in manifests and not _ASIDE.search(place)}
-    if top.has(*manifests) or not places:
+    near = replace(top, files=frozenset(path for path in top.files if path.count("/") <= _DEEPEST))
+    below = (path.rpartition("/")[0] for path in near.matching(*(f"*/**/{name}" for name in manifests)))
+    places = {place for place in below if not _ASIDE.search(place)}
+    if near.matching(*manifests) or not places:
         own = replace(top, files=frozenset(path for path in top.files if not _is_foreign(path)))
         if toolchain := detect(own):
             yield _Part("", language, toolchain)

@@ -24,10 +24,14 @@ program that crashed or a reply that timed out.
 class Outage(Exception):
     """A temporary failure of an engine or its provider. The runtime tries again later, and no attempt is spent."""
 
-    def __init__(self, kind: OutageKind, reason: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: OutageKind, reason: str, retry_after: float | None = None, *, may_be_billed: bool = False
+    ) -> None:
         super().__init__(reason)
         self.kind = kind
         self.retry_after = retry_after
+        self.may_be_billed = may_be_billed
+        """Whether the model may have begun its reply, so that the request has a cost."""
 
 
 class Refusal(ThreadFailed):
@@ -55,6 +59,8 @@ GO_ON: dict[ReplyEnding, str] = {
 }
 """What a model is told after a reply that was not whole."""
 
+CUT_CALL = "Your reply was cut off at the output limit, so this call was not run. Send less in one reply."
+
 # The reasons for stopping that providers and programs give, in every protocol.
 _CUT_OFF = """
     length max_tokens max_output_tokens model_length model_context_window_exceeded incomplete pause_turn
@@ -78,7 +84,7 @@ def of_reply(stop_reason: str | None, text: str, has_calls: bool) -> ReplyEnding
 _NO_CREDIT = (
     r"insufficient[_ ](quota|balance|credits?|funds)|credit[_ ]balance|out of credits|billing_(error|hard_limit)"
     r"|spend(ing)?[_ ]limit|exceeded your current quota|quota exceeded\. check your plan|specified .*usage limits"
-    r"|organization_usage_limit"
+    r"|organization_usage_limit|budget[_ ](has been )?exceeded|exceeded.?budget|key limit exceeded"
 )
 _TOO_LONG = (
     r"(prompt|input) (is )?too long|context[_ ](window|length|size)|request[_ ]too[_ ]large|exceeds? .*context"
@@ -110,7 +116,7 @@ def of_error(
     status = status or (int(quoted[1]) if quoted else None)
     reset = seconds_until_reset(message, datetime.now().astimezone())
 
-    if (status == 402 or _says(message, _NO_CREDIT)) and not reset:
+    if (status == 402 or _says(message, _NO_CREDIT)) and not (reset or retry_after):
         return NoCredit(f"{source} has no credit left: {summary}. Add credit or raise the limit there, and resume.")
     if status == 413 or _says(message, _TOO_LONG):
         return TooLong(f"the request is too long for {source}: {summary}")

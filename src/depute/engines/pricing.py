@@ -54,10 +54,12 @@ class Tariff:
             return _priced(usage, _cost(tokens, own))
         if known_cost is not None:
             return _priced(usage, known_cost)
-        if not self.payer.billed or (self.payer.may_be_free and not _HOSTED_MODEL.search(" ".join(names))):
+        if not self.payer.billed:
             return usage
         if (listed := _list_cost(tokens, names[-1])) is not None:
             return _priced(usage, listed)
+        if self.payer.may_be_free and not _HOSTED_MODEL.search(" ".join(names)):
+            return usage
         return replace(_priced(usage, _cost(tokens, STAND_IN_PRICE)), estimated_requests=1)
 
     def estimate(self, tokens: Tokens) -> Usage:

@@ -10,6 +10,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])")
+_SPANS = r"(?:\d+(?:\.\d+)? ?[dhms][a-z]*,? ?(?:and )?)+"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
@@ -18,8 +19,8 @@ def seconds_until_reset(message: str, now: datetime) -> float | None:
 
     Understands text like "try again in 2h 5m", "resets 3am (Europe/Paris)" and "try again at Dec 26th, 2026 3:45 PM".
     """
-    if span := re.search(r"(?:try again|retry|resets?) (?:in|after) (.*)", message, re.IGNORECASE):
-        return sum(float(amount) * _SECONDS[unit] for amount, unit in _SPAN.findall(span[1])) or None
+    if span := re.search(rf"(?:try again|retry|resets?) (?:in|after) (?:about |~)?({_SPANS})", message, re.IGNORECASE):
+        return sum(float(amount) * _SECONDS[unit] for amount, unit in _SPAN.findall(span[1].lower())) or None
     if (clock := _CLOCK.search(message)) is None:
         return None
     try:

@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,9 @@ _BRACES = re.compile(r"\{(\{[^{}]*\})\}|\{([^{}]*)\}")
 # Other text in braces, such as JSON, is a placeholder only if a column has that very name.
 _NAME = re.compile(r"\s*[^\W\d][\w .#/()-]*")
 _SEPARATORS = ",;\t|"
+_DATA = re.compile(r"^\W*\d|\w@\w|://")
+
+_Rows = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,16 @@ class Row:
     prompt: str
 
 
-def read(path: Path, template: str) -> list[Row]:
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said of a table. What they have not said must be plain from the file or the template."""
+
+    has_header: bool | None = None
+    separator: str | None = None
+
+
+def read(path: Path, template: str, layout: Layout | None = None) -> list[Row]:
+    layout = layout or Layout()
     names = [name for _, name in _BRACES.findall(template) if _NAME.fullmatch(name)]
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UsageError(f"{path} is a workbook. Export its sheet as CSV (UTF-8).")
@@ -44,8 +57,8 @@ def read(path: Path, template: str) -> list[Row]:
         records = []
     elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         records = list(_from_json(source, path))
-    elif path.suffix.lower() in (".csv", ".tsv") or columns:
-        records = list(_from_table(source, path, columns))
+    elif path.suffix.lower() in (".csv", ".tsv") or columns or layout.has_header or layout.separator:
+        records = list(_from_table(source, path, columns, layout))
     else:
         records = [(n, {"line": line.strip()}) for n, line in enumerate(source.split("\n"), 1) if line.strip()]
     if not 0 < len(records) <= MOST_ROWS:
@@ -98,8 +111,19 @@ def _from_json(source: str, path: Path) -> Iterator[tuple[int, Json]]:
         yield from ((number, value if isinstance(value, dict) else {"item": value}) for value in values)
 
 
-def _from_table(source: str, path: Path, columns: set[str]) -> Iterator[tuple[int, Json]]:
-    header, rows = _find_header(source, path, columns)
+def _from_table(source: str, path: Path, columns: set[str], layout: Layout) -> Iterator[tuple[int, Json]]:
+    separator = layout.separator
+    if declared := re.match(r"\"?sep=(.)\"?(?=\n)", source, re.IGNORECASE):
+        source, separator = source[declared.end() :], separator or declared[1]
+    if layout.has_header is False:
+        return _without_header(source, path, separator)
+    header, rows, has_title = _find_header(source, path, columns, separator)
+    if not columns:
+        _require_confirmed(path, header, rows, has_title and not separator, layout)
+    return _below_header(path, header, rows, columns)
+
+
+def _below_header(path: Path, header: list[str], rows: _Rows, columns: set[str]) -> Iterator[tuple[int, Json]]:
     if twice := [name for name, times in Counter(map(_plain, filter(None, header))).items() if times > 1]:
         raise UsageError(f'{path}: two columns are called "{twice[0]}". Rename one.')
     for number, cells in rows:
@@ -120,16 +144,48 @@ def _from_table(source: str, path: Path, columns: set[str]) -> Iterator[tuple[in
             yield number, {name: cell for name, cell in padded if name}
 
 
-_Rows = list[tuple[int, list[str]]]
+def _without_header(source: str, path: Path, separator: str | None) -> Iterator[tuple[int, Json]]:
+    """Each row with its columns numbered from 1. With no separator, each line is one value."""
+    for number, cells in _split(source, separator, path) if separator else _lines(source, path):
+        yield number, {"line": cells[0]} if len(cells) == 1 else {str(n): cell for n, cell in enumerate(cells, 1)}
 
 
-def _find_header(source: str, path: Path, columns: set[str]) -> tuple[list[str], _Rows]:
-    """The header is the first row that has the template's columns, or else the first that is as wide as the data."""
-    declared = re.match(r"\"?sep=(.)\"?\n", source, re.IGNORECASE)
-    source = re.sub(r"(?i)\A\"?sep=.\"?", "", source) if declared else source
-    readings: list[tuple[list[str], _Rows]] = []
+def _lines(source: str, path: Path) -> _Rows:
+    """A table of one column. A line keeps its separators, and loses the quotes that a spreadsheet put round it."""
+    with suppress(UsageError):
+        return _split(source, "\x1f", path)
+    return [(number, [line.strip()]) for number, line in enumerate(source.split("\n"), 1) if line.strip()]
+
+
+def _require_confirmed(path: Path, header: list[str], rows: _Rows, may_be_one_column: bool, layout: Layout) -> None:
+    """Refuse to guess. The data confirms a header if a column is all numbers, dates or addresses but for its name."""
+    columns = zip(header, *(cells for _, cells in rows), strict=False)
+    is_confirmed = not any(map(_DATA.search, header)) and any(
+        name and any(cells) and all(map(_DATA.search, filter(None, cells))) for name, *cells in columns
+    )
+    if is_confirmed:
+        return
+    shown = text.one_line(", ".join(header), 60)
+    if may_be_one_column:
+        raise UsageError(
+            f'{path} may be one column, or a table with a title and the header "{shown}". Say what parts its '
+            "columns with --separator. For one column, give --separator , with --header, or --no-header alone."
+        )
+    if not layout.has_header:
+        raise UsageError(
+            f'{path}: nothing shows whether "{shown}" is a header or a row. Give --header or --no-header, '
+            "or name a column in --task."
+        )
+
+
+def _find_header(source: str, path: Path, columns: set[str], given: str | None) -> tuple[list[str], _Rows, bool]:
+    """The header, the rows below it, and whether there are rows above it.
+
+    The header is the first row that has the template's columns, or else the first that is as wide as the data.
+    """
+    readings: list[tuple[list[str], _Rows, bool]] = []
     broken: UsageError | None = None
-    for separator in declared[1] if declared else _SEPARATORS:
+    for separator in given or _SEPARATORS:
         try:
             rows = _split(source, separator, path)
         except UsageError as error:
@@ -139,7 +195,7 @@ def _find_header(source: str, path: Path, columns: set[str]) -> tuple[list[str],
         usual = max(widths, key=lambda width: (widths[width], width), default=0)
         for index, (_, cells) in enumerate(rows):
             if columns <= set(map(_plain, cells)) if columns else sum(map(bool, cells)) >= min(usual, 2):
-                readings.append((cells, rows[index + 1 :]))
+                readings.append((cells, rows[index + 1 :], index > 0))
                 break
     best = max(readings, key=lambda reading: len(reading[0]), default=None)
     if broken and (best is None or len(best[0]) == 1):

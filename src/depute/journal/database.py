@@ -46,6 +46,9 @@ class Database(ABC):
         """Wrap a JSON column so that a query can select fields from it."""
         return column
 
+    def erase_deleted(self) -> None:  # noqa: B027
+        """Overwrite what deleted rows have left on disk. A server does that in its own time."""
+
     def close(self) -> None:
         self._engine.dispose()
 

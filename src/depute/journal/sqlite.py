@@ -26,6 +26,11 @@ class SqliteFile(Database):
         event.listen(engine, "connect", _configure)
         super().__init__(str(path), engine)
 
+    def erase_deleted(self) -> None:
+        with self._connection() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _begin(self, connection: Connection) -> None:
         # A deferred transaction that reads first can't wait for the write lock: it fails at once.
         connection.exec_driver_sql("BEGIN IMMEDIATE")

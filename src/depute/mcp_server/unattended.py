@@ -11,11 +11,12 @@ from depute.steering.background import BackgroundRuns
 from depute.workspace.location import locate
 
 _MESSAGE = re.compile(r"\[WORK](?P<request>.*\S)\s+(--)?auto[.!]?\s*", re.DOTALL | re.IGNORECASE)
-# After these the word belongs to the request, as in "set the width to auto" and "add light, dark, auto".
-_LEADS_TO_A_VALUE = re.compile(
-    r"(\b(to|be|is|as|or|and|the|a|an|of|for|on|not|no|than|with|without|from|called|named|mode|value)"
-    r"|[=:]|,[^.\n]*,)\Z",
-    re.IGNORECASE,
+# If the sentence before the word matches one of these, the word may belong to the request.
+_MAY_BE_A_VALUE = (
+    r"\b(to|into|in|on|at|be|is|as|or|and|the|a|an|of|for|than|with|from|use|using|called|named|mode|value)$",
+    r"^\W*(make|set|keep|leave|turn|switch|change|default)\b",
+    r"\b(no|not|never|without|avoid)\b|n['\u2019]t\b",
+    r"[=:]$|,.*,$|^\s*[-*+]$",
 )
 _PASTE_TAGS = re.compile(r'</?pasted_content id="[0-9a-z]+">\n?')
 
@@ -26,7 +27,9 @@ def request_in(message: str) -> str | None:
     if found is None:
         return None
     is_own_line = "\n" in message[found.end("request") :].rstrip()
-    if not (found[2] or is_own_line) and _LEADS_TO_A_VALUE.search(found["request"][-200:]):
+    sentence = re.split(r"(?<!\d)[.!?](?:\s+|$)|\n", found["request"])[-1][-300:]
+    is_unclear = re.fullmatch(r"\s*\d+[.)]", sentence) or re.search("|".join(_MAY_BE_A_VALUE), sentence, re.IGNORECASE)
+    if is_unclear and not (found[2] or is_own_line):
         return None
     return _PASTE_TAGS.sub("", found["request"]).strip().removesuffix(",")
 

@@ -1,8 +1,10 @@
 """Briefs: the first message to each role, which describes its job. What is fixed for a run is in the role's prompt."""
 
+import re
 from collections.abc import Collection
 
 from depute.journal.records import Gate
+from depute.pipeline import instructions
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.documents.templating import render
 from depute.pipeline.review_domains import Domain
@@ -24,7 +26,8 @@ def for_investigator(work: Work) -> str:
 
 def for_reviewer(work: Work, role: str, domain: Domain, whole: Snapshot, diff: str) -> str:
     decisions = _decisions(work, work.progress.tasks)
-    return render(f"briefs/{role}", work=work, domain=domain, whole=whole, diff=diff, decisions=decisions)
+    rules = _rules_for(work, whole)
+    return render(f"briefs/{role}", work=work, domain=domain, whole=whole, diff=diff, decisions=decisions, rules=rules)
 
 
 def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:
@@ -43,7 +46,15 @@ def for_builder(attempt: Attempt) -> str:
     near = [tasks[name] for name in dict.fromkeys(attempt.task.depends_on)]
     behind = dict.fromkeys(name for each in near for name in each.task.depends_on)
     far = [tasks[name] for name in behind if name not in attempt.task.depends_on]
-    return _for_attempt("builder", attempt, near=near, far=far)
+    git, base, task = attempt.work.branch.git, attempt.work.base, attempt.task
+    # A task that no planner wrote lists no files, but its text often names them.
+    rules = instructions.of_subfolders(git, base, task.files or re.findall(r"[\w.-]+/[\w./-]*", task.description))
+    others = [path for path in instructions.subfolder_files(git.folder, base) if path not in rules]
+    return _for_attempt("builder", attempt, near=near, far=far, rules=rules, other_rules=others)
+
+
+def for_rewording(attempt: Attempt, message: str, refusal: str) -> str:
+    return _for_attempt("rewording", attempt, message=message, refusal=refusal)
 
 
 def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
@@ -52,7 +63,10 @@ def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
     shared = set(attempt.task.criteria)
     others = [each.task for each in unfinished if each.task != attempt.task and shared & set(each.task.criteria)]
     refusals = [each.objection for each in attempt.earlier if each.objection and each.objection.kind == "verifier"]
-    return _for_attempt("verifier", attempt, change=change, diff=diff, others=others, refusals=refusals[-1:])
+    rules = _rules_for(attempt.work, change)
+    return _for_attempt(
+        "verifier", attempt, change=change, diff=diff, others=others, refusals=refusals[-1:], rules=rules
+    )
 
 
 def for_ruling(attempt: Attempt, unlisted: list[str], names: list[str], objection: Objection, diff: str) -> str:
@@ -71,6 +85,15 @@ def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:
         decisions=_decisions(work, {task.id, *graph.ancestors(task, planned)}),
         **values,
     )
+
+
+def _rules_for(work: Work, change: Snapshot) -> dict[str, str]:
+    """The instructions of the subfolders that a change touches."""
+    git = work.branch.git
+    if not instructions.subfolder_files(git.folder, work.base):
+        return {}
+    changed = git.run_sync("diff-tree", "-rz", "--name-only", change.base, change.commit).stdout.split("\0")
+    return instructions.of_subfolders(git, work.base, changed)
 
 
 def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:

@@ -11,8 +11,14 @@ from depute.pipeline.documents.paths import works_folder
 from depute.pipeline.state import request
 from depute.pipeline.state.role_results import LONGEST_COMMAND
 from depute.text import count, one_line
-from depute.workspace.git import Git
+from depute.workspace.git import Git, require_version
 from depute.workspace.location import Location
+
+NO_CHECKS = (
+    f"No checks were found, so nothing could show that a work is right. Add one to {FILE_NAME}, as in "
+    '[checks] test = "make test", or try `depute init --agent`. To work without any, give --no-checks.'
+)
+ONLY_OWN_COMMANDS = f"{FILE_NAME} has no [checks], so only each task's own commands will be run."
 
 
 def check_request(text: str, verify: list[str]) -> None:
@@ -28,6 +34,7 @@ async def check_repository(location: Location) -> str:
     """Refuse a repository that depute can't commit to. Return the commit that a work would start from."""
     git = Git(location.root)
     location.require_repository()
+    require_version()
     base = await git.resolve("HEAD^{commit}")
     if base is None:
         raise UsageError("The repository has no commit yet. Commit your files, or `git commit --allow-empty -m Start`.")
@@ -74,5 +81,5 @@ async def warnings(location: Location, settings: Settings) -> list[str]:
     if unseen := [change for change in changes if change[3:] != FILE_NAME and not change[3:].startswith(".depute/")]:
         found.append(f"The work starts from HEAD, and does not see your {count(len(unseen), 'uncommitted change')}.")
     if not settings.checks:
-        found.append(f"{FILE_NAME} has no [checks], so only each task's own commands will be run.")
+        found.append(ONLY_OWN_COMMANDS)
     return found

@@ -8,13 +8,10 @@ from depute.agents.catalog import Catalog
 from depute.agents.definition import Agent
 from depute.agents.grants import STANDARD
 from depute.config import FILE_NAME, Settings
-from depute.errors import UsageError
+from depute.pipeline import instructions
 from depute.pipeline.state.request import WorkOptions
 from depute.runtime.startup.pinned import BUILT_IN_ROLES, RunConfig
 from depute.workspace.location import Location
-
-INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
-LONGEST_REFERENCE = 200_000
 
 
 def run_config(location: Location, settings: Settings, *, detect: bool = True) -> RunConfig:
@@ -23,8 +20,8 @@ def run_config(location: Location, settings: Settings, *, detect: bool = True) -
     The project's reference files go into each role's prompt, because providers cache that part of a request.
     """
     root = location.root
-    instructions = [name for name in INSTRUCTIONS if (root / name).is_file()][:1]
-    cuts = {name: _cut(root, name) for name in dict.fromkeys([*instructions, *settings.references])}
+    general = [name for name in instructions.NAMES if (root / name).is_file()][:1]
+    cuts = {name: _cut(root, name) for name in dict.fromkeys([*general, *settings.references])}
     catalog = Catalog.of(root)
     for name in BUILT_IN_ROLES:
         agent = role(name, root)
@@ -83,7 +80,4 @@ def _rubric(root: Path) -> str:
 
 
 def _cut(root: Path, name: str) -> dict[str, str]:
-    source = text.read(root / name)
-    if len(source) > LONGEST_REFERENCE:
-        raise UsageError(f"{name} has {len(source):,} characters, and the limit is {LONGEST_REFERENCE:,}. Shorten it.")
-    return references.cut(name, source, BUILT_IN_ROLES)
+    return references.cut(name, instructions.in_checkout(root, name), BUILT_IN_ROLES)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from depute import masking
-from depute.config import FILE_NAME
 from depute.errors import UsageError
 from depute.forges.forge import Forge
 from depute.journal.changes import changing
@@ -30,8 +29,9 @@ from depute.runtime.run import Run, RunOptions
 from depute.runtime.startup import new_run, pinned, startup_notes
 from depute.runtime.startup.pinned import RunConfig
 from depute.runtime.startup.resources import RunResources
+from depute.text import one_line
 from depute.workspace import trusted_settings
-from depute.workspace.git import Git
+from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 
 
@@ -54,7 +54,11 @@ async def start_work(
     options = _without_secrets(options)
     warnings = [] if options.new or base else await preflight.warnings(location, resources.config.settings)
     branch = await Git(location.root)("branch", "--show-current")
-    asked = Request(**dict(options), base=base or head, root=location.root, started_on=branch, warnings=warnings)
+    base = base or head
+    subjects = await _recent_subjects(Git(location.root), base)
+    asked = Request(
+        **dict(options), base=base, root=location.root, started_on=branch, subjects=subjects, warnings=warnings
+    )
     issue = options.issue
     journal, run = await new_run.create(
         resources,
@@ -109,10 +113,7 @@ async def checked_resources(
     await preflight.check_project(location, settings)
     await resources.probe_servers()
     if not (settings.checks or options.verify or options.no_checks or options.new):
-        raise UsageError(
-            f"No checks were found, so nothing could show that the work is right. Add one to {FILE_NAME}, "
-            'as in [checks] test = "make test". To go on without any, give --no-checks.'
-        )
+        raise UsageError(preflight.NO_CHECKS)
     return resources
 
 
@@ -121,6 +122,11 @@ def probed_resources(location: Location, options: WorkOptions, config: RunConfig
     resources = RunResources(config or _todays_config(location, options), location, host, travels=True)
     resources.probe(roles.needed(resources.config.settings, options))
     return resources
+
+
+async def _recent_subjects(git: Git, commit: str) -> list[str]:
+    listed = await git("log", "--no-merges", "--no-show-signature", "-10", "--format=%s", commit, "--")
+    return [one_line(masking.mask(readable(line)), 100) for line in listed.split("\n")]
 
 
 def _without_secrets(options: WorkOptions) -> WorkOptions:

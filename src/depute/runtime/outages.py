@@ -20,6 +20,8 @@ LONG_OUTAGE_SECONDS = 300
 """A person is notified once an outage is sure to last this long."""
 TRIAL_SECONDS = 60
 """How long the other threads wait for the one that tries a paused provider after a resume."""
+LIFTED = -1.0
+"""The stored wake time of a pause that a person has ended."""
 TRIES = 3
 """Failures in a row after which a fallback takes over, or a fault that waiting won't mend pauses the run."""
 
@@ -35,6 +37,15 @@ class _Provider:
     down_since: float = 0
     has_answered: bool = False
     was_long: bool = False
+    looked: float = 0
+
+
+def lift(change: Change) -> bool:
+    """Have a driver that is waiting for a provider try it now. Returns whether there is such a pause."""
+    wakes = change.control().wakes
+    if paused := [name for name, wake in wakes.items() if wake > time.time()]:
+        change.update(ControlState, wakes=wakes | dict.fromkeys(paused, LIFTED))
+    return bool(paused)
 
 
 class Outages:
@@ -56,7 +67,10 @@ class Outages:
     async def wait_for(self, name: str) -> None:
         # Sleep in short spans, because the event loop's clock stops while a laptop sleeps.
         while not self.may_ask(name):
-            await asyncio.sleep(0.1 if self._provider(name).wake - time.time() < 5 else 5)
+            is_long = self._provider(name).wake - time.time() > 5
+            await asyncio.sleep(1 if is_long else 0.1)
+            if is_long and self._was_lifted(name):
+                self._provider(name).wake = 0
 
     async def answered(self, name: str) -> None:
         provider = self._provider(name)
@@ -88,6 +102,14 @@ class Outages:
         provider.was_long |= turns_long
         until = timestamp(provider.wake)
         await self._store(name, ProviderPaused(provider=name, until=until, reason=str(outage), is_long=turns_long))
+
+    def _was_lifted(self, name: str) -> bool:
+        """Whether a person has resumed the run meanwhile. The journal is read once a second, however many wait."""
+        provider = self._provider(name)
+        if time.time() - provider.looked < 1:
+            return False
+        provider.looked = time.time()
+        return self._run.journal.run(self._run.id).control.wakes.get(name) == LIFTED
 
     def _provider(self, name: str) -> _Provider:
         return self._providers.setdefault(name, _Provider())

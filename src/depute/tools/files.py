@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from depute import text
 from depute.atomic_write import save
 from depute.journal.records import Json
 from depute.masking import mask
@@ -33,8 +34,8 @@ class Read(FolderTool[ReadArguments]):
         if b"\0" in data[:8000]:
             raise ToolError(f"{args.file_path} is a binary file of {len(data):,} bytes.")
         # Mask before cutting lines, since half a secret would not be recognised.
-        text = mask(data.decode(errors="replace"))
-        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
+        masked = mask(data.decode("utf-8-sig", errors="replace"))
+        lines = masked.replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
         first = max(args.offset, 1)
         shown: list[str] = []
         room = OUTPUT_CHARACTERS
@@ -72,7 +73,8 @@ class Write(_Replacing[WriteArguments]):
     arguments = WriteArguments
 
     async def run(self, args: WriteArguments) -> str:
-        self._store(self.writable(args.file_path), args.content)
+        path = self.writable(args.file_path)
+        self._store(path, in_its_form(path, args.content))
         return f"Wrote {args.file_path}."
 
 
@@ -90,8 +92,10 @@ class Edit(_Replacing[EditArguments]):
 
     async def run(self, args: EditArguments) -> str:
         path = self.writable(args.file_path)
-        content = _load(path).decode(errors="surrogateescape")
-        old, new = args.old_string, args.new_string
+        data, old, new = _load(path), args.old_string, args.new_string
+        if b"\0" in data or not (old + new).isascii():  # ASCII means the same in Latin-1 and its like.
+            _require_utf8(data, path.name)
+        content = data.decode(errors="surrogateescape")
         if "\r\n" in content and (content.count("\r\n") == content.count("\n") or old not in content):
             # Read shows no carriage returns, so the model can't know to send them.
             old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
@@ -113,6 +117,24 @@ class Edit(_Replacing[EditArguments]):
         if self.before(arguments) in (before, None):
             return await self.call(arguments)
         return f"Edited {arguments['file_path']}."
+
+
+def in_its_form(path: Path, content: str) -> str:
+    """Content that is to replace a file, with that file's BOM and line ends. Raises if the file is not UTF-8."""
+    if not path.is_file() or path.stat().st_size > LARGEST_FILE:
+        return content
+    _require_utf8(data := path.read_bytes(), path.name)
+    return text.in_the_form_of(data.decode(), content)
+
+
+def _require_utf8(data: bytes, name: str) -> None:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        raise ToolError(
+            f"{name} is not UTF-8, so writing this text would corrupt it. Change it with a command that keeps its "
+            "encoding. If all of it is to be replaced, delete it first."
+        ) from None
 
 
 def _load(path: Path) -> bytes:

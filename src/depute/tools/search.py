@@ -1,4 +1,4 @@
-"""Glob and Grep. Both leave out what git ignores."""
+"""Glob and Grep. Both leave out what git ignores, unless it is tracked."""
 
 import asyncio
 import os
@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 import bracex
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 from wcmatch import glob
 
 from depute.masking import mask
@@ -19,6 +20,8 @@ from depute.workspace.untracked import GLOB_FLAGS
 
 MOST_LINES = 300
 LONGEST_LINE = 400
+GREP_SECONDS = 60
+_MOST_BYTES = 10_000_000
 
 
 class GlobArguments(BaseModel):
@@ -45,6 +48,11 @@ class GrepArguments(BaseModel):
     path: str = "."
     glob: str = Field(default="", description="Only files like *.py")
     ignore_case: bool = Field(default=False, alias="-i")
+    context: int = Field(
+        default=0, ge=0, validation_alias=AliasChoices("-C", "context"), description="Lines around each match"
+    )
+    before: SkipJsonSchema[int] = Field(default=0, ge=0, alias="-B")
+    after: SkipJsonSchema[int] = Field(default=0, ge=0, alias="-A")
     output_mode: Literal["content", "files_with_matches", "count"] = "content"
 
 
@@ -64,18 +72,21 @@ class Grep(FolderTool[GrepArguments]):
             places = literally([start])
         places += [f":(exclude,literal){path.relative_to(self.folder)}" for path in self.bounds.hidden_in(self.folder)]
         mode = {"content": "-n", "files_with_matches": "-l", "count": "-c"}[args.output_mode]
-        options = [
-            "--no-index",
-            "--exclude-standard",
-            "-I",
-            "-P",
-            mode,
-            "-i" if args.ignore_case else "--no-ignore-case",
-        ]
-        found = await Git(self.folder).try_run("grep", *options, "-e", args.pattern, "--", *places)
+        options = ["--no-index", "-I", "-P", mode, "-i" if args.ignore_case else "--no-ignore-case"]
+        if args.output_mode == "content":
+            options += [f"-B{args.before or args.context}", f"-A{args.after or args.context}"]
+        options += ["-e", args.pattern]
+        lines = await self._search("--exclude-standard", *options, "--", *places)
+        ignored = await Git(self.folder).try_run("ls-files", "-z", "-ci", "--exclude-standard", "--", *places)
+        if tracked := [path for path in ignored.stdout.split("\0")[:1000] if (self.folder / path).is_file()]:
+            lines += await self._search("--no-exclude-standard", *options, "--", *literally(tracked))
+        return _listing(lines)
+
+    async def _search(self, *arguments: str) -> list[str]:
+        found = await Git(self.folder).try_run("grep", *arguments, seconds=GREP_SECONDS, most_bytes=_MOST_BYTES)
         if found.code > 1:
             raise ToolError(found.stderr.strip())
-        return _listing(found.stdout.split("\n")[:-1])
+        return found.stdout.split("\n")[:-1]
 
 
 def _alternatives(pattern: str) -> list[str]:

@@ -16,7 +16,16 @@ from depute.workspace.leaks import Leak, Screen
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "node_modules", ".venv")
 """Folders that the project's tools leave. They are never wanted in a commit, even where .gitignore forgets them."""
 
-_LITTER = (*(f"{name}/" for name in CACHES), "*.egg-info/", ".tox/", ".nox/", ".nyc_output/", ".coverage", ".DS_Store")
+_LITTER = (
+    *(f"{name}/" for name in CACHES),
+    "*.egg-info/",
+    ".tox/",
+    ".nox/",
+    ".nyc_output/",
+    ".coverage",
+    ".DS_Store",
+    ".depute-build/",
+)
 WITHOUT_LITTER = tuple(f"--exclude={pattern}" for pattern in _LITTER)
 
 # Git's errors about one file. Any other error, such as a full disk, must stop the capture instead.

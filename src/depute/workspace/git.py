@@ -3,16 +3,14 @@
 import asyncio
 import os
 import re
-import signal
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from depute.concurrency import in_thread
 from depute.errors import DeputeError, UsageError
+from depute.workspace.git_process import GitProcess, Output
 
 # Git sets these for hooks and aliases. If depute inherited them, every call would act on the user's checkout.
 REDIRECTING_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"})
@@ -24,6 +22,13 @@ _ALWAYS = ("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color
 NOBODY = ("-c", "user.name=depute", "-c", "user.email=depute@localhost")
 """The author of commits that never land. In CI, git may have no identity."""
 
+OLDEST = (2, 36)
+"""The oldest git that works. It brought `git hook run`."""
+
+SECONDS = 1800
+_READING = ("grep", "log", "diff", "diff-tree", "ls-files", "ls-tree", "ls-remote", "cat-file", "rev-list", "status")
+"""Commands that can be ended at once."""
+
 REMOTE_PAUSES = (0, 1, 3, 10)
 _RACE = re.compile("cannot lock ref|failed to update ref|already exists")
 _HOPELESS = re.compile("does not appear to be|refusing to fetch")
@@ -31,19 +36,6 @@ _HOPELESS = re.compile("does not appear to be|refusing to fetch")
 
 class GitError(DeputeError):
     """A git command failed."""
-
-
-@dataclass(frozen=True)
-class Output:
-    """The exit code and the output of a git command."""
-
-    code: int
-    stdout: str
-    stderr: str
-
-    @property
-    def complaint(self) -> str:
-        return self.stderr.strip() or (signal.strsignal(-self.code) if self.code < 0 else "") or f"exit {self.code}"
 
 
 @dataclass(frozen=True)
@@ -95,12 +87,16 @@ class Git:
                 break
         return done
 
-    async def try_run(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
-        return await in_thread(self._run, command(*args, hooks=hooks), stdin)
+    async def try_run(
+        self, *args: str, stdin: str = "", hooks: bool = False, seconds: float = SECONDS, most_bytes: int | None = None
+    ) -> Output:
+        """Run a command for at most `seconds`. With `most_bytes`, only the start of its output is produced."""
+        process = self._start(command(*args, hooks=hooks), stdin)
+        return await process.wait(seconds, only_reads=args[0] in _READING, most_bytes=most_bytes)
 
     def run_sync(self, *args: str, stdin: str = "", hooks: bool = False) -> Output:
         """`try_run` for code that is not async. It blocks the event loop, so use it only for quick commands."""
-        return self._run(command(*args, hooks=hooks), stdin)
+        return self._start(command(*args, hooks=hooks), stdin).wait_sync(SECONDS)
 
     @contextmanager
     def storing_nothing(self) -> Iterator["Git"]:
@@ -111,14 +107,10 @@ class Git:
             Path(scratch, "info", "alternates").write_bytes(os.fsencode(f"{objects}\n"))
             yield Git(self.folder, {**self.env, "GIT_OBJECT_DIRECTORY": scratch})
 
-    def _run(self, argv: list[str], stdin: str = "") -> Output:
+    def _start(self, argv: list[str], stdin: str) -> GitProcess:
         env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
         env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.env}
-        # In its own session git outlives a Ctrl-C or a kill, and so never leaves a lock behind.
-        done = subprocess.run(
-            argv, cwd=self.folder, env=env, input=os.fsencode(stdin), capture_output=True, start_new_session=True
-        )
-        return Output(done.returncode, os.fsdecode(done.stdout), done.stderr.decode(errors="replace"))
+        return GitProcess(argv, self.folder, env, stdin)
 
 
 def command(*args: str, hooks: bool = False) -> list[str]:
@@ -143,6 +135,12 @@ def discover(folder: Path) -> tuple[Path, Path] | None:
     if "not a git repository" in output.stderr:
         return None
     raise UsageError(f"git cannot use {folder}: {output.stderr.strip()}")
+
+
+def require_version() -> None:
+    said = Git(Path("/")).run_sync("version").stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST:
+        raise UsageError(f"depute needs git {OLDEST[0]}.{OLDEST[1]} or later, and this is {said}. Install a newer git.")
 
 
 def readable(output: str) -> str:

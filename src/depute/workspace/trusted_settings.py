@@ -24,7 +24,7 @@ EFFECTS = {
 """The settings that need consent, and what each does. A table is agreed to whole, but for its harmless keys."""
 
 HARMLESS = {
-    *("engine", "model", "roles", "checks", "limits", "review", "prices"),
+    *("engine", "model", "roles", "checks", "limits", "review", "prices", "commits"),
     *("workspace.setup", "workspace.network", "providers.*.context_window", "providers.*.timeout", "engines.*.silence"),
     *(f"forge.{key}" for key in ("ci_wait", "require_ci", "watch_interval", "outage_wait", "write_interval")),
     "cluster.heartbeat",

@@ -16,11 +16,11 @@ from depute.agents.definition import Agent
 from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
 from depute.config import Settings
-from depute.detection.trial import Trial, prove
 from depute.errors import UsageError
 from depute.jobs import live_trial
 from depute.journal.records import Json, Usage
 from depute.pipeline import preflight, roles
+from depute.pipeline.checks.trial import Trial, prove
 from depute.pipeline.state.request import WorkOptions
 from depute.runtime.startup import cluster_preflight, startup_notes
 from depute.runtime.startup.engine_choice import EngineChoice
@@ -62,25 +62,39 @@ def _examine(engines: dict[str, Json], quick: bool, live: bool) -> Iterator[Json
     except UsageError as error:
         yield {"name": "settings", "state": "failed", "detail": str(error)}
         return
-    checks = ", ".join(resources.config.settings.checks) or "none"
-    yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
+    if checks := ", ".join(resources.config.settings.checks):
+        yield {"name": "settings", "state": "ok", "detail": f"the project's checks: {checks}"}
+    else:
+        yield {"name": "settings", "state": "failed", "detail": preflight.NO_CHECKS}
     sandbox = _tried("sandbox", resources.describe_sandbox)
     can_run = sandbox["state"] == "ok"
     yield _on_workers(sandbox) if location.cluster else sandbox
     if can_run:
-        for role in roles.needed(resources.config.settings, WorkOptions(text="")):
-            found = _tried(role, partial(_describe_role, resources, role))
-            yield _on_workers(found) if location.cluster else found
+        yield from (_on_workers(found) if location.cluster else found for found in _roles(resources))
     yield from _cluster(location)
     if repository["state"] == "ok":
         yield from _project(location, resources.config.settings, quick or not can_run)
     warnings = asyncio.run(preflight.warnings(location, resources.config.settings)) if location.git_dir else []
-    yield from (
-        {"name": "note", "state": "warning", "detail": text} for text in [*warnings, *startup_notes.warnings(resources)]
-    )
+    notes = [text for text in [*warnings, *startup_notes.warnings(resources)] if text != preflight.ONLY_OWN_COMMANDS]
+    yield from ({"name": "note", "state": "warning", "detail": text} for text in notes)
     if live and can_run:
         yield from _live_trials(resources)
     engines |= {name: asdict(capabilities) for name, capabilities in resources.engines.capabilities().items()}
+
+
+def _roles(resources: RunResources) -> Iterator[Json]:
+    """A line for each role. A cause that stops several is given once."""
+    causes: set[str] = set()
+    for role in roles.needed(resources.config.settings, WorkOptions(text="")):
+        found = _tried(role, partial(_describe_role, resources, role))
+        if found["detail"] not in causes:
+            yield found
+        if found["state"] == "failed":
+            causes.add(found["detail"])
+    try:
+        asyncio.run(resources.probe_servers())
+    except UsageError as error:
+        yield {"name": "servers", "state": "failed", "detail": str(error)}
 
 
 def _live_trials(resources: RunResources) -> Iterator[Json]:

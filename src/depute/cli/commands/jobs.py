@@ -57,6 +57,12 @@ def map_(
         str, typer.Option(metavar="TEMPLATE", help="The job, with {COLUMN} or {row} in it.", callback=typed)
     ],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new .csv or .jsonl file for the results.")] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether a table's first row names its columns.")
+    ] = None,
+    separator: Annotated[
+        str | None, typer.Option(metavar="CHAR", help="What parts a table's columns, or `tab`.")
+    ] = None,
     auto: Auto = False,
     budget: Budget = None,
     as_json: AsJson = False,
@@ -71,7 +77,11 @@ def map_(
     if nearest and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UsageError(f"--out needs a folder that can be written to, and {nearest} is not one.")
     suffix = ".csv" if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
-    job = MapJob(agent=agent, rows=map_input.read(file, task), out=out and out.resolve(), suffix=suffix)
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise UsageError("--separator takes one character, such as ; or the word tab.")
+    rows = map_input.read(file, task, map_input.Layout(header, separator))
+    job = MapJob(agent=agent, rows=rows, out=out and out.resolve(), suffix=suffix)
     echo(one_line(f"{file} has {count(len(job.rows), 'row')}. The first job: {job.rows[0].prompt}", 200), err=True)
     _start(job, auto, budget, as_json)
 

@@ -18,6 +18,7 @@ from depute.journal.changes import changing
 from depute.journal.records import ENDED
 from depute.pipeline import start
 from depute.pipeline.state.request import WorkOptions
+from depute.runtime import outages
 from depute.runtime.cancel import cancel_run, cancel_thread
 from depute.steering import dispatch
 from depute.steering.run_ref import RunRef
@@ -82,6 +83,13 @@ def resume(
     """Carry a run on from where it stopped."""
 
     target = RunRef.named(run)
+    if target.is_driven and not (reload or budget):
+        with changing(target.journal, target.id) as change:
+            is_lifted = outages.lift(change)
+        if is_lifted:
+            echo(f"{target.id} was waiting for a provider, and now tries it again.", err=True)
+            report.show(target, as_json)
+            raise typer.Exit(0)
     target.require_idle(or_queued=True)
     if dispatch.is_over(target):
         dispatch.refresh(target)

@@ -121,7 +121,12 @@ class ApiEngine:
         tariff = Tariff(thread.model, self.payer(thread.model), self._settings.prices)
         async with thread.permit():
             started = time.monotonic()
-            response = await self._request(thread, messages, list(tools.values()), tariff)
+            try:
+                response = await self._request(thread, messages, list(tools.values()), tariff)
+            except Outage as outage:
+                if outage.may_be_billed and (lost := tariff.estimate(_guess(thread, 0))).cost_usd:
+                    await thread.record_lost_request(str(outage), lost)
+                raise
         seconds, usage = round(time.monotonic() - started, 3), replies.usage_of(response, tariff)
         if not usage.input_tokens:  # Some gateways report no usage.
             usage = tariff.estimate(_guess(thread, len(f"{response.text}{response.tool_calls}")))
@@ -153,7 +158,7 @@ class ApiEngine:
             if error.phase == "connect":
                 raise Outage("unreachable", f"cannot connect to {model.base_url}") from None
             if not (isinstance(error, exceptions.ModelTimeoutError) and error.phase == "read"):
-                raise Outage("down", one_line(str(error), 200), error.retry_after) from None
+                raise Outage("down", one_line(str(error), 200), error.retry_after, may_be_billed=True) from None
             reason = f"it gave no reply within timeout = {settings['timeout']:g} under [providers.{name}]"
             await thread.record_lost_request(reason, tariff.estimate(_guess(thread, _LOST_REPLY_CHARACTERS)))
             # Not "down": a server that is too slow for this reply will be too slow on every try.
@@ -162,7 +167,7 @@ class ApiEngine:
             raise replies.failure_from(thread.model, error) from None
         except (TypeError, AttributeError, LookupError, ValueError, AssertionError) as error:
             # The SDKs don't check a body's shape, so one that is no completion fails at some point of their parsing.
-            raise Outage("down", f"it sent no completion: {one_line(repr(error), 200)}") from None
+            raise Outage("down", f"it sent no completion: {one_line(repr(error), 200)}", may_be_billed=True) from None
 
 
 def _submits_a_result(thread: Conversation, call: Call) -> bool:

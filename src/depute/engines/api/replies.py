@@ -21,8 +21,6 @@ from depute.tools.arguments import call_of
 
 RESPONSE = TypeAdapter(ModelResponse)
 
-_CUT_CALL = "Your reply was cut off at the output limit, so this call was not run. Send less in one reply."
-
 _unpriced: set[tuple[str | None, str | None]] = set()
 """The address and name of each model that pydantic-ai has no price for. A failed lookup scans the whole list."""
 
@@ -87,7 +85,7 @@ def _call(part: ToolCallPart, call_id: str, tools: Mapping[str, str]) -> Call:
 def _marked(calls: list[Call], ending: ReplyEnding) -> list[Call]:
     """The last call of a reply that was cut off may parse and still lack its end, so it must not run."""
     if calls and ending == "cut_off":
-        return [*calls[:-1], calls[-1].model_copy(update={"problem": _CUT_CALL})]
+        return [*calls[:-1], calls[-1].model_copy(update={"problem": endings.CUT_CALL})]
     return calls
 
 
@@ -125,12 +123,15 @@ def failure_from(model: str, error: exceptions.AgentRunError) -> BaseException:
         )
         return Paused(f"{model} can't be asked: {one_line(str(error), 400).partition('. Use ')[0]}. {advice}")
     if isinstance(error, exceptions.ModelInvalidResponseError) and details.get("choices"):
-        # Such a reply is paid for, and the next is likely to have the same flaw.
-        return Outage("broken", f"its reply can't be read: {one_line(str(error), 300)}")
+        # The next reply is likely to have the same flaw.
+        return Outage("broken", f"its reply can't be read: {one_line(str(error), 300)}", may_be_billed=True)
     retry_after = getattr(error, "retry_after", None)
     failure = endings.of_error(model, words or str(error), "Export a valid key.", status, retry_after)
     if status is None and (not words or (isinstance(failure, Outage) and failure.kind == "broken")):
-        return Outage("down", f"it sent no completion: {one_line(words or str(error), 200)}")
+        failure = Outage("down", f"it sent no completion: {one_line(words or str(error), 200)}")
+    if isinstance(failure, Outage) and failure.kind == "down":
+        # An error that is not the response's own status came after the response had begun.
+        failure.may_be_billed = getattr(error, "status_code", None) in (None, 200) or getattr(error, "in_stream", False)
     return failure
 
 

@@ -173,7 +173,10 @@ class _Client:
         """Record the program's final message with the turn's usage, and return the message."""
         text = "".join(self._text_chunks)
         if self._tokens:
-            await self._turn.record_last_reply(text, ended.stop_reason, self._tokens, self._totals)
+            # Some programs count only the turn's last request, so the guesses for the others stand.
+            await self._turn.record_reply(
+                text, [], self._turn.tariff.usage(self._tokens), ended.stop_reason, self._totals
+            )
         else:
             await self._turn.record_uncounted_reply(text, [], ended.stop_reason)
         return text

@@ -21,7 +21,7 @@ from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.tools import Tool, ToolError
-from depute.tools.files import Write
+from depute.tools.files import Write, in_its_form
 from depute.workspace.processes.shell import Shell
 from depute.workspace.secrets.secret_values import is_secret_name
 
@@ -96,13 +96,14 @@ class ClaudeCode(ProgramEngine):
         if name != _PERMISSION:
             return await turn.call(name, arguments)
         tool, given = arguments.get("tool_name", ""), arguments.get("input", {})
-        # Claude Code starts a call while the rest of its reply is still coming, and that may end in a refusal.
-        await self._recorders[turn.thread].wait_until_cleared(arguments.get("tool_use_id", ""))
-        if tool in self._confirmed_tools(turn.thread):
-            await turn.take_over(tool, given)
-        if _is_allowed(turn.thread.shell, tool, given):
-            return json.dumps({"behavior": "allow", "updatedInput": given})
-        return json.dumps({"behavior": "deny", "message": "That is outside your folder or your tools."})
+        try:
+            # Claude Code starts a call while the rest of its reply is still coming, and that may end in a refusal.
+            await self._recorders[turn.thread].wait_until_cleared(arguments.get("tool_use_id", ""))
+            if tool in self._confirmed_tools(turn.thread):
+                await turn.take_over(tool, given)
+            return json.dumps({"behavior": "allow", "updatedInput": _as_allowed(turn.thread.shell, tool, given)})
+        except ToolError as refusal:
+            return json.dumps({"behavior": "deny", "message": str(refusal)})
 
     async def run_program(self, turn: Turn) -> str | None:
         endpoint = self.endpoint(turn.thread.model)
@@ -182,18 +183,19 @@ class ClaudeCode(ProgramEngine):
         return settings
 
 
-def _is_allowed(shell: Shell, tool: str, arguments: Json) -> bool:
-    """Whether a call may run. A write follows the rule of depute's own Write, not Claude Code's protected names."""
+def _as_allowed(shell: Shell, tool: str, arguments: Json) -> Json:
+    """The arguments with which a call may run. Raises `ToolError` if it may not.
+
+    A write follows the rules of depute's own Write, and not Claude Code's protected names.
+    """
+    if tool == "Bash" or tool.startswith(BRIDGED_PREFIX):
+        return arguments
     if tool not in ("Write", "Edit"):
-        return tool == "Bash" or tool.startswith(BRIDGED_PREFIX)
-    try:
-        path = Write(shell.folder.resolve(), shell.bounds, shell.before_replacing).writable(
-            str(arguments.get("file_path"))
-        )
-    except ToolError:
-        return False
+        raise ToolError("That is outside your folder or your tools.")
+    path = Write(shell.folder.resolve(), shell.bounds, shell.before_replacing).writable(str(arguments.get("file_path")))
+    content = in_its_form(path, str(arguments.get("content", "")))
     shell.before_replacing(path)
-    return True
+    return arguments | {"content": content} if tool == "Write" else arguments
 
 
 def _endpoint_variables(endpoint: Endpoint) -> dict[str, str]:

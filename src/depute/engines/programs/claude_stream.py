@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 from depute.engines import endings
 from depute.engines.endings import Outage
@@ -12,8 +13,11 @@ from depute.engines.programs.turn import Turn
 from depute.journal.events import Noted
 from depute.journal.records import Json
 from depute.tools.arguments import call_of
+from depute.tools.tool import ToolError
 
 BRIDGED_PREFIX = f"mcp__{bridge.NAME}__"
+STALL_SECONDS = 300
+"""How long a reply may be silent after one of its tool calls."""
 LOGIN_ADVICE = "Run `claude auth login`, or export a valid key."
 
 
@@ -33,8 +37,11 @@ class EventRecorder:
         self._last_reply = ("", "")
         """The text of the latest reply, and the reason why it stopped."""
         self._calls_cleared: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._cut_calls: set[str] = set()
+        self._last_event = time.monotonic()
 
     async def handle(self, event: Json) -> None:
+        self._last_event = time.monotonic()
         match event:
             case {"type": "system", "subtype": "init"}:
                 await self._turn.record_session(event["session_id"])
@@ -47,7 +54,7 @@ class EventRecorder:
                 has_extra = str(limit.get("overageStatus")).startswith("allowed")
                 self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" and not has_extra else None
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
-                await self.flush()
+                await self._require_ended()
                 self._message = message
             case {"type": "stream_event", "event": {"type": "message_delta"} as delta} if self._message:
                 self._message["usage"] |= {name: value for name, value in delta.get("usage", {}).items() if value}
@@ -62,8 +69,15 @@ class EventRecorder:
                 pass
 
     async def wait_until_cleared(self, call: str) -> None:
-        """Wait until the reply that made this tool call has ended, and was not refused."""
-        await self._calls_cleared[call].wait()
+        """Wait until the reply that made this tool call has ended, and was not refused. Raises if the call was cut."""
+        while not self._calls_cleared[call].is_set():
+            # Claude Code gives no sign of a stream that broke off while a call of it waits.
+            if time.monotonic() - self._last_event > STALL_SECONDS:
+                raise ToolError("Your reply broke off, so this call was not run.")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._calls_cleared[call].wait(), 1)
+        if call in self._cut_calls:
+            raise ToolError(endings.CUT_CALL)
 
     async def flush(self) -> None:
         """Record the assistant message collected so far as a reply."""
@@ -82,7 +96,7 @@ class EventRecorder:
             Tokens(uncached + cached + written, received, cached, written), message["model"]
         )
         text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
-        if blocks or message.get("stop_reason"):
+        if message.get("stop_reason"):
             self._last_reply = text, message.get("stop_reason") or ""
             await self._turn.record_reply(text, calls, usage, message.get("stop_reason"))
         else:
@@ -90,12 +104,23 @@ class EventRecorder:
 
     async def _collect(self, message: Json, is_subagents: bool) -> None:
         """Add a part of an assistant message to the reply that it belongs to."""
+        if is_subagents:  # It is not streamed, and may come in the middle of the main reply.
+            main, self._blocks = (self._message, self._blocks), message["content"]
+            await self._end_reply(message | {"stop_reason": message.get("stop_reason") or "end_turn"})
+            self._message, self._blocks = main
+            return
         if self._message and self._message["id"] != message["id"]:
-            await self.flush()
+            await self._require_ended()
         self._message = message
         self._blocks += message["content"]
-        if message.get("stop_reason") or is_subagents:  # Such a message is not streamed, so no event will end it.
+        if message.get("stop_reason"):  # It was not streamed, so no event will end it.
             await self._end_reply(message)
+
+    async def _require_ended(self) -> None:
+        """Raise `Outage` if a reply has begun and not ended. Claude Code would try again at once, for ever."""
+        if self._message:
+            await self.flush()
+            raise Outage("down", "its reply broke off")
 
     async def _end_reply(self, message: Json) -> None:
         """Record a reply that has ended, and let its calls run. If it was refused, raise `Refusal` instead."""
@@ -104,11 +129,14 @@ class EventRecorder:
         if message.get("stop_reason") == "refusal":
             explanation = (message.get("stop_details") or {}).get("explanation")
             raise endings.Refusal(message["model"], explanation or self._last_reply[0])
+        if message.get("stop_reason") == "max_tokens":
+            self._cut_calls.update(calls[-1:])
         for call in calls:
             self._calls_cleared[call].set()
 
     async def finish(self, result: Json) -> str | None:
         """Return the final text of a `result` event, or None if the session was lost. Raises if the turn failed."""
+        await self._require_ended()
         text = result.get("result") or " ".join(result.get("errors", []))
         if denied := {denial["tool_name"] for denial in result.get("permission_denials", [])}:
             await self._turn.thread.record(Noted(text=f"Claude Code refused calls of {', '.join(sorted(denied))}."))

@@ -43,7 +43,7 @@ class EventRecorder:
             case {"type": "turn.completed", "usage": totals}:
                 # Codex's totals include the session's earlier turns.
                 added = (max(totals.get(name, 0) - self._turn.totals.get(name, 0), 0) for name in _TOTALS)
-                await self._turn.record_last_reply(self._text, None, Tokens(*added), totals)
+                await self._turn.record_last_reply(self._text, Tokens(*added), totals)
                 return self._text
             case {"type": "turn.failed", "error": {"message": message}}:
                 if not (incomplete := re.search(r"Incomplete response returned, reason: (\w+)", message)):

@@ -132,14 +132,14 @@ class Turn:
         self._guessed += usage
         await self.record_reply(text, calls, usage, stop_reason)
 
-    async def record_last_reply(self, text: str, stop_reason: str | None, tokens: Tokens, totals: Json) -> None:
+    async def record_last_reply(self, text: str, tokens: Tokens, totals: Json) -> None:
         """Record the reply that ends a turn, with the tokens since the last report. Their cost replaces the guesses."""
         usage, guessed = self.tariff.usage(tokens), self._guessed
         if usage.cost_usd is not None:
             corrected = usage.cost_usd - (guessed.cost_usd or 0)
             estimated = 1 if usage.estimated_requests else -guessed.estimated_requests
             usage = replace(usage, cost_usd=corrected, estimated_requests=estimated)
-        await self.record_reply(text, [], usage, stop_reason, totals)
+        await self.record_reply(text, [], usage, totals=totals)
 
     async def record_tool_result(self, call: str, name: str, output: str, failed: bool) -> None:
         """Record the result of one of the program's native tools, and stop the program here if the thread must halt."""

@@ -19,6 +19,8 @@ from depute.workspace.untracked import GLOB_FLAGS
 LONGEST_VALUE = 100_000
 """The most bytes in a trailer's value. The system refuses a command argument that is much longer."""
 MOST_CRITERIA = 10_000
+WIDTH = 100
+"""The most bytes in a line. A longer trailer is folded: a line ends in a backslash, and a space starts the next."""
 
 _TRAILER = re.compile(r"([A-Za-z][\w-]*):(?: (.*))?")
 _FIELD = re.compile(r'([a-z-]+)=("(?:[^"\\]|\\.)*"|[^\s"]+)(?: +|$)')
@@ -94,7 +96,7 @@ def written(record: Record) -> str:
         lines.append(f"Depute-Setup: {_encoded(record.setup)}")
     for command in record.commands:
         lines += [f"Depute-Check: {_encoded(command.check.run)}", f"Depute-Result: {' '.join(_fields(command))}"]
-    return "\n".join(lines)
+    return "\n".join(map(_folded, lines))
 
 
 def read(message: str) -> Iterator[Record | str]:
@@ -112,6 +114,16 @@ def read(message: str) -> Iterator[Record | str]:
             yield _filled(record, trailers)
         except ValueError as error:
             yield replace(record, damage=str(error))
+
+
+def _folded(line: str) -> str:
+    pieces = []
+    while len(line.encode()) > WIDTH:
+        fits = line.encode()[: WIDTH - 1].decode(errors="ignore")
+        end = fits.rfind(" ", WIDTH // 2) + 1 or len(fits)
+        pieces.append(f"{line[:end]}\\")
+        line = f" {line[end:]}"
+    return "\n".join([*pieces, line])
 
 
 def _as_ranges(names: Sequence[str]) -> str:
@@ -172,6 +184,7 @@ def _blocks(message: str) -> Iterator[list[str]]:
     # `git merge --squash` indents the messages that it lists. Anywhere else, indented trailers are a quotation.
     if re.search(r"(?m)^commit [0-9a-f]{40,}\b.*\n(?:Merge: .*\n)?Author: ", message):
         message = re.sub(r"(?m)^ {4}", "", message)
+    message = re.sub(r"\\\r?\n ", "", message)
     block: list[str] = []
     for line in [*(line.rstrip(" \t\r") for line in message.split("\n")), ""]:
         if block and (not line or line.startswith("Depute-Work:")):

@@ -70,7 +70,7 @@ async def merge_in(work: Work, commit: str, subject: str) -> list[str]:
     async with work.checker.runner.worktree(tip) as worktree:
         if conflicts := await _merge(worktree, commit):
             return conflicts
-        committed = await commit_staged(worktree, f"{subject}\n\nDepute-Work: {work.id}\n")
+        committed = await commit_staged(worktree, f"{subject}\n\nDepute-Work: {work.id}\n", work.branch.name)
         if not committed.ok:
             raise Paused(f'git could not commit "{subject}": {one_line(committed.output, 500)}')
         await work.branch.move(tip, await worktree.git("rev-parse", "HEAD"))

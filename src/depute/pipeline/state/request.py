@@ -64,6 +64,8 @@ class Request(WorkOptions):
     """The checkout in which the work was started, and where its documents are."""
     started_on: str = ""
     """The branch that was checked out there."""
+    subjects: list[str] = []
+    """The subjects of the latest commits before the work, as examples of the project's manner."""
     warnings: list[str] = []
     """What the preflight wants the user to know."""
 

@@ -77,15 +77,15 @@ async def _run_engine(thread: Thread, equip: Equip) -> Json | str:
         provider = thread.choice.provider
         try:
             answer = await thread.engine.run(thread)
-            if isinstance(answer, str) and [each.ending for each in _latest_replies(thread.history)[-1:]] == [
-                "refused"
-            ]:
+            replies = _latest_replies(thread.history)
+            if isinstance(answer, str) and replies and replies[-1].ending == "refused":
                 raise Refusal(thread.model, answer)
             return answer
         except Refusal as refusal:
             # The provider still works for other threads, so only this one moves.
             await _move(thread, _fallback(thread, or_raise=refusal), str(refusal))
         except NoCredit as no_credit:
+            await thread.note_once(str(no_credit))
             _fallback(thread, or_raise=no_credit)
             run.engines.lost[provider] = str(no_credit)
         except Outage as outage:

@@ -177,6 +177,10 @@ class Thread:
         """Tell the user that something is not working as it was set up. Each `what` is said once in a run."""
         await self._once_in_the_run(("degraded", what), Degraded(agent=self.agent.name, text=f"{what}: {why}"))
 
+    async def note_once(self, text: str) -> None:
+        """Tell the user something that many threads may meet at once."""
+        await self._once_in_the_run(("noted", text), Noted(text=text))
+
     async def _once_in_the_run(self, key: tuple[str, str], event: Event) -> None:
         scope = Scope.fixed(*key)
         async with self.run.exclusive(scope.key):

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +22,9 @@ Fence = Callable[[], Awaitable[None]]
 """Raises if another process has taken over the run. It is called before any change that other hosts would see."""
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
+_LARGE_BYTES = 1_000_000
+_SHOWN_BYTES = 200_000
+"""The most that any brief shows of a diff."""
 
 
 @dataclass(frozen=True)
@@ -188,7 +191,9 @@ class Branch:
 
     async def save(self, name: str, commit: str, tree: str, base: str) -> Snapshot:
         await self._keep(name, commit)
-        lines = await self.git(*_DIFF, "--patch", "--binary", "--unified=0", base, commit)
+        large = await self._large_files(base, commit)
+        lines = await self.git(*_DIFF, "--patch", "--binary", "--unified=0", base, commit, "--", *_without(large))
+        lines += "".join(f"\n{entry} {path}" for path, entry in large.items())
         # Not `git patch-id`, which ignores white space, and white space can be meaning.
         changed = re.sub(r"(?m)^(index |@@ ).*$", "", lines).encode(errors="surrogateescape")
         return Snapshot(base, commit, tree, hashlib.sha256(changed).hexdigest()[:32] if lines else "")
@@ -228,9 +233,25 @@ class Branch:
         ]
 
     async def diff(self, snapshot: Snapshot, paths: Sequence[str] = ()) -> str:
-        return readable(
-            await self.git(*_DIFF, "--stat", "--patch", snapshot.base, snapshot.commit, "--", *literally(paths))
-        )
+        """The change as a patch to be read. Of a large file's patch only the start is made, since no more is shown."""
+        span, large = (snapshot.base, snapshot.commit), await self._large_files(snapshot.base, snapshot.commit)
+        patches = [await self.git(*_DIFF, "--stat", "--patch", *span, "--", *literally(paths), *_without(large))]
+        for path in (path for path in large if path in paths or not paths):
+            most = max(_SHOWN_BYTES // len(large), 2000)
+            start = await self.git.try_run(*_DIFF, "--patch", *span, "--", *literally([path]), most_bytes=most)
+            patches.append(start.stdout.removesuffix("\n"))
+            if len(os.fsencode(start.stdout)) == most:
+                patches.append("[… cut here, because the file is large. Read it for the rest.]")
+        return readable("\n".join(filter(None, patches)))
+
+    async def _large_files(self, base: str, commit: str) -> dict[str, str]:
+        """The changed files that are large before or after, each with its modes and blobs."""
+        listed = await self.git.paths("diff-tree", "-r", "--raw", base, commit)
+        entries = dict(zip(listed[1::2], listed[::2], strict=True))
+        blobs = "".join(f"{blob}\n" for entry in entries.values() for blob in entry.split()[2:4])
+        sizes = await self.git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=blobs) if blobs else ""
+        large = {blob for blob, size in re.findall(r"(?m)^(\w+) (\d+)$", sizes) if int(size) > _LARGE_BYTES}
+        return {path: entry for path, entry in entries.items() if large.intersection(entry.split())}
 
     async def hunks(self, snapshot: Snapshot, path: str) -> list[list[str]]:
         """A file's changed lines, grouped by hunk, each with its `+` or `-`."""
@@ -250,3 +271,7 @@ class Branch:
     async def with_conflict_markers(self, snapshot: Snapshot, paths: list[str]) -> list[str]:
         found = await self.git.try_run("grep", "-lzE", "^(<{7}|>{7}) ", snapshot.commit, "--", *literally(paths))
         return [readable(name.partition(":")[2]) for name in found.stdout.split("\0") if name]
+
+
+def _without(paths: Iterable[str]) -> list[str]:
+    return [f":(exclude,literal){path}" for path in paths]

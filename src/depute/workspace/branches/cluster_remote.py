@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from depute.errors import Paused
 from depute.text import one_line
 from depute.workspace import locks
-from depute.workspace.git import Git, Output
+from depute.workspace.git import Git
+from depute.workspace.git_process import Output
 from depute.workspace.location import Location
 
 _BASES = "refs/depute/bases"

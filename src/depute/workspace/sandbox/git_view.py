@@ -5,6 +5,7 @@ refs, objects, index or settings. It is a git directory of its own that borrows 
 """
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from depute.workspace.location import Location
 from depute.workspace.secrets import credentials
 
 _BORROWED = ("hooks", "info", "modules")
+_NOT_KEYS = ("objects", "refs", "logs", "worktrees", "reftable", "lfs", "depute")
 _COPIED = ("HEAD", "packed-refs", "shallow", "reftable", "refs/heads")
 
 
@@ -108,8 +110,11 @@ class GitView:
                 _copy(path, worktree / path.name)
         (worktree / "commondir").write_text("../..\n")
         other_refs = [path for path in (self.common / "refs").iterdir() if path.is_dir() and path.name != "heads"]
-        for path in [*other_refs, *(self.common / name for name in _BORROWED)]:
+        keys = filter_folders(self.common)
+        for path in [*other_refs, *(self.common / name for name in _BORROWED), *keys]:
             (self.folder / path.relative_to(self.common)).symlink_to(path)
+        for path in keys:
+            (worktree / path.name).symlink_to(f"../../{path.name}")
         self.pointer.write_bytes(os.fsencode(f"gitdir: {worktree}\n"))
 
     def _settings(self) -> bytes:
@@ -118,6 +123,14 @@ class GitView:
         settings = os.fsencode(credentials.removed_from_file(credentials.read(real)))
         # A relative include resolves only from the real file, so that file is included too.
         return b"[include]\n\tpath = %s\n" % quoted(real) + settings if b"[include" in settings else settings
+
+
+def filter_folders(common: Path) -> list[Path]:
+    """The folders in which filters such as git-crypt keep their keys. A filter looks for one in each git directory."""
+    names = set(re.findall(r'(?im)^\s*\[filter "([\w-]+)"]', credentials.read(common / "config")))
+    # git-crypt calls the filter of a named key git-crypt-NAME.
+    folders = {common / ("git-crypt" if name.startswith("git-crypt") else name) for name in names}
+    return [path for path in sorted(folders) if path.is_dir() and path.name not in (*_BORROWED, *_NOT_KEYS)]
 
 
 def quoted(path: Path) -> bytes:

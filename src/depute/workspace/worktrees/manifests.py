@@ -23,7 +23,7 @@ PATTERNS = (
     *LOCKS_OF,
     *LOCKS,
     *("*.lock", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt", "constraints*.txt"),
-    *("pnpm-workspace.yaml", "go.work"),
+    *("pnpm-workspace.yaml", "go.work", "*.gemspec", ".pre-commit-config.yaml"),
 )
 """When one of these changes, in any folder, `setup` is run again."""
 

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import stat
+import tempfile
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 
 from depute.concurrency import in_thread
@@ -13,11 +16,12 @@ from depute.errors import Paused
 from depute.workspace import locks, untracked
 from depute.workspace.capture import anchored, capture, with_new_index
 from depute.workspace.git import Git, GitError, literally
+from depute.workspace.identity import state_home
 from depute.workspace.leaks import Leak
 from depute.workspace.location import Location
 from depute.workspace.processes.environment import Environment
 from depute.workspace.processes.shell import Completed, Shell
-from depute.workspace.sandbox.git_view import GitView
+from depute.workspace.sandbox.git_view import GitView, filter_folders
 from depute.workspace.secrets import secret_sources
 from depute.workspace.worktree_links import Link, folder_of
 from depute.workspace.worktree_state import WorktreeState
@@ -40,9 +44,9 @@ class Worktree:
         """The paths that git would not take into the last capture."""
         self.leaks: list[Leak] = []
         """The secrets that were kept out of the last capture."""
-        self._location = location
+        self.location = location
         self._checkout = location.root
-        self._settings = settings
+        self.settings = settings
         self._slot = slot_of(folder)
         self._state_file = folder.with_suffix(".json")
         self._index = folder.with_suffix(".index")
@@ -106,7 +110,13 @@ class Worktree:
     @property
     def git(self) -> Git:
         # Named outright: if an agent deletes `.git`, git must not go looking for a repository further up.
-        return Git(self.folder, {"GIT_DIR": self._state.git_dir, "GIT_WORK_TREE": str(self.folder)})
+        env = {"GIT_DIR": self._state.git_dir, "GIT_WORK_TREE": str(self.folder)}
+        # The user's `core.fileMode = false` is about their checkout's disk. Here it would lose a new script's mode.
+        return Git(self.folder, env | ({"GIT_CONFIG_PARAMETERS": "'core.fileMode=true'"} if _keeps_modes() else {}))
+
+    @property
+    def common_git_dir(self) -> Path:
+        return self.git_dir.parent.parent
 
     def shell(self) -> Shell:
         self._shell = self._shell or self._new_shell(for_setup=False)
@@ -114,7 +124,7 @@ class Worktree:
 
     def users_shell(self) -> Shell:
         """A shell outside the sandbox, with the user's variables, for their signing program."""
-        return Shell(self.folder, Environment.of_the_user(self._settings))
+        return Shell(self.folder, Environment.of_the_user(self.settings))
 
     def assign(self, owner: str | None) -> None:
         self._state.owner, self._state.assigned_at = owner, time.time()
@@ -224,8 +234,8 @@ class Worktree:
 
     async def prepare(self, *, set_up_again: bool = False) -> None:
         """Make the files that are checked out ready to run."""
-        stale = bool(self._settings.workspace.setup) and (set_up_again or not await self._is_set_up())
-        if stale or (self._state.installed and not self._settings.workspace.setup):
+        stale = bool(self.settings.workspace.setup) and (set_up_again or not await self._is_set_up())
+        if stale or (self._state.installed and not self.settings.workspace.setup):
             # Installers add and rarely remove, and a dependency that is no longer declared must not pass a check.
             await self._clean(keeping=[])
         await self._copy_files()
@@ -257,13 +267,15 @@ class Worktree:
             return await private("write-tree")
 
     def _new_shell(self, *, for_setup: bool) -> Shell:
-        return Shell.within(self.folder, self._home, self._location, self._settings, self._slot, for_setup=for_setup)
+        return Shell.within(self.folder, self._home, self.location, self.settings, self._slot, for_setup=for_setup)
 
     async def _register(self, folder: Path, commit: str) -> str:
         await Git(self._checkout)("worktree", "add", "-ff", "--detach", "--no-checkout", str(folder), commit)
         git_dir, self._shell = await Git(folder)("rev-parse", "--absolute-git-dir"), None
         # Git copies the user's sparse patterns, and checks need the whole tree.
         Path(git_dir, "info", "sparse-checkout").unlink(missing_ok=True)
+        for keys in filter_folders(Path(git_dir).parent.parent):
+            Path(git_dir, keys.name).symlink_to(f"../../{keys.name}")
         return git_dir
 
     @property
@@ -273,7 +285,7 @@ class Worktree:
 
     def _follow_repository(self) -> None:
         """Mend the paths that lead into the repository, if that has moved since the worktree was last used."""
-        common, was = self._location.git_dir, self.git_dir
+        common, was = self.location.git_dir, self.git_dir
         if common is None or not self._state.git_dir or was.parent == common / "worktrees":
             return
         record, folder = common / "worktrees" / was.name, self.folder.resolve()
@@ -303,14 +315,14 @@ class Worktree:
         await self.git("clean", "-ffdxq", *(f"--exclude={anchored(path)}" for path in [*keeping, *builds]))
 
     async def _copy_files(self) -> None:
-        listed = await untracked.listed(self._checkout, self._settings)
+        listed = await untracked.listed(self._checkout, self.settings)
         copied = await untracked.untracked(self.git, listed, self._checkout)
-        reports = [check.junit for check in self._settings.checks.values() if check.junit]
+        reports = [check.junit for check in self.settings.checks.values() if check.junit]
         if (copied, reports) != (self._state.copied, self._state.reports):
             self._state.copied, self._state.reports = copied, reports
             self._save()
         if copied:  # The user may have changed the copied files, and their secrets, since the run began.
-            await in_thread(secret_sources.learn, self._location, self._settings)
+            await in_thread(secret_sources.learn, self.location, self.settings)
         untracked.copy(copied, self._checkout, self.folder)
 
     async def _check_out_submodules(self) -> Completed | None:
@@ -331,12 +343,12 @@ class Worktree:
 
     async def _fingerprint(self) -> str:
         state = self._state
-        return await setup_cache.fingerprint(self.git, self._settings.workspace, state.installed, state.sources)
+        return await setup_cache.fingerprint(self.git, self.settings.workspace, state.installed, state.sources)
 
     async def _set_up(self) -> Completed | None:
-        assert self._settings.workspace.setup
+        assert self.settings.workspace.setup
         with self._new_shell(for_setup=True) as shell:
-            done = await shell.run(self._settings.workspace.setup, SETUP_SECONDS)
+            done = await shell.run(self.settings.workspace.setup, SETUP_SECONDS)
         # Only tracked files are evidence, so what `setup` rewrote (a lock file, say) is put back.
         await self.git("checkout-index", "--all", "--force", "--index")
         made = await self.git.paths("ls-files", "--others", "--directory", "--exclude=__pycache__/")
@@ -349,6 +361,14 @@ class Worktree:
 
     def _save(self) -> None:
         self._state.save(self._state_file)
+
+
+@cache
+def _keeps_modes() -> bool:
+    """Whether the disk that holds the worktrees knows which files are executable."""
+    with suppress(OSError), tempfile.NamedTemporaryFile(dir=state_home()) as probe:
+        return not Path(probe.name).stat().st_mode & stat.S_IXUSR
+    return True
 
 
 def slot_of(path: Path) -> int:

@@ -9,11 +9,12 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from depute.config import Check, Settings
-from depute.text import clip, count
+from depute.pipeline.checks.execute import SetupFailed, execute
+from depute.pipeline.state.check_result import CheckResult
+from depute.text import clip, count, listed
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 from depute.workspace.processes import withheld
-from depute.workspace.processes.shell import Completed
 from depute.workspace.worktrees.pool import Pool
 from depute.workspace.worktrees.worktree import Worktree
 
@@ -29,6 +30,8 @@ _NOT_SOURCE = re.compile(
 )
 # These read files without running them, so they notice a broken one even when the tests never would.
 _LINTER = re.compile(r"lint|format|fmt|type-?check|\b(types|ruff|flake8|mypy|pyright|black|tsc|prettier|clippy)\b")
+_INSTALL_IT = "Install it, or have `setup` in [workspace] install it."
+_NOT_FOUND = "{}: command not found. " + _INSTALL_IT
 _BREAKAGE = b")]} broken by depute doctor\nexit 1\n"
 
 
@@ -46,15 +49,21 @@ async def prove(location: Location, settings: Settings, commit: str) -> AsyncIte
     pool = Pool(location, f"doctor-{os.getpid()}", settings)
     try:
         yield (setup := await _prove_setup(pool, commit, settings))
-        green = {}
+        green, said = {}, set[str]()
         if setup.state != "failed":
             for name, check in settings.checks.items():
-                done, trial = await _prove_check(pool, commit, name, check)
-                yield trial
-                if done.ok:
+                is_green, trial = await _prove_check(pool, commit, name, check)
+                if trial.detail not in said:
+                    said.add(trial.detail)
+                    yield trial
+                if is_green:
                     green[name] = check
         is_red = setup.state == "failed" or len(green) < len(settings.checks)
-        if is_red and (advice := await withheld.advice(Git(location.root), commit, settings)):
+        if (
+            is_red
+            and not _missing_program(setup.detail, *said)
+            and (advice := await withheld.advice(Git(location.root), commit, settings))
+        ):
             yield Trial("variables", "warning", advice)
         if green:
             sources = _sources(await Git(location.root).paths("ls-tree", "-r", "--full-tree", "--name-only", commit))
@@ -68,21 +77,30 @@ async def _prove_setup(pool: Pool, commit: str, settings: Settings) -> Trial:
     async with pool.borrow("check", commit) as worktree:
         await worktree.prepare()
     if failed := worktree.setup_failure:
-        return Trial("setup", "failed", f"it fails in a fresh worktree ({failed.ending}):\n{_shown(failed)}")
+        if program := _missing_program(failed.output):
+            return Trial("setup", "failed", _NOT_FOUND.format(program))
+        return Trial("setup", "failed", f"it fails in a fresh worktree ({failed.ending}):\n{_shown(failed.output)}")
     command = settings.workspace.setup
     return Trial("setup", "ok", f"`{command}` works in a fresh worktree" if command else "none is set")
 
 
-async def _prove_check(pool: Pool, commit: str, name: str, check: Check) -> tuple[Completed, Trial]:
+async def _prove_check(pool: Pool, commit: str, name: str, check: Check) -> tuple[bool, Trial]:
+    """Whether a check is green, as a work would judge it, and what to say of it."""
     async with pool.borrow("check", commit) as worktree:
-        done = await _run(worktree, check)
-        reported = not check.junit or (worktree.folder / check.junit).is_file()
-    if not done.ok:
+        result = await _run(worktree, check)
+    if not result.ok and (program := _missing_program(result.output)):
+        return False, Trial("check", "warning", _NOT_FOUND.format(program))
+    if not result.ok:
         advice = "If it passes in your checkout, it needs `setup` or `copy` in [workspace]."
-        return done, Trial("check", "warning", f'"{name}" fails at HEAD ({done.ending}). {advice}\n{_shown(done)}')
-    if not reported:
-        return done, Trial("check", "warning", f'"{name}" passes, but does not write its report, {check.junit}.')
-    return done, Trial("check", "ok", f'"{name}" passes in {done.seconds:.1f} s')
+        return False, Trial(
+            "check", "warning", f'"{name}" fails at HEAD ({result.ending}). {advice}\n{_shown(result.output)}'
+        )
+    if result.rewritten:
+        changed = listed([readable(path) for path in result.rewritten])
+        return False, Trial("check", "warning", f'"{name}" rewrites {changed}, so a work counts it as red.')
+    if result.missing_report:
+        return True, Trial("check", "warning", f'"{name}" passes, but does not write its report, {check.junit}.')
+    return True, Trial("check", "ok", f'"{name}" passes in {result.seconds:.1f} s')
 
 
 async def _prove_noticing(pool: Pool, commit: str, checks: dict[str, Check], sources: list[str]) -> list[Trial]:
@@ -108,10 +126,11 @@ async def _prove_noticing(pool: Pool, commit: str, checks: dict[str, Check], sou
     return trials
 
 
-async def _run(worktree: Worktree, check: Check) -> Completed:
-    await worktree.prepare()
-    with worktree.shell() as shell:
-        return worktree.setup_failure or await shell.run(check.run, check.timeout)
+async def _run(worktree: Worktree, check: Check) -> CheckResult:
+    try:
+        return await execute(check, worktree, tree="")
+    except SetupFailed as failed:
+        return failed.result(check, tree="")
 
 
 async def _break(worktree: Worktree, sources: list[str]) -> None:
@@ -132,5 +151,13 @@ def _sources(paths: list[str]) -> list[str]:
     return [path for folders in groups.values() for path in max(folders.values(), key=len)]
 
 
-def _shown(done: Completed) -> str:
-    return clip(done.output.strip(), SHOWN_OUTPUT)
+def _missing_program(output: str) -> str | None:
+    """The program that a shell could not find, if that is how the output ends."""
+    found = re.search(
+        r"([\w.+-]+): (?:command )?not found\Z|\benv: \W?([\w.+-]+)\W?: No such.*\Z", output.strip()[-500:]
+    )
+    return found and (found[1] or found[2])
+
+
+def _shown(output: str) -> str:
+    return clip(output.strip(), SHOWN_OUTPUT)

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from depute import config
-from depute.detection.trial import prove
 from depute.errors import UsageError
+from depute.pipeline.checks.trial import prove
 from depute.pipeline.preflight import check_project
 from depute.workspace.location import locate
 

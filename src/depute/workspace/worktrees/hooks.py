@@ -1,0 +1,78 @@
+"""Runs the user's commit hooks in a worktree as they would run in the user's checkout: all of them, and on a branch."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.errors import Paused
+from depute.workspace import git
+from depute.workspace.git import Git
+from depute.workspace.processes.shell import Completed, Shell
+from depute.workspace.sandbox import toolchains
+from depute.workspace.sandbox.git_view import GitView
+from depute.workspace.worktrees.worktree import Worktree
+
+SECONDS = 1800
+
+_NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg")
+
+
+@dataclass(frozen=True)
+class HookedGit:
+    """Git with its hooks on, in a worktree's private view of the repository, so that no real ref can move."""
+
+    shell: Shell
+    view: GitView
+    settings: tuple[str, ...]
+
+    async def __call__(self, *args: str, hooks: bool = True) -> Completed:
+        env = {"LANGUAGE": "en"}
+        if not self.shell.sandbox:  # The sandbox mounts the view in the place of `.git`.
+            self.view.bring_up_to_date()
+            env |= {"GIT_DIR": str(self.view.index.parent), "GIT_WORK_TREE": str(self.shell.folder)}
+        return await self.shell.execute(
+            git.command(*(self.settings if hooks else ()), *args, hooks=hooks), SECONDS, env
+        )
+
+
+@asynccontextmanager
+async def with_hooks(worktree: Worktree, branch: str) -> AsyncIterator[HookedGit]:
+    """A git whose HEAD is on `branch`. Raises `Paused` if one of the user's hooks would be skipped."""
+    checkout, view = worktree.location.root, GitView(worktree.common_git_dir, worktree.git_dir)
+    theirs = await _folder(checkout)
+    is_among_the_files = theirs.is_relative_to(checkout) and not theirs.is_relative_to(view.common)
+    here = worktree.folder / theirs.relative_to(checkout) if is_among_the_files else theirs
+    wanted = [name for name in _NAMES if os.access(theirs / name, os.X_OK)]
+    if is_among_the_files:
+        wanted = await _bring_generated(checkout, theirs, here, wanted, worktree.folder)
+    with worktree.shell() as shell:
+        shell.show([here, *(path for name in wanted for path in toolchains.of_program(here / name))])
+        hooked = HookedGit(shell, view, ("-c", f"core.hooksPath={here}") if is_among_the_files else ())
+        for name in wanted:
+            if not (await shell.execute(["test", "-x", str(here / name)], 60)).ok:
+                raise Paused(
+                    f"Your hook {theirs / name} can't be run in depute's worktree, and commits must not skip it. "
+                    "Put what it links to in `readable` under [workspace], and resume with --reload."
+                )
+        await hooked("update-ref", f"refs/heads/{branch}", "HEAD", hooks=False)
+        await hooked("symbolic-ref", "HEAD", f"refs/heads/{branch}", hooks=False)
+        yield hooked
+
+
+async def _folder(checkout: Path) -> Path:
+    found = await Git(checkout).try_run("rev-parse", "--git-path", "hooks", hooks=True)
+    return Path(os.path.normpath(checkout / found.stdout.removesuffix("\n")))
+
+
+async def _bring_generated(checkout: Path, theirs: Path, here: Path, names: list[str], top: Path) -> list[str]:
+    """Copy the hooks that an installer such as husky made in the checkout. Return those of `names` that it made."""
+    untracked = await Git(checkout).paths("ls-files", "--others", "--", *git.literally([theirs]))
+    for source in (checkout / path for path in untracked if theirs != checkout):
+        target = here / source.relative_to(theirs)
+        if source.is_file() and not os.path.lexists(target) and target.resolve().is_relative_to(top.resolve()):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, target)
+    return [name for name in names if str((theirs / name).relative_to(checkout)) in untracked]
