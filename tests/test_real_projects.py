@@ -181,3 +181,55 @@ def test_a_package_manager_under_the_home_folder_works_in_the_sandbox(project, i
     assert done.json["verified"]
     assert f"{tool} " in (project.root / "depute.toml").read_text()
     assert project.files(BRANCH) - project.files("main") == {call.arguments["file_path"] for call in calls}
+
+
+def in_the_checkout(project, command):
+    done = subprocess.run(["bash", "-ec", command], cwd=project.root, env=project.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_work_lands_at_once_under_husky_and_commitlint(project, installer_env):
+    project.env["npm_config_registry"] = asked(["npm", "config", "get", "registry"], installer_env)
+    files = {
+        ".gitignore": "node_modules\n",
+        "package.json": json.dumps({"commitlint": {"extends": ["@commitlint/config-conventional"]}}),
+        ".husky/commit-msg": 'npx --no -- commitlint --edit "$1"\n',
+    }
+    project.write(files)
+    in_the_checkout(project, "npm install -D --no-audit husky@9 @commitlint/cli@19 @commitlint/config-conventional@19")
+    long_command = f"test -f part-1.txt # {'and so on ' * 20}"
+    settings = 'sandbox = "required"\n[workspace]\nsetup = "npm ci --prefer-offline --no-audit"\n'
+    project.prepare(team(task(1, verify=[long_command])), {}, settings)
+    in_the_checkout(project, "npx husky")
+
+    assert patiently(project, "work", "Add the parts.", "--auto").attempts == {"TASK-01": 1}
+    assert project.git("log", "-1", "--format=%s", BRANCH) == "feat: add part 1"
+
+
+PRE_COMMIT = """\
+repos:
+- repo: local
+  hooks:
+  - {id: branch, name: branch, language: system, always_run: true, entry: sh -c 'git branch --show-current | grep WORK'}
+  - {id: tidy, name: tidy, language: system, files: part, entry: sed -i s/1/one/}
+"""
+
+
+def test_a_work_lands_at_once_under_pre_commit_and_git_crypt(project):
+    secret = bash("git status --short && cat a.secret > part-1.txt && echo PLAIN-TOO > b.secret")
+    files = {
+        ".gitattributes": "*.secret filter=git-crypt diff=git-crypt\n",
+        "a.secret": "PLAIN 1\n",
+        ".gitignore": ".venv",
+    }
+    in_the_checkout(project, "git-crypt init")
+    script = team(task(1, verify=["grep PLAIN part-1.txt b.secret"]), builder=turns(secret, BUILT))
+    project.prepare(script, files | {".pre-commit-config.yaml": PRE_COMMIT}, 'sandbox = "required"')
+    in_the_checkout(project, "python -m venv .venv; .venv/bin/pip install -q pre-commit; .venv/bin/pre-commit install")
+
+    assert patiently(project, "work", "Add the parts.", "--auto").attempts == {"TASK-01": 1}
+
+    assert project.show("part-1.txt") == "PLAIN one"
+    assert project.git("grep", "-a", "-l", "--no-textconv", "GITCRYPT", BRANCH).split() == [
+        f"{BRANCH}:{n}.secret" for n in "ab"
+    ]

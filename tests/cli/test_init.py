@@ -53,3 +53,12 @@ def test_work_with_no_checks_set_uses_the_detected_ones_and_says_so(project):
 
     assert "these were detected: test `make test`" in done.stderr
     assert "Depute-Check: make test" in project.git("log", "-1", "depute/WORK-01")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_init_keeps_the_bytes_of_the_file_that_it_extends(project, encoding):
+    before = "# Café\r\n[limits]\r\nattempts = 2\r\n".encode(encoding)
+    project.commit({"go.mod": "", "depute.toml": before})
+    project.depute("init")
+    after = (project.root / "depute.toml").read_bytes()
+    assert after.startswith(before) and 'test = "go test ./..."\r\n' in after.decode(encoding)

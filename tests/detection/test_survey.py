@@ -15,6 +15,24 @@ ACTIVE = ". .venv/bin/activate &&"
 PACKAGE = '[build-system]\n[project]\nname = "a"\n'
 
 
+PRE_COMMIT = f"repos:\n- repo: x\n  rev: {'a' * 40}  # frozen: v0.4.1\n  hooks: [{{id: ruff, args: [--fix]}}]\n"
+TOX = """\
+[testenv]
+deps =
+    pytest-mock
+    py27: mock
+commands = pytest --cov shop -m "not network" {posargs:tests}
+[testenv:lint]
+deps = flake8==5.0.4
+commands = flake8 shop
+"""
+NOX = '@nox.session\ndef tests(s):\n    s.install("-r", "req/ci.txt")\n    s.run("pytest", "tests/")\n'
+
+
+def workflow(script):
+    return {".github/workflows/ci.yml": json.dumps({"jobs": {"test": {"steps": [{"run": script}]}}})}
+
+
 def package_json(**scripts):
     return {"package.json": json.dumps({"scripts": scripts})}
 
@@ -94,6 +112,83 @@ PROJECTS = {
         {"go.mod": "", "test_a.py": UNITTEST},
         "go mod download",
         {"python-test": "python3 -m unittest", "go-test": "go test ./..."},
+    ),
+    "a linter that pre-commit pins": (
+        PYTEST | {"pyproject.toml": f"{PACKAGE}[tool.ruff]\n[tool.mypy]", ".pre-commit-config.yaml": PRE_COMMIT},
+        f"{PIP} -e . ruff==0.4.1 pytest",
+        {"lint": f"{ACTIVE} ruff check --no-fix", "test": f"{ACTIVE} {RUN_PYTEST}"},
+    ),
+    "tox": (
+        PYTEST | {"tox.ini": TOX, "setup.py": "", ".flake8": "", "shop/a.py": ""},
+        f"{PIP} -e . flake8==5.0.4 pytest-mock pytest",
+        {
+            "lint": f"{ACTIVE} flake8 --extend-exclude=.venv shop",
+            "test": f"{ACTIVE} {RUN_PYTEST} -m 'not network' tests",
+        },
+    ),
+    "nox, and a linter that nothing runs": (
+        PYTEST | {"noxfile.py": NOX, "ruff.toml": "", "req/ci.txt": "pytest"},
+        f"{PIP} -r req/ci.txt",
+        {"test": f"{ACTIVE} {RUN_PYTEST} tests/"},
+    ),
+    "hatch": (
+        PYTEST | {"pyproject.toml": f'{PACKAGE}[tool.hatch.envs.hatch-test]\nextra-dependencies = ["six"]'},
+        f"{PIP} -e . six pytest",
+        {"test": f"{ACTIVE} {RUN_PYTEST}"},
+    ),
+    "pdm": (
+        PYTEST | {"pdm.lock": "", "pyproject.toml": f'{PACKAGE}[tool.pdm.dev-dependencies]\nqa = ["pytest"]'},
+        'python3 -m venv .venv && env VIRTUAL_ENV="$PWD/.venv" PDM_IGNORE_SAVED_PYTHON=1 PDM_CHECK_UPDATE=false '
+        "pdm sync --group=qa",
+        {"test": f"{ACTIVE} {RUN_PYTEST}"},
+    ),
+    "scripts that watch and rewrite": (
+        package_json(test="npm run style && jest --watchAll", style="prettier --write .", lint="npm run style"),
+        "npm install --no-package-lock --no-audit --no-fund",
+        {"test": 'PATH="$PWD/node_modules/.bin:$PATH" CI=true jest'},
+    ),
+    "a script for CI beside one that watches": (
+        package_json(test="mocha -w", **{"test:ci": "jest"}) | {"package-lock.json": ""},
+        "npm ci --no-audit --no-fund",
+        {"test": "npm run test:ci"},
+    ),
+    "make that needs a terminal": ({"Makefile": "test: unit\nunit:\n\tdocker run -it x\n"}, None, {}),
+    "maven": (
+        {"pom.xml": "", "build.gradle": "", "mvnw": ""},
+        None,
+        {"test": "sh mvnw --batch-mode --no-transfer-progress test"},
+    ),
+    "gradle, by CI's choice": (
+        {"pom.xml": "", "build.gradle.kts": ""} | workflow("gradle check"),
+        None,
+        {"test": "gradle --no-daemon --no-build-cache --console=plain --continue test"},
+    ),
+    "cmake before make": (
+        {
+            "CMakeLists.txt": "option(A_BUILD_TESTS x OFF)\noption(A_FUZZ_TESTS x)\nenable_testing()",
+            "Makefile": "test:",
+        },
+        None,
+        {
+            "test": "cmake -S . -B .depute-build -DA_BUILD_TESTS=ON && cmake --build .depute-build --parallel 4 && "
+            "ctest --test-dir .depute-build --output-on-failure --no-tests=error --output-junit ../depute-junit.xml"
+        },
+    ),
+    "ruby": (
+        {"Gemfile": "gem 'rubocop'", "Rakefile": "", ".rubocop.yml": ""} | workflow("bundle exec rake"),
+        "bundle config set --local path vendor/bundle && bundle install",
+        {"test": "bundle exec rake"},
+    ),
+    "php": (
+        {"composer.json": '{"require-dev": {"phpunit/phpunit": "^9"}}', "Makefile": "test:"},
+        "composer install --no-interaction --no-progress",
+        {"test": "vendor/bin/phpunit --log-junit depute-junit.xml"},
+    ),
+    "dotnet": ({"A.sln": "", "A.Docs.sln": "", "test/A/B.cs": ""}, None, {"test": "dotnet test ./A.sln"}),
+    "only CI knows": (
+        {"ci/test.sh": ""} | workflow("sudo apt install x\n./ci/test.sh all"),
+        None,
+        {"test": "./ci/test.sh all"},
     ),
     "nothing": ({"README.md": "", "examples/a/go.mod": "", "vendor/b/test_b.py": UNITTEST}, None, {}),
 }

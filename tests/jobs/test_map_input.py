@@ -7,9 +7,9 @@ TEMPLATE = "Move {service} to {owner team}."
 PROMPTS = ["Move billing, EU to café.", "Move search to 007."]
 
 
-def prompts(tmp_path, name, content, template=TEMPLATE):
+def prompts(tmp_path, name, content, template=TEMPLATE, **layout):
     (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return [row.prompt for row in map_input.read(tmp_path / name, template)]
+    return [row.prompt for row in map_input.read(tmp_path / name, template, map_input.Layout(**layout))]
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,7 @@ def prompts(tmp_path, name, content, template=TEMPLATE):
     [
         ("plain.csv", 'service,owner team\n"billing, EU",café\nsearch,007\n'),
         ("excel.csv", '\ufeffservice,owner team\r\n"billing, EU",café\r\nsearch,007\r\n,\r\n'),
+        ("unicode.txt", "service\towner team\r\nbilling, EU\tcafé\r\nsearch\t007\r\n".encode("utf-16")),
         ("semicolons.CSV", "Service;Owner Team\nbilling, EU;café\nsearch;007"),
         ("declared.csv", "sep=;\nservice;owner_team\nbilling, EU;café\nsearch;007"),
         ("tabs.txt", "service\towner team\nbilling, EU\tcafé\nsearch\t007"),
@@ -56,7 +57,7 @@ def test_braces_in_the_template_and_in_cells_stay_text(tmp_path):
         ("a.csv", 'a,b\n"1,2\n3,4\n', "{a}", "a quote is out of place"),
         ("a.csv", "a,A\n1,2\n", "{a}", 'two columns are called "a"'),
         ("a.csv", "a,b\n", "{a}", "has 0 rows"),
-        ("a.csv", "a\n1\n".encode("utf-16"), "{a}", "not UTF-8"),
+        ("a.csv", "a\n1\n".encode("utf-16-le"), "{a}", "not UTF-8"),
         ("a.xlsx", "PK", "{a}", "Export its sheet as CSV"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "{a}", "a.jsonl:2: this is not JSON"),
         ("a.jsonl", '{"a": 1}\n{"b": 2}\n', "{a}", 'a.jsonl:2: this row has no "a"'),
@@ -77,7 +78,7 @@ def test_any_column_can_be_named_and_nested_json_in_the_template_is_kept(tmp_pat
 @pytest.mark.parametrize(
     ("name", "content", "template", "message"),
     [
-        ("a.csv", "Details,,Values,\na,b,c,d\n1,2,3,4\n", "{row}", "a.csv:2: column 2 has no name"),
+        ("a.csv", "Details,,Values,\n1,b,c,d\n1,2,3,4\n", "{row}", "a.csv:2: column 2 has no name"),
         ("a.csv", "a,b,c\n,,kg\n1,2,3\n", "Do {a} {b}", "a.csv:2: this row has nothing in"),
         ("a.csv", "```\na,b\n1,2\n```\n", "{a}", "a.csv:4: this line has one cell"),
         ("a.csv", "a,b\n1,2\n", 'Say {"ok": true}', "no placeholder"),
@@ -95,3 +96,29 @@ def test_a_row_that_would_be_a_wrong_or_empty_job_is_refused(tmp_path, name, con
 def test_an_array_is_read_whatever_the_file_is_called_and_so_are_lines_of_arrays(tmp_path):
     assert prompts(tmp_path, "a.jsonl", '[\n{"a": "1"},\n{"a": "2"}\n]', "{a}") == ["1", "2"]
     assert prompts(tmp_path, "a.jsonl", "[1, 2]\n[3]\n", "{row}") == ["[1, 2]", "[3]"]
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "layout", "rows"),
+    [
+        ("billing\nsearch\n", "--no-header", {"has_header": False}, ["billing", "search"]),
+        ('"a, b"\nc; d\n', "--header", {"has_header": False}, ["a, b", "c; d"]),
+        ("name\nbilling\n", "--header", {"has_header": True}, ["billing"]),
+        (
+            "task\nFix a; then b\nFix c; then d\n",
+            "--separator",
+            {"has_header": True, "separator": ","},
+            ["Fix a; then b", "Fix c; then d"],
+        ),
+        (
+            "a,1\nb,2\n",
+            "--no-header",
+            {"has_header": False, "separator": ","},
+            ['{"1": "a", "2": "1"}', '{"1": "b", "2": "2"}'],
+        ),
+    ],
+)
+def test_a_table_that_nothing_confirms_is_refused_with_the_flag_that_settles_it(tmp_path, content, flag, layout, rows):
+    with pytest.raises(UsageError, match=flag):
+        prompts(tmp_path, "a.csv", content, "{row}")
+    assert prompts(tmp_path, "a.csv", content, "{row}", **layout) == rows

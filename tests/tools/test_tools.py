@@ -176,3 +176,37 @@ def test_a_glob_does_not_take_grep_out_of_the_folder(call, folder, pattern):
 def test_the_journal_of_a_folder_that_is_no_repository_cannot_be_overwritten(call):
     with pytest.raises(ToolError, match="journal"):
         call("Write", file_path=".depute/journal/journal.db", content="")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"\xef\xbb\xbfone\r\ntwo\r\n", b"\xef\xbb\xbfone\r\n2\r\nthree\r\n"),
+        (b"one\nx\r\ny\r\nthree\r\n", b"one\n2\r\nthree\r\n"),
+        (b"one\ntwo\n", b"one\n2\nthree\n"),
+    ],
+)
+def test_write_keeps_the_bom_and_the_line_ends_that_read_does_not_show(call, folder, before, after):
+    (folder / "a").write_bytes(before)
+    assert call("Read", file_path="a").startswith("1\tone\n")
+    call("Write", file_path="a", content="one\n2\nthree\n")
+    assert (folder / "a").read_bytes() == after
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_a_file_that_is_not_utf8_is_not_corrupted(call, folder, encoding):
+    (folder / "a").write_text("café t", encoding)
+    for name, arguments in (("Write", {"content": "caf\ufffd"}), ("Edit", {"old_string": "t", "new_string": "thé"})):
+        with pytest.raises(ToolError, match="not UTF-8"):
+            call(name, file_path="a", **arguments)
+    assert (folder / "a").read_text(encoding) == "café t"
+
+
+def test_grep_gives_lines_of_context(call, folder):
+    (folder / "a").write_text("1\n2\nfound\n4\n5\n")
+    assert (
+        call("Grep", pattern="found", **{"-C": 1})
+        == call("Grep", pattern="found", context=1)
+        == "a-2-2\na:3:found\na-4-4"
+    )
+    assert call("Grep", pattern="found", **{"-A": 1}) == "a:3:found\na-4-4"

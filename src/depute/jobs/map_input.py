@@ -58,7 +58,7 @@ def read(path: Path, template: str, layout: Layout | None = None) -> list[Row]:
     elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         records = list(_from_json(source, path))
     elif path.suffix.lower() in (".csv", ".tsv") or columns or layout.has_header or layout.separator:
-        records = list(_from_table(source, path, columns, layout))
+        records = list(_from_table(source, path, template, columns, layout))
     else:
         records = [(n, {"line": line.strip()}) for n, line in enumerate(source.split("\n"), 1) if line.strip()]
     if not 0 < len(records) <= MOST_ROWS:
@@ -111,14 +111,16 @@ def _from_json(source: str, path: Path) -> Iterator[tuple[int, Json]]:
         yield from ((number, value if isinstance(value, dict) else {"item": value}) for value in values)
 
 
-def _from_table(source: str, path: Path, columns: set[str], layout: Layout) -> Iterator[tuple[int, Json]]:
+def _from_table(
+    source: str, path: Path, template: str, columns: set[str], layout: Layout
+) -> Iterator[tuple[int, Json]]:
     separator = layout.separator
     if declared := re.match(r"\"?sep=(.)\"?(?=\n)", source, re.IGNORECASE):
         source, separator = source[declared.end() :], separator or declared[1]
     if layout.has_header is False:
         return _without_header(source, path, separator)
     header, rows, has_title = _find_header(source, path, columns, separator)
-    if not columns:
+    if not {_plain(name) for _, name in _BRACES.findall(template) if name} & set(map(_plain, header)):
         _require_confirmed(path, header, rows, has_title and not separator, layout)
     return _below_header(path, header, rows, columns)
 

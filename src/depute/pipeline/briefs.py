@@ -92,7 +92,7 @@ def _rules_for(work: Work, change: Snapshot) -> dict[str, str]:
     git = work.branch.git
     if not instructions.subfolder_files(git.folder, work.base):
         return {}
-    changed = git.run_sync("diff-tree", "-rz", "--name-only", change.base, change.commit).stdout.split("\0")
+    changed = git.run_sync("diff-tree", "-r", "-z", "--name-only", change.base, change.commit).stdout.split("\0")
     return instructions.of_subfolders(git, work.base, changed)
 
 

@@ -6,6 +6,8 @@ from depute.errors import UsageError
 from depute.journal import lease, schema
 from depute.journal.changes import changing
 from depute.journal.records import ENDED
+from depute.pipeline.documents.files import DocumentFiles
+from depute.pipeline.documents.writer import write_work_list
 from depute.steering.run_ref import RunRef, documents_of
 from depute.workspace.untracked import delete_folder
 
@@ -31,3 +33,4 @@ def forget(target: RunRef) -> None:
     (target.location.journal_folder / "logs" / f"{target.id}.log").unlink(missing_ok=True)
     if documents:
         delete_folder(documents)
+        write_work_list(target.journal, DocumentFiles(documents.parents[2]))

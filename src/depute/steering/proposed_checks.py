@@ -75,7 +75,7 @@ async def start_survey(location: Location, commit: str, found: Survey) -> Driver
 
     own = _with(found.settings, None)
     if "builder" in own.roles:
-        own.roles = {_AGENT.name: own.roles["builder"]} | own.roles
+        own = own.model_copy(update={"roles": {_AGENT.name: own.roles["builder"]} | own.roles})
     config = RunConfig(settings=own, agents={_AGENT.name: _AGENT})
     spec = JobSpec(job=FlowJob(file=None), folder=location.root)
     return await start.start_job(location, spec, None, find_the_checks, config)

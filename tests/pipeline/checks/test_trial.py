@@ -120,3 +120,17 @@ def test_lfs_without_git_lfs_is_refused(project, monkeypatch, commands):
 
     with pytest.raises(UsageError, match="git-lfs is not installed"):
         asyncio.run(check_project(locate(project.root), config.Settings()))
+
+
+def test_doctor_gives_a_cause_once_and_judges_as_a_work_would(project):
+    checks = 'a = "no-such-tool x"\nb = "no-such-tool y"\npiped = "false | cat"\nfixer = "echo x > a.txt"\n'
+    project.commit({"depute.toml": f"[checks]\n{checks}", "a.txt": ""})
+    said = project.depute("doctor", expect=2).stdout
+    assert (said.count("No engine can be used"), said.count("no-such-tool: command not found")) == (1, 1)
+    assert '"piped" fails at HEAD' in said and '"fixer" rewrites a.txt' in said
+
+
+def test_doctor_fails_where_a_work_is_refused_for_having_no_checks(project):
+    project.prepare({"builder": None}, settings='model = "scripted:builder"\nchecks = {}')
+    assert "No checks were found" in project.depute("doctor", expect=2).stdout
+    assert "No checks were found" in project.auto(expect=2).stderr

@@ -58,12 +58,9 @@ async def prove(location: Location, settings: Settings, commit: str) -> AsyncIte
                     yield trial
                 if is_green:
                     green[name] = check
+        lacks_a_program = any(detail.endswith(_INSTALL_IT) for detail in (setup.detail, *said))
         is_red = setup.state == "failed" or len(green) < len(settings.checks)
-        if (
-            is_red
-            and not _missing_program(setup.detail, *said)
-            and (advice := await withheld.advice(Git(location.root), commit, settings))
-        ):
+        if is_red and not lacks_a_program and (advice := await withheld.advice(Git(location.root), commit, settings)):
             yield Trial("variables", "warning", advice)
         if green:
             sources = _sources(await Git(location.root).paths("ls-tree", "-r", "--full-tree", "--name-only", commit))

@@ -78,9 +78,7 @@ class Documents:
         ):
             self._write_decisions()
         if any_is(journal_events.RunChanged, events.RequirementApproved):
-            works = [run for run in self._journal.runs() if run.kind == "work"]
-            listed = render("documents/works", works=works, timestamp=partial(timestamp, precision="seconds"))
-            self._files.write("WORK-LIST.md", listed)
+            write_work_list(self._journal, self._files)
 
     def _write_requirement(self, changed: int) -> None:
         requirement, path = self._progress.shown_requirement, folder_of(self._root, self._run) / REQUIREMENT
@@ -124,6 +122,13 @@ class Documents:
 def plan_documents(run: str, progress: Progress) -> dict[str, str]:
     """The text of PLAN.md and of each task's document, by name."""
     return _plan_document(run, progress) | _task_documents(run, progress)
+
+
+def write_work_list(journal: Journal, files: DocumentFiles) -> None:
+    works = [run for run in journal.runs() if run.kind == "work"]
+    files.write(
+        "WORK-LIST.md", render("documents/works", works=works, timestamp=partial(timestamp, precision="seconds"))
+    )
 
 
 def _plan_document(run: str, progress: Progress) -> dict[str, str]:
