@@ -116,7 +116,7 @@ PROJECTS = {
     "a linter that pre-commit pins": (
         PYTEST | {"pyproject.toml": f"{PACKAGE}[tool.ruff]\n[tool.mypy]", ".pre-commit-config.yaml": PRE_COMMIT},
         f"{PIP} -e . ruff==0.4.1 pytest",
-        {"lint": f"{ACTIVE} ruff check --no-fix", "test": f"{ACTIVE} {RUN_PYTEST}"},
+        {"lint": f"{ACTIVE} ruff check --no-fix --extend-exclude='*.toml'", "test": f"{ACTIVE} {RUN_PYTEST}"},
     ),
     "tox": (
         PYTEST | {"tox.ini": TOX, "setup.py": "", ".flake8": "", "shop/a.py": ""},

@@ -12,6 +12,7 @@ from depute.detection.python_tasks import Task
 
 TESTS = ("**/test_*.py", "**/*_test.py", "**/{test,tests}.py")
 
+_NO_TOML = " --extend-exclude='*.toml'"
 _KEPT_FLAGS = re.compile(
     r"--doctest-\w+(=.*)?|--(ignore-glob|deselect|import-mode|asyncio-mode|ds)=.*|--strict|--ignore-missing-imports"
     r"|--(extend-)?(select|ignore|exclude)=.*|--(max-line-length|config|config-file)=.*"
@@ -73,8 +74,8 @@ def _linter(folder: Folder, tool: str, tasks: list[Task], hooks: dict[str, Task]
     if hook := hooks.get(tool):
         flags = _joined(_portable(folder, hook.arguments_of(tool) or []))
         limits = hook.arguments_of("pre-commit") or []
-        if not limits:
-            return Found(f"{base}{flags}", tool, hook)
+        if not limits:  # The hook is given no TOML files, which ruff would find by itself.
+            return Found(f"{base}{_NO_TOML if tool == 'ruff' else ''}{flags}", tool, hook)
         # pre-commit's patterns are Python's, and grep reads only the plain ones alike.
         if any(re.search(r"\(\?|\\[dwsb]|\n", each) for each in limits):
             return None

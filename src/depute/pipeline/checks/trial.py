@@ -25,7 +25,7 @@ _LANGUAGE_OF = {f".{suffix}": suffixes for suffixes in _LANGUAGES for suffix in 
 
 # A check that trips over one of these says nothing about the code under test.
 _NOT_SOURCE = re.compile(
-    r"(^|[/_.-])(tests?|specs?|conftest|testdata|fixtures|docs?|examples?|benchmarks|scripts|vendor)([/_.-]|$)"
+    r"(^|[/_.-])(tests?|specs?|conftest|testdata|fixtures|docs?|examples?|bench\w*|fuzz\w*|scripts|vendor)([/_.-]|$)"
     r"|(^|/)(\.|(setup|noxfile|manage)\.py$|build\.rs$)|\.(config|d)\.\w+$"
 )
 # These read files without running them, so they notice a broken one even when the tests never would.
@@ -87,6 +87,9 @@ async def _prove_check(pool: Pool, commit: str, name: str, check: Check) -> tupl
         result = await _run(worktree, check)
     if not result.ok and (program := _missing_program(result.output)):
         return False, Trial("check", "warning", _NOT_FOUND.format(program))
+    if not result.ok and (tests := result.tests) and tests.passed and tests.failures:
+        outcome = f"{count(tests.failed, 'test')} of {tests.failed + tests.passed:,}"
+        return False, Trial("check", "warning", f'"{name}" fails at HEAD, in {outcome}: {listed(tests.failures, 5)}.')
     if not result.ok:
         advice = "If it passes in your checkout, it needs `setup` or `copy` in [workspace]."
         return False, Trial(
