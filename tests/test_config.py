@@ -65,7 +65,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
 
 
 def test_a_file_in_another_encoding_is_refused_by_name(tmp_path):
-    (tmp_path / "depute.toml").write_bytes(EVERY_KEY.encode("utf-16"))
+    (tmp_path / "depute.toml").write_bytes(EVERY_KEY.encode("utf-16-le"))
     with pytest.raises(UsageError, match=r"depute\.toml is not UTF-8"):
         config.read_unchecked(tmp_path)
 

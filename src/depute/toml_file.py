@@ -19,7 +19,13 @@ LARGEST = 1_000_000
 """The most bytes in a file of settings."""
 DEEPEST = 32
 
-_STRINGS = (r'"""(?:[^\\]|\\[\s\S])*?"{3,5}', r"'''[\s\S]*?'{3,5}", r'"(?:[^"\\\n]|\\.)*"', r"'[^'\n]*'")
+# A string need not close, or one that never does would be scanned again from each of its quotes.
+_STRINGS = (
+    r'"""(?:[^\\]|\\[\s\S]?)*?(?:"{3,5}|\Z)',
+    r"'''[\s\S]*?(?:'{3,5}|\Z)",
+    r'"(?:[^"\\\n]|\\.)*"?',
+    r"'[^'\n]*'?",
+)
 _TOKENS = re.compile("|".join([*_STRINGS, r"#.*", r"[][{}\n.,=]"]))
 
 

@@ -186,9 +186,29 @@ PROJECTS = {
     ),
     "dotnet": ({"A.sln": "", "A.Docs.sln": "", "test/A/B.cs": ""}, None, {"test": "dotnet test ./A.sln"}),
     "only CI knows": (
-        {"ci/test.sh": ""} | workflow("sudo apt install x\n./ci/test.sh all"),
+        {"ci/test.sh": ""} | workflow("shellcheck ci/test.sh\n./ci/test.sh all 2>&1 | tee log"),
         None,
         {"test": "./ci/test.sh all"},
+    ),
+    "several suites in CI": (
+        {"tests/a/test_a.py": "", "tests/b/test_b.py": ""} | workflow("pytest tests/b -x\npytest tests/a | tee log"),
+        None,
+        {"test": f"{RUN_PYTEST} tests/b tests/a"},
+    ),
+    "a suite that CI leaves out": (
+        {"tests/a/test_a.py": ""} | workflow("pytest --ignore-glob tests/a -k 'not slow'"),
+        None,
+        {"test": f"{RUN_PYTEST} --ignore-glob=tests/a -k 'not slow'"},
+    ),
+    "a script that calls one that watches by default": (
+        package_json(test="npm run app", app="ng test", lint="vue-cli-service lint") | {"package-lock.json": ""},
+        "npm ci --no-audit --no-fund",
+        {"test": "npm run app -- --watch=false"},
+    ),
+    "make that rewrites": (
+        {"Makefile": "test:\n\t$(MAKE) fmt\nfmt:\n\tblack .\ncheck:\n\tdocker build -t a .\n"},
+        None,
+        {"test": "make check"},
     ),
     "nothing": ({"README.md": "", "examples/a/go.mod": "", "vendor/b/test_b.py": UNITTEST}, None, {}),
 }

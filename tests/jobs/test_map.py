@@ -76,8 +76,10 @@ def test_results_that_could_not_be_written_are_found_before_any_request(project)
 
 def test_a_map_says_how_it_read_its_file(project):
     project.prepare({"worker": lambda _: "Fine."}, agent("worker") | {"in.csv": "a,1\nb,2\n"})
-    said = project.depute("map", "worker", "in.csv", "--task", "Do {row}", "--json").stderr
-    assert 'in.csv has 1 row. The first job: Do {"a": "b", "1": "2"}' in said
+    command = "map", "worker", "in.csv", "--task", "Do {row}"
+    assert "--no-header" in project.depute(*command, expect=2).stderr
+    said = project.depute(*command, "--no-header", "--separator", ",").stderr
+    assert 'in.csv has 2 rows. The first job: Do {"1": "a", "2": "1"}' in said
 
 
 def test_a_row_that_the_provider_refuses_fails_alone(project):

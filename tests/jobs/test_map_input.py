@@ -103,11 +103,13 @@ def test_an_array_is_read_whatever_the_file_is_called_and_so_are_lines_of_arrays
     [
         ("billing\nsearch\n", "--no-header", {"has_header": False}, ["billing", "search"]),
         ('"a, b"\nc; d\n', "--header", {"has_header": False}, ["a, b", "c; d"]),
+        ("Address\nA St, Leeds\nB St, York\n", "one column", {"has_header": True}, ["A St, Leeds", "B St, York"]),
+        ("a;b\nc;d\n", "--header", {"has_header": True}, ['{"a": "c", "b": "d"}']),
         ("name\nbilling\n", "--header", {"has_header": True}, ["billing"]),
         (
             "task\nFix a; then b\nFix c; then d\n",
-            "--separator",
-            {"has_header": True, "separator": ","},
+            "one column",
+            {"has_header": True},
             ["Fix a; then b", "Fix c; then d"],
         ),
         (

@@ -18,7 +18,7 @@ def test_imports_are_followed_once_but_not_from_code_or_out_of_the_project(proje
             ".env": "PRIVATE",
         }
     )
-    text = instructions.in_checkout(project.root, "CLAUDE.md")
+    text = instructions.with_imports(project.root, "CLAUDE.md", (project.root / "CLAUDE.md").read_text())
     assert [text.count(word) for word in ("FIRST", "SECOND", "QUOTED", "OUTSIDE", "PRIVATE")] == [1, 1, 0, 0, 0]
 
 
@@ -34,3 +34,12 @@ def test_a_subfolders_rules_reach_those_who_work_there_as_they_were_before_the_w
         brief = project.model.seen(role)[0].messages[0]
         assert "API-RULE @more.md\n\nIMPORTED" in brief and "WEB-RULE" not in brief
     assert "web/CLAUDE.md" in project.model.seen("builder")[0].text
+
+
+def test_an_imports_heading_does_not_end_a_roles_section_and_a_large_file_is_only_mentioned(project):
+    rules = "| Section | builder |\n|---|---|\n| Code | x |\n\n## Code\nSee @style.md and @big.json\n\nLAST-RULE\n"
+    project.prepare(
+        team(task(1)), STARTER | {"AGENTS.md": rules, "style.md": "# Style\nIMPORTED", "big.json": "x" * 300_000}
+    )
+    project.auto()
+    assert all(words in project.model.seen("builder")[0].prompt for words in ("IMPORTED", "LAST-RULE"))

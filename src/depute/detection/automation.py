@@ -37,7 +37,7 @@ def runs(folder: Folder, pattern: str) -> bool:
 
 def split(script: str) -> Iterator[list[str]]:
     """The words of each simple command in a shell script. What can't be parsed is left out."""
-    for line in re.split(r"\n|&&|\|\||;", _TEMPLATE.sub(UNKNOWN, script).replace("\\\n", " ")):
+    for line in re.split(r"\n|&&|\|\|?|;|\s\d?>[^\n;|]*", _TEMPLATE.sub(UNKNOWN, script).replace("\\\n", " ")):
         with suppress(ValueError):
             if words := shlex.split(re.sub(r"^\s*(then|else|do)\s", "", line), comments=True):
                 yield words

@@ -34,4 +34,5 @@ def _recipe(target: str, rules: dict[str, tuple[list[str], str]], seen: set[str]
     """All that making a target runs, as far as the Makefile spells it out."""
     seen.add(target)
     needs, recipe = rules[target]
+    needs = [*needs, *" ".join(re.findall(r"(?:\$[({]MAKE[)}]|\bmake) (.*)", recipe)).split()]
     return recipe + "".join(_recipe(each, rules, seen) for each in needs if each in rules and each not in seen)

@@ -43,6 +43,10 @@ def _tests(folder: Folder, manager: str, scripts: dict[str, str], has_jest_junit
     """The command of the first test script that can run unattended, if need be with its watching turned off."""
     names = [name for name in _TESTS if scripts.get(name) and "no test specified" not in scripts[name]]
     name = next((name for name in names if unattended.can_run(_expanded(name, scripts))), None)
+    # Arguments reach only the script that is named, so go on to one that this merely calls.
+    for _ in scripts if name else ():
+        called = re.fullmatch(r"(?:npm run|pnpm(?: run)?|yarn(?: run)?) (\S+)", scripts[name or ""].strip())
+        name = called[1] if called and called[1] in scripts and f"pre{name}" not in scripts else name
     if name:
         command = _test_command(manager, name, scripts[name], has_jest_junit)
     elif names and (runner := _runner_alone(scripts[names[0]])):

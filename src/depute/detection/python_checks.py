@@ -18,7 +18,7 @@ _KEPT_FLAGS = re.compile(
     r"|--(extend-)?(select|ignore|exclude)=.*|--(max-line-length|config|config-file)=.*"
 )
 _FLAGS_WITH_VALUES = re.compile(
-    r"-[kmnopcrW]|--(cov[\w-]*|ignore|deselect|durations|junit-?xml|basetemp|rootdir"
+    r"-[kmnopcrW]|--(cov[\w-]*|ignore(-glob)?|doctest-glob|import-mode|asyncio-mode|ds|deselect|durations|junit-?xml|basetemp|rootdir"
     r"|config(-file)?|exclude|select|max-line-length|cache-dir|python-version|output-format)"
 )
 
@@ -50,7 +50,7 @@ def import_root(folder: Folder, file: str) -> Path:
 def _tests(folder: Folder, tasks: list[Task]) -> Found | None:
     tests = folder.matching(*TESTS)
     if task := _running("pytest", tasks):
-        arguments = _portable(folder, task.arguments_of("pytest") or [])
+        arguments = _for_all_suites(folder, task)
         return Found(f"python3 -m pytest -q --junitxml={REPORT}{_joined(arguments)}", "pytest", task)
     settings = folder.text(
         "pyproject.toml",
@@ -66,6 +66,19 @@ def _tests(folder: Folder, tasks: list[Task]) -> Found | None:
         return Found("python3 manage.py test", task=task)
     cases = [path for path in tests if "TestCase" in folder.text(path)]
     return Found(f"python3 -m unittest{_discovery(folder, cases)}", task=task) if cases else None
+
+
+def _for_all_suites(folder: Folder, task: Task) -> list[str]:
+    """pytest's arguments. Where a task runs it several times, on several suites, the check takes in all of them."""
+    runs = [
+        _portable(folder, found)
+        for words in task.commands
+        if (found := Task([words]).arguments_of("pytest")) is not None
+    ]
+    if all(each == runs[0] for each in runs):
+        return runs[0]
+    paths = [[word for word in each if _is_path(folder, word)] for each in runs]
+    return list(dict.fromkeys(path for each in paths for path in each)) if all(paths) else []
 
 
 def _linter(folder: Folder, tool: str, tasks: list[Task], hooks: dict[str, Task]) -> Found | None:
@@ -124,12 +137,15 @@ def _portable(folder: Folder, arguments: list[str]) -> list[str]:
     for word in _with_values(arguments):
         if re.search(r"[${}]", word):
             continue
-        is_path = word == "." or folder.holds(word.removeprefix("./").removesuffix("/"))
-        if is_path or _KEPT_FLAGS.fullmatch(word):
+        if _is_path(folder, word) or _KEPT_FLAGS.fullmatch(word):
             kept.append(word)
-        elif word.startswith("-m=not "):
-            kept += ["-m", word.removeprefix("-m=")]
+        elif word.startswith(("-m=not ", "-k=not ")):
+            kept += word.split("=", 1)
     return kept
+
+
+def _is_path(folder: Folder, word: str) -> bool:
+    return word == "." or folder.holds(word.removeprefix("./").removesuffix("/"))
 
 
 def _with_values(arguments: list[str]) -> Iterator[str]:

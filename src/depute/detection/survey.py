@@ -29,6 +29,7 @@ _ASIDE = re.compile(
     r"(^|/)(\.|_|(docs?|examples?|samples?|tests?|testdata|fixtures|vendor|third.party|templates?)(/|$))"
 )
 _DEEPEST = 2
+_INTERPRETERS = ("sh", "bash", "python", "python3", "perl", "ruby", "node", "php", "lua", "pwsh")
 _ANYWHERE = ("python", "node", "rust", "go")
 """The languages whose projects in subfolders get checks beside those at the top."""
 
@@ -132,7 +133,8 @@ def _parts(top: Folder) -> Iterator[_Part]:
 def _script_of_ci(top: Folder) -> Toolchain | None:
     """A script of the project's own with which its CI runs the tests."""
     for words in automation.commands(top):
-        script = next((word for word in words[:2] if top.has(word.removeprefix("./"))), "")
+        program = words[1] if words[0] in _INTERPRETERS and words[1:] else words[0]
+        script = program if top.has(program.removeprefix("./")) else ""
         if (
             "test" in script
             and "$" not in "".join(words)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from depute import text
@@ -119,9 +120,16 @@ def _from_table(
         source, separator = source[declared.end() :], separator or declared[1]
     if layout.has_header is False:
         return _without_header(source, path, separator)
+    if layout.has_header and not columns:
+        first = source.strip().partition("\n")[0]
+        separator = separator or next(
+            iter(sorted(set(first) & set(_SEPARATORS), key=lambda each: -first.count(each))), None
+        )
+        (_, header), *rows = (_split(source, separator, path) if separator else _lines(source, path)) or [(0, [])]
+        return _below_header(path, header, rows, columns)
     header, rows, has_title = _find_header(source, path, columns, separator)
     if not {_plain(name) for _, name in _BRACES.findall(template) if name} & set(map(_plain, header)):
-        _require_confirmed(path, header, rows, has_title and not separator, layout)
+        _require_confirmed(path, header, rows, has_title and not separator)
     return _below_header(path, header, rows, columns)
 
 
@@ -148,8 +156,10 @@ def _below_header(path: Path, header: list[str], rows: _Rows, columns: set[str])
 
 def _without_header(source: str, path: Path, separator: str | None) -> Iterator[tuple[int, Json]]:
     """Each row with its columns numbered from 1. With no separator, each line is one value."""
-    for number, cells in _split(source, separator, path) if separator else _lines(source, path):
-        yield number, {"line": cells[0]} if len(cells) == 1 else {str(n): cell for n, cell in enumerate(cells, 1)}
+    rows = _split(source, separator, path) if separator else _lines(source, path)
+    names = [str(number) for number in range(1, max((len(cells) for _, cells in rows), default=0) + 1)]
+    for number, cells in rows:
+        yield number, dict(zip_longest(names, cells, fillvalue="")) if separator else {"line": cells[0]}
 
 
 def _lines(source: str, path: Path) -> _Rows:
@@ -159,7 +169,7 @@ def _lines(source: str, path: Path) -> _Rows:
     return [(number, [line.strip()]) for number, line in enumerate(source.split("\n"), 1) if line.strip()]
 
 
-def _require_confirmed(path: Path, header: list[str], rows: _Rows, may_be_one_column: bool, layout: Layout) -> None:
+def _require_confirmed(path: Path, header: list[str], rows: _Rows, may_be_one_column: bool) -> None:
     """Refuse to guess. The data confirms a header if a column is all numbers, dates or addresses but for its name."""
     columns = zip(header, *(cells for _, cells in rows), strict=False)
     is_confirmed = not any(map(_DATA.search, header)) and any(
@@ -170,14 +180,13 @@ def _require_confirmed(path: Path, header: list[str], rows: _Rows, may_be_one_co
     shown = text.one_line(", ".join(header), 60)
     if may_be_one_column:
         raise UsageError(
-            f'{path} may be one column, or a table with a title and the header "{shown}". Say what parts its '
-            "columns with --separator. For one column, give --separator , with --header, or --no-header alone."
+            f'{path} may be one column, or a table with a title and the header "{shown}". For one column, give '
+            "--header or --no-header. For a table, remove its title and give --header, or name a column in --task."
         )
-    if not layout.has_header:
-        raise UsageError(
-            f'{path}: nothing shows whether "{shown}" is a header or a row. Give --header or --no-header, '
-            "or name a column in --task."
-        )
+    raise UsageError(
+        f'{path}: nothing shows whether "{shown}" is a header or a row. Give --header or --no-header, '
+        "or name a column in --task."
+    )
 
 
 def _find_header(source: str, path: Path, columns: set[str], given: str | None) -> tuple[list[str], _Rows, bool]:

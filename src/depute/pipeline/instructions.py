@@ -1,5 +1,6 @@
 """The project's own instructions for agents: AGENTS.md or CLAUDE.md, what they import, and those of subfolders."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable
@@ -8,12 +9,14 @@ from pathlib import Path, PurePosixPath
 
 from depute import text
 from depute.errors import UsageError
-from depute.workspace.git import Git, readable
+from depute.workspace.git import Git
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
 LONGEST = 200_000
 """The most characters in one file with its imports, and in all the subfolders' files of one brief."""
 DEEPEST_IMPORT = 5
+LARGEST_IMPORT = 100_000
+"""A larger file, such as a lock file that the text only mentions, is left for the agent to read."""
 
 _CODE_OR_IMPORT = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1|`[^`\n]*`|(?<!\S)@(?P<path>[\w./-]*[\w/])")
 
@@ -21,22 +24,23 @@ Reader = Callable[[str], str | None]
 """Gives the text of a file by its path from the top of the project, or None if it may not be read."""
 
 
-def in_checkout(root: Path, name: str) -> str:
-    """A reference file of the user's checkout, with what it imports. Raises `UsageError` if that is too long."""
+def with_imports(root: Path, name: str, source: str) -> str:
+    """Text from a reference file of the checkout, with what it imports. Raises `UsageError` if that is too long."""
 
     def read(path: str) -> str | None:
         file = (root / path).resolve()
-        if not (file.is_file() and file.is_relative_to(root.resolve())):
+        if not (file.is_file() and file.is_relative_to(root.resolve())) or file.stat().st_size > LARGEST_IMPORT:
             return None
         inside = file.relative_to(root.resolve())
         # An ignored file, such as .env, is not the project's to hand to a model.
         is_private = ".git" in inside.parts or (file.suffix != ".md" and Git(root).ignored([str(inside)]))
-        return None if is_private else _text(file.read_bytes()) if file.stat().st_size <= 4 * LONGEST else None
+        return None if is_private else _text(file.read_bytes())
 
-    source = _with_imports(name, text.read(root / name), read, {name})
-    if len(source) > LONGEST:
-        raise UsageError(f"{name} has {len(source):,} characters, and the limit is {LONGEST:,}. Shorten it.")
-    return source
+    whole = _with_imports(name, source, read, {name})
+    if len(whole) > LONGEST:
+        subject = name if whole == source else f"{name}, with the files that it imports,"
+        raise UsageError(f"{subject} has {len(whole):,} characters, and the limit is {LONGEST:,}. Shorten it.")
+    return whole
 
 
 def of_subfolders(git: Git, commit: str, paths: Iterable[str]) -> dict[str, str]:
@@ -48,7 +52,8 @@ def of_subfolders(git: Git, commit: str, paths: Iterable[str]) -> dict[str, str]
     def read(path: str) -> str | None:
         found = git.run_sync("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{path}\n")
         header, _, content = found.stdout.partition("\n")
-        return readable(content).removeprefix("\ufeff").strip() if header.split()[1:2] == ["blob"] else None
+        is_small_file = header.split()[1:2] == ["blob"] and len(content) <= LARGEST_IMPORT
+        return _text(os.fsencode(content.strip())) if is_small_file else None
 
     wanted = {str(folder) for path in paths for folder in (PurePosixPath(path), *PurePosixPath(path).parents)}
     found, room = dict[str, str](), LONGEST

@@ -80,4 +80,7 @@ def _rubric(root: Path) -> str:
 
 
 def _cut(root: Path, name: str) -> dict[str, str]:
-    return references.cut(name, instructions.in_checkout(root, name), BUILT_IN_ROLES)
+    """Each role's part of a reference file. Imports come after the cut, or their headings would end a section."""
+    parts = references.cut(name, text.read(root / name, 4 * instructions.LONGEST), BUILT_IN_ROLES)
+    whole = {part: instructions.with_imports(root, name, part) for part in set(parts.values())}
+    return {role: whole[part] for role, part in parts.items()}

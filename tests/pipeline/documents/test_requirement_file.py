@@ -98,9 +98,9 @@ def test_appended_prose_joins_the_summary(saved):
         (render(DRAFT) + "- It waves.\n", "Requirement.md:16: this criterion has no id"),
         (render(DRAFT) + "- AC-3:\n", "can't be used"),
         ("", "has no criteria"),
-        (render(DRAFT).encode("utf-16"), "Save it as UTF-8"),
+        (render(DRAFT).encode("utf-16-le"), "Save it as UTF-8"),
     ],
-    ids=["repeated", "no id", "no text", "emptied", "utf-16"],
+    ids=["repeated", "no id", "no text", "emptied", "utf-16 with no BOM"],
 )
 def test_edit_that_cannot_be_taken_says_why(saved, content, message):
     with pytest.raises(UsageError, match=message):

@@ -93,7 +93,7 @@ def test_hooks_see_the_works_branch_and_cannot_move_it(project, _):
 
 
 @IN_AND_OUT_OF_THE_SANDBOX
-@pytest.mark.parametrize("place", ["generated", "absolute", "linked"])
+@pytest.mark.parametrize("place", ["generated", "absolute", "linked", "not committed", "not executable"])
 def test_a_hook_that_runs_in_the_users_checkout_runs_here_too(project, place, _):
     def builder(request):
         return turns(write("part-1.txt", "FORBIDDEN" if request.attempt == 1 else "fine"), BUILT)(request)
@@ -103,12 +103,20 @@ def test_a_hook_that_runs_in_the_users_checkout_runs_here_too(project, place, _)
     (project.root / "hooks/rule").chmod(0o755)
     if place == "linked":
         (project.root / ".git/hooks/pre-commit").symlink_to("../../hooks/rule")
+    elif place == "not executable":
+        project.git("config", "core.fileMode", "false")
+        project.git("mv", "hooks/rule", "hooks/pre-commit")
+        project.commit({})
+        project.git("config", "core.hooksPath", "hooks")
     else:
+        if place == "not committed":
+            project.git("rm", "--cached", "--force", "hooks/rule")
+            project.git("commit", "--message", "Untrack it")
         project.write(
             {"hooks/_/pre-commit": '#!/bin/sh\nrule=$(dirname "$0")/../rule; test ! -f "$rule" || sh "$rule"\n'}
         )
         (project.root / "hooks/_/pre-commit").chmod(0o755)
-        project.git("config", "core.hooksPath", "hooks/_" if place == "generated" else str(project.root / "hooks/_"))
+        project.git("config", "core.hooksPath", str(project.root / "hooks/_") if place == "absolute" else "hooks/_")
 
     assert project.auto().attempts == {"TASK-01": 2}
     assert "hooks/_/pre-commit" not in project.files()

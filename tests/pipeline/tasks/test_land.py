@@ -103,18 +103,6 @@ def test_hook_that_turns_a_check_red_lands_nothing(project):
     assert project.commits() == 0
 
 
-def test_refusal_by_a_hook_goes_back_to_the_builder(project):
-    def builder(request):
-        subject = "feat: add it" if "Start with feat" in request.text else ""
-        return turns(write("part-1.txt"), Result(what="Added it.", why="", subject=subject))(request)
-
-    project.prepare(team(builder=builder))
-    project.hook("commit-msg", 'grep -q ^feat: "$1" || { echo Start with feat; exit 1; }')
-
-    assert project.auto(*quick()).attempts == {"TASK-01": 2}
-    assert project.git("log", "-1", "--format=%s", BRANCH) == "feat: add it"
-
-
 @pytest.mark.parametrize("mended", [True, False])
 def test_a_hook_that_refuses_even_no_change_pauses_the_work_once(project, mended):
     project.prepare(team())

@@ -11,6 +11,7 @@ from wcmatch import glob
 from depute.config import Check
 from depute.forges import markup
 from depute.journal.records import number_of
+from depute.masking import mask
 from depute.pipeline.state.check_result import Before, State
 from depute.pipeline.state.proof import Standing
 from depute.text import one_line, quote_if_unprintable
@@ -96,7 +97,7 @@ def written(record: Record) -> str:
         lines.append(f"Depute-Setup: {_encoded(record.setup)}")
     for command in record.commands:
         lines += [f"Depute-Check: {_encoded(command.check.run)}", f"Depute-Result: {' '.join(_fields(command))}"]
-    return "\n".join(map(_folded, lines))
+    return "\n".join(_folded(mask(line)) for line in lines)  # A secret that a fold had split would not be found.
 
 
 def read(message: str) -> Iterator[Record | str]:

@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import stat
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,9 +47,15 @@ async def with_hooks(worktree: Worktree, branch: str) -> AsyncIterator[HookedGit
     is_among_the_files = theirs.is_relative_to(checkout) and not theirs.is_relative_to(view.common)
     here = worktree.folder / theirs.relative_to(checkout) if is_among_the_files else theirs
     wanted = [name for name in _NAMES if os.access(theirs / name, os.X_OK)]
-    if is_among_the_files:
-        wanted = await _bring_generated(checkout, theirs, here, wanted, worktree.folder)
-    with worktree.shell() as shell:
+    if is_among_the_files and theirs != checkout:
+        # husky's generated folder, `_`, calls the scripts in the folder above it.
+        await _bring_untracked(checkout, theirs.parent if theirs.name == "_" else theirs, worktree.folder)
+    with ExitStack() as stack:
+        if is_among_the_files:
+            wanted = [name for name in wanted if os.path.lexists(here / name)]  # The change may delete a hook.
+            for name in wanted:
+                stack.enter_context(_executable(here / name))
+        shell = stack.enter_context(worktree.shell())
         shell.show([here, *(path for name in wanted for path in toolchains.of_program(here / name))])
         hooked = HookedGit(shell, view, ("-c", f"core.hooksPath={here}") if is_among_the_files else ())
         for name in wanted:
@@ -67,12 +74,27 @@ async def _folder(checkout: Path) -> Path:
     return Path(os.path.normpath(checkout / found.stdout.removesuffix("\n")))
 
 
-async def _bring_generated(checkout: Path, theirs: Path, here: Path, names: list[str], top: Path) -> list[str]:
-    """Copy the hooks that an installer such as husky made in the checkout. Return those of `names` that it made."""
-    untracked = await Git(checkout).paths("ls-files", "--others", "--", *git.literally([theirs]))
-    for source in (checkout / path for path in untracked if theirs != checkout):
-        target = here / source.relative_to(theirs)
-        if source.is_file() and not os.path.lexists(target) and target.resolve().is_relative_to(top.resolve()):
+async def _bring_untracked(checkout: Path, folder: Path, worktree: Path) -> None:
+    """Copy the hooks that no commit has, such as those that an installer made in the checkout."""
+    for path in (
+        await Git(checkout).paths("ls-files", "--others", "--", *git.literally([folder])) if folder != checkout else []
+    ):
+        source, target = checkout / path, worktree / path
+        if source.is_file() and not os.path.lexists(target) and target.resolve().is_relative_to(worktree.resolve()):
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, target)
-    return [name for name in names if str((theirs / name).relative_to(checkout)) in untracked]
+
+
+@contextmanager
+def _executable(hook: Path) -> Iterator[None]:
+    """Make a hook executable for a while. Under `core.fileMode = false` it is often committed without that mode."""
+    if hook.is_symlink() or os.access(hook, os.X_OK):
+        yield
+        return
+    mode = hook.stat().st_mode
+    hook.chmod(mode | stat.S_IXUSR)
+    try:
+        yield
+    finally:
+        if not hook.is_symlink():
+            hook.chmod(mode)
