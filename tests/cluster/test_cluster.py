@@ -127,7 +127,7 @@ def test_only_a_worker_needs_the_key_and_one_without_it_pauses_the_run(cluster, 
     assert "KEY is not set" in project.auto(expect=3).json["reason"]
     wait_for(lambda: "KEY is not set" in "".join(path.read_text() for path in project.scratch.glob("told")))
     found = {each["name"]: each["state"] for each in project.depute("doctor", "--quick", "--json").json["diagnoses"]}
-    assert [found[name] for name in ("builder", "journal", "temporal", "remote")] == ["warning", "ok", "ok", "ok"]
+    assert [found[name] for name in ("specifier", "journal", "temporal", "remote")] == ["warning", "ok", "ok", "ok"]
 
     cluster.workers[0].kill()
     project.env["KEY"] = "a-dummy-key"

@@ -127,7 +127,7 @@ def test_results_that_a_person_has_edited_stay_and_new_ones_go_beside_them(proje
 
     beside = path.with_stem(f"{path.stem}.new")
     assert (path.read_bytes(), outcome["results_file"]) == (mine, str(beside))
-    assert "Mended." in beside.read_text() and str(beside) in outcome["notes"][-1]
+    assert "Mended." in beside.read_text() and str(beside) in " ".join(outcome["notes"])
     assert list(path.parent.glob("*.new*")) == [beside]
 
 

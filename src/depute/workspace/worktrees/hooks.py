@@ -53,10 +53,12 @@ async def with_hooks(worktree: Worktree, branch: str) -> AsyncIterator[HookedGit
     with ExitStack() as stack:
         if is_among_the_files:
             wanted = [name for name in wanted if os.path.lexists(here / name)]  # The change may delete a hook.
-            for name in wanted:
+            for name in wanted if here.resolve().is_relative_to(worktree.folder.resolve()) else []:
                 stack.enter_context(_executable(here / name))
         shell = stack.enter_context(worktree.shell())
-        shell.show([here, *(path for name in wanted for path in toolchains.of_program(here / name))])
+        # Only the user's own hooks open paths. Those in the worktree may be a builder's.
+        needed = [path for name in wanted for path in toolchains.of_program(theirs / name)]
+        shell.show(needed if is_among_the_files else [theirs, *needed])
         hooked = HookedGit(shell, view, ("-c", f"core.hooksPath={here}") if is_among_the_files else ())
         for name in wanted:
             if not (await shell.execute(["test", "-x", str(here / name)], 60)).ok:
