@@ -158,7 +158,7 @@ def install_in_home(project, tool):
     project.env["PATH"] = f"{programs}:{project.env['PATH']}"
 
 
-@pytest.mark.parametrize("tool", ["uv", "poetry", "pnpm"])
+@pytest.mark.parametrize("tool", ["uv", pytest.param("poetry", marks=pytest.mark.again), "pnpm"])
 def test_a_package_manager_under_the_home_folder_works_in_the_sandbox(project, installer_env, tool):
     project.env["npm_config_registry"] = asked(["npm", "config", "get", "registry"], installer_env)
     if "SSL_CERT_FILE" in project.env:

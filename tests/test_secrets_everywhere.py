@@ -151,7 +151,8 @@ async def over_mcp(project):
 @pytest.mark.parametrize(
     ("engine", "protocol"),
     [
-        *((engine, None) for engine in SHOWN_BY_OWN_TOOLS),
+        *((engine, None) for engine in SHOWN_BY_OWN_TOOLS if engine not in ("opencode", "mcp-agent")),
+        *(pytest.param(engine, None, marks=pytest.mark.again) for engine in ("opencode", "mcp-agent")),
         *(pytest.param("api", protocol, marks=pytest.mark.again) for protocol in ("anthropic", "openai-responses")),
     ],
 )

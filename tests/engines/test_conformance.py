@@ -19,6 +19,7 @@ EXACT = ["api", "claude-code", "codex"]
 # opencode takes ten times as long to start as the others, so CI gives it only what its engine does in its own way.
 BRIDGED = [*EXACT, pytest.param("opencode", marks=pytest.mark.again)]
 ALL = [*EXACT, "opencode", "mcp-agent"]
+PROGRAMS = BRIDGED[1:]
 ALL_ALIKE = [*BRIDGED, "mcp-agent"]
 
 PART = bash("echo 1 > part-1.txt")
@@ -64,7 +65,7 @@ def test_prose_is_no_result_and_a_repaired_one_is_taken(project, engine):
     assert "must address AC-1" in project.model.seen("verifier")[-1].text
 
 
-@pytest.mark.parametrize("engine", ALL)
+@pytest.mark.parametrize("engine", ALL_ALIKE)
 def test_a_finished_thread_is_continued_with_what_it_knew(project, engine):
     run(project, engine, lambda request: "Second." if "MORE" in request.text else "FIRST-ANSWER")
     assert project.depute("send", "RUN-01", "MORE", "--json").json["result"] == "Second."
@@ -74,7 +75,7 @@ def test_a_finished_thread_is_continued_with_what_it_knew(project, engine):
     assert last.turn == (0 if engine == "mcp-agent" else 1)
 
 
-@pytest.mark.parametrize("engine", ALL)
+@pytest.mark.parametrize("engine", ALL_ALIKE)
 def test_a_long_prompt_and_a_reply_of_megabytes_get_through(project, engine):
     outcome = run(project, engine, turns("y" * 3_000_000), text="x" * 150_000)
     assert len(outcome.json["result"]) == 3_000_000
@@ -100,6 +101,7 @@ def test_usage_is_counted_once_across_resumes(project, engine):
     assert usage["input_tokens"] == pytest.approx(sent / 4, rel=0.05)
 
 
+@pytest.mark.again
 @pytest.mark.newest
 def test_an_acp_programs_usage_is_taken_as_it_reports_it_and_a_reload_adds_none(project):
     first = run(project, "opencode", turns("Done.")).json["usage"]
@@ -168,8 +170,14 @@ def test_agents_called_in_one_turn_run_at_once(project, engine):
     assert sorted(output.split("Did ")[1][0] for output in project.model.seen("lead")[-1].outputs) == ["A", "B"]
 
 
-@pytest.mark.parametrize("stop", ["cancel", "kill"])
-@pytest.mark.parametrize("engine", ALL)
+@pytest.mark.parametrize(
+    ("engine", "stop"),
+    [
+        *((engine, "kill") for engine in ALL),
+        *((engine, "cancel") for engine in [*EXACT, "mcp-agent"]),
+        pytest.param("opencode", "cancel", marks=pytest.mark.again),
+    ],
+)
 def test_no_command_outlives_a_cancel_or_a_kill_and_the_thread_goes_on(project, engine, stop):
     pids = project.root / "pids"
     hang = bash("sleep 600 >/dev/null 2>&1 & echo $! $$ > started; mv started pids; sleep 600")
@@ -196,7 +204,7 @@ def test_no_command_outlives_a_cancel_or_a_kill_and_the_thread_goes_on(project, 
     assert all_gone()
 
 
-@pytest.mark.parametrize("engine", ALL)
+@pytest.mark.parametrize("engine", ALL_ALIKE)
 def test_a_rate_limit_is_waited_out_and_spends_no_attempt(project, engine):
     def builder(request):
         limited = "is paused until" not in project.processes[0].stderr and len(project.model.seen("builder")) < 4
@@ -220,12 +228,12 @@ def test_an_answer_that_is_broken_off_empty_or_cut_off_is_not_taken_for_the_whol
     assert run(project, engine, solo).json["result"] == "The causes are three."
 
 
-@pytest.mark.parametrize("engine", ["claude-code", "codex", "opencode"])
+@pytest.mark.parametrize("engine", PROGRAMS)
 def test_a_refusal_fails_the_thread_and_does_not_pause_the_run(project, engine):
     assert "refused" in run(project, engine, turns(Refused("No.")), expect=1).json["reason"]
 
 
-@pytest.mark.parametrize("engine", ["claude-code", "codex", pytest.param("opencode", marks=pytest.mark.again)])
+@pytest.mark.parametrize("engine", PROGRAMS)
 def test_no_credit_stops_the_run_for_a_person(project, engine):
     broke = Failure(429, "You exceeded your current quota.", "insufficient_quota")
     if engine == "claude-code":
@@ -254,7 +262,7 @@ def test_the_budget_stops_a_program_between_calls(project, engine):
     assert project.depute("resume", "RUN-01", "--json").json["result"] == "Done."
 
 
-@pytest.mark.parametrize("engine", ["claude-code", "codex", "opencode"])
+@pytest.mark.parametrize("engine", PROGRAMS)
 def test_a_conversation_that_the_program_has_lost_goes_on_from_a_recap(project, engine):
     def solo(request):
         return "Done." if "MY-ANSWER" in request.text else turns(bash("echo $((6 * 7))"), ask())(request)
