@@ -191,8 +191,7 @@ class Branch:
 
     async def save(self, name: str, commit: str, tree: str, base: str) -> Snapshot:
         await self._keep(name, commit)
-        large = await self._large_files(base, commit)
-        lines = await self.git(*_DIFF, "--patch", "--binary", "--unified=0", base, commit, "--", *_without(large))
+        lines, large = await self._patch_of_small_files(("--patch", "--binary", "--unified=0"), base, commit)
         lines += "".join(f"\n{entry} {path}" for path, entry in large.items())
         # Not `git patch-id`, which ignores white space, and white space can be meaning.
         changed = re.sub(r"(?m)^(index |@@ ).*$", "", lines).encode(errors="surrogateescape")
@@ -234,8 +233,9 @@ class Branch:
 
     async def diff(self, snapshot: Snapshot, paths: Sequence[str] = ()) -> str:
         """The change as a patch to be read. Of a large file's patch only the start is made, since no more is shown."""
-        span, large = (snapshot.base, snapshot.commit), await self._large_files(snapshot.base, snapshot.commit)
-        patches = [await self.git(*_DIFF, "--stat", "--patch", *span, "--", *literally(paths), *_without(large))]
+        span = snapshot.base, snapshot.commit
+        small, large = await self._patch_of_small_files(("--stat", "--patch"), *span, paths)
+        patches = [small]
         for path in (path for path in large if path in paths or not paths):
             most = max(_SHOWN_BYTES // len(large), 2000)
             start = await self.git.try_run(*_DIFF, "--patch", *span, "--", *literally([path]), most_bytes=most)
@@ -243,6 +243,17 @@ class Branch:
             if len(os.fsencode(start.stdout)) == most:
                 patches.append("[… cut here, because the file is large. Read it for the rest.]")
         return readable("\n".join(filter(None, patches)))
+
+    async def _patch_of_small_files(
+        self, options: Sequence[str], base: str, commit: str, paths: Sequence[str] = ()
+    ) -> tuple[str, dict[str, str]]:
+        """A patch, and the large files that it leaves out. None is left out of a patch that is short anyway."""
+        command = (*_DIFF, *options, base, commit, "--", *literally(paths))
+        start = await self.git.try_run(*command, most_bytes=_LARGE_BYTES)
+        if start.code == 0 and len(os.fsencode(start.stdout)) < _LARGE_BYTES:
+            return start.stdout.removesuffix("\n"), {}
+        large = await self._large_files(base, commit)
+        return await self.git(*command, *_without(large)), large
 
     async def _large_files(self, base: str, commit: str) -> dict[str, str]:
         """The changed files that are large before or after, each with its modes and blobs."""
