@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from depute.agents.definition import Agent
 from depute.concurrency import stop
 from depute.config import Limits, Role, Settings
+from depute.errors import ThreadFailed
 from depute.jobs import gone_repositories, start
 from depute.jobs.spec import FlowJob, JobSpec
 from depute.journal.events import ProviderPaused
@@ -54,9 +55,13 @@ async def try_out(settings: Settings, choice: EngineChoice) -> LiveTrial:
     """Have a model read a file, write one, run a command and submit a typed result."""
     word, printed = secrets.token_hex(4), secrets.token_hex(4)
     reports: list[_Report] = []
+    failures: list[str] = []
 
     async def trial(flow: Flow) -> None:
-        reports.append(await flow.agent(_AGENT.name, _BRIEF, result=_Report))
+        try:
+            reports.append(await flow.agent(_AGENT.name, _BRIEF, result=_Report))
+        except ThreadFailed as failure:
+            failures.append(str(failure))
 
     with tempfile.TemporaryDirectory(prefix="depute-trial-") as name:
         folder = Path(name).resolve()
@@ -74,7 +79,7 @@ async def try_out(settings: Settings, choice: EngineChoice) -> LiveTrial:
             "submit a result": bool(reports),
         }
         gone_repositories.clear(location.identity)
-    return LiveTrial(steps, problem, usage)
+    return LiveTrial(steps, failures[0] if failures else problem, usage)
 
 
 def _config(settings: Settings, choice: EngineChoice) -> RunConfig:
