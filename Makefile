@@ -10,6 +10,8 @@ OPENCODE := 1.19.5
 GITEA := 1.25.5
 TEMPORAL := 1.7.0
 GITHUB_OPENAPI := 24.0.0
+GITHUB_GRAPHQL := 15.26.1
+ACTIONLINT := 1.7
 # The newest Python for which every dependency has a wheel.
 NEWEST_PYTHON := 3.14
 
@@ -57,7 +59,7 @@ programs: .programs/.installed  ## Install Claude Code, Codex and opencode into 
 test-forge: $(INSTALLED) forges  ## The forge tests, on a real Gitea and on a stand-in for GitHub.
 	$(BIN)/pytest -q -n $(JOBS) -m forge
 
-forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)  ## Install what those need. Needs micromamba and npm.
+forges: .forges/gitea-$(GITEA) .forges/github-$(GITHUB_OPENAPI)-$(GITHUB_GRAPHQL) .forges/actionlint-$(ACTIONLINT)  ## Install what those need. Needs micromamba and npm.
 
 bench: $(INSTALLED) temporal  ## Time the pipeline and a fan-out, and replay a real release. Needs a package index.
 	$(BIN)/python benchmarks/pipeline.py
@@ -115,7 +117,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 .newest/$(NEWEST_PYTHON): pyproject.toml
 	rm -rf .newest
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.newest" --override-channels --channel conda-forge python=$(NEWEST_PYTHON) pip
-	.newest/bin/pip install --quiet --disable-pip-version-check --no-compile --editable . hypothesis jsonschema pexpect playwright pytest pytest-xdist
+	.newest/bin/pip install --quiet --disable-pip-version-check --no-compile --editable . graphql-core hypothesis jsonschema pexpect playwright pytest pytest-xdist
 	touch $@
 
 .temporal/$(TEMPORAL):
@@ -123,9 +125,15 @@ $(INSTALLED): pyproject.toml constraints.txt
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.temporal" --override-channels --channel conda-forge temporalio-cli=$(TEMPORAL)
 	touch $@
 
-.forges/github-$(GITHUB_OPENAPI):
+.forges/actionlint-$(ACTIONLINT):
+	rm -rf .forges/actionlint*
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.forges/actionlint" --override-channels --channel conda-forge actionlint=$(ACTIONLINT) shellcheck
+	touch $@
+
+.forges/github-$(GITHUB_OPENAPI)-$(GITHUB_GRAPHQL):
 	rm -rf .forges/github*
-	npm install --silent --no-save --no-package-lock --prefix .forges/github @octokit/openapi@$(GITHUB_OPENAPI)
+	npm install --silent --no-save --no-package-lock --prefix .forges/github @octokit/openapi@$(GITHUB_OPENAPI) @octokit/graphql-schema@$(GITHUB_GRAPHQL)
+	mv .forges/github/node_modules/@octokit/graphql-schema/schema.json .forges/github-graphql.json
 	mv .forges/github/node_modules/@octokit/openapi/generated/api.github.com.json .forges/github.json
 	rm -rf .forges/github
 	touch $@

@@ -193,11 +193,15 @@ class ForgeSettings(Table):
     token_env: Filled | None = None
     """The environment variable that holds the token. Left out, the forge's usual ones."""
     ci_wait: Annotated[float, Field(gt=0)] = 3600
-    """Seconds to wait for CI's verdict on a commit."""
+    """Seconds to wait for CI's verdict on a commit, and for the approvals that a merge needs."""
     require_ci: bool = True
     """Whether a pull request needs a green CI. Turn it off only for a project that has none."""
+    ignore_checks: list[Filled] = []
+    """Names of CI jobs whose results don't count. `*` stands for any text."""
+    review_bots: list[Filled] = []
+    """Accounts without write access whose reviews are acted on, such as `reviewer[bot]`."""
     watch_interval: Annotated[float, Field(gt=0)] = 30
-    """Seconds between looks for newly labelled issues, and for answers to gates, under `--watch`."""
+    """Seconds between looks for newly labelled issues, reviews and answers to gates, under `--watch`."""
     outage_wait: Annotated[float, Field(ge=0)] = 600
     """Seconds to wait for a forge that is down, until the run pauses."""
     write_interval: Annotated[float, Field(ge=0)] | None = None

@@ -37,6 +37,10 @@ def encoding_of(data: bytes) -> str:
 
 
 def read(path: Path, most_bytes: int = 50_000_000) -> str:
+    return decode(read_bytes(path, most_bytes), str(path))
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
@@ -44,7 +48,7 @@ def read(path: Path, most_bytes: int = 50_000_000) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > most_bytes:
         raise UsageError(f"{path} is over the limit of {most_bytes:,} bytes.")
-    return decode(data, str(path))
+    return data
 
 
 def in_the_form_of(old: str, new: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from depute.testing import BrokenOff, CutOff, Failure, Refused, Result, ToolCall
 
 from support.agents import agent, delegate
 from support.engines import KEY, assign_engines, install, is_gone
+from support.pictures import PNG, has_picture
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, ask, bash, task, team
 
@@ -296,3 +298,31 @@ def test_one_family_builds_and_another_verifies_through_a_decision_and_a_kill(pr
     assert (done.json["verified"], done.attempts, project.commits()) == (True, {"TASK-01": 1}, 1)
     assert len(project.model.seen("builder")) == built
     assert "sqlite" in project.model.seen("verifier")[0].text
+
+
+@pytest.mark.parametrize("engine", ALL_ALIKE)
+def test_a_running_builder_reads_a_message_before_it_goes_on(project, engine):
+    sent = threading.Event()
+
+    def builder(request):
+        if "USE-SEVEN" not in request.text:
+            return sent.wait(60) and bash(f"echo {request.turn} >> part-1.txt")
+        return BUILT if "SEVEN-DONE" in request.text else bash("echo 7 > part-1.txt; echo SEVEN-$(echo DONE)")
+
+    builds_on(project, engine, builder)
+    driver = project.start("work", "Add the parts.", "--auto")
+    wait_for(lambda: project.model.seen("builder"))
+    project.depute("send", "WORK-01", "USE-SEVEN")
+    sent.set()
+
+    assert (driver.wait(), project.show("part-1.txt")) == (0, "7"), driver.stderr
+    assert ["USE-SEVEN" in each.text for each in project.model.seen("builder")[:2]] == [False, True]
+    assert "USE-SEVEN" in project.model.seen("verifier")[0].text
+
+
+@pytest.mark.parametrize("engine", ["claude-code", "codex"])
+def test_a_program_is_shown_an_attached_picture(project, engine, tmp_path):
+    (tmp_path / "bug.png").write_bytes(PNG)
+    assign_engines(project, team(task(1)), {"specifier": engine})
+    project.depute("work", "Mend this.", "--attach", str(tmp_path / "bug.png"), expect=3)
+    assert has_picture(project.model.seen("specifier")[0])

@@ -7,7 +7,7 @@ import pytest
 from depute.errors import UsageError
 from depute.forges import markup
 from depute.forges.connection import preflight
-from depute.forges.forge import Denied, ForgeError, HeadMoved, Merged, NotFound, NotMergeable, Refused
+from depute.forges.forge import Denied, ForgeError, HeadMoved, Merged, NotFound, NotMergeable, Refused, Waiting
 from depute.workspace.git import Git
 
 from support.forges.forge import git
@@ -37,7 +37,7 @@ def test_the_account_the_repository_and_who_may_write(hosted, forge):
     repository = forge.run(preflight(forge.forge))
 
     assert forge.me() == "depute"
-    assert (repository.default_branch, repository.merge_methods) == ("main", ("merge", "squash", "rebase"))
+    assert (repository.default_branch, forge.merge_methods("main") >= {"merge", "squash", "rebase"}) == ("main", True)
     users = ["maintainer", "depute", "outsider", "no-such-account", ""]
     assert [user for user in users if forge.can_write(user)] == ["maintainer", "depute"]
 
@@ -211,9 +211,9 @@ def test_a_required_status_and_a_forbidden_method_refuse_a_merge(hosted, forge):
     )
     pull = propose(hosted, forge)
 
-    assert "required status check" in merge(forge, pull).reason.lower()
+    assert isinstance(merge(forge, pull), Waiting)
     hosted.report(pull.head, "success")
-    assert "squash" not in forge.repository().merge_methods
+    assert "squash" not in forge.merge_methods("main")
     assert isinstance(merge(forge, pull, "squash"), Refused)
     assert merge(forge, pull) == Merged(hosted.tip())
 
@@ -267,3 +267,23 @@ def test_the_ci_stand_in_runs_its_command_on_each_head(hosted, forge):
 
     assert [job.report.strip() for job in forge.ci(first).failures] == ["wrong"]
     assert forge.ci(second).state == "green"
+
+
+def test_reviews_and_their_lines_are_read_and_a_reply_joins_the_discussion(hosted, forge):
+    number = propose(hosted, forge).number
+    hosted.maintainer.review(number, "REQUEST_CHANGES", "No.", ("new.txt", 1, "Why new?"))
+    hosted.outsider.review(number, None, "A draft.", ("new.txt", 1, "Unsent."))
+
+    review, line = forge.feedback(number)
+    assert (review.verdict, review.body, line.author, line.path, line.line) == (
+        "changes",
+        "No.",
+        "maintainer",
+        "new.txt",
+        1,
+    )
+    forge.reply(number, line, "Because.")
+    forge.reply(number, review, "Done.")
+
+    assert [each.body for each in forge.feedback(number) if each.thread == line.thread] == ["Why new?", "Because."]
+    assert [each.body for each in hosted.comments(number)] == ["Done."]

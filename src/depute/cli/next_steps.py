@@ -48,10 +48,9 @@ def _after_a_work(status: Status, location: Location) -> Iterator[str]:
         yield from (f"depute {verb} {run.id} {task}" for task in failed[:1] for verb in ("open", "skip"))
     if parts := run.summary.sub_issues:
         yield f"depute orchestrate {' '.join(map(str, parts))}"
-    elif run.state == "done" and run.summary.is_ready_to_merge and run.summary.issue:
-        flag = "--remediate " if run.summary.issue == run.summary.pull else ""
-        yield f"depute work-on {flag}{run.summary.issue.rpartition('/')[2]} --merge"
-    elif not run.summary.issue:
+    elif run.state == "done" and run.summary.is_ready_to_merge:
+        yield f"depute pr {run.id} --merge"
+    elif not (run.summary.issue or run.summary.pull):
         yield from _towards_a_merge(status, location)
     if run.state == "done" and run.summary.commits:
         yield from _second_thoughts(status)
@@ -65,12 +64,14 @@ def _towards_a_merge(status: Status, location: Location) -> Iterator[str]:
     if not (commits := [task.commit for task in status.tasks if task.commit]):
         return
     git, branch = Git(location.root), status.run.summary.branch
-    unmerged = git.run_sync("rev-list", "-1", *commits, "^HEAD", "--")
+    unmerged = git.run_sync(
+        "rev-list", "-1", *([squash] if (squash := status.run.summary.squashed_as) else commits), "^HEAD", "--"
+    )
     if not (unmerged.code or unmerged.stdout):
         return
     is_here = not (unmerged.code or git.run_sync("show-ref", "--verify", f"refs/heads/{branch}").code)
     if is_here:
-        yield f"git log --patch ..{branch}"
+        yield f"depute diff {status.run.id}"
     if is_here or location.cluster:
         yield f"depute merge {status.run.id}"
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,3 +35,8 @@ Budget = Annotated[
     float | None,
     typer.Option(metavar="USD", callback=_dollars, help="The most that the run may cost before it asks."),
 ]
+Attach = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="A text or a picture for the agents to see. Repeatable.")
+]
+Merge = Annotated[bool, typer.Option("--merge", help="Merge the pull request once the forge's rules are met.")]
+Watch = Annotated[bool, typer.Option("--watch", help="Keep answering the review until the pull request ends.")]

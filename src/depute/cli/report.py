@@ -196,4 +196,5 @@ def _delivered(run: RunRecord) -> Iterator[str]:
     if issue := run.summary.issue:
         yield strip_controls(f"Issue: {issue}, {run.summary.outcome}" if run.state == "done" else f"Issue: {issue}")
     if pull := run.summary.pull:
-        yield f"Pull request: {strip_controls(pull)}"
+        outcome = f", {run.summary.outcome}" if run.state == "done" and not issue else ""
+        yield strip_controls(f"Pull request: {pull}{outcome}")

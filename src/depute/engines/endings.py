@@ -100,6 +100,10 @@ _DOWN = (
     r"overloaded|high demand|at capacity|unavailable|internal server error|stream disconnected|timed? ?out"
     r"|empty or malformed response"
 )
+# Servers say this with any status: llama.cpp with 500, and OpenRouter with 404.
+_NO_PICTURES = (
+    r"(image|vision|multi-?modal)[\w ]{0,30} (is |are )?(not |un)supported|supports? (image|vision|multi-?modal)"
+)
 # Groq's answer when the model wrote a tool call that it could not parse. The next sample usually parses.
 _BAD_SAMPLE = r"tool_use_failed|output_parse_failed"
 
@@ -125,7 +129,7 @@ def of_error(
     if _says(message, _BAD_SAMPLE):
         return Outage("broken", summary)
     is_unreachable = _says(message, _UNREACHABLE)
-    match status or _implied_status(message):
+    match 400 if _says(message, _NO_PICTURES) else status or _implied_status(message):
         case 402 | 429:
             return Outage("limited", summary, retry_after or reset)
         case 401 | 403:

@@ -72,7 +72,17 @@ class Conversation(Protocol):
 
     @property
     def must_halt(self) -> bool:
-        """Whether `permit` would refuse a request now. An agent program is stopped as soon as this is true."""
+        """Whether `permit` would refuse a request now, or a message is unread. An agent program is then stopped."""
+
+    @property
+    def takes_pictures(self) -> bool: ...
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether a person has sent a message that the history lacks."""
+
+    async def deliver_unread(self) -> None:
+        """Add a person's new messages to the history. Call it before each request, and before answering."""
 
     def permit(self) -> AbstractAsyncContextManager[None]:
         """Get permission for one model request. Waits while the provider is paused, and parks at the budget."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from depute.journal.events import Event, Message, Reply, Restarted, ToolResult
+from depute.journal.events import Event, Message, Picture, Reply, Restarted, ToolResult
 from depute.text import clip
 
 _BRIEFING_CHARACTERS = 60_000
@@ -36,6 +36,13 @@ def current_events(history: Sequence[Event]) -> Sequence[Event]:
     return history[start:]
 
 
+def pictures(history: Sequence[Event]) -> list[Picture]:
+    """The pictures that the model has been sent since the last compaction or restart."""
+    return [
+        each for event in current_events(history) if isinstance(event, Message | ToolResult) for each in event.pictures
+    ]
+
+
 def briefing(history: Sequence[Event]) -> str:
     """Write the message with which a new context takes over a thread: its instructions, and the work done so far."""
     messages = [event for event in history if isinstance(event, Message)]
@@ -44,4 +51,5 @@ def briefing(history: Sequence[Event]) -> str:
     first, *later = [message.text for message in messages if message.key]
     done = as_text([event for event in history if event is not messages[0]], _BRIEFING_CHARACTERS)
     parts = [first, f"You have already begun. This is what happened:\n<history>\n{done}\n</history>", *later[-1:]]
-    return "\n\n".join([*parts, "Carry on from there."])
+    relayed = [message.text for message in messages if message.relayed and not message.key]
+    return "\n\n".join([*parts, *relayed, "Carry on from there."])

@@ -65,6 +65,7 @@ class Client:
         query: Mapping[str, str | int] | None = None,
         accept: Container[int] = (),
         repeatable: bool = True,
+        media_type: str | None = None,
     ) -> httpx2.Response:
         """Send a request, with retries, and return a reply that is successful or has a status in `accept`.
 
@@ -72,6 +73,7 @@ class Client:
         it may have reached the server.
         """
         headers = {"Authorization": f"Bearer {self.token.secret}", "Content-Type": "application/json"}
+        headers |= {"Accept": media_type} if media_type else {}
         # Send ASCII, because Gitea garbles a multi-byte character that is split across two reads.
         content = None if body is None else json.dumps(text.storable(mask(body)), ensure_ascii=True)
         request = self.http.build_request(method, self.url + path, params=query, content=content, headers=headers)
@@ -98,6 +100,20 @@ class Client:
         except (ForgeError, httpx2.HTTPError):
             return ""
         return text.strip_controls(_LOG_TIMES.sub("", mask(log)[-LOG_CHARACTERS:]))
+
+    async def file(self, url: str, largest: int, *, with_token: bool) -> bytes | None:
+        """Download a file, unless it is larger or can't be had. A redirect to another host goes without the token."""
+        content, headers = b"", {"Authorization": f"Bearer {self.token.secret}"} if with_token else {}
+        try:
+            async with self.http.stream(
+                "GET", url, headers={"Accept": "*/*", **headers}, follow_redirects=True
+            ) as reply:
+                async for chunk in reply.raise_for_status().aiter_bytes():
+                    if len(content := content + chunk) > largest:
+                        return None
+        except (httpx2.HTTPError, httpx2.InvalidURL):
+            return None
+        return content
 
     async def _download(self, url: httpx2.URL) -> str:
         """Download the end of a log. The token is not sent, because the URL is signed and on another host."""

@@ -1,5 +1,6 @@
 """The `Forge` protocol, with the records that it returns and the errors that it raises."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -7,7 +8,7 @@ from typing import Literal, Protocol
 from depute.errors import DeputeError
 from depute.forges.address import Address
 
-MergeMethod = Literal["merge", "squash", "rebase"]
+MergeMethod = Literal["merge", "fast-forward-only", "rebase", "squash"]
 CloseReason = Literal["completed", "not_planned"]
 
 
@@ -33,7 +34,6 @@ class Repository:
 
     default_branch: str
     can_push: bool
-    merge_methods: tuple[MergeMethod, ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,29 @@ class Comment:
 
 
 @dataclass(frozen=True)
+class Feedback:
+    """Something said on a pull request: a review, a comment on a line, or a comment in its conversation."""
+
+    kind: Literal["review", "line", "comment"]
+    id: int
+    body: str
+    author: str
+    url: str
+    verdict: Literal["approved", "changes", "dismissed"] | None = None
+    path: str = ""
+    line: int = 0
+    hunk: str = ""
+    """The part of the diff that ends in the line."""
+    thread: str = ""
+    """What the comments of one discussion on a line share. The forge that made it can reply to it."""
+    is_resolved: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}-{self.id}"
+
+
+@dataclass(frozen=True)
 class Pull:
     """A pull request on the forge."""
 
@@ -84,7 +107,7 @@ class Job:
     """One CI result for a commit: a commit status or a check run."""
 
     name: str
-    state: Literal["pending", "green", "red", "skipped"]
+    state: Literal["pending", "green", "red", "skipped", "cancelled"]
     url: str = ""
     report: str = ""
     """The end of a red job's log where the forge holds one, and otherwise the job's description."""
@@ -98,17 +121,22 @@ class CI:
 
     @property
     def state(self) -> Literal["none", "pending", "green", "red"]:
-        """The overall state, which is red as soon as one job is red. Skipped jobs are ignored."""
+        """The overall state, which is red as soon as one job is red. A cancelled job has yet to give its result."""
         states = {job.state for job in self.jobs}
         if "red" in states:
             return "red"
-        if "pending" in states:
+        if states & {"pending", "cancelled"}:
             return "pending"
         return "green" if "green" in states else "none"
 
     @property
     def failures(self) -> list[Job]:
         return [job for job in self.jobs if job.state == "red"]
+
+    def without(self, patterns: Sequence[str]) -> "CI":
+        """The jobs whose names match none of these patterns, in which `*` stands for any text."""
+        ignored = [re.compile(".*".join(map(re.escape, each.split("*"))), re.IGNORECASE) for each in patterns]
+        return CI(tuple(job for job in self.jobs if not any(each.fullmatch(job.name) for each in ignored)))
 
 
 @dataclass(frozen=True)
@@ -136,21 +164,33 @@ class NotMergeable:
 
 
 @dataclass(frozen=True)
-class Refused:
-    """A merge was refused by a rule, such as a required status or review, or because the pull request is closed."""
+class Waiting:
+    """A merge has to wait for something that a rule requires, such as an approval or a check."""
 
     reason: str
 
 
-MergeOutcome = Merged | HeadMoved | NotMergeable | Refused
+@dataclass(frozen=True)
+class Queued:
+    """The pull request has joined the forge's merge queue, which will merge it."""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A merge was refused for good: the pull request is closed, or a rule forbids the account or the method."""
+
+    reason: str
+
+
+MergeOutcome = Merged | HeadMoved | NotMergeable | Waiting | Queued | Refused
 
 
 class Forge(Protocol):
     """The operations on one repository of a forge, as one account.
 
     Any call may raise `ForgeError`, or `Paused` when the forge stays down. After `Uncertain`, look for the effect
-    before repeating `create_issue`, `add_comment` or `create_pull`; every other call is safe to repeat. Text is sent
-    unchanged, so pass untrusted text through `markup` first.
+    before repeating `create_issue`, `add_comment`, `reply` or `create_pull`. Every other call is safe to repeat.
+    Text is sent unchanged, so pass untrusted text through `markup` first.
     """
 
     @property
@@ -167,6 +207,9 @@ class Forge(Protocol):
     async def can_write(self, user: str) -> bool: ...
 
     async def issue(self, number: int) -> Issue: ...
+
+    async def pictures(self, number: int, most: int, largest: int) -> list[bytes]:
+        """Download up to `most` pictures that were uploaded to an issue or its comments, of `largest` bytes at most."""
 
     async def labelled_issues(self, label: str) -> list[Issue]:
         """The open issues with this label, oldest first, without pull requests."""
@@ -203,8 +246,23 @@ class Forge(Protocol):
 
     async def edit_pull(self, number: int, title: str, body: str) -> Pull: ...
 
+    async def feedback(self, number: int) -> list[Feedback]:
+        """List the submitted reviews of a pull request and their comments on lines, each kind oldest first."""
+
+    async def reply(self, number: int, to: Feedback, body: str) -> None:
+        """Reply in the discussion of a line, or where that can't be done, in the pull request's conversation."""
+
     async def ci(self, commit: str) -> CI:
         """Fetch the CI jobs that have reported on a commit so far. A job in an unknown state counts as red."""
 
-    async def merge(self, number: int, head: str, method: MergeMethod, title: str) -> MergeOutcome:
-        """Merge a pull request, but only if its head is the commit `head`."""
+    async def merge_methods(self, branch: str) -> set[MergeMethod]:
+        """The methods that the repository allows, as far as the account can read the rules of this base branch."""
+
+    async def unmet_rule(self, number: int) -> Waiting | None:
+        """What a pull request still lacks, even if this account could pass over that rule."""
+
+    async def is_queued(self, number: int) -> bool:
+        """Whether a pull request is in a merge queue."""
+
+    async def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str = "") -> MergeOutcome:
+        """Merge a pull request, but only if its head is the commit `head`. It passes over no review or check."""

@@ -1,17 +1,21 @@
 """The client for Gitea, and for its fork Forgejo."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import ClassVar
+from urllib.parse import quote
 
-from depute.forges.forge import CI, CloseReason, Denied, Job, MergeMethod, NotFound, Pull, Uncertain
-from depute.forges.rest import LABEL_COLOUR, Json, Query, RestForge, segment
+from depute import text
+from depute.forges.forge import CI, CloseReason, Denied, Feedback, Job, MergeMethod, NotFound, Pull, Uncertain, Waiting
+from depute.forges.rest import LABEL_COLOUR, Json, Query, RestForge, feedback, segment
 
 _WRITE_PERMISSIONS = ("write", "admin", "owner")
+_VERDICTS = {"APPROVED": "approved", "REQUEST_CHANGES": "changes", "COMMENT": None}
 
 
 class Gitea(RestForge):
@@ -24,6 +28,7 @@ class Gitea(RestForge):
         "merge": "allow_merge_commits",
         "squash": "allow_squash_merge",
         "rebase": "allow_rebase",
+        "fast-forward-only": "allow_fast_forward_only_merge",
     }
     AUTHOR_FILTER = "created_by"
     ISSUE_FILTERS: ClassVar[Query] = {"type": "issues"}
@@ -118,11 +123,71 @@ class Gitea(RestForge):
         # Gitea can't filter by head, and its lookup by base and head returns only one of several matches.
         return await self._newest_pull(branch, {})
 
-    def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
-        return "POST", {"head_commit_id": head, "Do": method, "MergeTitleField": title, "MergeMessageField": ""}
+    async def pictures(self, number: int, most: int, largest: int) -> list[bytes]:
+        path = f"{self._repo}/issues/{number}"
+        posts = [await self._client.get(path), *[each async for each in self._list(f"{path}/comments")]]
+        assets = [each for post in posts for each in post.get("assets") or []]
+        names = [each["uuid"] for each in assets if re.search(r"(?i)\.(png|jpe?g|gif|webp)$", each["name"])]
+        urls = [f"{self.address.url}/attachments/{segment(name)}" for name in names[:most]]
+        return list(filter(None, [await self._client.file(url, largest, with_token=True) for url in urls]))
+
+    async def _reviews(self, number: int) -> list[Json]:
+        reviews = [each async for each in self._list(f"{self._repo}/pulls/{number}/reviews")]
+        return sorted(reviews, key=lambda each: each["id"])
+
+    async def feedback(self, number: int) -> list[Feedback]:
+        found: list[Feedback] = []
+        lines: list[Json] = []
+        for review in await self._reviews(number):
+            if review["state"] in _VERDICTS:
+                verdict = _VERDICTS[review["state"]]
+                found.append(
+                    feedback("review", review, verdict="dismissed" if verdict and review["dismissed"] else verdict)
+                )
+                if review["comments_count"]:
+                    lines += await self._client.get(f"{self._repo}/pulls/{number}/reviews/{review['id']}/comments")
+        resolved = {_thread(each) for each in lines if each["resolver"]}
+        for each in sorted(lines, key=lambda each: each["id"]):
+            place = {
+                "path": each["path"],
+                "line": each["position"] or each["original_position"],
+                "hunk": each["diff_hunk"],
+            }
+            found.append(feedback("line", each, thread=_thread(each), is_resolved=_thread(each) in resolved, **place))
+        return found
+
+    async def _reply_on_line(self, number: int, to: Feedback, body: str) -> bool:
+        """Gitea has no replies. It shows a review's comment on the same line in the same discussion."""
+        me = await self.me()
+        if any(each["state"] == "PENDING" and each["user"]["login"] == me for each in await self._reviews(number)):
+            return False  # A new review would publish the draft of the person whose token this is.
+        side = to.thread.partition(" ")[0]
+        review = {"event": "COMMENT", "comments": [{"path": to.path, side: to.line, "body": body}]}
+        path = f"{self._repo}/pulls/{number}/reviews"
+        return (await self._client.request("POST", path, review, accept=(404, 422), repeatable=False)).is_success
+
+    async def unmet_rule(self, number: int) -> Waiting | None:
+        """Only approvals are looked at. Gitea holds even an administrator's merge to its rules, unless it is forced."""
+        branch = await self._client.get(f"{self._repo}/branches/{quote((await self.pull(number)).base)}")
+        if not (required := branch.get("required_approvals")):
+            return None
+        reviews = await self._reviews(number)
+        given = sum(each["state"] == "APPROVED" and each["official"] and not each["dismissed"] for each in reviews)
+        return Waiting(f"it needs {text.count(required, 'approval')}, and has {given}") if given < required else None
+
+    async def is_queued(self, number: int) -> bool:
+        return False
+
+    def _merge_request(self, head: str, method: MergeMethod, title: str, message: str) -> tuple[str, Json]:
+        return "POST", {"head_commit_id": head, "Do": method, "MergeTitleField": title, "MergeMessageField": message}
 
     async def ci(self, commit: str) -> CI:
-        return CI(tuple([await self._with_log(job, commit) for job in await self._statuses(commit)]))
+        jobs = [
+            # Gitea Actions reports a cancelled job as a failure, and tells the two apart only in words.
+            replace(job, state="cancelled") if job.report == "Has been cancelled" else job
+            for job in await self._statuses(commit)
+        ]
+        return CI(tuple([await self._with_log(job, commit) for job in jobs]))
 
     async def _with_log(self, job: Job, commit: str) -> Job:
         """Add the log to a red Gitea Actions job.
@@ -140,3 +205,9 @@ class Gitea(RestForge):
                         log = await self._client.log(f"{actions}/jobs/{each['id']}/logs")
                         return replace(job, report=log or job.report)
         return job
+
+
+def _thread(comment: Json) -> str:
+    """The field that names the line's side of the diff, then the line and the file."""
+    side = "new_position" if comment["position"] else "old_position"
+    return f"{side} {comment['position'] or comment['original_position']} {comment['path']}"

@@ -69,6 +69,11 @@ def find_marked(posts: Iterable[P], me: str, kind: str) -> list[tuple[P, dict[st
     ]
 
 
+def is_marked(post: Post, me: str) -> bool:
+    """Whether depute wrote this post. The person whose token it uses writes under the same name."""
+    return post.author.casefold() == me.casefold() and _MARKER.search(post.body) is not None
+
+
 def _payload(body: str, kind: str) -> dict[str, str] | None:
     found = _MARKER.search(body)
     if not found or found[1] != kind:

@@ -11,6 +11,7 @@ from depute.forges.address import Address
 from depute.forges.client import Client
 from depute.forges.forge import (
     Comment,
+    Feedback,
     HeadMoved,
     Issue,
     Job,
@@ -21,6 +22,7 @@ from depute.forges.forge import (
     Pull,
     Refused,
     Repository,
+    Waiting,
 )
 
 Json = dict[str, Any]
@@ -32,7 +34,11 @@ _MERGE_REFUSALS = (404, 405, 409, 412, 422)
 _TEMPORARY_REFUSAL = re.compile(
     r"try again later|not mergeable|conflict|was modified|behind|already in progress", re.IGNORECASE
 )
-_JOB_STATES: dict[str, Literal["pending", "green", "skipped"]] = {
+_UNMET_RULE = re.compile(
+    r"approv|review|status check|requested changes|work in progress|draft|conversation", re.IGNORECASE
+)
+_JOB_STATES: dict[str, Literal["pending", "green", "skipped", "cancelled"]] = {
+    **dict.fromkeys(("cancelled", "stale"), "cancelled"),
     **dict.fromkeys(("pending", "queued", "in_progress", "waiting", "requested"), "pending"),
     **dict.fromkeys(("skipped", "neutral"), "skipped"),
     "success": "green",
@@ -64,8 +70,12 @@ class RestForge(ABC):
         """Yield the items of every page of a list. If each page is an object, `key` names the field with the items."""
 
     @abstractmethod
-    def _merge_request(self, head: str, method: MergeMethod, title: str) -> tuple[str, Json]:
+    def _merge_request(self, head: str, method: MergeMethod, title: str, message: str) -> tuple[str, Json]:
         """Return the HTTP method and the body of a request to merge."""
+
+    @abstractmethod
+    async def _reply_on_line(self, number: int, to: Feedback, body: str) -> bool:
+        """Reply in the discussion of a line. Return False if the forge does not take that."""
 
     def git_environment(self) -> dict[str, str]:
         return tokens.git_environment(self.address.git_url, self._client.token)
@@ -79,8 +89,12 @@ class RestForge(ABC):
         return Repository(
             default_branch=data["default_branch"],
             can_push=bool((data.get("permissions") or {}).get("push")) and not data.get("archived"),
-            merge_methods=tuple(method for method, switch in self.MERGE_SWITCHES.items() if data.get(switch)),
         )
+
+    async def merge_methods(self, branch: str) -> set[MergeMethod]:
+        data = await self._client.get(self._repo)
+        # An account that may not see the switches is told of none, and has to try each method.
+        return {method for method, switch in self.MERGE_SWITCHES.items() if data.get(switch)} or {*self.MERGE_SWITCHES}
 
     async def issue(self, number: int) -> Issue:
         return _issue(await self._client.get(f"{self._repo}/issues/{number}"))
@@ -116,6 +130,10 @@ class RestForge(ABC):
 
     async def edit_comment(self, comment: int, body: str) -> Comment:
         return _comment(await self._client.edit(f"{self._repo}/issues/comments/{comment}", {"body": body}))
+
+    async def reply(self, number: int, to: Feedback, body: str) -> None:
+        if not (to.kind == "line" and await self._reply_on_line(number, to, body)):
+            await self.add_comment(number, body)
 
     async def _labels(self, path: str) -> dict[str, Json]:
         return {label["name"].casefold(): label async for label in self._list(f"{path}/labels")}
@@ -154,12 +172,12 @@ class RestForge(ABC):
             merged_commit=data["merge_commit_sha"] if merged else None,
         )
 
-    async def merge(self, number: int, head: str, method: MergeMethod, title: str) -> MergeOutcome:
+    async def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str = "") -> MergeOutcome:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
             raise ValueError(f"A merge is pinned to a full commit hash, not to {head!r}.")
         # Naming the head makes the request safe to retry. But the retry of a merge that worked is refused, so read the
         # pull request as well as the reply.
-        verb, request = self._merge_request(head, method, title)
+        verb, request = self._merge_request(head, method, title, message)
         reply = await self._client.request(verb, f"{self._repo}/pulls/{number}/merge", request, accept=_MERGE_REFUSALS)
         data = await self._client.get(f"{self._repo}/pulls/{number}")
         pull, reason = self._pull(data), self._client.message(reply)
@@ -176,7 +194,7 @@ class RestForge(ABC):
         # Gitea also answers 409 when one of its git hooks rejects the merge.
         if (reply.status_code == 409 and "rejected" not in reason.lower()) or _TEMPORARY_REFUSAL.search(reason):
             return NotMergeable(reason)
-        return Refused(reason)
+        return Waiting(reason) if _UNMET_RULE.search(reason) else Refused(reason)
 
     async def _statuses(self, commit: str) -> list[Job]:
         """Fetch the latest commit status of each context.
@@ -192,6 +210,10 @@ class RestForge(ABC):
 def job(name: str, state: str | None, url: str | None, description: str | None) -> Job:
     """Build a `Job` from a forge's fields. An unknown state counts as red."""
     return Job(name, _JOB_STATES.get(state or "", "red"), url or "", description or state or "")
+
+
+def feedback(kind: Literal["review", "line"], data: Json, **fields: Any) -> Feedback:
+    return Feedback(kind, data["id"], _body(data), _author(data), data["html_url"], **fields)
 
 
 def segment(name: str) -> str:

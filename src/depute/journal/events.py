@@ -3,7 +3,7 @@
 import json
 from typing import ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_snake
 
 from depute.journal.records import EventRecord, GateKind, Json, RunState, Usage
@@ -150,6 +150,14 @@ class ThreadChanged(Event):
         return self.state
 
 
+class Picture(BaseModel, frozen=True):
+    """An image for a model to look at."""
+
+    media_type: str
+    data: str
+    """The file's bytes in base64."""
+
+
 class Message(Event):
     """A message was sent to a thread: its brief, a follow-up, or what was wrong with its result."""
 
@@ -158,6 +166,9 @@ class Message(Event):
     text: str
     key: str | None = None
     """The key of the exchange that this message opens, if it opens one. `ThreadEnded` closes the exchange."""
+    relayed: int = 0
+    """The number of the latest message from the thread's inbox that the text includes."""
+    pictures: list[Picture] = Field(default=[])
 
     def describe(self) -> str:
         return f"{self.sender} → {self.receiver}: {self.text}"
@@ -218,6 +229,12 @@ class Restarted(Event):
 
     def describe(self) -> str:
         return f"goes on with {self.engine}, {self.model}"
+
+
+class PicturesRefused(Event):
+    """The model refused a request that held pictures, so the thread goes on with text alone."""
+
+    detail = True
 
 
 class Degraded(Event):
@@ -286,6 +303,7 @@ class ToolResult(Event):
     name: str
     output: str
     failed: bool = False
+    pictures: list[Picture] = Field(default=[])
 
     def describe(self) -> str:
         return f"{self.name} {'failed' if self.failed else 'returned'}: {self.output}"

@@ -54,7 +54,10 @@ class Summary:
     """Whether the work (or a work of the batch) had to be proven and is not verified, which gives exit status 4."""
     criteria: list[dict[str, Any]] = field(default_factory=list)
 
-    # The fields of a work that came from an issue.
+    squashed_as: str | None = None
+    """The user's commit that `merge --squash` made of the work, unless more has landed since."""
+
+    # The fields of a work that goes to a forge.
     issue: str | None = None
     pull: str | None = None
     outcome: str = ""

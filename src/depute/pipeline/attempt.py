@@ -84,7 +84,7 @@ class Attempt:
             try:
                 await work.run.hand_out(Part(self.task.id, self.number))
             finally:
-                work.progress.catch_up(work.journal, work.id)
+                work.catch_up()
 
     async def record(self, kind: type[events.AttemptEvent], **fields: Any) -> None:
         await self.work.record(kind(task=self.task.id, attempt=self.number, **fields))

@@ -1,7 +1,7 @@
 """Briefs: the first message to each role, which describes its job. What is fixed for a run is in the role's prompt."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from depute.journal.records import Gate
 from depute.pipeline import instructions
@@ -38,6 +38,11 @@ def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:
 def for_revision(work: Work, role: str, ask: Ask, **values: object) -> str:
     in_force = [gate for gate in _decisions(work, work.progress.tasks) if gate.decision not in ask.overturned]
     return render(f"briefs/revising_{role}", work=work, ask=ask, decisions=in_force, **values)
+
+
+def for_comments(work: Work, comments: Sequence[object], whole: Snapshot, diff: str) -> str:
+    decisions = _decisions(work, work.progress.tasks)
+    return render("briefs/comments", work=work, comments=comments, whole=whole, diff=diff, decisions=decisions)
 
 
 def for_builder(attempt: Attempt) -> str:

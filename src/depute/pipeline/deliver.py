@@ -1,6 +1,8 @@
-"""Carries out a work that comes from an issue: connects to the forge, runs the router, and keeps the issue updated."""
+"""Carries out a work that goes to a forge: connects, runs the router, and keeps the issue and pull request updated."""
 
 import asyncio
+import time
+from collections.abc import Collection
 from contextlib import AsyncExitStack
 
 from depute.errors import Cancelled, DeputeError, Parked, Paused
@@ -14,20 +16,20 @@ from depute.pipeline.router import carry_out
 from depute.pipeline.state.request import Request
 from depute.pipeline.work import ClaimFiles, Work, claim_at_once
 from depute.runtime.ending import Ending
-from depute.runtime.run import Run
+from depute.runtime.run import OptionsChanged, Run
 
 
 async def deliver(
     run: Run, request: Request, forge: Forge | None = None, claim_files: ClaimFiles = claim_at_once
 ) -> Ending:
     """Carry out the work, and keep its issue up to date however it stops. A batch passes its own `forge`."""
-    assert request.issue
+    assert request.destination
     async with AsyncExitStack() as stack:
         if forge is None:
             forge = await stack.enter_async_context(
                 connect(run.location.root, run.settings.forge, fence=run.assert_lease)
             )
-        work = Work(run, request, Remote(forge, run.location, request.issue.branch), claim_files)
+        work = Work(run, request, Remote(forge, run.location, request.destination.branch), claim_files)
         updater = ForgeUpdater(work)
         await updater.listen()
         # The work is new, so show at once that the issue has been taken.
@@ -35,8 +37,11 @@ async def deliver(
             await updater.update("running")
         try:
             ending = await _carry_out_with_updates(work, updater)
-        except Parked:
+        except Parked as parked:
             await updater.update("waiting")
+            if request.destination.watch:
+                await _until_one_is_answered(work, updater, parked.gates)
+                raise OptionsChanged from None
             raise
         except (LeaseLost, JournalError):  # The next driver of this work will update the issue.
             raise
@@ -45,6 +50,15 @@ async def deliver(
             raise
         await updater.update(ending.state, ending.reason)
         return ending
+
+
+async def _until_one_is_answered(work: Work, updater: ForgeUpdater, gates: Collection[str]) -> None:
+    listened = time.monotonic()
+    while set(gates) <= {gate.id for gate in work.journal.gates(work.id, "open")}:
+        await asyncio.sleep(0.25)  # An answer may come from a terminal or the dashboard too.
+        if time.monotonic() - listened > work.settings.forge.watch_interval:
+            await updater.update("waiting")
+            listened = time.monotonic()
 
 
 async def _carry_out_with_updates(work: Work, updater: ForgeUpdater) -> Ending:

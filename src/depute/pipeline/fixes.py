@@ -5,6 +5,7 @@ from itertools import groupby
 
 from depute.pipeline.state import events
 from depute.pipeline.state.check_result import SHOWN_OUTPUT, CheckResult
+from depute.pipeline.state.comment import ReadComment
 from depute.pipeline.state.findings import TrackedFinding
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.role_results import Task
@@ -58,6 +59,30 @@ def for_conflict(progress: Progress, conflict: events.BaseConflicts, hint: str) 
     )
     task = _task(progress.new_ids(1)[0], "Merge the base branch", [lead], hint, progress.commands, conflict.paths)
     return events.FixesPlanned(origin="base", tasks=[task], resolves=conflict)
+
+
+def for_comments(progress: Progress, comments: Sequence[ReadComment]) -> events.FixesPlanned:
+    """Tasks that do what reviewers ask on the pull request, one for each file that they comment on."""
+    groups: dict[str, list[ReadComment]] = {}
+    for each in comments:
+        groups.setdefault(each.path, []).append(each)
+    lead = (
+        "A reviewer of the pull request asks for this. Make the change, with a test if it alters behaviour. "
+        "If no change is right, make none, and say why: your result is posted as the reply."
+    )
+    tasks: list[Task] = []
+    given: dict[str, str] = {}
+    for name, (path, group) in zip(progress.new_ids(len(groups)), groups.items(), strict=True):
+        title = f"Address the review of {path}" if path else "Address the review"
+        tasks.append(_task(name, title, [lead, *map(_quoted, group)], "", files=[path] if path else []))
+        given |= {each.key: name for each in group}
+    return events.FixesPlanned(origin="comments", tasks=tasks, comments=given)
+
+
+def _quoted(comment: ReadComment) -> str:
+    hunk = f", at the end of these lines:\n{fenced(comment.hunk)}\nThe comment" if comment.hunk else ""
+    meaning = f"\nWhat to do: {comment.words}" if comment.words else ""
+    return f"{comment.author}, on {comment.place or 'the whole change'}{hunk}:\n{fenced(comment.body)}{meaning}"
 
 
 def _described(tracked: TrackedFinding) -> str:

@@ -3,16 +3,21 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 from depute.config import FILE_NAME, Settings
 from depute.detection import editable
 from depute.errors import UsageError
 from depute.pipeline.documents.paths import works_folder
 from depute.pipeline.state import request
+from depute.pipeline.state.request import WorkOptions
 from depute.pipeline.state.role_results import LONGEST_COMMAND
-from depute.text import count, one_line
+from depute.text import count, listed, one_line
+from depute.workspace import lfs, untracked
+from depute.workspace.branches.bases import Base
 from depute.workspace.git import Git, require_version
 from depute.workspace.location import Location
+from depute.workspace.worktrees import ignored_files
 
 NO_CHECKS = (
     f"No checks were found, so nothing could show that a work is right. Add one to {FILE_NAME}, as in "
@@ -61,8 +66,7 @@ async def check_project(location: Location, settings: Settings) -> None:
         if "\N{NO-BREAK SPACE}" in re.sub(r"'[^']*'|\"[^\"]*\"", "", command):
             raise UsageError(f"`{command}` in {FILE_NAME} has a no-break space, as pasted text may. Type it again.")
     git = Git(location.root)
-    uses_lfs = await git.succeeds("grep", "-qE", "^[^#]*filter=lfs", "--", ":(glob)**/.gitattributes")
-    if uses_lfs and not await git.succeeds("lfs", "version"):
+    if await lfs.is_used(git) and not await git.succeeds("lfs", "version"):
         raise UsageError(
             "This repository uses Git LFS, and git-lfs is not installed, so worktrees would lack its files. "
             "Install git-lfs, and run `git lfs install`."
@@ -75,11 +79,41 @@ async def check_project(location: Location, settings: Settings) -> None:
         )
 
 
-async def warnings(location: Location, settings: Settings) -> list[str]:
-    found = []
-    changes = await Git(location.root).paths("status", "--porcelain", "--no-renames")
-    if unseen := [change for change in changes if change[3:] != FILE_NAME and not change[3:].startswith(".depute/")]:
-        found.append(f"The work starts from HEAD, and does not see your {count(len(unseen), 'uncommitted change')}.")
+async def warnings(location: Location, settings: Settings, base: Base | None = None) -> list[str]:
+    found, git = [], Git(location.root)
+    if base and base.untracked:
+        found.append(
+            f"The work's first commit holds your uncommitted changes, and the new {listed(base.untracked, 10)}."
+        )
+    elif base is None or base.commit == await git.resolve("HEAD"):
+        changes = await git.paths("status", "--porcelain", "--no-renames")
+        if unseen := [each for each in changes if each[3:] != FILE_NAME and not each[3:].startswith(".depute/")]:
+            found.append(
+                f"The work starts from HEAD, and does not see your {count(len(unseen), 'uncommitted change')}. "
+                "--uncommitted starts from those."
+            )
     if not settings.checks:
         found.append(ONLY_OWN_COMMANDS)
     return found
+
+
+async def on_unseen_files(location: Location, settings: Settings, options: WorkOptions, base: str) -> list[str]:
+    """A warning if the request names files of this machine that no worktree will have."""
+    quoted = re.findall(r"[`\"']([^`\"'\n]{1,300})[`\"']", options.text)
+    words = [word.rstrip(".,:;!?") for word in re.findall(r"[^\s`\"'()<>\[\]]{1,300}", options.text)]
+    names = [name.removeprefix("@") for name in dict.fromkeys([*quoted, *words]) if re.search(r"\w\.\w|/", name)]
+    root, attached, unseen = location.root.resolve(), {each.name for each in options.attachments}, []
+    for name in names[:500]:
+        places = (
+            Path(os.path.normpath(folder / re.sub(r"^~(?=/)", lambda _: str(Path.home()), name)))
+            for folder in (Path.cwd(), root)
+        )
+        path = next(filter(os.path.isfile, places), None)
+        if path is None or path.name in attached or os.access(path, os.X_OK):  # A program is run, not read.
+            continue
+        inside = str(path.relative_to(root)) if path.is_relative_to(root) else None
+        is_committed = inside and await Git(root).succeeds("cat-file", "-e", f"{base}:{inside}")
+        if not (is_committed or (inside and ignored_files.is_within(inside, untracked.named(root, settings)))):
+            unseen.append(name)
+    advice = "Commit what belongs to the project, and give anything else with --attach."
+    return [f"The request names {listed(unseen, 5)}, which no agent can see. {advice}"] if unseen else []

@@ -11,6 +11,7 @@ from depute.journal.summary import Summary
 from depute.pipeline import baseline, summary
 from depute.pipeline.documents.paths import folder_of
 from depute.pipeline.phases import (
+    answer,
     build,
     ci,
     close,
@@ -24,6 +25,7 @@ from depute.pipeline.phases import (
     remediate,
     review,
     specify,
+    watch,
 )
 from depute.pipeline.revisions import apply
 from depute.pipeline.state import events
@@ -42,13 +44,15 @@ PHASES: dict[PhaseName, Callable[[Work], Awaitable[Outcome]]] = {
     "conclude": final_checks.conclude,
     "publish": publish.publish,
     "review": review.review,
+    "answer": answer.answer,
     "ci": ci.ci,
+    "watch": watch.watch,
     "remediate": remediate.remediate,
     "merge": merge.merge,
     "close": close.close,
 }
 
-_KEEP_MERGE_LOCK: set[PhaseName] = {"merge", "conclude", "publish", "review", "ci"}
+_KEEP_MERGE_LOCK: set[PhaseName] = {"merge", "conclude", "publish", "review", "answer", "ci"}
 """The phases that a work repeats after merging in its base. Without the lock, works would keep outdating each other."""
 
 
@@ -83,14 +87,17 @@ def _record_places(work: Work, change: Change) -> None:
 
 
 async def _revise_and_route(work: Work) -> Ending:
-    """Apply a pending revision, and follow the phases. Each revision has its own scope, so its phases run anew."""
+    """Apply a pending revision, and follow the phases. Each revision and follow-up has a scope, and so runs anew."""
     if (ask := work.progress.revisions.pending) and (ending := await apply.revise(work, ask)):
         return ending
-    with Scope.fixed("route", work.revision).entered():
+    follow_ups = work.progress.delivery.follow_ups
+    with Scope.fixed("route", work.revision, *([follow_ups] if follow_ups else [])).entered():
         return await _route(work, _first_phase(work))
 
 
 def _first_phase(work: Work) -> PhaseName:
+    if work.progress.delivery.follow_ups:
+        return "build"
     if not (revised := work.progress.revisions.approved):
         return "prepare"
     return "build" if revised[-1][1].plan else "plan"

@@ -73,7 +73,9 @@ async def _on_the_branch(work: Work) -> list[str]:
     lines = await work.branch.git("rev-list", "--parents", f"{work.base}..{await work.branch.tip()}")
     found = {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
     landed = work.progress.landed
-    updates = {commit for commit, parents in found.items() if work.request.issue and len(parents) > 1}
+    has_updates = work.request.destination or work.progress.delivery.has_synced
+    updates = {commit for commit, parents in found.items() if has_updates and len(parents) > 1}
+    updates |= {work.request.base} if work.request.is_on_uncommitted else set()
     lost = [name for name in landed if name not in found and not await work.branch.holds(name)]
     notes = [f"{landed[name]}'s commit {name[:8]} is no longer on the branch." for name in lost]
     if others := found.keys() - landed.keys() - updates:
@@ -95,6 +97,8 @@ def _on_criteria(progress: Progress) -> Iterator[str]:
 
 def _on_tasks(progress: Progress) -> Iterator[str]:
     for name, each in progress.tasks.items():
+        if each.origin == "comments" and (each.skipped or each.state == "failed"):
+            yield f"{name} did not land, so a change that a reviewer asked for is not made."
         if each.skipped and each.commits:
             yield f"{name} was skipped, so its code from before the revision is still on the branch."
         if each.state == "done" and each.attempts and (left_out := each.attempts[-1].left_out).needed:

@@ -16,7 +16,7 @@ from depute.pipeline.deliver import deliver
 from depute.pipeline.documents.paths import works_folder
 from depute.pipeline.documents.writer import Documents
 from depute.pipeline.router import carry_out
-from depute.pipeline.state import request
+from depute.pipeline.state import attachments, request
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request, WorkOptions
 from depute.pipeline.stored_work import request_of
@@ -31,6 +31,8 @@ from depute.runtime.startup.pinned import RunConfig
 from depute.runtime.startup.resources import RunResources
 from depute.text import one_line
 from depute.workspace import trusted_settings
+from depute.workspace.branches import bases
+from depute.workspace.branches.bases import Base
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location
 
@@ -40,7 +42,7 @@ async def start_work(
     options: WorkOptions,
     budget: float | None = None,
     *,
-    base: str | None = None,
+    base: Base | None = None,
     config: RunConfig | None = None,
     host: Host = LOCAL,
 ) -> Driver:
@@ -49,22 +51,32 @@ async def start_work(
     Raises `UsageError`, with nothing created, if the work could not be carried out.
     """
     preflight.check_request(options.text, options.verify)
-    head = await preflight.check_repository(location)
+    await preflight.check_repository(location)
     resources = await checked_resources(location, options, config, host)
-    options = _without_secrets(options)
-    warnings = [] if options.new or base else await preflight.warnings(location, resources.config.settings)
-    branch = await Git(location.root)("branch", "--show-current")
-    base = base or head
-    subjects = await _recent_subjects(Git(location.root), base)
+    options, settings, git = _without_secrets(options), resources.config.settings, Git(location.root)
+    base = base or await bases.named(git, "HEAD")
+    warnings = [] if options.new or options.issue else await preflight.warnings(location, settings, base)
+    warnings += [] if options.issue else await preflight.on_unseen_files(location, settings, options, base.commit)
     asked = Request(
-        **dict(options), base=base, root=location.root, started_on=branch, subjects=subjects, warnings=warnings
+        **dict(options),
+        base=base.commit,
+        root=location.root,
+        started_on=base.branch,
+        is_on_uncommitted=base.is_uncommitted,
+        attached=[each.name for each in options.attachments],
+        subjects=await _recent_subjects(git, f"{base.commit}~" if base.is_uncommitted else base.commit),
+        warnings=warnings,
     )
+    pins = {request.PIN: asked.model_dump(mode="json"), review_domains.PIN: _domains(location)}
+    if options.attachments:
+        pins[attachments.PIN] = {"files": [each.model_dump(mode="json") for each in options.attachments]}
+
     issue = options.issue
     journal, run = await new_run.create(
         resources,
         "work",
         issue.title if issue else options.text,
-        {request.PIN: asked.model_dump(mode="json"), review_domains.PIN: _domains(location)},
+        pins,
         budget,
         commits=[asked.base, issue.head] if issue and issue.is_pull else [asked.base],
         used_ids=[folder.name for folder in works_folder(location.root).glob("*")],
@@ -152,7 +164,7 @@ def _domains(location: Location) -> Json:
 
 def _driver(journal: Journal, run: str, asked: Request, resources: RunResources) -> Driver:
     async def procedure(live: Run) -> Ending:
-        return await (deliver(live, asked) if asked.issue else carry_out(Work(live, asked)))
+        return await (deliver(live, asked) if asked.destination else carry_out(Work(live, asked)))
 
     async def do_part(live: Run, part: Part) -> None:
         work = Work(live, asked)

@@ -22,7 +22,7 @@ async def write(work: Work) -> None:
 
     def store(change: Change) -> None:
         change.update(Summary, verified=verified, in_doubt=is_in_doubt, criteria=_criteria(progress), notes=notes)
-        if work.request.issue:
+        if work.request.destination:
             change.update(
                 Summary,
                 outcome=delivery.outcome,

@@ -3,21 +3,26 @@
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
 
 from depute.config import Settings
 from depute.forges.remote import Remote
+from depute.journal.changes import Change
 from depute.journal.events import Event
 from depute.journal.scope import Scope
 from depute.pipeline import new_project, review_domains
 from depute.pipeline.checks.checker import Checker
+from depute.pipeline.documents.templating import render
 from depute.pipeline.review_domains import Domain
-from depute.pipeline.state import events
+from depute.pipeline.state import attachments, events
+from depute.pipeline.state.attachments import Attachment
 from depute.pipeline.state.progress import Progress
-from depute.pipeline.state.request import Request, Source
+from depute.pipeline.state.request import Destination, Request, Source
 from depute.pipeline.state.role_results import Requirement
 from depute.runtime import toolset
 from depute.runtime.run import OptionsChanged, Run, RunOptions
@@ -37,15 +42,16 @@ async def claim_at_once(_: Collection[str]) -> None:
 
 
 def lineage_of(run: str, request: Request, progress: Progress) -> Lineage:
-    branches = [f"depute/{run}", *([request.issue.branch] if request.issue else [])]
-    return Lineage(run, progress.delivery.base or request.base, progress.landed, branches)
+    branches = [f"depute/{run}", *([request.destination.branch] if request.destination else [])]
+    own = [*progress.landed, request.base] if request.is_on_uncommitted else progress.landed
+    return Lineage(run, progress.delivery.base or request.base, own, branches)
 
 
 def options_of(settings: Settings, request: Request, progress: Progress) -> RunOptions:
     """A work's options as they now stand. A new project's plan brings its checks, and a revision its own `--auto`."""
     if request.new and progress.plan:
         settings = new_project.with_plan_checks(settings, progress.plan)
-    auto = progress.revisions.auto
+    auto = progress.revisions.auto if progress.delivery.auto is None else progress.delivery.auto
     return RunOptions(settings, request.auto if auto is None else auto)
 
 
@@ -100,12 +106,17 @@ class Work:
 
     @property
     def issue(self) -> Source:
-        assert self.request.issue, "only a work from an issue reaches the forge's phases"
+        assert self.request.issue, "only a work from an issue reaches the issue's phases"
         return self.request.issue
 
     @property
+    def destination(self) -> Destination:
+        assert self.request.destination, "only a work for a pull request reaches the forge's phases"
+        return self.request.destination
+
+    @property
     def remote(self) -> Remote:
-        assert self._remote, "only a work from an issue reaches the forge's phases"
+        assert self._remote, "only a work for a pull request reaches the forge's phases"
         return self._remote
 
     @property
@@ -130,7 +141,16 @@ class Work:
 
     async def record(self, event: Event, name: str = "") -> None:
         """Add an event and fold it into `progress`, unless this is a replay. `name` tells like events apart."""
-        await self.once(f"{event.type} {name}".strip(), lambda change: self.progress.record(change, event))
+
+        def add(change: Change) -> None:
+            self.catch_up()  # The events are then folded in the journal's order, as a replay will fold them.
+            self.progress.record(change, event)
+
+        await self.once(f"{event.type} {name}".strip(), add)
+
+    def catch_up(self) -> None:
+        """Take in what other processes have recorded: a person's message or retry, or a worker's attempt."""
+        self.progress.catch_up(self.journal, self.id)
 
     @asynccontextmanager
     async def stage(
@@ -149,8 +169,31 @@ class Work:
 
     async def run_thread(self, spec: ThreadSpec, brief: str, *, in_new_folder: bool = False) -> object:
         """Give a brief to the thread of the current scope, and return its answer."""
+        spec = replace(spec, inbox=partial(self._messages_for, spec.agent, spec.task))
+        if self.request.attached:
+            spec, brief = self._with_attachments(spec, brief)
         said = await toolset.spawner(self.run).send(Scope.current(), spec, "brief", brief, in_new_folder=in_new_folder)
         return said.answer
+
+    def _messages_for(self, role: str, task: str | None) -> dict[int, str]:
+        self.catch_up()
+        return {
+            number: render("briefs/message", message=sent, role=role, task=task, is_outdated=revision < self.revision)
+            for number, (revision, sent) in enumerate(self.progress.messages, 1)
+            if task is None or sent.task in (None, task)
+        }
+
+    def _with_attachments(self, spec: ThreadSpec, brief: str) -> tuple[ThreadSpec, str]:
+        """Show the attachments to a role that reads the request first, and tell any other where they are."""
+        first = (
+            ("investigator", "builder", "verifier") if self.request.has_no_planner else ("investigator", "specifier")
+        )
+        assert spec.shell.outputs
+        pinned = [Attachment(**each) for each in self.journal.pin(self.id, attachments.PIN)["files"]]
+        files = [(each, spec.shell.outputs.keep(each.content, Path(each.name).suffix[:12])) for each in pinned]
+        shown = tuple(each.picture for each in pinned if each.picture and spec.agent in first)
+        listing = render("briefs/attachments", files=files, is_first=spec.agent in first)
+        return replace(spec, pictures=shown), f"{brief}\n{listing}"
 
     async def _run_role(
         self, role: str, brief: str, expected: Expected[T], commit: str, task: str | None, label: str

@@ -74,9 +74,13 @@ class ParkableTaskGroup:
                 await asyncio.sleep(POLL_SECONDS)
             self._returning.pop(0)
 
-    async def join(self) -> None:
-        """Run all the branches. Raises `Parked` when every branch that is left is parked."""
+    async def join(self, add_more: Callable[[], None] = lambda: None) -> None:
+        """Run all the branches. Raises `Parked` when every branch that is left is parked.
+
+        `add_more` may add branches. It is called whenever one ends, and under a limit also now and then.
+        """
         try:
+            add_more()
             while self._start_ready():
                 timeout = POLL_SECONDS if self._parked or self._limit else None
                 finished, _ = await asyncio.wait(self._running, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
@@ -86,6 +90,7 @@ class ParkableTaskGroup:
                     self._aside.discard(branch)
                     if branch.gates:
                         self._parked.append(branch)
+                add_more()
         finally:
             await stop(*self._running)
         if self._parked:

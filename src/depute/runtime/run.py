@@ -56,6 +56,7 @@ class Run(Steps):
         self.location = resources.location
         self.engines = resources.engines
         self.host = resources.host
+        self.is_in_batch = parent is not None
         self.place = place or run
         """The name under which its worktrees and processes are filed: the run's id, unless this is a `Part`."""
         limits = self.settings.limits

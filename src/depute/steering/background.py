@@ -77,7 +77,7 @@ class BackgroundRuns:
         target.require_idle()
         if not dispatch.can_drive(target):
             raise UsageError(f"{target.id} lives in a program of yours. Run that again to carry it on.")
-        return self._carry_on(target, None if dispatch.is_over(target) else dispatch.driver(target))
+        return self._carry_on(target, actions.resume(target))
 
     def cancel(self, run: str) -> RunRef:
         target = self.target(run)

@@ -10,8 +10,10 @@ from depute import text
 from depute.atomic_write import save
 from depute.journal.records import Json
 from depute.masking import mask
+from depute.tools import pictures
 from depute.tools.folder import OUTPUT_CHARACTERS, FolderTool
-from depute.tools.tool import ArgumentsT, ToolError
+from depute.tools.pictures import Illustrated
+from depute.tools.tool import ArgumentsT, Output, ToolError
 from depute.workspace.sandbox.path_rules import Bounds
 
 LARGEST_FILE = 20_000_000
@@ -26,11 +28,15 @@ class ReadArguments(BaseModel):
 
 class Read(FolderTool[ReadArguments]):
     name = "Read"
-    description = "Read a text file. Each line comes after its number and a tab."
+    description = "Read a text file or a picture. Each line comes after its number and a tab."
     arguments = ReadArguments
 
-    async def run(self, args: ReadArguments) -> str:
+    async def run(self, args: ReadArguments) -> Output:
         data = _load(self.inside(args.file_path))
+        if picture := pictures.of(data):
+            return Illustrated(f"{args.file_path} is this picture.", [picture])
+        if pictures.media_type(data):
+            raise ToolError(f"{args.file_path} is a picture of over {pictures.LARGEST:,} bytes. Read a smaller copy.")
         if b"\0" in data[:8000]:
             raise ToolError(f"{args.file_path} is a binary file of {len(data):,} bytes.")
         # Mask before cutting lines, since half a secret would not be recognised.
@@ -113,7 +119,7 @@ class Edit(_Replacing[EditArguments]):
         except (OSError, ToolError):
             return None  # The call will fail, and change nothing.
 
-    async def recover(self, arguments: Json, before: str) -> str:
+    async def recover(self, arguments: Json, before: str) -> Output:
         if self.before(arguments) in (before, None):
             return await self.call(arguments)
         return f"Edited {arguments['file_path']}."

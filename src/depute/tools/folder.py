@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from depute.journal.records import Json
-from depute.tools.tool import ArgumentsT, ToolError, TypedTool
+from depute.tools.tool import ArgumentsT, Output, ToolError, TypedTool
 from depute.workspace.sandbox.path_rules import Bounds
 
 OUTPUT_CHARACTERS = 50_000
@@ -20,7 +20,7 @@ class FolderTool(TypedTool[ArgumentsT]):
         self.bounds = bounds
         self._also = also
 
-    async def call(self, arguments: Json) -> str:
+    async def call(self, arguments: Json) -> Output:
         try:
             return await super().call(arguments)
         except OSError as error:

@@ -1,20 +1,25 @@
 """The tools of MCP servers. A server is started when a thread first needs it, and serves the whole run."""
 
 import asyncio
+import base64
+import binascii
 import json
 import tempfile
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from depute.agents.definition import McpServer, tool_name
 from depute.concurrency import stop
 from depute.errors import UsageError
+from depute.journal.events import Picture
 from depute.journal.records import Json
 from depute.masking import mask
 from depute.text import one_line
-from depute.tools.tool import Tool, ToolError
+from depute.tools import pictures
+from depute.tools.pictures import Illustrated
+from depute.tools.tool import Output, Tool, ToolError
 from depute.variables import expand
 
 if TYPE_CHECKING:
@@ -110,7 +115,7 @@ class _McpTool(Tool):
         self._connection = connection
         self._own_name = tool.name
 
-    async def call(self, arguments: Json) -> str:
+    async def call(self, arguments: Json) -> Output:
         from mcp import ConnectionClosedError
 
         try:
@@ -119,14 +124,25 @@ class _McpTool(Tool):
             if isinstance(error, ConnectionClosedError):
                 await self._connection.close()  # The next call starts it again.
             raise ToolError(f"The MCP server failed: {_root_of(error)}") from None
-        parts = [part.text if part.type == "text" else f"[{part.type}, not shown]" for part in result.content]
-        output = "\n".join(parts) or json.dumps(result.structured_content)
+        parts = [_shown(part) for part in result.content]
+        output = "\n".join(part if isinstance(part, str) else "[picture]" for part in parts)
+        output = output or json.dumps(result.structured_content)
         if result.is_error:
             raise ToolError(output)
-        return output
+        shown = [part for part in parts if isinstance(part, Picture)]
+        return Illustrated(output, shown) if shown else output
 
     def before(self, arguments: Json) -> str:
         return ""
+
+
+def _shown(part: "mcp.types.ContentBlock") -> str | Picture:
+    if part.type == "text":
+        return part.text
+    with suppress(binascii.Error):
+        if part.type == "image" and (picture := pictures.of(base64.b64decode(part.data))):
+            return picture
+    return f"[{part.type}, not shown]"
 
 
 async def _list_tools(client: "mcp.Client") -> list["mcp.Tool"]:

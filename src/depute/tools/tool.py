@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from depute.journal.records import Json
+from depute.tools.pictures import Illustrated
 
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
 
@@ -21,6 +22,9 @@ def offered_name(name: str, longest: int = LONGEST_NAME) -> str:
     if len(name) <= longest:
         return name
     return f"{name[: longest - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+Output = str | Illustrated
 
 
 class ToolError(Exception):
@@ -37,13 +41,13 @@ class Tool(ABC):
     """Whether the tool waits for other threads. Such calls run in parallel, and hold no thread slot."""
 
     @abstractmethod
-    async def call(self, arguments: Json) -> str: ...
+    async def call(self, arguments: Json) -> Output: ...
 
     def before(self, arguments: Json) -> str | None:
         """A note to store before the call, for `recover` after a crash. None if the call can simply be run again."""
         return None
 
-    async def recover(self, arguments: Json, before: str) -> str:
+    async def recover(self, arguments: Json, before: str) -> Output:
         """The result of a call that was started before a crash and has no recorded result."""
         raise ToolError("This call was interrupted and may have partly run. Look at what it did before you repeat it.")
 
@@ -57,9 +61,9 @@ class TypedTool(Tool, Generic[ArgumentsT]):
         self.schema = schema_of(self.arguments)
 
     @abstractmethod
-    async def run(self, args: ArgumentsT) -> str: ...
+    async def run(self, args: ArgumentsT) -> Output: ...
 
-    async def call(self, arguments: Json) -> str:
+    async def call(self, arguments: Json) -> Output:
         return await self.run(self.parse(arguments))
 
     def parse(self, arguments: Json) -> ArgumentsT:

@@ -18,7 +18,7 @@ EFFECTS = {
     "workspace.env": "sets variables for commands, and can pass on yours",
     "workspace.readable": "lets sandboxed commands read these paths",
     "workspace.writable": "lets sandboxed commands write these paths",
-    "forge": "says where your forge token is sent",
+    "forge": "says where your forge token is sent, and whose reviews are acted on",
     "cluster": "is sent your runs and the variables that it names, and can give a worker commands",
 }
 """The settings that need consent, and what each does. A table is agreed to whole, but for its harmless keys."""
@@ -27,7 +27,7 @@ HARMLESS = {
     *("engine", "model", "roles", "checks", "limits", "review", "prices", "commits"),
     *("workspace.setup", "workspace.network", "providers.*.context_window", "providers.*.timeout", "engines.*.silence"),
     *(f"forge.{key}" for key in ("ci_wait", "require_ci", "watch_interval", "outage_wait", "write_interval")),
-    "cluster.heartbeat",
+    *("forge.ignore_checks", "cluster.heartbeat"),
     # These two need consent for each path that leads out of the repository.
     *("references", "workspace.copy"),
 }

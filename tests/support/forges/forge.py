@@ -82,6 +82,10 @@ class Account:
     def comment(self, number, body):
         return self.call("POST", f"issues/{number}/comments", {"body": body})["id"]
 
+    def review(self, number, event, body="", *lines):
+        """`event` is APPROVE, REQUEST_CHANGES, COMMENT, or None for a draft. A line is a path, a number and a text."""
+        return self.call("POST", f"pulls/{number}/reviews", self.hosted.review_request(event, body, lines))["id"]
+
     def label(self, number, *names):
         for name in set(names) - {label["name"] for label in self.hosted.read("labels")}:
             self.call("POST", "labels", {"name": name, "color": "cccccc"})
@@ -116,7 +120,7 @@ class Account:
 class Hosted:
     """The main branch of `local`, published as its `origin`. The maintainer owns it, and depute may write.
 
-    A subclass supplies `kind`, `page_parameter`, `page_size`, `create`, `require`, `report` and `sub_issues`.
+    A subclass supplies `kind`, `page_parameter`, `page_size`, and the methods in which the forges differ.
     """
 
     def __init__(self, server, local):

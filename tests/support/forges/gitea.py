@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx2
 
-from support.forges.forge import ACCOUNTS, INSTALLED, Hosted
+from support.forges.forge import ACCOUNTS, INSTALLED, Hosted, Post
 from support.project import wait_for
 
 NOBODY = 65534
@@ -24,6 +24,7 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
+LFS_START_SERVER = true
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
@@ -122,10 +123,26 @@ class OnGitea(Hosted):
         self.maintainer.call("PUT", "collaborators/depute", {"permission": "write"})
         self.maintainer.call("PUT", "collaborators/outsider", {"permission": "read"})
 
-    def require(self, name):
-        """Let nothing be merged into main without this status."""
-        rule = {"rule_name": "main", "enable_push": True, "enable_status_check": True, "status_check_contexts": [name]}
-        self.maintainer.call("POST", "branch_protections", rule)
+    def require(self, *names, approvals=0):
+        """Let nothing be merged into main without these statuses and approvals."""
+        rule = {"rule_name": "main", "enable_push": True, "required_approvals": approvals}
+        checks = {"enable_status_check": bool(names), "status_check_contexts": names}
+        self.maintainer.call("POST", "branch_protections", rule | checks)
+
+    def review_request(self, event, body, lines):
+        comments = [{"path": path, "new_position": line, "body": text} for path, line, text in lines]
+        return {"event": {"APPROVE": "APPROVED", None: "PENDING"}.get(event, event), "body": body, "comments": comments}
+
+    def line_comments(self, number):
+        paths = [f"pulls/{number}/reviews/{each['id']}/comments" for each in self.read(f"pulls/{number}/reviews")]
+        return [Post.of(each) for path in paths for each in self.maintainer.call("GET", path)]
+
+    def attach(self, number, content):
+        path, headers = (
+            f"/repos/{self.repository}/issues/{number}/assets",
+            {"Authorization": f"Bearer {self.maintainer.token}"},
+        )
+        self.http.post(path, files={"attachment": ("it.png", content)}, headers=headers).raise_for_status()
 
     def report(self, commit, state, name="ci", log=""):
         """Only Gitea's own runners can store a log, so its end goes in the description."""

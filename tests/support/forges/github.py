@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from support.forges import openapi
-from support.forges.forge import ACCOUNTS, Hosted
+from support.forges import github_graphql, openapi
+from support.forges.forge import ACCOUNTS, Hosted, Post
 from support.forges.github_repository import ROLES, Refusal, Repository
 
 API = "/api/v3"
@@ -71,6 +71,9 @@ class GitHubServer:
         self.folder = folder
         self.tokens = {name: f"ghp_{secrets.token_hex(18)}" for name in ACCOUNTS}
         self.repositories = {}
+        self.apps = set()
+        """The accounts whose tokens are those of an App."""
+        self.uploads = {}
         self.faults = []
         self.requests = []
         """The operation of each request from depute's account."""
@@ -95,14 +98,18 @@ class GitHubServer:
     def answer_from_storage(self, method, target, headers, body):
         self.storage_requests.append(headers)
         log = self.stored.get(target)
-        return (404, {}, b"") if log is None else (200, {}, log.encode())
+        return (404, {}, b"") if log is None else (200, {}, log if isinstance(log, bytes) else log.encode())
 
     def answer(self, method, target, headers, body):
         url, me = urlsplit(target), self.identify(headers)
-        if not url.path.startswith(API):
+        if url.path in self.uploads:
+            return (302, {"Location": self.store(self.uploads[url.path])}, b"") if me else (404, {}, b"")
+        if not url.path.startswith("/api/"):
             return self.answer_git(method, url, headers, body, me)
         try:
             with self.lock:
+                if url.path == "/api/graphql":
+                    return 200, {}, json.dumps(github_graphql.answer(self, me, **json.loads(body))).encode()
                 return self.answer_api(method, url, json.loads(body) if body else None, me)
         except Exception as error:
             self.mismatches.append(str(error) if isinstance(error, openapi.Mismatch) else traceback.format_exc())
@@ -154,6 +161,8 @@ class GitHubServer:
         if me is None:
             raise Refusal(401, "Bad credentials")
         if operation.id == "users/get-authenticated":
+            if me in self.apps:
+                raise Refusal(403, "Resource not accessible by integration")
             return {"login": me}
         repository = self.repositories.get(f"{arguments.pop('owner')}/{arguments.pop('repo')}")
         if repository is None:
@@ -199,9 +208,21 @@ class OnGitHub(Hosted):
     def create(self):
         self.state = self.server.repositories[self.repository] = Repository(self.server, self.name)
 
-    def require(self, name):
-        """Let nothing be merged into main without this status."""
-        self.state.required.add(name)
+    def require(self, *names, approvals=0):
+        """Let nothing be merged into main without these statuses and approvals."""
+        self.state.required.update(names)
+        self.state.approvals = approvals
+
+    def review_request(self, event, body, lines):
+        comments = [{"path": path, "line": line, "body": text} for path, line, text in lines]
+        return {"body": body, "comments": comments} | ({"event": event} if event else {})
+
+    def line_comments(self, number):
+        return [Post.of(each) for each in self.read(f"pulls/{number}/comments")]
+
+    def attach(self, number, content):
+        self.server.uploads[path := f"/user-attachments/assets/{secrets.token_hex(8)}"] = content
+        self.state.issues[number]["body"] += f"\n![It]({self.server.url}{path})"
 
     def report(self, commit, state, name="ci", log=""):
         """As a job of GitHub Actions."""

@@ -41,7 +41,13 @@ class Repository:
         self.issues, self.pulls, self.comments, self.labels = {}, {}, {}, {}
         self.children, self.statuses, self.runs, self.logs = {}, {}, {}, {}
         self.suites = []
-        self.required = set()
+        self.required, self.approvals = set(), 0
+        self.reviews, self.line_comments, self.resolved = {}, {}, set()
+        self.rules, self.workflow_runs = [], []
+        self.is_linear = False
+        """A classic protection, which only an administrator can read."""
+        self.queue = None
+        """The numbers of the queued pull requests, where there is a merge queue."""
         self.switches = dict.fromkeys(("allow_merge_commit", "allow_squash_merge", "allow_rebase_merge"), True)
         git(server.folder, "init", "--bare", "--initial-branch=main", self.folder)
 
@@ -51,6 +57,7 @@ class Repository:
     def repos_get(self, me):
         role = ROLES[me]
         permissions = {"admin": role == "admin", "push": role != "read", "pull": True}
+        permissions = dict.fromkeys(permissions, False) if me in self.server.apps else permissions
         return {"id": self.id, "default_branch": "main", "permissions": permissions, **self.switches}
 
     def repos_update(self, me, **switches):
@@ -86,7 +93,9 @@ class Repository:
         return body or None
 
     def issues_get(self, me, issue_number):
-        return _take(self.issues, issue_number) | ({"pull_request": {}} if issue_number in self.pulls else {})
+        pictures = re.findall(r"!\[.*?\]\((.*?)\)", _take(self.issues, issue_number)["body"] or "")
+        html = {"body_html": "".join(f'<img alt="" src="{url}">' for url in pictures)}
+        return self.issues[issue_number] | html | ({"pull_request": {}} if issue_number in self.pulls else {})
 
     def issues_update(self, me, issue_number, **changes):
         _take(self.issues, issue_number).update(changes)
@@ -181,7 +190,7 @@ class Repository:
     def pulls_get(self, me, pull_number):
         pull = self._pull(pull_number)
         clean = self._git("merge-tree", "--write-tree", pull["base"]["ref"], pull["head"]["sha"], check=False)
-        state = "dirty" if not clean else "blocked" if self._unmet(pull) else "clean"
+        state = "dirty" if not clean else "blocked" if self._unmet(pull) or self.queue is not None else "clean"
         return pull | {"merged": "merged_at" in pull, "mergeable": bool(clean), "mergeable_state": state}
 
     def pulls_update(self, me, pull_number, **changes):
@@ -191,8 +200,15 @@ class Repository:
     def _unmet(self, pull):
         head = pull["head"]["sha"]
         met = {name for name, status in self.statuses.get(head, {}).items() if status["state"] == "success"}
-        met |= {name for name, run in self.runs.get(head, {}).items() if run["conclusion"] == "success"}
-        return sorted(self.required - met)
+        met |= {run["name"] for run in self.runs.get(head, {}).values() if run["conclusion"] == "success"}
+        verdicts = {
+            each["user"]["login"]: each["state"]
+            for each in self.reviews.get(pull["number"], [])
+            if each["state"] != "COMMENTED"
+        }
+        approvals = sum(state == "APPROVED" and ROLES[name] != "read" for name, state in verdicts.items())
+        lacks_review = [f"At least {self.approvals} approving review is required."] * (approvals < self.approvals)
+        return [f'Required status check "{name}" is expected.' for name in sorted(self.required - met)] + lacks_review
 
     def pulls_merge(self, me, pull_number, sha=None, merge_method="merge", commit_title="Merge", commit_message=""):
         _need_write(me)
@@ -201,8 +217,11 @@ class Repository:
             raise Refusal(405, "Pull Request is not mergeable")
         if sha not in (None, pull["head"]["sha"]):
             raise Refusal(409, "Head branch was modified. Review and try the merge again.")
-        if unmet := self._unmet(pull):
-            raise Refusal(405, f'Required status check "{unmet[0]}" is expected.')
+        if ROLES[me] != "admin":  # By default, protection does not bind an administrator.
+            unmet = self._unmet(pull) + ["Changes must be made through the merge queue"] * (self.queue is not None)
+            unmet += ["Merge commits are not allowed on this branch."] * (self.is_linear and merge_method == "merge")
+            if unmet:
+                raise Refusal(405, unmet[0])
         if not self.switches["allow_merge_commit" if merge_method == "merge" else f"allow_{merge_method}_merge"]:
             raise Refusal(405, f"{merge_method.title()} merges are not allowed on this repository.")
         base = pull["base"]["ref"]
@@ -215,6 +234,55 @@ class Repository:
         for number in {pull_number, *map(int, closed)} & set(self.issues):
             self.issues[number]["state"] = "closed"
         return {"sha": commit, "merged": True, "message": "Pull Request successfully merged"}
+
+    def repos_get_branch_rules(self, me, branch):
+        return self.rules
+
+    def repos_get_branch_protection(self, me, branch):
+        if ROLES[me] != "admin":
+            raise Refusal(404, "Not Found")
+        return {"required_linear_history": {"enabled": self.is_linear}}
+
+    def pulls_create_review(self, me, pull_number, event=None, body="", comments=()):
+        states = {
+            "APPROVE": "APPROVED",
+            "REQUEST_CHANGES": "CHANGES_REQUESTED",
+            "COMMENT": "COMMENTED",
+            None: "PENDING",
+        }
+        key = next(_ids)
+        url = f"{self.url}/pull/{pull_number}#pullrequestreview-{key}"
+        review = {"id": key, "user": {"login": me}, "state": states[event], "body": body, "html_url": url}
+        self.reviews.setdefault(pull_number, []).append(review)
+        for each in comments:
+            self._comment_on_line(
+                me, pull_number, {"pull_request_review_id": key, "diff_hunk": "@@ -0,0 +1 @@", **each}
+            )
+        return review
+
+    def _comment_on_line(self, me, number, fields):
+        key = next(_ids)
+        own = {"id": key, "user": {"login": me}, "html_url": f"{self.url}/pull/{number}#discussion_r{key}"}
+        self.line_comments.setdefault(number, []).append(fields | own)
+        return fields | own
+
+    def pulls_list_reviews(self, me, pull_number):
+        reviews = self.reviews.get(pull_number, [])
+        return [each for each in reviews if each["state"] != "PENDING" or each["user"]["login"] == me]
+
+    def pulls_list_review_comments(self, me, pull_number):
+        visible = {each["id"] for each in self.pulls_list_reviews(me, pull_number)}
+        return [each for each in self.line_comments.get(pull_number, []) if each["pull_request_review_id"] in visible]
+
+    def pulls_create_reply_for_review_comment(self, me, pull_number, comment_id, body):
+        firsts = {each["id"]: each for each in self.line_comments[pull_number] if "in_reply_to_id" not in each}
+        review = self.pulls_create_review(me, pull_number, "COMMENT")
+        fields = {"in_reply_to_id": comment_id, "body": self._text(body), "pull_request_review_id": review["id"]}
+        return self._comment_on_line(me, pull_number, _take(firsts, comment_id) | fields)
+
+    def actions_list_workflow_runs_for_repo(self, me, head_sha):
+        runs = [run for run in self.workflow_runs if run["head_sha"] == head_sha]
+        return {"total_count": len(runs), "workflow_runs": runs}
 
     def _combine(self, base, head, method, message):
         if method == "rebase":
@@ -236,10 +304,11 @@ class Repository:
         state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
         return {"state": state, "sha": ref, "total_count": len(statuses), "statuses": statuses}
 
-    def checks_create(self, me, head_sha, name, status="queued", conclusion=None, output=None):
+    def checks_create(self, me, head_sha, name, status="queued", conclusion=None, output=None, suite=None):
         run = {"id": next(_ids), "name": name, "head_sha": head_sha, "app": ACTIONS, "output": output or {}}
         run |= {"status": "completed" if conclusion else status, "conclusion": conclusion}
-        self.runs.setdefault(head_sha, {})[name] = run
+        run |= {"check_suite": {"id": suite}} if suite else {}
+        self.runs.setdefault(head_sha, {})[(name, suite) if suite else name] = run  # Each suite has its own latest.
         return run
 
     def checks_list_for_ref(self, me, ref, filter="latest"):

@@ -59,7 +59,7 @@ def padded(value, schema):
     for part in schema.get("allOf", []):
         value = padded(value, part)
     if "oneOf" in schema:
-        return padded(value, next(part for part in schema["oneOf"] if "properties" in part))
+        return padded(value, next((part for part in schema["oneOf"] if "properties" in part), {}))
     properties = schema.get("properties", {})
     blanks = {name: _blank(properties[name]) for name in schema.get("required", []) if name not in value}
     return blanks | {name: padded(part, properties.get(name, {})) for name, part in value.items()}

@@ -7,22 +7,32 @@ from typing import Annotated
 import typer
 
 from depute.cli.foreground import drive
-from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, typed
+from depute.cli.options import AsJson, Attach, Auto, Budget, Merge, NoChecks, Quick, RunId, Watch, typed
 from depute.errors import UsageError
 from depute.forges import connection
 from depute.journal.lease import Busy
 from depute.pipeline import preflight
-from depute.pipeline.issues import intake, start_batch
+from depute.pipeline.issues import follow_ups, intake, start_batch
+from depute.pipeline.state import attachments
 from depute.runtime.driver import Driver
+from depute.steering import actions
+from depute.steering.run_ref import RunRef
 from depute.workspace import trusted_settings
 from depute.workspace.location import locate
 
-Merge = Annotated[bool, typer.Option("--merge", help="Merge the pull request once it is reviewed and green.")]
+
+def pr(run: RunId, merge: Merge = False, watch: Watch = False, auto: Auto = False, as_json: AsJson = False) -> None:
+    """Make a work a pull request, and wait for its CI. Given again, it answers the review."""
+    target = RunRef.named(run)
+    driver = actions.open_pull(target, follow_ups.PullOptions(merge=merge, watch=watch, auto=auto))
+    raise typer.Exit(drive(driver, target.location, as_json))
 
 
 def work_on(
     issue: Annotated[str, typer.Argument(help="An issue's number or URL.", callback=typed)],
     merge: Merge = False,
+    watch: Watch = False,
+    attach: Attach = None,
     remediate: Annotated[
         bool, typer.Option("--remediate", help="ISSUE is a pull request: mend its CI, findings and conflicts.")
     ] = False,
@@ -35,7 +45,8 @@ def work_on(
     """Take an issue to a reviewed, green pull request. Given again, it carries on."""
 
     location = locate(Path.cwd())
-    options = intake.Options(auto=auto, quick=quick, merge=merge, no_checks=no_checks)
+    options = intake.Options(auto=auto, quick=quick, merge=merge, no_checks=no_checks, watch=watch)
+    attached = attachments.read(attach or [])
 
     async def take() -> Driver:
         await preflight.check_repository(location)
@@ -43,7 +54,9 @@ def work_on(
             number = forge.address.number(issue)
             await connection.preflight(forge)
             try:
-                return await intake.take(location, forge, number, options, budget, remediate=remediate)
+                return await intake.take(
+                    location, forge, number, options, budget, remediate=remediate, attached=attached
+                )
             except Busy as busy:
                 raise UsageError(str(busy)) from None
 
@@ -53,7 +66,9 @@ def work_on(
 def orchestrate(
     issues: Annotated[list[str] | None, typer.Argument(metavar="[ISSUE]...", help="Numbers or URLs.")] = None,
     label: Annotated[str | None, typer.Option(help="Take the open issues with this label.", callback=typed)] = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep taking issues as they are labelled.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep taking labelled issues, and answering their reviews.")
+    ] = False,
     merge: Merge = False,
     auto: Auto = False,
     quick: Quick = False,

@@ -8,12 +8,11 @@ from typing import Annotated
 import typer
 
 from depute.cli.foreground import drive
-from depute.cli.options import AsJson, Budget, RunId, typed
+from depute.cli.options import AsJson, Budget, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
 from depute.jobs import map_input, start
 from depute.jobs.spec import AgentJob, FlowJob, JobSpec, MapJob
-from depute.steering.run_ref import RunRef
 from depute.text import count, one_line
 from depute.workspace.location import locate
 
@@ -31,23 +30,6 @@ def run(
     """Give a job to an agent, in the current folder."""
 
     _start(AgentJob(agent=agent, text=text), auto, budget, as_json)
-
-
-def send(
-    run: RunId,
-    text: Annotated[str, typer.Argument(help="What to say.", callback=typed)],
-    thread: Annotated[str | None, typer.Option(metavar="T-3", help="Left out, the top one of a `run`.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Continue a finished thread, with all that it knew."""
-
-    target = RunRef.named(run)
-    if target.kind == "work":
-        raise UsageError(f"{target.id} is a work, whose roles take no messages. Use a note at one of its gates.")
-    target.require_idle()
-    raise typer.Exit(
-        drive(start.send(target.journal, target.id, target.location, thread, text), target.location, as_json)
-    )
 
 
 def map_(

@@ -80,4 +80,7 @@ def skip(run: RunId, task: TaskId, no_run: NoRun = False, as_json: AsJson = Fals
 def _carry_on(run: str, step_in: Callable[[TaskRecovery], None], reload: bool, no_run: bool, as_json: bool) -> None:
 
     target = RunRef.named(run)
-    carry_on(target, actions.step_in(target, step_in, reload=reload, no_run=no_run), as_json)
+    driver = actions.step_in(target, step_in, reload=reload, no_run=no_run)
+    if target.is_driven:
+        echo(f"Recorded. The process that drives {target.id} will take it from here.", err=True)
+    carry_on(target, driver, as_json)

@@ -10,18 +10,23 @@ import typer
 from depute import text
 from depute.cli import completion, report
 from depute.cli.foreground import drive
-from depute.cli.options import AsJson, Auto, Budget, NoChecks, Quick, Reload, RunId, typed
+from depute.cli.options import AsJson, Attach, Auto, Budget, Merge, NoChecks, Quick, Reload, RunId, Watch, typed
 from depute.cli.terminal import echo
 from depute.demo import NOTICE, REQUEST, refuse_other_work, setup, staged
 from depute.errors import UsageError
 from depute.journal.changes import changing
 from depute.journal.records import ENDED
-from depute.pipeline import start
+from depute.pipeline import preflight, start
+from depute.pipeline.issues import follow_ups
+from depute.pipeline.state import attachments
 from depute.pipeline.state.request import WorkOptions
 from depute.runtime import outages
 from depute.runtime.cancel import cancel_run, cancel_thread
-from depute.steering import dispatch
+from depute.runtime.driver import Driver
+from depute.steering import actions, dispatch
 from depute.steering.run_ref import RunRef
+from depute.workspace.branches import bases
+from depute.workspace.git import Git
 from depute.workspace.location import locate
 
 
@@ -36,6 +41,16 @@ def work(
         list[str] | None,
         typer.Option(metavar="COMMAND", help="Must pass in the end, and with --quick each time. Repeatable."),
     ] = None,
+    attach: Attach = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REV", help="Start from this branch or commit, not HEAD.", callback=typed)
+    ] = None,
+    uncommitted: Annotated[
+        bool, typer.Option("--uncommitted", help="Start from your files as they are. They are not touched.")
+    ] = False,
+    pr: Annotated[bool, typer.Option("--pr", help="Make it a pull request, and wait for its CI.")] = False,
+    merge: Merge = False,
+    watch: Watch = False,
     new: Annotated[bool, typer.Option("--new", help="Start a project in this empty folder.")] = False,
     no_checks: NoChecks = False,
     budget: Budget = None,
@@ -49,14 +64,40 @@ def work(
         request = text.decode(sys.stdin.buffer.read(), "Standard input") if str(file) == "-" else text.read(file)
     if new and (quick or no_checks):
         raise UsageError("--new has the planner propose the checks, so it goes with neither --quick nor --no-checks.")
+    if (merge or watch) and not pr:
+        raise UsageError("--merge and --watch are for a pull request. Add --pr.")
+    given = {
+        "--new": new,
+        "--uncommitted": uncommitted,
+        "--base" if base is not None else "--pr": base is not None or pr,
+    }
+    if len(clashing := [flag for flag, is_given in given.items() if is_given]) > 1:
+        raise UsageError(f"{clashing[0]} does not go with {clashing[1]}. Leave one out.")
+
     commands = [typed(command) or "" for command in verify or []]
     options = WorkOptions(
-        text=(request or "").strip(), auto=auto, quick=quick, new=new, no_checks=no_checks, verify=commands
+        text=(request or "").strip(),
+        auto=auto,
+        quick=quick,
+        new=new,
+        no_checks=no_checks,
+        verify=commands,
+        attachments=attachments.read(attach or []),
     )
     refuse_other_work(location := locate(Path.cwd()))
-    driver = asyncio.run(
-        start.start_new_project(Path.cwd(), options, budget) if new else start.start_work(location, options, budget)
-    )
+
+    async def start_here() -> Driver:
+        await preflight.check_repository(location)
+        git = Git(location.root)
+        chosen = await (
+            bases.of_uncommitted(git) if uncommitted else bases.named(git, "HEAD" if base is None else base)
+        )
+        if pr:
+            wanted = follow_ups.PullOptions(merge=merge, watch=watch)
+            options.pull = await follow_ups.destination(location, options.text, chosen, wanted)
+        return await start.start_work(location, options, budget, base=chosen)
+
+    driver = asyncio.run(start.start_new_project(Path.cwd(), options, budget) if new else start_here())
     raise typer.Exit(drive(driver, driver.location, as_json))
 
 
@@ -91,11 +132,10 @@ def resume(
             report.show(target, as_json)
             raise typer.Exit(0)
     target.require_idle(or_queued=True)
-    if dispatch.is_over(target):
+    if (driver := actions.resume(target, reload=reload)) is None:
         dispatch.refresh(target)
         report.show(target, as_json)
         raise typer.Exit(target.status.exit_code)
-    driver = dispatch.driver(target, reload=reload)
     if budget is not None:
         with changing(target.journal, target.id) as change:
             change.set_run(budget=budget)

@@ -62,6 +62,7 @@ class ApiEngine:
                 submitted = [call for call in reply.calls if _submits_a_result(thread, call)]
                 if not transcript.has_ended:
                     await thread.call([call for call in reply.calls if call not in submitted])
+                await thread.deliver_unread()
                 transcript.follow(thread.history)
                 if not transcript.new_messages and (submitted or not reply.calls):
                     return submitted[-1].arguments if submitted else reply.text

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
@@ -17,10 +18,14 @@ from pydantic_ai.messages import (
 from depute.engines.api.replies import RESPONSE
 from depute.engines.engine import RESULT_TOOL
 from depute.engines.pricing import CHARACTERS_PER_TOKEN
-from depute.journal.events import Call, Event, Message, Reply, Restarted, ThreadEnded, ToolResult
+from depute.journal.events import Call, Event, Message, Picture, Reply, Restarted, ThreadEnded, ToolResult
+from depute.tools import pictures
 
 NO_REPLY = "(No reply.)"
 """Stands for a blank or refused reply, because providers refuse a history that has a blank turn."""
+
+
+_Content = str | list[str | BinaryContent]
 
 
 class Transcript:
@@ -34,16 +39,17 @@ class Transcript:
         """The model's last reply, unless the thread has been compacted since."""
         self.has_ended = False
         """Whether the thread was ended after `reply`. That reply's unfinished tool calls are not run again."""
-        self.new_messages: list[str] = []
+        self.new_messages: list[_Content] = []
         """The messages that the thread has received since `reply`."""
         self.call_ids: set[str] = set()
         """The provider's ids of all the thread's tool calls."""
         self._sent_messages: list[ModelMessage] = []
         self._system_parts: list[ModelRequestPart] = [SystemPromptPart(prompt)]
         self._calls: list[tuple[Call, ToolCallPart]] = []
-        self._results: dict[str, str] = {}
+        self._results: dict[str, _Content] = {}
         self._prompt = prompt
-        self._instructions: list[str] = []
+        self._instructions: list[_Content] = []
+        self._relayed: list[_Content] = []
         self._unsent_characters = 0
         self._events_read = 0
 
@@ -63,12 +69,10 @@ class Transcript:
                 case ThreadEnded():
                     self.has_ended = True
                 case Message():
-                    self.new_messages.append(event.text)
-                    if event.key or not self._instructions:
-                        self._instructions.append(event.text)
-                    self._unsent_characters += len(event.text)
+                    self._add_message(event)
                 case ToolResult():
-                    self._results[event.call] = f"Error: {event.output}" if event.failed else event.output
+                    output = f"Error: {event.output}" if event.failed else event.output
+                    self._results[event.call] = _content(output, event.pictures)
                     self._unsent_characters += len(event.output)
                 case Reply(compacts=True):
                     self._restart(event.text)
@@ -90,6 +94,15 @@ class Transcript:
             ModelRequest([*self._system_parts, *answers, *map(UserPromptPart, self.new_messages)]),
         ]
 
+    def _add_message(self, message: Message) -> None:
+        content = _content(message.text, message.pictures)
+        self.new_messages.append(content)
+        if message.key or not self._instructions:
+            self._instructions.append(content)
+        elif message.relayed:
+            self._relayed.append(content)
+        self._unsent_characters += len(message.text)
+
     def _add_reply(self, reply: Reply) -> None:
         response = RESPONSE.validate_python(reply.native)
         if reply.ending != "whole" and not (response.tool_calls or (response.text or "").strip()):
@@ -102,8 +115,8 @@ class Transcript:
         self.has_ended = False
 
     def _restart(self, notes: str) -> None:
-        """Start again after a compaction, with only the notes and the first and latest instructions."""
-        kept = dict.fromkeys([self._instructions[0], self._instructions[-1]])
+        """Start again after a compaction, with the notes, the first and latest instructions and a person's messages."""
+        kept = [self._instructions[0], *self._instructions[1:][-1:], *self._relayed]
         resumed = f"Your history grew too long, and these are your notes on it. Carry on from them.\n\n{notes}"
         self.new_messages = [*(text for text in kept if text not in self.new_messages), resumed, *self.new_messages]
         self._system_parts, self._sent_messages, self._calls, self._unsent_characters = (
@@ -113,6 +126,11 @@ class Transcript:
             0,
         )
         self.reply = None
+
+
+def _content(text: str, shown: Sequence[Picture]) -> _Content:
+    images = [BinaryContent(pictures.content(each), media_type=each.media_type) for each in shown]
+    return [text, *images] if images else text
 
 
 def _unanswered(call: Call) -> str:

@@ -83,13 +83,21 @@ class Acp(ProgramEngine):
         await turn.record_session(session)
         await _choose_model(agent, session, opened.config_options or [], endpoint.model)
         client.is_recording = True
-        ended = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=message)])
+        prompt = [schema.TextContentBlock(type="text", text=message), *_images(turn, handshake)]
+        ended = await agent.prompt(session_id=session, prompt=prompt)
         return await client.finish(ended)
 
     def _failure(self, error: acp.RequestError) -> BaseException:
         login = f"Log in with {self.command[0]} itself, or give it a key under [engines.{self.name}] env."
         text = f"{error} {json.dumps(error.data) if error.data else ''}"
         return endings.of_error(self.name, text, login, 401 if error.code == _AUTH_REQUIRED else None)
+
+
+def _images(turn: Turn, handshake: schema.InitializeResponse) -> list[schema.ImageContentBlock]:
+    offered = handshake.agent_capabilities and handshake.agent_capabilities.prompt_capabilities
+    if not (offered and offered.image):
+        return []
+    return [schema.ImageContentBlock(type="image", data=each.data, mime_type=each.media_type) for each in turn.pictures]
 
 
 async def _load_session(agent: Any, handshake: schema.InitializeResponse, session: str, session_options: Json) -> Any:

@@ -19,7 +19,7 @@ from mcp.shared.message import SessionMessage
 from depute.concurrency import stop
 from depute.journal.records import Json
 from depute.tools import Tool, ToolError
-from depute.tools.tool import LONGEST_NAME, offered_name
+from depute.tools.tool import LONGEST_NAME, Output, offered_name
 from depute.workspace.processes.program import LONGEST_LINE
 
 NAME = "depute"
@@ -29,7 +29,7 @@ _RELAY = Path(__file__).with_name("relay.py")
 FILES = (Path(sys.executable), _RELAY)
 """The files that a program must be able to read in order to connect to the bridge."""
 
-Caller = Callable[[str, Json], Awaitable[str]]
+Caller = Callable[[str, Json], Awaitable[Output]]
 
 
 @asynccontextmanager
@@ -78,9 +78,16 @@ def _server(tools: Sequence[Tool], call: Caller) -> Server[Any]:
             output, failed = await call(names.get(request.name, request.name), request.arguments or {}), False
         except ToolError as error:
             output, failed = str(error), True
-        return types.CallToolResult(content=[types.TextContent(text=output)], is_error=failed)
+        return types.CallToolResult(content=_as_content(output), is_error=failed)
 
     return Server(NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _as_content(output: Output) -> list[types.ContentBlock]:
+    if isinstance(output, str):
+        return [types.TextContent(text=output)]
+    images = (types.ImageContent(data=each.data, mime_type=each.media_type) for each in output.pictures)
+    return [types.TextContent(text=output.text), *images]
 
 
 def _as_mcp_tool(tool: Tool) -> types.Tool:

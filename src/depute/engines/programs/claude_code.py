@@ -22,6 +22,7 @@ from depute.errors import UsageError
 from depute.journal.records import Json
 from depute.tools import Tool, ToolError
 from depute.tools.files import Write, in_its_form
+from depute.tools.tool import Output
 from depute.workspace.processes.shell import Shell
 from depute.workspace.secrets.secret_values import is_secret_name
 
@@ -92,7 +93,7 @@ class ClaudeCode(ProgramEngine):
     def bridged_tools(self, thread: Conversation) -> list[Tool]:
         return [*super().bridged_tools(thread), EngineTool(_PERMISSION, "Not for the model.", {"type": "object"})]
 
-    async def answer_call(self, turn: Turn, name: str, arguments: Json) -> str:
+    async def answer_call(self, turn: Turn, name: str, arguments: Json) -> Output:
         if name != _PERMISSION:
             return await turn.call(name, arguments)
         tool, given = arguments.get("tool_name", ""), arguments.get("input", {})
@@ -117,7 +118,7 @@ class ClaudeCode(ProgramEngine):
         env.setdefault("BASH_MAX_TIMEOUT_MS", str(int(self.settings.limits.command_seconds * 1000)))
         async with turn.start(self._arguments(turn, endpoint), env) as running:
             try:
-                async for event in turn.events(running):
+                async for event in turn.events(running, _input(turn)):
                     if event.get("type") == "result":
                         await turn.wait_for_exit(running)
                         return await recorder.finish(event)
@@ -149,6 +150,7 @@ class ClaudeCode(ProgramEngine):
         if turn.bridge:
             servers[bridge.NAME] = {"command": turn.bridge[0], "args": turn.bridge[1:], "alwaysLoad": True}
         flags = {
+            "input-format": "stream-json" if turn.pictures else None,
             "output-format": "stream-json",
             "system-prompt-file": turn.write_file("prompt.md", thread.prompt),
             "tools": ",".join(tools),
@@ -181,6 +183,15 @@ class ClaudeCode(ProgramEngine):
         if endpoint.key:  # Pass the key in a file: every command would see an environment variable.
             settings["apiKeyHelper"] = f"cat {shlex.quote(str(turn.write_file('key', endpoint.key)))}"
         return settings
+
+
+def _input(turn: Turn) -> str:
+    """The turn's message: plain text, or a line of JSON if pictures go with it."""
+    if not turn.pictures:
+        return turn.message
+    images = [{"type": "image", "source": {"type": "base64", **each.model_dump()}} for each in turn.pictures]
+    content = [*images, {"type": "text", "text": turn.message}]
+    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
 
 
 def _as_allowed(shell: Shell, tool: str, arguments: Json) -> Json:

@@ -19,6 +19,7 @@ from depute.engines.programs.engine import Endpoint, ProgramEngine
 from depute.engines.programs.turn import Turn
 from depute.errors import UsageError
 from depute.journal.records import Json
+from depute.tools import pictures
 from depute.workspace import known_paths
 from depute.workspace.identity import state_home
 from depute.workspace.processes.shell import Shell
@@ -99,7 +100,7 @@ class Codex(ProgramEngine):
             env["CODEX_HOME"] = str(_without_instructions(self._home))
         recorder = EventRecorder(turn, self.name)
         async with turn.start(self._arguments(turn, endpoint), env) as running:
-            async for event in turn.events(running):
+            async for event in turn.events(running, turn.message):
                 if (final_text := await recorder.handle(event)) is not None:
                     await turn.wait_for_exit(running)
                     return final_text
@@ -110,6 +111,10 @@ class Codex(ProgramEngine):
 
     def _arguments(self, turn: Turn, endpoint: Endpoint) -> list[str]:
         flags = ["--json", "--skip-git-repo-check", "--ignore-rules"]
+        for number, picture in enumerate(turn.pictures, 1):
+            file = turn.scratch / f"{number}.{picture.media_type.removeprefix('image/')}"
+            file.write_bytes(pictures.content(picture))
+            flags.append(f"--image={file}")
         for key, value in self._settings(turn, endpoint).items():
             flags += ["-c", f"{key}={_toml(value)}"]
         if turn.session:

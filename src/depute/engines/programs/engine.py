@@ -28,6 +28,7 @@ from depute.errors import UsageError
 from depute.journal.events import SessionOpened, TurnEnded
 from depute.journal.records import Json
 from depute.tools import Tool
+from depute.tools.tool import Output
 from depute.variables import expand
 from depute.workspace import known_paths
 from depute.workspace.processes import environment
@@ -132,7 +133,7 @@ class ProgramEngine(ABC):
             tools.append(EngineTool(RESULT_TOOL, RESULT_TOOL_DESCRIPTION, thread.result_schema))
         return tools
 
-    async def answer_call(self, turn: Turn, name: str, arguments: Json) -> str:
+    async def answer_call(self, turn: Turn, name: str, arguments: Json) -> Output:
         """Answer a tool call that the program made through the bridge."""
         return await turn.call(name, arguments)
 
@@ -157,6 +158,7 @@ class ProgramEngine(ABC):
     async def run(self, thread: Conversation) -> Json | str:
         while True:
             await thread.call(SessionState(thread.history).pending)
+            await thread.deliver_unread()
             session_state = SessionState(thread.history)
             if session_state.answer is not None:
                 return session_state.answer
@@ -277,7 +279,7 @@ class ProgramEngine(ABC):
                 turn.bridged = [bridge.name_of(tool) for tool in tools]
                 serving = bridge.serving(tools, partial(self.answer_call, turn), scratch)
                 turn.bridge = await stack.enter_async_context(serving)
-            final_text = await turn.supervise(self.run_program(turn))
+            final_text = await turn.supervise(self.run_program(turn), is_watched=self.capabilities.live_events)
         return turn.clean(final_text) if final_text else final_text
 
 

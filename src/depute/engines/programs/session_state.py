@@ -27,7 +27,8 @@ class SessionState:
         self.answer: Json | str | None = None
         self._history = history
         self._opened_session: str | None = None
-        self._new_messages: list[str] = []
+        self._new_messages: list[events.Message] = []
+        self._is_mid_turn = False
         # The latest group of concurrent calls. The program may have been stopped before it saved their results.
         self._calls: dict[str, tuple[Call, ToolResult | None]] = {}
         for event in recap.current_events(history):
@@ -45,20 +46,28 @@ class SessionState:
         results = [_describe_result(call, result) for call, result in self._calls.values() if result]
         if results:
             results = ["You were paused while these calls were under way. They are over: don't repeat them.", *results]
-        return "\n\n".join([*results, *self._new_messages]) or _INTERRUPTED
+        elif self._is_mid_turn and any(message.relayed for message in self._new_messages):
+            results = [_INTERRUPTED]
+        return "\n\n".join([*results, *(message.text for message in self._new_messages)]) or _INTERRUPTED
+
+    def pictures(self) -> list[events.Picture]:
+        """The pictures that go with `message`."""
+        if self.session is None:
+            return recap.pictures([event for event in self._history if not isinstance(event, ToolResult)])
+        return [each for _, result in self._calls.values() if result for each in result.pictures]
 
     def _apply(self, event: Event) -> None:
         match event:
             case events.SessionOpened() if event.session != self._opened_session:
                 self._opened_session, self.session, self.totals, self.guessed = event.session, None, {}, Usage()
             case events.Message():
-                self._new_messages.append(event.text)
+                self._new_messages.append(event)
                 self.answer = None
             case events.Reply():
                 self.session = self._opened_session
                 self.totals = event.native or self.totals
                 self.guessed = self.guessed + event.usage if event.native is None else Usage()
-                self._new_messages = []
+                self._new_messages, self._is_mid_turn = [], bool(event.calls)
             case events.ToolRequested(call=Call(name=name, problem="")) if name == RESULT_TOOL:
                 self.answer = event.call.arguments
             case events.ToolRequested():

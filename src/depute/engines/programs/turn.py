@@ -25,6 +25,8 @@ from depute.masking import mask
 from depute.text import one_line, storable, strip_controls
 from depute.tools import ToolError
 from depute.tools.arguments import call_of
+from depute.tools.pictures import Illustrated
+from depute.tools.tool import Output
 from depute.workspace.processes import program
 from depute.workspace.processes.program import Program
 from depute.workspace.sandbox.path_rules import Bounds
@@ -62,6 +64,7 @@ class Turn:
         self.totals = session_state.totals
         self._guessed = session_state.guessed
         self.message = session_state.message()
+        self.pictures = session_state.pictures()
         self.scratch = scratch
         """A private folder that lasts as long as the turn."""
         self.bridge: list[str] = []
@@ -97,9 +100,9 @@ class Turn:
         """Restart the timer that detects a silent program."""
         self._last_activity = time.monotonic()
 
-    async def events(self, running: Program) -> AsyncIterator[Json]:
-        """Send the turn's message on standard input, and yield each JSON object that the program prints."""
-        running.input.write(self.message.encode())
+    async def events(self, running: Program, message: str) -> AsyncIterator[Json]:
+        """Send a message on standard input, and yield each JSON object that the program prints."""
+        running.input.write(message.encode())
         running.input.close()
         async for line in running.output:
             self.note_activity()
@@ -148,7 +151,7 @@ class Turn:
         if self.thread.must_halt and not self._active_calls and not self._halted.done():
             self._halted.set_result(None)
 
-    async def call(self, name: str, arguments: Json) -> str:
+    async def call(self, name: str, arguments: Json) -> Output:
         """Run one of depute's tools for the program."""
         self.note_activity()
         call = await self._record_request(name, arguments)
@@ -162,15 +165,18 @@ class Turn:
             await self._block_call()
         if result.failed:
             raise ToolError(result.output)
-        return result.output
+        return Illustrated(result.output, result.pictures) if result.pictures else result.output
 
     async def take_over(self, name: str, arguments: Json) -> NoReturn:
         """Record a native tool call that needs approval, and stop the program. depute runs the call once approved."""
         await self._record_request(name, arguments)
         await self._block_call()
 
-    async def supervise(self, program_run: Awaitable[str | None]) -> str | None:
-        """Wait for the program's final text. Return None if the program was stopped and must be resumed."""
+    async def supervise(self, program_run: Awaitable[str | None], *, is_watched: bool) -> str | None:
+        """Wait for the program's final text. Return None if the program was stopped and must be resumed.
+
+        A program that `is_watched` is stopped for a person's message after a tool call, and any other at once.
+        """
         program_task = asyncio.ensure_future(program_run)
         try:
             while True:
@@ -184,6 +190,8 @@ class Turn:
                 if program_task.done():
                     return program_task.result()
                 if self._halted.done() or (self._blocked_calls and quiet > GRACE_SECONDS):
+                    return None
+                if not is_watched and self.thread.has_unread:
                     return None
                 if quiet > self._silence_limit:
                     raise Outage("broken", f"it said nothing for {self._silence_limit:g} s")

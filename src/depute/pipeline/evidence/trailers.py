@@ -15,6 +15,7 @@ from depute.masking import mask
 from depute.pipeline.state.check_result import Before, State
 from depute.pipeline.state.proof import Standing
 from depute.text import one_line, quote_if_unprintable
+from depute.workspace.git import Git, readable
 from depute.workspace.untracked import GLOB_FLAGS
 
 LONGEST_VALUE = 100_000
@@ -115,6 +116,17 @@ def read(message: str) -> Iterator[Record | str]:
             yield _filled(record, trailers)
         except ValueError as error:
             yield replace(record, damage=str(error))
+
+
+async def of_range(git: Git, base: str, tip: str) -> str:
+    """The subject and the trailers of each task's commit, newest first, for the body of a squash of them."""
+    options = ("--no-show-signature", "--encoding=UTF-8", "--date-order", "--format=%B")
+    parts = []
+    for message in await git.paths("log", *options, tip, f"^{base}", "--"):
+        # A block's folded lines are copied as they are, so that the squash keeps within the same width.
+        if blocks := re.findall(r"(?m)^Depute-Work: .*(?:\n.+)*", readable(message)):
+            parts += [f"* {readable(message).splitlines()[0]}", *blocks]
+    return "\n\n".join(parts)
 
 
 def _folded(line: str) -> str:

@@ -33,7 +33,6 @@ class BatchOptions(intake.Options):
 
     issues: list[int]
     label: str | None = None
-    watch: bool = False
 
 
 class IssueBatch:
@@ -109,19 +108,26 @@ class IssueBatch:
     async def _look_for_news(self) -> None:
         try:
             await self._take_in([])
-            for row in [row for row in self._rows.values() if row.work and row.state in ("waiting", "paused")]:
+            for row in list(filter(self._may_have_news, self._rows.values())):
                 seen = await self._signs_of(row)
                 row.state = row.state if self._last_seen.get(row.issue) == seen else "pending"
                 self._last_seen[row.issue] = seen
         except Paused as outage:
             await self._note(f"The forge can't be watched for now: {outage}")
 
+    def _may_have_news(self, row: IssueRow) -> bool:
+        if row.work and row.state == "done":
+            return self._run.journal.run(row.work).summary.is_ready_to_merge
+        return bool(row.work) and row.state in ("waiting", "paused")
+
     async def _signs_of(self, row: IssueRow) -> object:
-        """A value that changes when a stopped work may be able to go on: a new comment, an answer, or time passing."""
+        """A value that changes when a stopped work may be able to go on: a comment, a review, an answer, or time."""
         places = [row.issue, *([self._forge.address.number(row.pull)] if row.pull else [])]
         comments = [comment.id for number in places for comment in await self._forge.comments(number)]
         gates = [gate.id for gate in self._run.journal.gates(row.work or "", "open")]
-        return comments, gates, row.state == "paused" and time.time() // RETRY_SECONDS
+        reviews = await self._forge.feedback(places[-1]) if row.pull else []
+        state = (await self._forge.pull(places[-1])).state if row.pull else None
+        return comments, reviews, state, gates, row.state == "paused" and time.time() // RETRY_SECONDS
 
     async def _has_more_money(self) -> bool:
         """If works have paused for lack of budget, ask for more at the batch's gate.
@@ -157,8 +163,9 @@ class IssueBatch:
         journal, location = self._run.journal, self._run.location
         budget = journal.run(self._run.id).budget
         submitted = self._run.config.model_copy(deep=True) if self._run.host.is_worker else None
+        options = self._options.model_copy(update={"watch": False})  # The batch watches for all of its works.
         taken = await intake.take(
-            location, self._forge, row.issue, self._options, budget, config=submitted, host=self._run.host
+            location, self._forge, row.issue, options, budget, config=submitted, host=self._run.host
         )
         row.work, row.state = taken.run, "running"
         await self._note(f"#{row.issue} is {row.work}: {row.title}")

@@ -1,9 +1,8 @@
 """Finds or starts the work for an issue or a pull request on the forge."""
 
 import uuid
+from collections.abc import Sequence
 from itertools import count
-
-from pydantic import BaseModel
 
 from depute.errors import Paused, UsageError
 from depute.forges import markup
@@ -14,24 +13,25 @@ from depute.journal.records import Answer
 from depute.journal.store import Journal
 from depute.pipeline import start
 from depute.pipeline.documents.templating import render
-from depute.pipeline.pull_request import posts
-from depute.pipeline.state import events, request
+from depute.pipeline.issues import follow_ups
+from depute.pipeline.state import attachments, request
+from depute.pipeline.state.attachments import Attachment
 from depute.pipeline.state.progress import Progress
-from depute.pipeline.state.request import Request, Source, WorkOptions
+from depute.pipeline.state.request import Source, WorkOptions
 from depute.runtime.driver import Driver
 from depute.runtime.host import LOCAL, Host
 from depute.runtime.startup.pinned import RunConfig
 from depute.text import clip, one_line
+from depute.tools import pictures
+from depute.workspace.branches.bases import Base
 from depute.workspace.git import Git
 from depute.workspace.location import Location
 
 
-class Options(BaseModel):
+class Options(follow_ups.PullOptions):
     """The flags that `depute work-on` and `depute orchestrate` share."""
 
-    auto: bool = False
     quick: bool = False
-    merge: bool = False
     no_checks: bool = False
 
 
@@ -49,6 +49,7 @@ async def take(
     budget: float | None,
     *,
     remediate: bool = False,
+    attached: Sequence[Attachment] = (),
     config: RunConfig | None = None,
     host: Host = LOCAL,
 ) -> Driver:
@@ -61,14 +62,18 @@ async def take(
         journal = Journal.existing(location.journal)
         run = journal and work_for(journal, issue.url)
         if journal and run and not (issue.state == "open" and _has_ended(journal, run)):
+            if attached:
+                raise UsageError(f"#{number} has {run} already, and files are attached only when a work starts.")
             return _taken_up(journal, run, location, options, budget, remediate, host)
         if issue.state != "open":
             raise UsageError(f"#{number} is closed. Reopen it first.")
         source, base = await (_of_pull if remediate else _of_issue)(location, forge, issue, options)
-        wanted = WorkOptions(text=await _text(forge, issue), issue=source, **options.model_dump(exclude={"merge"}))
+        flags = options.model_dump(include={"auto", "quick", "no_checks"})
+        files = [*attached, *await _pictures(forge, number, attachments.MOST - len(attached))]
+        wanted = WorkOptions(text=await _text(forge, issue), issue=source, attachments=files, **flags)
     except (ForgeError, Paused) as error:
         raise UsageError(str(error)) from None
-    return await start.start_work(location, wanted, budget, base=base, config=config, host=host)
+    return await start.start_work(location, wanted, budget, base=Base(base), config=config, host=host)
 
 
 def _has_ended(journal: Journal, run: str) -> bool:
@@ -79,21 +84,14 @@ def _has_ended(journal: Journal, run: str) -> bool:
 def _taken_up(
     journal: Journal, run: str, location: Location, options: Options, budget: float | None, remediate: bool, host: Host
 ) -> Driver:
-    asked, progress = Request.of(journal, run), Progress.of(journal, run)
-    assert asked.issue
     with changing(journal, run) as change:
         host.take_lease(change).release(change.connection)
-        asked.issue.merge, asked.auto = asked.issue.merge or options.merge, asked.auto or options.auto
-        change.set_pin(request.PIN, asked.model_dump(mode="json"))
         if budget is not None:
             change.set_run(budget=budget)
         for gate in journal.gates(run, "open"):
             if remediate and (another_round := gate.question.another_round):
                 change.answer_gate(gate.id, Answer(chosen=another_round))
-        is_left_open = progress.delivery.published and not progress.delivery.merged
-        # The pull request may have changed since the work ended.
-        if is_left_open and journal.run(run).state in ("done", "failed"):
-            progress.record(change, events.WorkReopened())
+        follow_ups.take_up(change, journal, run, options)
     return start.resume_work(journal, run, location, host=host)
 
 
@@ -127,6 +125,7 @@ def _source(issue: Issue, branch: str, base_branch: str, options: Options) -> So
         branch=branch,
         base_branch=base_branch,
         merge=options.merge,
+        watch=options.watch,
         token=uuid.uuid4().hex[:12],
     )
 
@@ -146,11 +145,18 @@ async def _free_branch(remote: Remote, issue: Issue) -> str:
     return name
 
 
+async def _pictures(forge: Forge, number: int, most: int) -> list[Attachment]:
+    found = filter(None, map(pictures.of, await forge.pictures(number, most, pictures.LARGEST)))
+    return [
+        Attachment(name=f"issue-{number}-{place}.{each.media_type.removeprefix('image/')}", picture=each)
+        for place, each in enumerate(found, 1)
+    ]
+
+
 async def _text(forge: Forge, issue: Issue) -> str:
     """The issue and its discussion, quoted as data. depute's own comments are left out."""
     comments, me = await forge.comments(issue.number), await forge.me()
-    own = [post for kind in posts.KINDS for post, _ in markup.find_marked(comments, me, kind)]
-    discussion: list[markup.Post] = [issue, *(comment for comment in comments if comment not in own)]
+    discussion: list[markup.Post] = [issue, *(comment for comment in comments if not markup.is_marked(comment, me))]
     trusted = {author: await forge.can_write(author) for author in dict.fromkeys(post.author for post in discussion)}
     room = max(request.LONGEST // (2 * len(discussion)), 200)
     quoted = [

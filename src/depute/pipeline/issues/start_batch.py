@@ -41,7 +41,7 @@ async def start_batch(
     resources = await start.checked_resources(location, _work_options(options))
     resources.probe(["investigator"])
     batch = BatchOptions(
-        issues=await _numbers(location, references, label, watch), label=label, watch=watch, **dict(options)
+        issues=await _numbers(location, references, label, watch), label=label, **dict(options) | {"watch": watch}
     )
     title = " and ".join(filter(None, [", ".join(f"#{n}" for n in batch.issues), label and f"issues labelled {label}"]))
     journal, run = await new_run.create(resources, "batch", title, {PIN: batch.model_dump()}, budget)

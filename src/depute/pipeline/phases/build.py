@@ -17,7 +17,7 @@ from depute.workspace.worktrees import manifests
 
 
 async def build(work: Work) -> Outcome:
-    if work.request.issue and work.progress.tasks and not work.progress.has_begun:
+    if work.request.destination and work.progress.tasks and not work.progress.has_begun:
         await work.claim_files(work.progress.planned_files)
         await sync.catch_up(work)  # The base may have moved while a gate was open.
     if work.progress.in_state("pending", "running"):
@@ -38,7 +38,7 @@ class _Schedule:
         self._work = work
         self._group = ParkableTaskGroup(work.run, work.settings.limits.parallel)
         self._queue = MergeQueue(work, self._group)
-        self._tasks = [each.task for each in work.progress.tasks.values() if each.state != "removed"]
+        self._tasks = [each.task for each in work.progress.tasks.values() if each.state != "removed" or each.skipped]
         self._paths = graph.path_lengths(self._tasks)
         self._started: set[str] = set()
         self._locks: dict[str, set[str]] = {}
@@ -52,10 +52,10 @@ class _Schedule:
         known = [*await self._work.branch.files(), *(name for task in self._tasks for name in task.files)]
         locks = list(filter(manifests.is_lock, known))
         self._locks = {task.id: manifests.locks_touched(task.files, locks) for task in self._tasks}
-        self._start_ready()
-        await self._group.join()
+        await self._group.join(self._start_ready)
 
     def _start_ready(self) -> None:
+        self._work.catch_up()  # A person may have retried or skipped a task.
         waiting = [each for each in self._work.progress.in_state("running", "pending") if self._may_go(each)]
         for each in sorted(waiting, key=lambda each: (each.state != "running", -self._paths[each.task.id])):
             name = each.task.id
@@ -70,7 +70,9 @@ class _Schedule:
         return each.state == "running" or (each.state == "pending" and ready and not progress.replans_wanted)
 
     async def _build_task(self, each: TaskProgress) -> None:
+        self._work.catch_up()
         while self._may_go(each):
             await run_task(self._work, each.task, self._queue)
+        self._started.remove(each.task.id)
         self._locked -= self._locks[each.task.id]
         self._start_ready()

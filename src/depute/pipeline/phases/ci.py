@@ -5,10 +5,11 @@ import time
 
 from depute.errors import Paused
 from depute.forges.forge import CI
-from depute.pipeline.pull_request import sync
+from depute.pipeline.pull_request import comments, lookout, sync
 from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Done, Next, Outcome
 from depute.pipeline.work import Work
+from depute.text import listed
 
 LONGEST_PAUSE = 20
 
@@ -28,7 +29,11 @@ async def ci(work: Work) -> Outcome:
         await work.record(events.CiReported(head=head, failures=failures), f"{head} {report.state}")
         if failures:
             return Next("remediate")
-    return Next("merge") if work.issue.merge else Done()
+    if work.destination.merge:
+        return Next("merge")
+    if await comments.unread(work):
+        return Next("answer")
+    return Next("watch") if work.destination.watch else Done()
 
 
 async def _verdict(work: Work, head: str) -> CI | None:
@@ -39,11 +44,13 @@ async def _verdict(work: Work, head: str) -> CI | None:
     wait = work.settings.forge.ci_wait
     deadline, pause, before = time.monotonic() + wait, 0.25, None
     while await work.remote.still_stands(work.pull, head):
-        report = await work.remote.forge.ci(head)
+        report = await lookout.ci_on(work, head)
         if report.state == "red" or (report.state == "green" and report == before):
             return report
         if report.state != "green" and time.monotonic() > deadline:
             silence = "has not finished" if report.jobs else "has reported nothing"
+            if cancelled := [job.name for job in report.jobs if job.state == "cancelled"]:
+                silence = f"has not run the cancelled {listed(cancelled)} again"
             raise Paused(
                 f"After {wait:g} s, CI {silence} on {head[:8]}, so pull request #{work.pull} is not merged. "
                 "Resume to wait again. With no CI, set require_ci = false in [forge], and resume with --reload."

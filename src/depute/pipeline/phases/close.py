@@ -8,8 +8,8 @@ from depute.pipeline.work import Work
 
 
 async def close(work: Work) -> Outcome:
-    remote, issue, found = work.remote, work.issue, work.progress.delivery.investigation
-    if issue.is_pull or work.progress.unmet or await standing.reasons_to_wait(work):
+    remote, issue, found = work.remote, work.request.issue, work.progress.delivery.investigation
+    if issue is None or issue.is_pull or work.progress.unmet or await standing.reasons_to_wait(work):
         return Done()
     is_invalid = found is not None and found.verdict == "invalid" and work.progress.plan is None
     await _close(work, issue.number, "not_planned" if is_invalid else "completed")

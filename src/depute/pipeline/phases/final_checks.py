@@ -3,6 +3,7 @@
 from depute.pipeline import fixes
 from depute.pipeline.escalation import AGAIN, END, ask_about_fixes
 from depute.pipeline.proof.suite import missing_tests
+from depute.pipeline.pull_request import sync
 from depute.pipeline.state import events
 from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
@@ -15,6 +16,9 @@ async def conclude(work: Work) -> Outcome:
     progress = work.progress
     if progress.in_state("pending"):  # A person has reopened a task meanwhile.
         return Next("build")
+    if await sync.as_asked(work) == "conflicts":
+        return Next("remediate")
+
     red = [result for result in await _check_final_tree(work) if result.blocks_landing]
     faults = [f'On the final tree, the check "{each.name}" {each.outcome}.' for each in red]
     # A failed fix task is not a fault in itself, because the fault that it was meant to mend will show again.
@@ -25,7 +29,7 @@ async def conclude(work: Work) -> Outcome:
             reasons.append(f"That blocks {', '.join(blocked)}.")
         return Blocked(" ".join([*reasons, *faults]))
     if not red:
-        return Next("publish" if work.request.issue else "review")
+        return Next("publish" if work.request.destination else "review")
     if progress.rounds["final"] or progress.unmet:
         return await _ask(work, red, " ".join(faults))
     await work.record(fixes.for_final_tree(progress, red, ""))

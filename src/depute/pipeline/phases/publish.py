@@ -25,7 +25,7 @@ async def publish(work: Work) -> Outcome:
         return Blocked("Nothing was built, so there is no pull request.")
     if tip == work.base:
         return await _needed_no_change(work)
-    theirs = await remote.fetch(work.issue.branch)
+    theirs = await remote.fetch(work.destination.branch)
     if theirs and (await _was_rewritten(work, theirs) or not await work.branch.holds(theirs)):
         await _take_in(work, tip, theirs)
         return Next("conclude")
@@ -33,34 +33,35 @@ async def publish(work: Work) -> Outcome:
     if not work.progress.was_checked(tip):
         return Next("conclude")
     await work.assert_lease()
-    if theirs != tip and not await remote.push(tip, over=theirs):
+    if theirs != tip and not await remote.push(tip, over=theirs, base=work.base):
         return Next("publish")
     title, body = markup.safe_title(work.requirement.title), await posts.pull_request(work)
-    create = partial(remote.forge.create_pull, work.issue.branch, work.issue.base_branch, title, body)
+    create = partial(remote.forge.create_pull, work.destination.branch, work.destination.base_branch, title, body)
     find = partial(_existing, work)
-    pull = await (remote.forge.pull(work.issue.number) if work.issue.is_pull else once(find, create))
+    pull = await (remote.forge.pull(work.issue.number) if work.request.is_pull else once(find, create))
     await work.record(events.Published(pull=pull.number, url=pull.url, head=tip), tip)
     return Next("review")
 
 
 async def _needed_no_change(work: Work) -> Outcome:
     question = Question("decision", "Every task passed with no change to the code.", [CLOSE, "Leave it open"], 1)
-    if await standing.reasons_to_wait(work):
+    if not work.request.issue or await standing.reasons_to_wait(work):
         return Done()
-    if work.issue.is_pull or (await work.ask(question)).option(question) == CLOSE:
+    if work.request.is_pull or (await work.ask(question)).option(question) == CLOSE:
         return Next("close")
     return Blocked(f"No task needed a change, and #{work.issue.number} is left open.")
 
 
 async def _existing(work: Work) -> Pull | None:
     """The branch's pull request, unless it has been merged: a revision after a merge gets a new pull request."""
-    pull = await work.remote.forge.pull_for(work.issue.branch)
+    pull = await work.remote.forge.pull_for(work.destination.branch)
     return None if pull and pull.number in work.progress.delivery.merged_pulls else pull
 
 
 async def _was_rewritten(work: Work, theirs: str) -> bool:
     """Whether a person has dropped commits that were published, and the branch here still has them."""
-    seen = work.progress.delivery.published.head if work.progress.delivery.published else work.issue.head
+    published, issue = work.progress.delivery.published, work.request.issue
+    seen = published.head if published else issue.head if issue else ""
     is_kept = not seen or await work.branch.git.is_ancestor(seen, theirs)
     return not is_kept and await work.branch.holds(seen)
 
@@ -72,12 +73,12 @@ async def _take_in(work: Work, tip: str, theirs: str) -> None:
         await work.branch.move(tip, theirs)
     elif await _was_rewritten(work, theirs):
         raise Paused(
-            f"{work.issue.branch} has been rewritten on the forge, and {work.branch.name} has new commits on the old "
-            f"history. Nothing was overwritten. Rebase those onto {theirs[:12]}, and resume."
+            f"{work.destination.branch} has been rewritten on the forge, and {work.branch.name} has new "
+            f"commits on the old history. Nothing was overwritten. Rebase those onto {theirs[:12]}, and resume."
         )
-    elif conflicts := await sync.merge_in(work, theirs, f"Merge what was pushed to {work.issue.branch}"):
+    elif conflicts := await sync.merge_in(work, theirs, f"Merge what was pushed to {work.destination.branch}"):
         raise Paused(
-            f"Commits pushed to {work.issue.branch} conflict with {work.branch.name} in {listed(conflicts)}. "
+            f"Commits pushed to {work.destination.branch} conflict with {work.branch.name} in {listed(conflicts)}. "
             f"Nothing was overwritten. Merge {theirs[:12]} into {work.branch.name}, and resume."
         )
     await sync.note_base(work)

@@ -19,4 +19,4 @@ async def review(work: Work) -> Outcome:
             return Blocked(f"{failure} The other reviews are kept.", resumable=True)
         if record.having("open"):
             return Next("remediate")
-    return Next("ci") if work.request.issue else Done()
+    return Next("answer") if work.request.destination else Done()

@@ -37,6 +37,7 @@ class ForgeUpdater:
         self._posted: dict[_Key, Comment] = {}
         self._labels: dict[int, set[str]] = {}
         self._description = ""
+        self._described_head = ""
         self._complaints: dict[str, str] = {}
         self._has_warned = False
 
@@ -65,7 +66,7 @@ class ForgeUpdater:
             return
         except (DeputeError, Paused) as error:
             if not self._has_warned:
-                self._has_warned, note = True, Noted(text=f"The issue does not show the work's progress: {error}")
+                self._has_warned, note = True, Noted(text=f"The forge does not show the work's progress: {error}")
                 await self._work.write(lambda change: change.add_event(note))
 
     async def listen(self) -> None:
@@ -75,7 +76,9 @@ class ForgeUpdater:
 
     async def _show(self, state: str, reason: str) -> None:
         work, published = self._work, self._work.progress.delivery.published
-        here = work.issue.number
+        if not self._places():
+            return
+        here = self._places()[0]
         await self._put((here, "status", ""), posts.status(work, state, reason))
         asked = {name for (_, kind, name) in self._posted if kind == "gate"}
         for gate in work.journal.gates(work.id):
@@ -83,14 +86,14 @@ class ForgeUpdater:
                 await self._put((here, "gate", gate.id), posts.question(work, gate, self._complaints.get(gate.id, "")))
         if published and work.progress.review.latest:
             await self._put((published.pull, "review", ""), posts.review(work))
-        if (
-            published
-            and not work.issue.is_pull
-            and (description := await posts.pull_request(work)) != self._description
-        ):
-            await self._describe(published.pull, description)
+        # A label or an edit on a pull request can restart its CI, so while the work runs it gets none that can wait.
+        is_running = state == "running"
+        if published and not work.request.is_pull and not (is_running and published.head == self._described_head):
+            await self._describe(published.pull, await posts.pull_request(work))
+            self._described_head = published.head
         for number in self._places():
-            await self._label(number, self._wanted_labels(state))
+            if not (is_running and published and number == published.pull):
+                await self._label(number, self._wanted_labels(state))
 
     def _wanted_labels(self, state: str) -> set[str]:
         delivery = self._work.progress.delivery
@@ -116,6 +119,8 @@ class ForgeUpdater:
 
     async def _describe(self, number: int, description: str) -> None:
         """Update the pull request's description, unless a person has replaced it and so removed depute's marker."""
+        if description == self._description:
+            return
         pull = await self._forge.pull(number)
         if pull.body.strip() != description.strip() and markup.find_marked([pull], await self._forge.me(), "pull"):
             await self._forge.edit_pull(number, pull.title, description)
@@ -136,7 +141,7 @@ class ForgeUpdater:
         comments, me = await self._forge.comments(number), await self._forge.me()
         for kind in posts.KINDS:
             for comment, marker in markup.find_marked(comments, me, kind):
-                if marker.get("work") == self._work.issue.token:
+                if marker.get("work") == self._work.destination.token:
                     self._posted[number, kind, marker.get("gate", "")] = comment
         return comments
 
@@ -166,4 +171,5 @@ class ForgeUpdater:
 
     def _places(self) -> list[int]:
         published = self._work.progress.delivery.published
-        return list(dict.fromkeys([self._work.issue.number, *([published.pull] if published else [])]))
+        issue = self._work.request.issue
+        return list(dict.fromkeys(filter(None, [issue.number if issue else 0, published.pull if published else 0])))

@@ -26,26 +26,26 @@ async def pull_request(work: Work) -> str:
     body = render(
         "posts/pull", work=work, notes=[*doubts, *summary.remarks(work.progress)], decisions=decisions, **facts
     )
-    return markup.marked(body, "pull", issue=str(work.issue.number))
+    return markup.marked(body, "pull", issue=str(work.request.issue.number) if work.request.issue else "")
 
 
 def status(work: Work, state: str, reason: str) -> str:
     in_doubt = work.journal.run(work.id).summary.in_doubt
     body = render("posts/status", work=work, state=state, reason=reason, in_doubt=in_doubt)
-    return markup.marked(body, "status", work=work.issue.token)
+    return markup.marked(body, "status", work=work.destination.token)
 
 
 def review(work: Work) -> str:
     record = work.progress.review
     assert record.latest
     return markup.marked(
-        render("posts/review", record=record), "review", work=work.issue.token, head=record.latest.head
+        render("posts/review", record=record), "review", work=work.destination.token, head=record.latest.head
     )
 
 
 def question(work: Work, gate: Gate, complaint: str = "") -> str:
     body = render("posts/gate", work=work, gate=gate, complaint=complaint)
-    return markup.marked(body, "gate", work=work.issue.token, gate=gate.id)
+    return markup.marked(body, "gate", work=work.destination.token, gate=gate.id)
 
 
 _COMMAND = re.compile(r"\s*`?/depute[ \t]+(approve|reject|answer)\b`?[ \t:]*(G-\d+\b)?(.*)", re.IGNORECASE | re.DOTALL)

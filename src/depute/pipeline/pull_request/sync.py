@@ -14,6 +14,8 @@ from depute.workspace.git import readable
 from depute.workspace.worktrees.commit import commit_staged
 from depute.workspace.worktrees.worktree import Worktree
 
+_Level = Literal["level", "merged", "conflicts"]
+
 
 async def ended_elsewhere(work: Work) -> Outcome | None:
     """The work's outcome if its pull request is no longer open. depute may have merged it just before a crash."""
@@ -38,12 +40,25 @@ async def conflicts_with_base(work: Work) -> bool:
     return await _note_conflicts(work, head, base, paths)
 
 
-async def catch_up(work: Work) -> Literal["level", "merged", "conflicts"]:
-    """Merge in what the base branch has gained, if it does not conflict."""
-    head, base = await work.branch.tip(), await _base_tip(work)
-    is_behind = not await work.branch.holds(base)
-    paths = await merge_in(work, base, f"Merge {work.issue.base_branch} into {work.issue.branch}") if is_behind else []
-    await note_base(work, base)
+async def catch_up(work: Work) -> _Level:
+    """Merge in what the base branch on the forge has gained, if it does not conflict."""
+    subject = f"Merge {work.destination.base_branch} into {work.destination.branch}"
+    return await _bring_in(work, await _base_tip(work), subject)
+
+
+async def as_asked(work: Work) -> _Level:
+    """Merge in the commit that `depute sync` named, unless the work stands on it already."""
+    asked = work.progress.delivery.sync
+    if asked is None or await work.branch.git.is_ancestor(asked.base, work.base):
+        return "level"
+    return await _bring_in(work, asked.base, f"Merge {asked.name} into {work.branch.name}")
+
+
+async def _bring_in(work: Work, base: str, subject: str) -> _Level:
+    head, is_behind = await work.branch.tip(), not await work.branch.holds(base)
+    paths = await merge_in(work, base, subject) if is_behind else []
+    if not (paths and work.request.is_on_uncommitted):  # What the two share lies behind such a work's own base.
+        await note_base(work, base)
     return "conflicts" if await _note_conflicts(work, head, base, paths) else "merged" if is_behind else "level"
 
 
@@ -92,7 +107,7 @@ async def require_only_its_own(work: Work) -> None:
 
 async def _base_tip(work: Work) -> str:
     """Fetch the base branch's tip. Pause if the work would bring back commits that were dropped from that branch."""
-    name, git = work.issue.base_branch, work.branch.git
+    name, git = work.destination.base_branch, work.branch.git
     if (tip := await work.remote.fetch(name)) is None:
         raise Paused(f"The branch {name} is gone from the forge. Put it back.")
     if await git.is_ancestor(work.base, tip):
@@ -115,7 +130,7 @@ async def _removal_command(work: Work, found: lineage.Foreign, onto: str) -> str
     git, branch = work.branch.git, work.branch.name
     back = await git("branch", "--show-current")
     steps = [found.removal_command(branch, onto[:12]), f"git switch {shlex.quote(back) if back else '--detach'}"]
-    if theirs := await work.remote.tip(work.issue.branch):
-        lease, url = f"--force-with-lease={work.issue.branch}:{theirs}", work.remote.forge.address.git_url
-        steps.append(shlex.join(["git", "push", lease, url, f"{branch}:{work.issue.branch}"]))
+    if theirs := await work.remote.tip(work.destination.branch):
+        lease, url = f"--force-with-lease={work.destination.branch}:{theirs}", work.remote.forge.address.git_url
+        steps.append(shlex.join(["git", "push", lease, url, f"{branch}:{work.destination.branch}"]))
     return " && ".join(steps)

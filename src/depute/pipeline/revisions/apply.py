@@ -124,7 +124,7 @@ def _question(work: Work, ask: Ask, revision: Revision) -> Question:
 async def _adopt(work: Work, ask: Ask, revision: Revision) -> None:
     if ask.base:
         await _build_on(work, ask.base)
-    elif work.request.issue:
+    elif work.request.destination:
         await sync.ended_elsewhere(work)
         if work.progress.delivery.merged:
             await sync.catch_up(work)

@@ -103,7 +103,7 @@ class RevisionRequester:
         git, last = self._branch.git, self._progress.last_commit
         # People delete a branch once it is merged, so it may have to be made again.
         await self._branch.create(last or self._request.base)
-        if self._request.issue or not last:
+        if self._request.destination or not last:
             return ""
         is_home = await git("branch", "--show-current") == self._request.started_on != ""
         holds_it = await git.is_ancestor(await self._branch.tip(), "HEAD")

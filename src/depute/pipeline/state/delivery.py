@@ -22,8 +22,17 @@ class Delivery:
     closed: bool = False
     merged_pulls: list[int] = field(default_factory=list)
     """The merged pull requests of earlier revisions."""
+    sync: events.SyncAsked | None = None
+    """The latest request to bring in the base, in this revision."""
+    has_synced: bool = False
+    follow_ups: int = 0
+    """How often a person has asked for a sync or a pull request, in this revision."""
+    auto: bool | None = None
+    """The `--auto` flag of the latest such request, unless a revision has been asked for since."""
+    squashed: events.Squashed | None = None
 
     def apply(self, event: Event) -> None:  # noqa: C901
+        self._follow_up(event)
         match event:
             case events.Investigated():
                 self.investigation = event.investigation
@@ -48,7 +57,18 @@ class Delivery:
             case _:
                 pass
 
+    def _follow_up(self, event: Event) -> None:
+        if isinstance(event, events.FollowUp):
+            self.follow_ups, self.auto = self.follow_ups + 1, event.auto
+        if isinstance(event, events.SyncAsked):
+            self.sync, self.has_synced, self.conflict = event, True, None
+        if isinstance(event, events.RevisionAsked):
+            self.auto = None
+        if isinstance(event, events.Squashed):
+            self.squashed = event
+
     def _reopen(self) -> None:
+        self.sync, self.follow_ups = None, 0
         if self.merged and self.published:
             self.merged_pulls.append(self.published.pull)
             self.published = None

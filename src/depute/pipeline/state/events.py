@@ -8,6 +8,7 @@ from depute.journal import events as journal_events
 from depute.journal.events import Event
 from depute.journal.records import EventRecord
 from depute.pipeline.state.check_result import CheckResult, Objection
+from depute.pipeline.state.comment import ReadComment
 from depute.pipeline.state.findings import TrackedFinding
 from depute.pipeline.state.proof import Proof
 from depute.pipeline.state.revision import Ask, Revision
@@ -19,8 +20,8 @@ from depute.workspace.branches.left_out import LeftOut
 Stage = Literal[
     "investigator", "specifier", "planner", "builder", "checks", "proof", "verifier", "commit", "final", "review", "ci"
 ]
-Origin = Literal["plan", "final", "review", "ci", "base"]
-"""Why a task exists: it was planned, or it fixes the final checks, a review, CI or a conflict with the base."""
+Origin = Literal["plan", "final", "review", "ci", "base", "comments"]
+"""Why a task exists: it was planned, or it fixes the final checks, a review, CI, a conflict or a reviewer's comment."""
 
 
 def decode(record: EventRecord) -> Event:
@@ -63,6 +64,8 @@ class PlanApproved(Event):
 
 class RevisionAsked(Event):
     ask: Ask
+    comments: list[str] = Field(default=[])
+    """The keys of the comments on the pull request that ask for it."""
 
     def describe(self) -> str:
         wanted = [*self.ask.words, *(f"{name} is to be {chosen}" for name, chosen in self.ask.overturned.items())]
@@ -114,6 +117,8 @@ class FixesPlanned(Event):
     findings: dict[str, str] = Field(default={})
     """The id of the fix task for each finding."""
     resolves: BaseConflicts | None = None
+    comments: dict[str, str] = Field(default={})
+    """The id of the fix task for each comment on the pull request."""
 
     def describe(self) -> str:
         return "to fix: " + "; ".join(f"{task.id} {task.title}" for task in self.tasks)
@@ -136,6 +141,16 @@ class WorkReopened(Event):
 
     def describe(self) -> str:
         return "taken up again" + (f": {self.hint}" if self.hint else "")
+
+
+class MessageSent(Event):
+    """A person's message for the agents of one task, or with no task for all that are still to run."""
+
+    text: str
+    task: str | None = None
+
+    def describe(self) -> str:
+        return f"message for {self.task or 'all unfinished tasks'}: {one_line(self.text, 300)}"
 
 
 class StageStarted(Event):
@@ -335,6 +350,52 @@ class Decomposed(Event):
 
     def describe(self) -> str:
         return f"split into {', '.join(f'#{number}' for number in self.issues)}"
+
+
+class FollowUp(Event):
+    """The base of the events by which a person asks more of a work that has been built. Its phases then run anew."""
+
+    auto: bool
+
+
+class SyncAsked(FollowUp):
+    base: str
+    name: str
+
+    def describe(self) -> str:
+        return f"asked to catch up with {self.name}, at {self.base[:8]}"
+
+
+class PullAsked(FollowUp):
+    def describe(self) -> str:
+        return "asked to become a pull request"
+
+
+class Squashed(Event):
+    """`depute merge --squash` has put the branch's files as of `tip` into the user's own `commit`."""
+
+    tip: str
+    commit: str
+
+    def describe(self) -> str:
+        return f"squashed into {self.commit[:8]}"
+
+
+class CommentsRead(Event):
+    comments: list[ReadComment]
+
+    def describe(self) -> str:
+        return "comments read: " + "; ".join(
+            f"{each.author} {each.place or 'on the whole'} ({each.action})" for each in self.comments
+        )
+
+
+class CommentAnswered(Event):
+    key: str
+    url: str
+
+    def describe(self) -> str:
+        return f"replied to {self.url}"
 
 
 class CaughtUp(Event):

@@ -16,7 +16,9 @@ PhaseName = Literal[
     "investigate",
     "decompose",
     "publish",
+    "answer",
     "ci",
+    "watch",
     "merge",
     "close",
 ]

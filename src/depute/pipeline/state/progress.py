@@ -4,19 +4,22 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
+from depute.errors import UsageError
 from depute.journal.changes import Change
 from depute.journal.events import Event
-from depute.journal.records import TaskState, number_of
+from depute.journal.records import TaskState, normalize_id, number_of
 from depute.journal.store import Journal
 from depute.journal.summary import Summary
 from depute.pipeline.state import events, graph
 from depute.pipeline.state.check_result import CheckResult
+from depute.pipeline.state.conversation import Conversation
 from depute.pipeline.state.delivery import Delivery
 from depute.pipeline.state.review import ReviewRecord
 from depute.pipeline.state.revision import Revision
 from depute.pipeline.state.revisions import Revisions
 from depute.pipeline.state.role_results import Plan, Requirement, Task
 from depute.pipeline.state.task import TaskProgress
+from depute.text import suggestion
 
 TRANSCRIPT = ("message", "reply", "tool_started", "tool_result")
 """The event types that make up most of a journal, and that `Progress` does not need."""
@@ -51,12 +54,15 @@ class Progress:
     rounds: Counter[events.Origin] = field(default_factory=Counter)
     review: ReviewRecord = field(default_factory=ReviewRecord)
     delivery: Delivery = field(default_factory=Delivery)
+    conversation: Conversation = field(default_factory=Conversation)
     flaky: dict[str, None] = field(default_factory=dict)
     """The names of checks that failed and then passed on the same tree."""
     fresh_starts: int = 0
     reopenings: int = 0
     hints: list[str] = field(default_factory=list)
     """A person's hints for a specifier or planner that is tried again."""
+    messages: list[tuple[int, events.MessageSent]] = field(default_factory=list)
+    """What a person has sent to the work's agents, each with the number of the revision at the time."""
     _read: int = 0
     _written: set[int] = field(default_factory=set)
 
@@ -72,6 +78,13 @@ class Progress:
             self._read = record.seq
             if record.seq not in self._written:
                 self.apply(events.decode(record), record.time)
+
+    def task_named(self, typed: str, run: str) -> TaskProgress:
+        """The task of the approved plan that a person means. Raises `UsageError` if there is none."""
+        known = self.tasks if self.plan else {}
+        if (name := normalize_id(typed, "TASK")) not in known:
+            raise UsageError(f'{run} has no task "{typed}". {suggestion(typed, known)}')
+        return known[name]
 
     def in_state(self, *states: TaskState) -> list[TaskProgress]:
         return [each for each in self.tasks.values() if each.state in states]
@@ -138,7 +151,9 @@ class Progress:
             change.set_run(title=event.revision.requirement.title)
             change.update(Summary, revision=event.revision.number)
         if isinstance(event, events.TaskLanded):
-            change.update(Summary, commits=len(self.landed))
+            change.update(Summary, commits=len(self.landed), squashed_as=None)
+        if isinstance(event, events.Squashed):
+            change.update(Summary, squashed_as=event.commit)
         if isinstance(event, events.Published):
             change.update(Summary, pull=event.url)
 
@@ -191,6 +206,7 @@ class Progress:
         """Apply what an event says about the work as a whole."""
         self.review.apply(event)
         self.delivery.apply(event)
+        self.conversation.apply(event)
         self.revisions.apply(event)
         self.flaky |= {result.name: None for result in getattr(event, "checks", ()) if result.flaky}
         match event:
@@ -201,6 +217,8 @@ class Progress:
             case events.FinalChecked():
                 self.final, self.final_commit = event.checks, event.commit
                 self.tests_gone, self.edited_into_passing = event.gone, event.edited
+            case events.FollowUp() | events.FixesPlanned(origin="comments"):
+                self.rounds = Counter()  # What a person has asked for gets rounds of its own.
             case events.FixesPlanned():
                 self.rounds[event.origin] += 1
             case events.FreshStart():
@@ -208,6 +226,8 @@ class Progress:
             case events.WorkReopened():
                 self.reopenings += 1
                 self.hints += filter(None, [event.hint])
+            case events.MessageSent():
+                self.messages.append((self.revisions.number, event))
             case _:
                 pass
 

@@ -3,26 +3,34 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from depute.journal.store import Journal
+from depute.pipeline.state.attachments import Attachment
 
 PIN = "request"
 LONGEST = 200_000
 
 
-class Source(BaseModel):
-    """The issue that a work comes from, or the pull request that it is to mend."""
+class Destination(BaseModel):
+    """Where on the forge a work goes, and how far."""
 
-    number: int
-    url: str
-    title: str
     branch: str
     """The work's branch on the forge."""
     base_branch: str
     token: str
     """Tells this work's comments from those of another clone."""
     merge: bool = False
+    watch: bool = False
+    """Whether the work goes on answering its pull request until that is merged or closed."""
+
+
+class Source(Destination):
+    """The issue that a work comes from, or the pull request that it is to mend."""
+
+    number: int
+    url: str
+    title: str
     parent: int | None = None
     """The issue that this one was split from."""
     head: str = ""
@@ -45,6 +53,14 @@ class WorkOptions(BaseModel):
     verify: list[str] = []
     """Commands that must be green for the work to be done."""
     issue: Source | None = None
+    pull: Destination | None = None
+    """Where a work with no issue becomes a pull request."""
+    attachments: list[Attachment] = Field(default=[], exclude=True)
+    """These have a pin of their own, so that reading the request stays quick."""
+
+    @property
+    def destination(self) -> Destination | None:
+        return self.issue or self.pull
 
     @property
     def is_pull(self) -> bool:
@@ -63,7 +79,11 @@ class Request(WorkOptions):
     root: Path
     """The checkout in which the work was started, and where its documents are."""
     started_on: str = ""
-    """The branch that was checked out there."""
+    """The branch that the work starts from, if it starts from one."""
+    is_on_uncommitted: bool = False
+    """Whether `base` is a commit that depute made of the user's uncommitted changes."""
+    attached: list[str] = []
+    """The names of the attachments."""
     subjects: list[str] = []
     """The subjects of the latest commits before the work, as examples of the project's manner."""
     warnings: list[str] = []

@@ -25,6 +25,8 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Kind = Literal["behaviour", "refactor", "tests", "prose"]
 """What a task changes, and so what can prove it."""
 
+CommentAction = Literal["fix", "revise", "answer", "none"]
+
 _NOTHING = re.compile(r"(?i)\W*(?:none|nothing|no|n/?a|nil|null|false)?(?: (?:is )?(?:left|left undone|undone))?\W*")
 
 
@@ -185,6 +187,20 @@ class Finding(Result):
 
 class Findings(Result):
     findings: list[Finding] = Field(max_length=MOST_FINDINGS)
+
+
+class Handling(Result):
+    comment: int = Field(description="The comment's number")
+    action: Annotated[CommentAction, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
+    words: Annotated[Text, BeforeValidator(_as_text)]
+
+
+class Handlings(Result):
+    comments: list[Handling]
+
+    def problems(self, how_many: int) -> list[str]:
+        is_whole = sorted(each.comment for each in self.comments) == list(range(1, how_many + 1))
+        return [] if is_whole else [f"give each comment from 1 to {how_many} exactly once"]
 
 
 class SubIssue(Result):

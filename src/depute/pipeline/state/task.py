@@ -170,7 +170,7 @@ class TaskProgress:
 
     def reopen(self) -> None:
         if self.attempts[self.built_from :] and not self.attempts[-1].objection:
-            self.attempts[-1].objection = Objection("replan", "the plan changed while it was under way")
+            self.attempts[-1].objection = Objection("replan", "it was stopped while under way")
         self.state, self.stage, self.reason, self.ended = "pending", "", "", None
         self.attempts_before_retry, self.skipped, self.submitted = len(self.attempts), False, None
 

@@ -32,6 +32,8 @@ async def check(attempt: Attempt, change: Snapshot) -> Objection | None:
 def _refused_before(attempt: Attempt, change: Snapshot) -> Objection | None:
     """Repeat the verifier's objection to an identical change, unless a person or the planner has added something."""
     history, progress = attempt.task_state, attempt.work.progress
+    if any(sent.task in (None, attempt.task.id) for _, sent in progress.messages):
+        return None
     has_news = history.hints or history.submitted or history.redo or progress.amended
     for earlier in attempt.earlier:
         objection, is_same = earlier.objection, earlier.snapshot and earlier.snapshot.patch == change.patch

@@ -44,7 +44,7 @@ class Wording:
 
 def text_of(attempt: Attempt, wording: Wording) -> str:
     words = "\n\n".join([_harmless(one_line(wording.subject, trailers.WIDTH)), *map(_paragraph, wording.paragraphs)])
-    return markup.safe_message(words) if attempt.work.request.issue else words
+    return markup.safe_message(words) if attempt.work.request.destination else words
 
 
 def with_trailers(attempt: Attempt, wording: Wording) -> str:

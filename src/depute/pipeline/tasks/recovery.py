@@ -10,13 +10,11 @@ from depute.errors import UsageError
 from depute.journal import lease
 from depute.journal.changes import changing
 from depute.journal.events import Event
-from depute.journal.records import normalize_id
 from depute.journal.store import Journal
 from depute.pipeline.state import events
 from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.role_results import Criterion
 from depute.pipeline.state.task import TaskProgress
-from depute.text import suggestion
 from depute.workspace.branches.branch import Branch, Snapshot
 from depute.workspace.git import Git, readable
 from depute.workspace.location import Location, locate
@@ -34,7 +32,7 @@ class Opened:
 
 
 class TaskRecovery:
-    """A person's actions on the tasks of a stopped work. Each is only recorded, and the caller resumes the work."""
+    """A person's actions on the tasks of a work. Each is only recorded, for the work's driver to act on."""
 
     def __init__(self, journal: Journal, run: str, location: Location, settings: Settings) -> None:
         self._journal = journal
@@ -47,12 +45,21 @@ class TaskRecovery:
         self._pool = Pool(location, run + opened.POOL_SUFFIX, settings)
 
     def retry(self, task: str | None, note: str) -> None:
-        """Reopen the task, or with none named every stuck task. If no task failed, reopen the phase that did."""
-        chosen = [self._stuck(task)] if task else list(filter(self._needs_a_person, self._progress.tasks.values()))
-        if not chosen and self._journal.run(self._run).state != "failed":
+        """Reopen the task, or with none named every stuck task, or else every task that was stopped midway.
+
+        If there is no such task, reopen the phase that failed or was stopped.
+        """
+        tasks = self._progress.tasks.values()
+        stuck = list(filter(self._needs_a_person, tasks)) or list(filter(self._was_stopped, tasks))
+        chosen = [self._stuck(task)] if task else stuck
+        state = self._journal.run(self._run).state
+        if not chosen and state not in ("failed", "cancelled"):
             raise UsageError(f"{self._run} has no failed task. `depute status {self._run}` says what it needs.")
-        reopened = [events.TaskReopened(task=each.task.id, hint=note) for each in chosen]
-        self._record(chosen, [*reopened, events.FreshStart(), events.WorkReopened(hint="" if chosen else note)])
+        new: list[Event] = [events.TaskReopened(task=each.task.id, hint=note) for each in chosen]
+        if note and not chosen and state == "cancelled":  # The agent that was stopped has had its brief already.
+            new.append(events.MessageSent(text=note))
+        hint = note if not chosen and state == "failed" else ""
+        self._record(chosen, [*new, events.FreshStart(), events.WorkReopened(hint=hint)])
 
     async def submit(self, task: str, folder: Path, note: str) -> None:
         """Offer the files in `folder` as the task's next attempt."""
@@ -63,18 +70,20 @@ class TaskRecovery:
 
     def skip(self, task: str) -> list[Criterion]:
         """Go on without the task. Return the criteria that stay unmet."""
-        each = self._named(task)
+        each = self._progress.task_named(task, self._run)
         if each.state in ("done", "removed"):
             raise UsageError(f"{each.task.id} is {each.state}, so there is nothing to skip.")
-        if each.state == "running" and not (self._gates_of([each]) or self._needs_a_person(each)):
-            raise UsageError(f"{each.task.id} is under way. Let it end first, with `depute resume {self._run}`.")
+        if each.state == "running" and not (
+            self._gates_of([each]) or self._needs_a_person(each) or self._was_stopped(each)
+        ):
+            raise UsageError(f"{each.task.id} is under way. Let it end, or stop it with `depute cancel {self._run}`.")
         self._record([each], [events.TaskSkipped(task=each.task.id), events.WorkReopened()])
         assert self._progress.requirement
         return [criterion for criterion in self._progress.requirement.criteria if criterion.id in each.task.criteria]
 
     async def open(self, task: str) -> Opened:
         """Make a worktree with the task's last attempt on the branch's tip, or return the one that is open already."""
-        each = self._named(task)
+        each = self._progress.task_named(task, self._run)
         saved = next(
             (attempt.snapshot for attempt in reversed(each.attempts[each.built_from :]) if attempt.snapshot), None
         )
@@ -108,24 +117,23 @@ class TaskRecovery:
         name = f"{each.task.id}/attempt-{len(each.attempts) + 1}"
         return await self._branch.save_tree(name, tree, found.stdout.strip())
 
-    def _named(self, task: str) -> TaskProgress:
-        name = normalize_id(task, "TASK")
-        if name not in self._progress.tasks or not self._progress.plan:
-            known = self._progress.tasks if self._progress.plan else ()
-            raise UsageError(f'{self._run} has no task "{task}". {suggestion(task, known)}')
-        return self._progress.tasks[name]
-
     def _stuck(self, task: str) -> TaskProgress:
-        each = self._named(task)
-        if not (self._needs_a_person(each) or each.skipped):
+        each = self._progress.task_named(task, self._run)
+        if not (self._needs_a_person(each) or self._was_stopped(each) or each.skipped):
             state = f"{each.state} ({each.reason})" if each.state == "blocked" else each.state
-            raise UsageError(f"{each.task.id} is {state}. Only a task that failed or was skipped can be tried again.")
+            advice = "Only a task that failed, was stopped or was skipped can be tried again."
+            raise UsageError(f"{each.task.id} is {state}. {advice}")
         return each
 
     def _needs_a_person(self, each: TaskProgress) -> bool:
         """Whether the task has failed, or has used up its attempts and the work waits or was aborted there."""
         was_aborted = self._journal.run(self._run).state == "cancelled"
         return each.state == "failed" or (each.was_refused and (was_aborted or bool(self._gates_of([each]))))
+
+    def _was_stopped(self, each: TaskProgress) -> bool:
+        """Whether the work was cancelled in the middle of an attempt that can't have reached the branch."""
+        is_under_way = each.state == "running" and not each.attempts[-1].cleared
+        return is_under_way and self._journal.run(self._run).state == "cancelled"
 
     def _gates_of(self, tasks: Sequence[TaskProgress]) -> list[str]:
         names = {each.task.id for each in tasks}
@@ -134,10 +142,20 @@ class TaskRecovery:
     def _record(self, tasks: Sequence[TaskProgress], new: Sequence[Event]) -> None:
         if self._progress.revisions.pending:
             raise UsageError(f"A revision of {self._run} is undecided. Approve or reject that first.")
-        others = {gate.id for gate in self._journal.gates(self._run, "open")} - set(self._gates_of(tasks))
         with changing(self._journal, self._run) as change:
-            lease.require_idle(change.connection, self._run)
-            change.keep_gates(others)
+            self._progress.catch_up(self._journal, self._run)
+            if is_driven := lease.is_held(self._journal, self._run):
+                self._require_build_phase(tasks)
+            change.keep_gates({gate.id for gate in self._journal.gates(self._run, "open")} - set(self._gates_of(tasks)))
             for event in new:
                 self._progress.record(change, event)
-            change.set_state("paused", "A person has stepped in.")
+            if not is_driven:
+                change.set_state("paused", "A person has stepped in.")
+
+    def _require_build_phase(self, tasks: Sequence[TaskProgress]) -> None:
+        """Refuse unless the driver is sure to see the change. It looks for one whenever another task ends."""
+        for each in tasks:
+            if not (self._needs_a_person(each) or each.skipped or each.state == "blocked"):
+                raise UsageError(f"{each.task.id} has not failed, and {self._run} is running. Cancel the work first.")
+        if not [each for each in self._progress.in_state("running") if each not in tasks]:
+            raise UsageError(f"{self._run} is about to stop, with no other task under way. Try again when it has.")

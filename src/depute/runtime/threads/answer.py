@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from depute.engines import recap
 from depute.engines.endings import GO_ON, NoCredit, Outage, Refusal
 from depute.engines.engine import RESULT_TOOL
-from depute.errors import ThreadFailed
-from depute.journal.events import Event, Message, Reply, Restarted, ResultRefused, ThreadStarted
+from depute.errors import Rejected, ThreadFailed
+from depute.journal.events import Event, Message, PicturesRefused, Reply, Restarted, ResultRefused, ThreadStarted
 from depute.journal.records import Json
 from depute.runtime.startup.engine_choice import EngineChoice
 from depute.runtime.threads import handoffs
 from depute.runtime.threads.spec import InvalidResult
-from depute.runtime.threads.thread import Thread
+from depute.runtime.threads.thread import DEPUTE, Thread
+from depute.runtime.threads.tool_calls import NO_PICTURES
 from depute.tools import Tool
 from depute.tools.arguments import excess
 
@@ -84,6 +85,12 @@ async def _run_engine(thread: Thread, equip: Equip) -> Json | str:
         except Refusal as refusal:
             # The provider still works for other threads, so only this one moves.
             await _move(thread, _fallback(thread, or_raise=refusal), str(refusal))
+        except Rejected as refusal:
+            if not (thread.takes_pictures and recap.pictures(thread.history)):
+                raise
+            await thread.note_degraded(f"{thread.model} is shown no pictures", str(refusal))
+            await thread.record(PicturesRefused())
+            await _restart(thread)
         except NoCredit as no_credit:
             await thread.note_once(str(no_credit))
             _fallback(thread, or_raise=no_credit)
@@ -126,4 +133,8 @@ async def _move(thread: Thread, fallback: EngineChoice, reason: str) -> None:
 
 async def _restart(thread: Thread) -> None:
     """Start a new context on the thread's present engine and model, with a recap of the thread so far."""
-    await thread.tell(recap.briefing(thread.history), Restarted(**vars(thread.choice)), model=thread.model)
+    text, pictures = recap.briefing(thread.history), list(thread.spec.pictures)
+    if not thread.takes_pictures:
+        text, pictures = f"{text}\n\n{NO_PICTURES}", []
+    briefing = Message(sender=DEPUTE, receiver=thread.id, text=text, pictures=pictures)
+    await thread.record(Restarted(**vars(thread.choice)), briefing, model=thread.model)

@@ -67,8 +67,16 @@ class Exchanges:
         thread = self._thread
         if (earlier := self._latest_start()) is not None:
             await self._finish(earlier)
-        start = len(thread.history)
-        await thread.record(Message(sender=sender, receiver=thread.id, text=text, key=key))
+        start, unread = len(thread.history), thread.unread()
+        message = Message(
+            sender=sender,
+            receiver=thread.id,
+            text="\n\n".join([text, *unread.values()]),
+            key=key,
+            relayed=max(unread, default=0),
+            pictures=list(thread.spec.pictures) if earlier is None else [],
+        )
+        await thread.record(message)
         return start
 
     async def _finish(self, start: int) -> ThreadEnded:

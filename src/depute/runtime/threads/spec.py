@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from depute.agents.definition import Agent
 from depute.agents.grants import CHANGING
+from depute.journal.events import Picture
 from depute.journal.records import Json
 from depute.runtime.startup.engine_choice import EngineChoice
 from depute.runtime.startup.pinned import RunConfig
@@ -95,6 +96,10 @@ class ThreadSpec:
     """The skill that it was forked to carry out."""
     functions: tuple[Callable[..., Any], ...] = ()
     """Python functions that it may call, beside the agent's own tools."""
+    pictures: tuple[Picture, ...] = ()
+    """Pictures that go with its first message."""
+    inbox: Callable[[], Mapping[int, str]] = dict
+    """Gives a person's messages for it so far, by rising number. It reads each once, before its next request."""
 
     def agent_in(self, config: RunConfig) -> Agent:
         """The thread's agent. A forked skill that names no known agent gets its caller's tools and a plain prompt."""

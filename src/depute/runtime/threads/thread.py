@@ -17,6 +17,7 @@ from depute.journal.events import (
     Event,
     Message,
     Noted,
+    PicturesRefused,
     Reply,
     RequestLost,
     ThreadChanged,
@@ -93,7 +94,27 @@ class Thread:
 
     @property
     def must_halt(self) -> bool:
-        return bool(self.run.budget.reached() or limits.diagnose(self.history, self.agent.max_turns))
+        return bool(self.run.budget.reached() or limits.diagnose(self.history, self.agent.max_turns) or self.has_unread)
+
+    @property
+    def takes_pictures(self) -> bool:
+        return not any(isinstance(event, PicturesRefused) for event in self.history)
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self.unread())
+
+    def unread(self) -> dict[int, str]:
+        """The messages in the thread's inbox that its history lacks, by number."""
+        if not (inbox := self.spec.inbox()):
+            return {}
+        read = max((event.relayed for event in self.history if isinstance(event, Message)), default=0)
+        return {number: text for number, text in inbox.items() if number > read}
+
+    async def deliver_unread(self) -> None:
+        if unread := self.unread():
+            text = "\n\n".join(unread.values())
+            await self.record(Message(sender="user", receiver=self.id, text=text, relayed=max(unread)))
 
     @property
     def result_schema(self) -> Json | None:

@@ -18,9 +18,11 @@ from depute.runtime.threads.limits import Clock
 from depute.text import strip_controls, suggestion
 from depute.tools import ToolError, masks
 from depute.tools.arguments import mended
+from depute.tools.tool import Output
 
 LONGEST_RESULT = 60_000
 """The most characters of a tool's output that a model is shown. The standard tools stay below it by themselves."""
+NO_PICTURES = "[Your model takes no pictures, so they are left out.]"
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,15 @@ class ToolCalls:
             output, failed = await self._run(call), False
         except ToolError as error:
             output, failed = str(error), True
-        shown = self._thread.shell.presentable(output, LONGEST_RESULT)
-        await self._thread.record(ToolResult(call=call.id, name=call.name, output=shown, failed=failed))
+        text, pictures = (output, []) if isinstance(output, str) else (output.text, output.pictures)
+        if pictures and not self._thread.takes_pictures:
+            text, pictures = f"{text}\n{NO_PICTURES}", []
+        shown = self._thread.shell.presentable(text, LONGEST_RESULT)
+        await self._thread.record(
+            ToolResult(call=call.id, name=call.name, output=shown, failed=failed, pictures=pictures)
+        )
 
-    async def _run(self, call: Call) -> str:
+    async def _run(self, call: Call) -> Output:
         if call.problem:
             raise ToolError(call.problem)
         tool = self._tools.get(call.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from depute.errors import Paused
 from depute.text import one_line
-from depute.workspace import locks
+from depute.workspace import lfs, locks
 from depute.workspace.git import Git
 from depute.workspace.git_process import Output
 from depute.workspace.location import Location
@@ -39,10 +39,13 @@ class ClusterRemote:
         await self.push(*(f"{commit}:{_BASES}/{commit}" for commit in set(commits)))
 
     async def push(self, *refspecs: str) -> None:
+        for commit, ref in dict(each.lstrip("+").split(":") for each in refspecs).items():
+            await self._upload_lfs_files(commit, ref)
         self._require(await self._reach(*_PUSH, "--", self.remote, *refspecs))
 
     async def swap(self, ref: str, old: str, new: str) -> bool:
         """Move a ref from `old` to `new`. An empty `old` creates the ref. Return False if the ref is not at `old`."""
+        await self._upload_lfs_files(new, ref, old)
         pushed = await self._reach(*_PUSH, f"--force-with-lease={ref}:{old}", "--", self.remote, f"{new}:{ref}")
         if pushed.code and "stale info" in pushed.stdout:
             if old and not await self.refs(ref):
@@ -64,6 +67,10 @@ class ClusterRemote:
     def alone(self) -> AbstractAsyncContextManager[int]:
         """A lock to hold while changing local refs, because a fetch at the same time would race for git's ref locks."""
         return locks.lock(self.location.journal_folder / "fetching")
+
+    async def _upload_lfs_files(self, commit: str, ref: str, known: str = "") -> None:
+        if failed := await lfs.upload(Git(self.location.root), self.remote, commit, ref, known):
+            self._require(failed)
 
     async def _fetch(self, *refspecs: str) -> Output:
         async with self.alone():

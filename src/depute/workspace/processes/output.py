@@ -23,7 +23,7 @@ _WORD_BYTES = 200
 
 @dataclass(frozen=True)
 class Outputs:
-    """The folder in which long outputs are kept whole."""
+    """The folder in which long outputs are kept whole, beside the files that a person has attached."""
 
     folder: Path
 
@@ -35,18 +35,22 @@ class Outputs:
         if len(text) <= limit:
             return text
         try:
-            where = f"is in {self._keep(text.encode(errors='replace'))}"
+            where = f"is in {self._keep_output(text.encode(errors='replace'))}"
         except OSError as error:
             where = f"could not be kept: {error.strerror}"
         return f"{clip(text, limit).rstrip()}\n[The whole output {where}]\n"
 
-    def _keep(self, data: bytes) -> Path:
+    def _keep_output(self, data: bytes) -> Path:
         # A command's output has been cut by `Pipe` already, and is over only by the line that says so.
         if len(data) > KEPT_BYTES + 100:
             data = _joined(data[: KEPT_BYTES // 2], data[-KEPT_BYTES // 2 :], len(data))
+        return self.keep(data, ".txt")
+
+    def keep(self, data: bytes, suffix: str) -> Path:
+        """Store a file where every agent can read it, and return its path."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._make_room(len(data))
-        path = self.folder / f"{hashlib.sha256(data).hexdigest()[:12]}.txt"
+        path = self.folder / f"{hashlib.sha256(data).hexdigest()[:12]}{suffix}"
         save(path, data, shared=True, private=True)
         return path
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from depute.workspace import capture, leaks
@@ -43,6 +43,14 @@ async def save(root: Path, run: str) -> Saved:
     """Save the uncommitted work under a new numbered ref, unless the run's last such ref holds the same."""
     git = Git(root)
     head = await git.resolve("HEAD^{commit}")
+    staged, files, found = await trees(root)
+    committed = await (git("rev-parse", f"{head}^{{tree}}") if head else git("mktree"))
+    return found if staged == files == committed else replace(found, ref=await _keep(git, run, head, staged, files))
+
+
+async def trees(root: Path) -> tuple[str, str, Saved]:
+    """Store the tree of the index and the tree of the files, and say what the second holds and lacks."""
+    git = Git(root)
     with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
         index = Path(scratch, "index")
         with suppress(FileNotFoundError):
@@ -58,10 +66,8 @@ async def save(root: Path, run: str) -> Saved:
         refused = [*await capture.update(private), *await capture.add(private, untracked)]
         files = await private("write-tree")
     left_out += [path for path in changed if (root / path / ".git").exists()]
-    committed = await (git("rev-parse", f"{head}^{{tree}}") if head else git("mktree"))
-    ref = "" if staged == files == committed else await _keep(git, run, head, staged, files)
     held = sorted(set(untracked).difference(refused))
-    return Saved(ref, held, left_out, has_skipped_files=not set(skipped).isdisjoint(changed))
+    return staged, files, Saved("", held, left_out, has_skipped_files=not set(skipped).isdisjoint(changed))
 
 
 async def _expose_all_files(private: Git) -> list[str]:
