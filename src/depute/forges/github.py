@@ -206,7 +206,7 @@ class GitHub(RestForge):
         queue = await self._graphql.queue(number)
         return str(queue["id"]) if queue.get("isMergeQueueEnabled") else None
 
-    async def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str = "") -> MergeOutcome:
+    async def _merge(self, number: int, head: str, method: MergeMethod, title: str, message: str) -> MergeOutcome:
         data = await self._client.get(f"{self._repo}/pulls/{number}")
         if data["state"] == "open":
             if pull_id := await self._queue_id(number):
@@ -218,7 +218,7 @@ class GitHub(RestForge):
                 return unmet
             if reason := _NOT_MERGEABLE.get(data.get("mergeable_state")):
                 return NotMergeable(reason)
-        return await super().merge(number, head, method, title, message)
+        return await super()._merge(number, head, method, title, message)
 
     async def _enqueue(self, number: int, pull_id: str, head: str) -> Queued | Waiting:
         try:

@@ -175,6 +175,9 @@ class RestForge(ABC):
     async def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str = "") -> MergeOutcome:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
             raise ValueError(f"A merge is pinned to a full commit hash, not to {head!r}.")
+        return await self._merge(number, head, method, title, message)
+
+    async def _merge(self, number: int, head: str, method: MergeMethod, title: str, message: str) -> MergeOutcome:
         # Naming the head makes the request safe to retry. But the retry of a merge that worked is refused, so read the
         # pull request as well as the reply.
         verb, request = self._merge_request(head, method, title, message)

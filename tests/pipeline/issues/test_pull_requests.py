@@ -12,7 +12,7 @@ from support.issues import SHOWS_THE_FILE, first_on, fixing, planner, read, spec
 from support.launching import crash
 from support.pictures import PNG, has_picture
 from support.project import wait_for
-from support.roles import BUILT, bash, requirement, task, write
+from support.roles import BUILT, bash, plan, requirement, task, write
 
 NO_CI = "require_ci = false\nwatch_interval = 0.3\n"
 REQUEST = "Add a\n\nWrite a.txt."
@@ -117,7 +117,8 @@ def test_the_token_owners_comment_that_changes_what_is_wanted_becomes_a_revision
 def test_a_fix_that_fails_says_so_and_leaves_the_work_unverified(host, project):
     hosted = host(f"{NO_CI}[limits]\nattempts = 1", builder=fixing(turns(write("greeting.txt", "bye\n"), BUILT)))
     opened(project)
-    hosted.maintainer.review(1, "COMMENT", "Say bye.")  # This planner can't sort comments, and gives a plan.
+    project.model.script["planner"] = lambda request: plan(task(1))  # It does not see that it is to sort comments.
+    hosted.maintainer.review(1, "COMMENT", "Say bye.")
 
     assert "a change that a reviewer asked for is not made" in project.depute("pr", "WORK-01", expect=4).stdout
     assert ["Nothing was changed, because TASK-02 did not land" in each for each in replies(hosted)] == [True]
@@ -178,7 +179,7 @@ def test_watch_takes_the_answer_to_a_gate_from_the_forge(host, project):
     hosted = host(NO_CI)
     hosted.maintainer.open_issue("Add a", "Write a.txt.")
     driver = project.start("work-on", "1", "--watch", "--merge")
-    for gate in ("G-01", "G-02"):
+    for gate in ("G-1", "G-2"):
         wait_for(lambda gate=gate: any(f"approve {gate}" in each.body for each in hosted.comments(1)))
         hosted.maintainer.comment(1, "/depute approve")
     assert (driver.wait(), hosted.pull(2).state) == (0, "merged")

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from depute.errors import UsageError
 from depute.text import one_line
 from depute.workspace.git import Git, readable
+from depute.workspace.secrets import secret_files
 from depute.workspace.worktrees import uncommitted
 
 
@@ -35,8 +37,14 @@ async def of_uncommitted(git: Git) -> Base:
     head = await named(git, "HEAD")
     if await git.conflicts():
         raise UsageError("Some files here have unresolved conflicts, so a work can't start from them. Resolve those.")
-    _, files, saved = await uncommitted.trees(git.folder)
+    _, files, saved = await uncommitted.trees(git.folder, without=_may_hold_secrets)
     if files == await git("rev-parse", "HEAD^{tree}"):
         return head
     commit = await git("commit-tree", "--no-gpg-sign", "-p", head.commit, "-m", "Start from uncommitted changes", files)
     return replace(head, commit=commit, is_uncommitted=True, untracked=list(map(readable, saved.untracked)))
+
+
+def _may_hold_secrets(path: Path) -> bool:
+    """Whether an untracked file looks like one that its owner has forgotten to ignore. Agents must not be given it."""
+    is_env = re.fullmatch(r"\.env(?:rc|\.(?!example|sample|template).*)?|.*\.(?:env|pem|key)", path.name)
+    return bool(is_env or any(secret_files.secrets_under(path, whatever_their_names=False)))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -48,7 +49,7 @@ async def save(root: Path, run: str) -> Saved:
     return found if staged == files == committed else replace(found, ref=await _keep(git, run, head, staged, files))
 
 
-async def trees(root: Path) -> tuple[str, str, Saved]:
+async def trees(root: Path, without: Callable[[Path], bool] = lambda _: False) -> tuple[str, str, Saved]:
     """Store the tree of the index and the tree of the files, and say what the second holds and lacks."""
     git = Git(root)
     with tempfile.TemporaryDirectory(prefix="depute-") as scratch:
@@ -62,7 +63,9 @@ async def trees(root: Path) -> tuple[str, str, Saved]:
         left_out = await private.paths("ls-files", "--others", "--directory")
         new = await private.paths("ls-files", "--others", "--exclude-standard", *capture.WITHOUT_LITTER)
         # A file with a secret gets a spare copy instead, as an ignored file does.
-        untracked = [path for path in _within_bounds(root, new) if not leaks.is_suspect(root, path)]
+        untracked = [
+            path for path in _within_bounds(root, new) if not (leaks.is_suspect(root, path) or without(root / path))
+        ]
         refused = [*await capture.update(private), *await capture.add(private, untracked)]
         files = await private("write-tree")
     left_out += [path for path in changed if (root / path / ".git").exists()]
