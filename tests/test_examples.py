@@ -1,4 +1,6 @@
+import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -6,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from depute.testing import Result, ToolCall, turns
+from depute.testing import ToolCall, turns
 
-from support.roles import bash, write
+from support.roles import BUILT, bash, pass_all, write
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -23,35 +25,31 @@ def python(project, file, typed=""):
     return subprocess.check_output([sys.executable, file], **options)
 
 
-def service_in(request):
-    return re.search(r"service_\d+", request.messages[0])[0]
-
-
 def migrator(request):
-    service = service_in(request)
-    slips = service == "service_100" and "A review found" not in request.messages[0]
-    call = f'auth.verify(token, service="{"other" if slips else service}")'
-    edit = bash(f"sed -i.old 's/legacy_auth$/auth/; s/return .*/return {call}/' services/{service}/handler.py")
-    return turns(edit, Result(summary="Changed the call."))(request)
+    service = re.search(r"service_\d+", request.messages[0])[0]
+    name = "other" if service == "service_002" and request.attempt == 1 else service
+    handler = f'import auth\n\n\ndef handle(token):\n    return auth.verify(token, service="{name}")\n'
+    test = (
+        f"import unittest\n\nfrom services.{service}.handler import handle\n\n\nclass Tokens(unittest.TestCase):\n"
+        f'    def test_only_its_own(self):\n        self.assertEqual([handle("ok:{service}"), handle("ok:x")], '
+        "[True, False])\n"
+    )
+    edits = [write(f"services/{service}/handler.py", handler), write(f"services/{service}/test_handler.py", test)]
+    return turns(ToolCall("Read", file_path=f"services/{service}/handler.py"), edits, BUILT)(request)
 
 
-def reviewer(request):
-    if request.turn == 0:
-        return ToolCall("Read", file_path=f"services/{service_in(request)}/handler.py")
-    return Result(approved=service_in(request) in request.outputs[0], problem="It names another service.")
+def test_the_migration_proves_each_service(project):
+    services = int(os.environ.get("SERVICES", 3))  # The example's own 180 take some minutes.
+    prepare(project, "migration", {"builder": migrator, "verifier": pass_all})
+    subprocess.check_call([sys.executable, "make_services.py", str(services)], cwd=project.root, env=project.env)
+    project.commit({})
+    command = next(line for line in (EXAMPLES / "README.md").read_text().splitlines() if "--each services.csv" in line)
 
+    driver = project.start(*shlex.split(command)[1:])
+    assert driver.wait(60 * services) == 0, driver.stdout
 
-@pytest.mark.slow
-def test_the_migration_pilots_three_services_and_then_does_all_180(project):
-    prepare(project, "migration", {"migrator": migrator, "migration-reviewer": reviewer})
-    python(project, "make_services.py")
-
-    assert "3 of the first 3" in project.depute("flow", "migrate.py", "--json", expect=3).json["gates"][0]["summary"]
-    done = project.depute("answer", "RUN-01", "1", "--json").json
-
-    assert done["result"] == {"migrated": 180, "need a person": {}}
-    assert done["usage"]["requests"] == 181 * 4
-    assert all(f'service="{path.parent.name}"' in path.read_text() for path in project.root.glob("services/*/*.py"))
+    done = project.status()
+    assert ([each["state"] for each in done.json["criteria"]], done.attempts["TASK-02"]) == (["proven"] * services, 2)
 
 
 def test_the_release_lead_uses_a_script_and_tags_only_once_confirmed(project):

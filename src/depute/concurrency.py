@@ -1,8 +1,8 @@
 """Small asyncio building blocks for starting and cancelling tasks safely."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -37,3 +37,23 @@ async def alongside(action: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Tas
         yield running
     finally:
         await stop(running)
+
+
+Explain = Callable[[str], Awaitable[object]]
+"""Tells the user what is being waited for."""
+
+NOTICEABLE_SECONDS = 3
+
+
+async def say_nothing(_: str) -> None:
+    """The `Explain` of a command that shows its own progress."""
+
+
+def explained(explain: Explain, what: str, seconds: float = NOTICEABLE_SECONDS) -> AbstractAsyncContextManager[object]:
+    """Say `what` the block waits for, if it takes long enough to be noticed."""
+
+    async def after_a_while() -> None:
+        await asyncio.sleep(seconds)
+        await explain(what)
+
+    return alongside(after_a_while())

@@ -104,6 +104,8 @@ class Role(Table):
     model: Filled | None = None
     fallback: Filled | None = None
     """What takes over when the engine is down or its model refuses: another engine, or a `provider:model`."""
+    escalate: Filled | None = None
+    """The model that takes over after a refused attempt or a rejected draft."""
 
 
 class Check(Table):
@@ -158,6 +160,8 @@ class Limits(Table):
     """Model requests until the budget gate. This also bounds a model that costs nothing."""
     cost_usd: Annotated[float, Field(gt=0)] = 25
     """Dollars until the budget gate."""
+    warm_megabytes: Annotated[int, Field(ge=0)] = 4000
+    """The most disk that set-up worktrees may keep for the project's next work. `depute gc` frees it."""
     command_seconds: Annotated[float, Field(gt=0)] = 1800
     """The longest time-out that an agent may give a Bash command."""
     thread_seconds: Annotated[float, Field(gt=0)] = 7200

@@ -22,6 +22,7 @@ from depute.text import one_line
 _NOT_PROGRESS = {"message", "thread_changed", "run_changed"}
 _ABOVE_THE_TREE = {
     "noted",
+    "wait_begun",
     "degraded",
     "provider_paused",
     "gate_answered",
@@ -37,6 +38,8 @@ _ABOVE_THE_TREE = {
     "published",
     "ci_reported",
     "pull_merged",
+    "comments_read",
+    "comment_answered",
 }
 
 

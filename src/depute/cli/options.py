@@ -8,12 +8,20 @@ from typing import Annotated
 import typer
 
 from depute.cli import completion
+from depute.errors import UsageError
 from depute.text import decode
 
 
 def typed(value: str | None) -> str | None:
     """Check that an argument is text. A shell can pass on bytes that are not."""
     return None if value is None else decode(os.fsencode(value), "An argument")
+
+
+def _separator(value: str | None) -> str | None:
+    value = "\t" if value in ("tab", r"\t") else value
+    if value is not None and (len(value) != 1 or value in '"\r\n'):
+        raise UsageError("--separator takes one character, such as ; or the word tab.")
+    return value
 
 
 def _dollars(value: float | None) -> float | None:
@@ -40,3 +48,9 @@ Attach = Annotated[
 ]
 Merge = Annotated[bool, typer.Option("--merge", help="Merge the pull request once the forge's rules are met.")]
 Watch = Annotated[bool, typer.Option("--watch", help="Keep answering the review until the pull request ends.")]
+Header = Annotated[
+    bool | None, typer.Option("--header/--no-header", help="Whether a table's first row names its columns.")
+]
+Separator = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="What parts a table's columns, or `tab`.", callback=_separator)
+]

@@ -80,7 +80,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
         yield strip_controls(status.run.reason)
     yield from _landed(status)
     yield from _delivered(status.run)
-    yield f"Spent: {spend(status.usage)}."
+    yield from _spent(status)
     for label, path in (("Documents", status.run.summary.documents), ("Results", status.run.summary.results)):
         if path:
             yield f"{label}: {strip_controls(shortened(Path(path)))}"
@@ -190,6 +190,12 @@ def _landed(status: Status) -> Iterator[str]:
         yield f"Landed: {count(commits, 'commit')} on {summary.branch}{verdict}."
     elif status.tasks and status.run.state in ENDED:
         yield "Landed: nothing."
+
+
+def _spent(status: Status) -> Iterator[str]:
+    yield f"Spent: {spend(status.usage)}."
+    if len(status.usage_by_model) > 1:
+        yield from (dim(f"  {one_line(model)}: {spend(usage)}") for model, usage in status.usage_by_model.items())
 
 
 def _delivered(run: RunRecord) -> Iterator[str]:

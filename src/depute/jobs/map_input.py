@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -47,27 +47,42 @@ class Layout:
 
 
 def read(path: Path, template: str, layout: Layout | None = None) -> list[Row]:
+    return [Row(fields, _prompt(template, fields, place)) for place, fields in records(path, template, layout)]
+
+
+def records(path: Path, template: str, layout: Layout | None = None) -> list[tuple[str, Json]]:
+    """The place and the fields of each row. The template's placeholders help to find a table's header."""
     layout = layout or Layout()
     names = [name for _, name in _BRACES.findall(template) if _NAME.fullmatch(name)]
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UsageError(f"{path} is a workbook. Export its sheet as CSV (UTF-8).")
-    if path.is_file() and path.stat().st_size > LARGEST_FILE:
-        raise UsageError(f"{path} is over the limit of {LARGEST_FILE:,} bytes. Split it.")
-    source, columns = text.read(path), {_plain(name) for name in names if _plain(name) not in WHOLE_ROW}
+    source, columns = text.read(path, LARGEST_FILE), {_plain(name) for name in names if _plain(name) not in WHOLE_ROW}
     if not source.strip():
-        records = []
+        found = []
     elif path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
-        records = list(_from_json(source, path))
+        found = list(_from_json(source, path))
     elif path.suffix.lower() in (".csv", ".tsv") or columns or layout.has_header or layout.separator:
-        records = list(_from_table(source, path, template, columns, layout))
+        found = list(_from_table(source, path, template, columns, layout))
     else:
-        records = [(n, {"line": line.strip()}) for n, line in enumerate(source.split("\n"), 1) if line.strip()]
-    if not 0 < len(records) <= MOST_ROWS:
-        raise UsageError(f"{path} has {text.count(len(records), 'row')}. A map takes 1 to {MOST_ROWS:,}.")
-    return [Row(fields, _fill(template, fields, f"{path}:{line}")) for line, fields in records]
+        found = [(n, {"line": line.strip()}) for n, line in enumerate(source.split("\n"), 1) if line.strip()]
+    if not 0 < len(found) <= MOST_ROWS:
+        raise UsageError(f"{path} has {text.count(len(found), 'row')}. A map takes 1 to {MOST_ROWS:,}.")
+    return [(f"{path}:{line}", fields) for line, fields in found]
 
 
-def _fill(template: str, fields: Json, place: str) -> str:
+def _prompt(template: str, fields: Json, place: str) -> str:
+    prompt, used = fill(template, fields, place)
+    if not used:
+        raise UsageError("--task has no placeholder, so every row would get the same job. Use {COLUMN} or {row}.")
+    if not "".join(used).strip():
+        raise UsageError(f"{place}: this row has nothing in the columns that --task uses. Fill it in, or remove it.")
+    return prompt
+
+
+def fill(
+    template: str, fields: Json, place: str, quote: Callable[[str, int], str] = lambda value, _: value
+) -> tuple[str, list[str]]:
+    """The filled template, and the values in it. `quote` is given each value and the position of its placeholder."""
     by_name = {_plain(name): value for name, value in fields.items()}
 
     used: list[str] = []
@@ -84,14 +99,9 @@ def _fill(template: str, fields: Json, place: str) -> str:
         else:
             return match[0]
         used.append(found if isinstance(found, str) else json.dumps(found, ensure_ascii=False))
-        return used[-1]
+        return quote(used[-1], match.start())
 
-    prompt = _BRACES.sub(value, template)
-    if not used:
-        raise UsageError("--task has no placeholder, so every row would get the same job. Use {COLUMN} or {row}.")
-    if not "".join(used).strip():
-        raise UsageError(f"{place}: this row has nothing in the columns that --task uses. Fill it in, or remove it.")
-    return prompt
+    return _BRACES.sub(value, template), used
 
 
 def _plain(name: str) -> str:

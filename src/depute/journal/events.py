@@ -67,6 +67,15 @@ class Noted(Event):
         return self.text
 
 
+class WaitBegun(Event):
+    """The run has been waiting for something slow, such as `setup`, for a few seconds."""
+
+    what: str
+
+    def describe(self) -> str:
+        return f"waiting for {self.what}"
+
+
 class ProviderPaused(Event):
     """Requests to a model provider were paused because of an outage or a rate limit."""
 

@@ -1,7 +1,7 @@
 """Reads the journal. Reading is safe while a driver writes, and this module imports quickly enough for `status`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -37,6 +37,9 @@ _RUN = select(schema.runs).filter_by(id=bindparam("run"))
 STEP = select(schema.steps.c.value).filter_by(run=bindparam("run"), key=bindparam("key"))
 _USAGE = select(*(func.sum(schema.threads.c[name]) for name in vars(Usage()))).where(
     schema.threads.c.run.in_(bindparam("runs"))
+)
+_USAGE_BY_MODEL = (
+    _USAGE.add_columns(schema.threads.c.model).group_by(schema.threads.c.model).order_by(schema.threads.c.model)
 )
 _THREAD = select(schema.threads).filter_by(run=bindparam("run"), key=bindparam("key"))
 
@@ -160,10 +163,19 @@ class Journal:
         return [AgentVersion(row.definition, row.model) for row in self.database.read(query)]
 
     def usage(self, *runs: str) -> Usage:
-        sums = dict(zip(vars(Usage()), self.database.read(_USAGE, {"runs": runs})[0], strict=True))
-        cost = sums.pop("cost_usd")
-        counts = {name: int(total or 0) for name, total in sums.items()}
-        return Usage(cost_usd=None if cost is None else round(cost, 6), **counts)
+        return _usage(self.database.read(_USAGE, {"runs": runs})[0])
+
+    def usage_by_model(self, *runs: str) -> dict[str, Usage]:
+        """What each model has used. A thread that fell back counts for the model that it started on."""
+        rows = self.database.read(_USAGE_BY_MODEL, {"runs": runs})
+        return {row[-1]: usage for row in rows if (usage := _usage(row[:-1])).requests}
+
+
+def _usage(row: Iterable[Any]) -> Usage:
+    sums = dict(zip(vars(Usage()), row, strict=True))
+    cost = sums.pop("cost_usd")
+    counts = {name: int(total or 0) for name, total in sums.items()}
+    return Usage(cost_usd=None if cost is None else round(cost, 6), **counts)
 
 
 @cache

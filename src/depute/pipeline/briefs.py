@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from depute.journal.records import Gate
 from depute.pipeline import instructions
 from depute.pipeline.attempt import Attempt
+from depute.pipeline.context import tree
 from depute.pipeline.documents.templating import render
 from depute.pipeline.review_domains import Domain
 from depute.pipeline.state import graph
@@ -14,10 +15,14 @@ from depute.pipeline.state.revision import Ask
 from depute.pipeline.state.role_results import Plan, Requirement
 from depute.pipeline.work import Work
 from depute.workspace.branches.branch import Snapshot
+from depute.workspace.git import readable
 
 
 def for_specifier(work: Work, rejected: Requirement | None, notes: list[str]) -> str:
-    return render("briefs/specifier", work=work, decisions=_decisions(work, ()), rejected=rejected, notes=notes)
+    known = _known(work, work.base, work.request.text)
+    return render(
+        "briefs/specifier", work=work, decisions=_decisions(work, ()), rejected=rejected, notes=notes, **known
+    )
 
 
 def for_investigator(work: Work) -> str:
@@ -26,13 +31,14 @@ def for_investigator(work: Work) -> str:
 
 def for_reviewer(work: Work, role: str, domain: Domain, whole: Snapshot, diff: str) -> str:
     decisions = _decisions(work, work.progress.tasks)
-    rules = _rules_for(work, whole)
-    return render(f"briefs/{role}", work=work, domain=domain, whole=whole, diff=diff, decisions=decisions, rules=rules)
+    on_files = _on_files(work, whole)
+    return render(f"briefs/{role}", work=work, domain=domain, whole=whole, diff=diff, decisions=decisions, **on_files)
 
 
 def for_planner(work: Work, rejected: Plan | None, notes: list[str]) -> str:
     decisions = _decisions(work, work.progress.tasks)
-    return render("briefs/planner", work=work, decisions=decisions, rejected=rejected, notes=notes)
+    known = _known(work, work.progress.last_commit or work.base, f"{work.request.text}\n{work.progress.found}")
+    return render("briefs/planner", work=work, decisions=decisions, rejected=rejected, notes=notes, **known)
 
 
 def for_revision(work: Work, role: str, ask: Ask, **values: object) -> str:
@@ -45,7 +51,7 @@ def for_comments(work: Work, comments: Sequence[object], whole: Snapshot, diff: 
     return render("briefs/comments", work=work, comments=comments, whole=whole, diff=diff, decisions=decisions)
 
 
-def for_builder(attempt: Attempt) -> str:
+def for_builder(attempt: Attempt, last_diff: str) -> str:
     """The builder's brief. It has the handoffs of the task's dependencies, and only the `what` of theirs."""
     tasks = attempt.work.progress.tasks
     near = [tasks[name] for name in dict.fromkeys(attempt.task.depends_on)]
@@ -55,7 +61,10 @@ def for_builder(attempt: Attempt) -> str:
     # A task that no planner wrote lists no files, but its text often names them.
     rules = instructions.of_subfolders(git, base, task.files or re.findall(r"[\w.-]+/[\w./-]*", task.description))
     others = [path for path in instructions.subfolder_files(git.folder, base) if path not in rules]
-    return _for_attempt("builder", attempt, near=near, far=far, rules=rules, other_rules=others)
+    recorded = attempt.work.earlier_works.about(attempt.files, task.description)
+    return _for_attempt(
+        "builder", attempt, near=near, far=far, rules=rules, other_rules=others, recorded=recorded, last_diff=last_diff
+    )
 
 
 def for_rewording(attempt: Attempt, message: str, refusal: str) -> str:
@@ -68,9 +77,9 @@ def for_verifier(attempt: Attempt, change: Snapshot, diff: str) -> str:
     shared = set(attempt.task.criteria)
     others = [each.task for each in unfinished if each.task != attempt.task and shared & set(each.task.criteria)]
     refusals = [each.objection for each in attempt.earlier if each.objection and each.objection.kind == "verifier"]
-    rules = _rules_for(attempt.work, change)
+    on_files = _on_files(attempt.work, change)
     return _for_attempt(
-        "verifier", attempt, change=change, diff=diff, others=others, refusals=refusals[-1:], rules=rules
+        "verifier", attempt, change=change, diff=diff, others=others, refusals=refusals[-1:], **on_files
     )
 
 
@@ -92,13 +101,19 @@ def _for_attempt(role: str, attempt: Attempt, **values: object) -> str:
     )
 
 
-def _rules_for(work: Work, change: Snapshot) -> dict[str, str]:
-    """The instructions of the subfolders that a change touches."""
+def _known(work: Work, commit: str, text: str) -> dict[str, object]:
+    """The repository's layout, and what earlier works recorded about the files that `text` names."""
+    return {"tree": tree.of(work.branch.git.folder, commit), "recorded": work.earlier_works.about([], text)}
+
+
+def _on_files(work: Work, change: Snapshot) -> dict[str, object]:
+    """The instructions of the subfolders that a change touches, and what earlier works recorded about its files."""
     git = work.branch.git
-    if not instructions.subfolder_files(git.folder, work.base):
-        return {}
+    if not (instructions.subfolder_files(git.folder, work.base) or work.earlier_works.notes):
+        return {"rules": {}, "recorded": []}
     changed = git.run_sync("diff-tree", "-r", "-z", "--name-only", change.base, change.commit).stdout.split("\0")
-    return instructions.of_subfolders(git, work.base, changed)
+    rules = instructions.of_subfolders(git, work.base, changed)
+    return {"rules": rules, "recorded": work.earlier_works.about(map(readable, filter(None, changed)))}
 
 
 def _decisions(work: Work, tasks: Collection[str]) -> list[Gate]:

@@ -1,7 +1,7 @@
 """Review domains: what reviewers look for. Each is a Markdown file whose front matter says which diffs need it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +19,10 @@ from depute.workspace.untracked import GLOB_FLAGS
 
 PIN = "domains"
 SMALL_CHANGE = 60
-"""A change of up to this many lines gets the required domains and only the best match among the others."""
+"""A change of up to this many lines gets one reviewer, for the required domains and the best match among the others."""
+
+_AND = " and "
+_MAY_BE_OBEYED = re.compile(r"(?i)\.(txt|svg)$|(^|/)(\.|prompts?/|templates?/|(agents|claude|skill)\.md$)")
 
 
 def _items(value: Any) -> Any:
@@ -54,16 +57,40 @@ def load(root: Path) -> dict[str, Domain]:
     return {domain.name: domain for domain in [*built_in, *own]}
 
 
-def panel(domains: Mapping[str, Domain], files: Sequence[FileDiff]) -> list[Domain]:
-    """The domains that review a change. Generated files count only for correctness and for the project's domains."""
+def panel(domains: Mapping[str, Domain], files: Sequence[FileDiff], recalled: Collection[str] = ()) -> list[Domain]:
+    """The reviewers of a change: one for each domain, or for a small change one for all the built-in ones.
+
+    Generated files count only for correctness and for the project's domains. A `recalled` domain has asked for a fix.
+    """
     written = [each for each in files if not each.is_generated]
     changed = [line for each in written for line in each.changed_lines]
     lines = "\n".join(changed) if _has_code(written) else ""
     scores = {name: each.relevance(_paths(files if each.is_own else written), lines) for name, each in domains.items()}
-    required = ("security", "correctness") if _has_code(files) else ("security",)
-    sure = [name for name, each in domains.items() if name in required or each.always or (each.is_own and scores[name])]
-    others = sorted((name for name in domains if scores[name] and name not in sure), key=lambda name: -scores[name])
-    return [domains[name] for name in sure + (others[:1] if len(changed) <= SMALL_CHANGE else others)]
+    is_small = len(changed) <= SMALL_CHANGE
+
+    wanted = {part for name in recalled for part in (name, *name.split(_AND))}
+    wanted |= {name for name, each in domains.items() if each.is_own and (each.always or scores[name])}
+    if not all(map(_is_only_read, _paths(files))):
+        wanted |= {"security", "correctness"} if _has_code(files) else {"security"}
+        others = sorted(
+            (name for name in domains if scores[name] and name not in wanted), key=lambda name: -scores[name]
+        )
+        wanted.update(others[:1] if is_small else others)
+
+    chosen = [each for name, each in domains.items() if name in wanted]
+    built_in = [each for each in chosen if not each.is_own]
+    if not is_small or len(built_in) < 2:
+        return chosen
+    focus = "\n\n".join(f"{each.name}: {each.focus}" for each in built_in)
+    return [
+        Domain(name=_AND.join(each.name for each in built_in), focus=focus),
+        *(each for each in chosen if each.is_own),
+    ]
+
+
+def _is_only_read(path: str) -> bool:
+    """Whether a file is prose that only people read. A program may read a .txt, and agents obey their instructions."""
+    return is_prose(path) and not _MAY_BE_OBEYED.search(path)
 
 
 def _paths(files: Sequence[FileDiff]) -> list[str]:

@@ -51,8 +51,7 @@ async def _voided(work: Work, head: str) -> list[str]:
 def _domains_for(work: Work, files: list[FileDiff]) -> list[Domain]:
     """The domains that review this change. A domain that asked for a fix is included, so that it sees the fix."""
     record = work.progress.review
-    chosen = {each.name for each in review_domains.panel(work.domains, files)} | record.domains_of(["open", "fixed"])
-    domains = [each for name, each in work.domains.items() if name in chosen]
+    domains = review_domains.panel(work.domains, files, record.domains_of(["open", "fixed"]))
     return [*domains, _AUDITOR] if work.settings.review.cross_check and not record.audited else domains
 
 

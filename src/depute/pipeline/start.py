@@ -50,7 +50,7 @@ async def start_work(
 
     Raises `UsageError`, with nothing created, if the work could not be carried out.
     """
-    preflight.check_request(options.text, options.verify)
+    preflight.check_request(options.text, options.commands)
     await preflight.check_repository(location)
     resources = await checked_resources(location, options, config, host)
     options, settings, git = _without_secrets(options), resources.config.settings, Git(location.root)
@@ -124,7 +124,7 @@ async def checked_resources(
     settings = resources.config.settings
     await preflight.check_project(location, settings)
     await resources.probe_servers()
-    if not (settings.checks or options.verify or options.no_checks or options.new):
+    if not (settings.checks or options.commands or options.no_checks or options.new):
         raise UsageError(preflight.NO_CHECKS)
     return resources
 
@@ -142,13 +142,14 @@ async def _recent_subjects(git: Git, commit: str) -> list[str]:
 
 
 def _without_secrets(options: WorkOptions) -> WorkOptions:
-    if found := masking.found_in("\n".join(options.verify)):
+    if found := masking.found_in("\n".join(options.commands)):
         raise UsageError(
             f"--verify holds the value of {found[0].name}, and the command goes into commit messages. "
             "Name a variable in it instead, in single quotes, and pass that on with `env` under [workspace]."
         )
     issue = options.issue and options.issue.model_copy(update={"title": masking.mask(options.issue.title)})
-    return options.model_copy(update={"text": masking.mask(options.text), "issue": issue})
+    rows = [row.model_copy(update={"text": masking.mask(row.text)}) for row in options.rows]
+    return options.model_copy(update={"text": masking.mask(options.text), "issue": issue, "rows": rows})
 
 
 def _todays_config(location: Location, options: WorkOptions) -> RunConfig:

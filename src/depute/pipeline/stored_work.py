@@ -64,7 +64,9 @@ def merge_checks(journal: Journal, run: str, location: Location) -> MergeChecks:
     settings = _pinned_settings(journal, run, home)
     if not asked.no_checks:
         settings = settings_for(settings, trusted_settings.load(location, "checks", "workspace"))
-    return MergeChecks(Pool(home, f"{run}-merge", settings), settings, commands_for(asked, Progress.of(journal, run)))
+    return MergeChecks(
+        Pool(home, f"{run}-merge", settings, keeps_warm=True), settings, commands_for(asked, Progress.of(journal, run))
+    )
 
 
 def revision_requester(journal: Journal, run: str, location: Location) -> RevisionRequester:

@@ -17,6 +17,7 @@ from depute.journal.events import Event
 from depute.journal.scope import Scope
 from depute.pipeline import new_project, review_domains
 from depute.pipeline.checks.checker import Checker
+from depute.pipeline.context.earlier_works import EarlierWorks
 from depute.pipeline.documents.templating import render
 from depute.pipeline.review_domains import Domain
 from depute.pipeline.state import attachments, events
@@ -104,6 +105,10 @@ class Work:
         """The review domains that the work pinned when it started."""
         return {name: Domain(**fields) for name, fields in self.journal.pin(self.id, review_domains.PIN).items()}
 
+    @cached_property
+    def earlier_works(self) -> EarlierWorks:
+        return EarlierWorks.before(self.journal, self.id, self.branch.git, self.base)
+
     @property
     def issue(self) -> Source:
         assert self.request.issue, "only a work from an issue reaches the issue's phases"
@@ -169,11 +174,23 @@ class Work:
 
     async def run_thread(self, spec: ThreadSpec, brief: str, *, in_new_folder: bool = False) -> object:
         """Give a brief to the thread of the current scope, and return its answer."""
-        spec = replace(spec, inbox=partial(self._messages_for, spec.agent, spec.task))
+        spec = replace(
+            spec, inbox=partial(self._messages_for, spec.agent, spec.task), is_escalated=self._was_refused(spec)
+        )
         if self.request.attached:
             spec, brief = self._with_attachments(spec, brief)
         said = await toolset.spawner(self.run).send(Scope.current(), spec, "brief", brief, in_new_folder=in_new_folder)
         return said.answer
+
+    def _was_refused(self, spec: ThreadSpec) -> bool:
+        """Whether an attempt at the thread's task, or its role's last draft, has been refused."""
+        if spec.task:
+            task = self.progress.tasks[spec.task]
+            objections = (each.objection for each in task.attempts[task.built_from :] if each.objection)
+            return any(each.kind not in ("conflict", "stale", "replan") for each in objections)
+        kind = {"specifier": "requirement", "planner": "plan"}.get(spec.agent)
+        answers = [gate.answer for gate in self.journal.gates(self.id, "answered") if gate.question.kind == kind]
+        return any(answer and not answer.approved for answer in answers[-1:])
 
     def _messages_for(self, role: str, task: str | None) -> dict[int, str]:
         self.catch_up()
@@ -199,6 +216,6 @@ class Work:
         self, role: str, brief: str, expected: Expected[T], commit: str, task: str | None, label: str
     ) -> T:
         async with self.pool.borrow("agent", commit) as worktree:
-            await worktree.prepare()
+            await worktree.prepare(lazily=True)
             answer = await self.run_thread(ThreadSpec(role, worktree.shell(), label, task, expected), brief)
         return expected.kind.model_validate(answer)

@@ -166,6 +166,7 @@ class Driver:
             return Ending("paused", _explained(obstacle))
         finally:
             await stop(procedure)
+            await run.pool.stop_warming()
 
     async def _watch(self, run: Run, procedure: asyncio.Future[Ending]) -> None:
         """Until the procedure ends, renew the lease, refresh the documents, and obey a `cancel`."""

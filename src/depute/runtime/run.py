@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from depute.config import Settings
 from depute.errors import Interruption
+from depute.journal.events import WaitBegun
 from depute.journal.records import Gate
 from depute.journal.store import Journal
 from depute.journal.writer import Writer
@@ -66,11 +67,14 @@ class Run(Steps):
             parent.check_slots if parent else self.host.slots(self, "checks", limits.parallel_checks)
         )
         self.outages = Outages(self)
-        self.pool = Pool(self.location, self.place, self.settings)
+        self.pool = Pool(self.location, self.place, self.settings, keeps_warm=not place, explain=self.explain)
         self.process_records = self.location.journal_folder / "processes" / self.place
         """The folder that lists the programs that the run has started, so that a resume can end those left over."""
         self.thread_cutoffs: dict[str, asyncio.Timeout] = {}
         """For each running thread, by its id, a timeout that the driver expires to cancel the thread."""
+
+    async def explain(self, what: str) -> None:
+        await self.write(lambda change: change.add_event(WaitBegun(what=what)))
 
     async def hand_out(self, part: Part) -> None:
         """On a cluster, have a worker do a part. The caller then does the part too, which on a cluster is a replay."""

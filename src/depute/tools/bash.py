@@ -27,10 +27,11 @@ class Bash(TypedTool[BashArguments]):
     async def run(self, args: BashArguments) -> str:
         if "\0" in args.command or len(args.command.encode()) > LONGEST_COMMAND:
             raise ToolError(f"A command holds no NUL and at most {LONGEST_COMMAND:,} bytes. Write a script and run it.")
+        notice = await self._shell.get_ready()
         done = await self._shell.run(args.command, min(args.timeout / 1000, self._longest_seconds))
         if not done.ok:
-            raise ToolError(f"{done.output}\n[{done.ending}]".lstrip())
-        return done.output or "[no output]"
+            raise ToolError(f"{notice}{done.output}\n[{done.ending}]".lstrip())
+        return notice + (done.output or "[no output]")
 
     def before(self, arguments: Json) -> str:
         return ""

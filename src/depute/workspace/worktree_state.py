@@ -28,6 +28,16 @@ class WorktreeState:
     """Whether the worktree may hold an agent's files that a capture would not include, such as ignored ones."""
     assigned_at: float = 0
     """When the worktree was given to its owner. Files that have changed since then are the owner's."""
+    pool: str = ""
+    """The pool that the worktree belongs to, if that is no longer the one in whose folder it was made."""
+    set_up_at: float = 0
+    setup_seconds: float = 0
+    is_setup_due: bool = False
+    """Whether an agent has been given the worktree with `setup` put off until its first command."""
+    before_setup: list[str] | None = None
+    """While such a `setup` runs, the untracked paths that the agent had made by then."""
+    megabytes: float = 0
+    """The worktree's size when it was last put by for the next work."""
 
     @classmethod
     def load(cls, file: Path) -> Self:

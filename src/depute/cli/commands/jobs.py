@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from depute.cli.foreground import drive
-from depute.cli.options import AsJson, Budget, typed
+from depute.cli.options import AsJson, Budget, Header, Separator, typed
 from depute.cli.terminal import echo
 from depute.errors import UsageError
 from depute.jobs import map_input, start
@@ -39,12 +39,8 @@ def map_(
         str, typer.Option(metavar="TEMPLATE", help="The job, with {COLUMN} or {row} in it.", callback=typed)
     ],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new .csv or .jsonl file for the results.")] = None,
-    header: Annotated[
-        bool | None, typer.Option("--header/--no-header", help="Whether a table's first row names its columns.")
-    ] = None,
-    separator: Annotated[
-        str | None, typer.Option(metavar="CHAR", help="What parts a table's columns, or `tab`.")
-    ] = None,
+    header: Header = None,
+    separator: Separator = None,
     auto: Auto = False,
     budget: Budget = None,
     as_json: AsJson = False,
@@ -59,9 +55,6 @@ def map_(
     if nearest and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UsageError(f"--out needs a folder that can be written to, and {nearest} is not one.")
     suffix = ".csv" if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
-    separator = "\t" if separator in ("tab", r"\t") else separator
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise UsageError("--separator takes one character, such as ; or the word tab.")
     rows = map_input.read(file, task, map_input.Layout(header, separator))
     job = MapJob(agent=agent, rows=rows, out=out and out.resolve(), suffix=suffix)
     echo(one_line(f"{file} has {count(len(job.rows), 'row')}. The first job: {job.rows[0].prompt}", 200), err=True)

@@ -8,12 +8,27 @@ from typing import Annotated
 import typer
 
 from depute import text
-from depute.cli import completion, report
+from depute.cli import completion, report, rows
 from depute.cli.foreground import drive
-from depute.cli.options import AsJson, Attach, Auto, Budget, Merge, NoChecks, Quick, Reload, RunId, Watch, typed
+from depute.cli.options import (
+    AsJson,
+    Attach,
+    Auto,
+    Budget,
+    Header,
+    Merge,
+    NoChecks,
+    Quick,
+    Reload,
+    RunId,
+    Separator,
+    Watch,
+    typed,
+)
 from depute.cli.terminal import echo
 from depute.demo import NOTICE, REQUEST, refuse_other_work, setup, staged
 from depute.errors import UsageError
+from depute.jobs.map_input import Layout
 from depute.journal.changes import changing
 from depute.journal.records import ENDED
 from depute.pipeline import preflight, start
@@ -25,6 +40,7 @@ from depute.runtime.cancel import cancel_run, cancel_thread
 from depute.runtime.driver import Driver
 from depute.steering import actions, dispatch
 from depute.steering.run_ref import RunRef
+from depute.text import count, one_line
 from depute.workspace.branches import bases
 from depute.workspace.git import Git
 from depute.workspace.location import locate
@@ -41,6 +57,11 @@ def work(
         list[str] | None,
         typer.Option(metavar="COMMAND", help="Must pass in the end, and with --quick each time. Repeatable."),
     ] = None,
+    each: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Make one task of each row. Use {COLUMN} in TEXT and --verify.")
+    ] = None,
+    header: Header = None,
+    separator: Separator = None,
     attach: Attach = None,
     base: Annotated[
         str | None, typer.Option(metavar="REV", help="Start from this branch or commit, not HEAD.", callback=typed)
@@ -62,8 +83,10 @@ def work(
         raise UsageError("The request is given twice. Give it as text or with -f, not both.")
     if file is not None:
         request = text.decode(sys.stdin.buffer.read(), "Standard input") if str(file) == "-" else text.read(file)
-    if new and (quick or no_checks):
-        raise UsageError("--new has the planner propose the checks, so it goes with neither --quick nor --no-checks.")
+    if new and (quick or each or no_checks):
+        raise UsageError(
+            "--new has the planner propose the checks, so it goes with none of --quick, --each and --no-checks."
+        )
     if (merge or watch) and not pr:
         raise UsageError("--merge and --watch are for a pull request. Add --pr.")
     given = {
@@ -84,6 +107,13 @@ def work(
         verify=commands,
         attachments=attachments.read(attach or []),
     )
+    if each:
+        options.rows, options.verify = rows.read(each, options.text, commands, Layout(header, separator))
+        options.quick = True
+        echo(
+            one_line(f"{each} has {count(len(options.rows), 'row')}. The first task: {options.rows[0].text}", 200),
+            err=True,
+        )
     refuse_other_work(location := locate(Path.cwd()))
 
     async def start_here() -> Driver:

@@ -156,6 +156,9 @@ class ProgramEngine(ABC):
         return model
 
     async def run(self, thread: Conversation) -> Json | str:
+        # Commands in a program's own shell come with no warning, so `setup` can't wait for the first.
+        if "Bash" in self.native_tools(thread) or not self.capabilities.exact_tools:
+            await thread.shell.get_ready()
         while True:
             await thread.call(SessionState(thread.history).pending)
             await thread.deliver_unread()

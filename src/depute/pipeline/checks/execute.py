@@ -5,18 +5,20 @@ from pathlib import Path
 
 from wcmatch import glob
 
-from depute.concurrency import in_thread
+from depute.concurrency import explained, in_thread
 from depute.config import Check
 from depute.pipeline.checks import diagnostics, junit, nested_steps, rewrites, test_output
 from depute.pipeline.checks.step_markers import Trace, Traced
 from depute.pipeline.state.check_result import CheckResult
 from depute.pipeline.state.test_counts import Tally
-from depute.text import count
+from depute.text import count, one_line
 from depute.workspace.processes.shell import Completed, Shell
 from depute.workspace.untracked import GLOB_FLAGS
 from depute.workspace.worktrees.worktree import Worktree
 
 PARSING_SECONDS = 60
+SLOW_SECONDS = 30
+"""The user is told of a command that takes longer. The stage that it belongs to is shown anyway."""
 MOST_DIAGNOSTICS = 10_000
 """The most distinct diagnostics that are kept, since they are stored with the result."""
 
@@ -38,8 +40,9 @@ async def execute(check: Check, worktree: Worktree, tree: str) -> CheckResult:
     for stale in _reports(check, worktree.folder):
         stale.unlink()
     edits = await rewrites.edits(worktree)
-    with worktree.shell() as shell:
-        done, trace = await run_traced(check, shell)
+    async with explained(worktree.explain, f"`{one_line(check.run, 80)}` in {worktree.folder.name}", SLOW_SECONDS):
+        with worktree.shell() as shell:
+            done, trace = await run_traced(check, shell)
     rewritten = rewrites.between(edits, await rewrites.edits(worktree))
     reports = glob.globfilter(rewritten, check.junit or [], flags=GLOB_FLAGS)
     result = await in_thread(_read, check, done, trace, worktree.folder, tree)

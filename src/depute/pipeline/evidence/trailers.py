@@ -10,7 +10,8 @@ from wcmatch import glob
 
 from depute.config import Check
 from depute.forges import markup
-from depute.journal.records import number_of
+from depute.journal.records import RunRecord, number_of
+from depute.journal.scope import digest
 from depute.masking import mask
 from depute.pipeline.state.check_result import Before, State
 from depute.pipeline.state.proof import Standing
@@ -76,6 +77,10 @@ class Record:
     """The task's share of each criterion. A commit that was made without proof has none."""
     required: list[str] = field(default_factory=list)
     """The ids of all the work's criteria."""
+
+
+def token_of(work: RunRecord) -> str:
+    return digest(work.id, work.created)[:8]
 
 
 def written(record: Record) -> str:

@@ -1,6 +1,7 @@
-"""The plan phase: the planner drafts a plan, or amends its unfinished tasks, until a person approves."""
+"""The plan phase: the planner drafts or amends a plan until a person approves. A small work may have one already."""
 
 import math
+from functools import partial
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
@@ -29,8 +30,9 @@ async def plan(work: Work) -> Outcome:
 async def _agree(work: Work) -> Plan:
     draft: Plan | None = None
     notes: list[str] = []
+    specified = await work.step("specified", Plan | None, partial(_as_specified, work))
     while True:
-        draft = await _draft(work, draft, notes)
+        draft = specified if specified and draft is None else await _draft(work, draft, notes)
         await work.record(events.PlanDrafted(plan=draft))
         await baseline.take(work)
         answer = await work.ask(_question(work, draft, await baseline.advice_on_variables(work)))
@@ -40,6 +42,16 @@ async def _agree(work: Work) -> Plan:
         elif answer.approved and not answer.plan_edits:
             return draft
         notes += filter(None, [answer.note, answer.plan_edits])
+
+
+async def _as_specified(work: Work) -> Plan | None:
+    """The specifier's one task as the plan, if it gave one that fits the requirement as that now stands."""
+    specified = work.progress.specified
+    if not (specified and specified.task) or work.progress.plan or work.request.new:
+        return None
+    plan = Plan(design="", tasks=[specified.task])
+    fits = specified.requirement == work.requirement and not graph.problems(plan, work.requirement, {}, [])
+    return plan if fits else None
 
 
 async def _draft(work: Work, rejected: Plan | None, notes: list[str]) -> Plan:

@@ -8,7 +8,8 @@ from depute.pipeline import briefs
 from depute.pipeline.documents.requirement_file import publish_draft
 from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
-from depute.pipeline.state.role_results import Criterion, Plan, Requirement, Task
+from depute.pipeline.state.request import RowJob
+from depute.pipeline.state.role_results import Criterion, Plan, Requirement, Specification, Task
 from depute.pipeline.work import Work
 from depute.runtime.threads.spec import Expected
 from depute.text import one_line
@@ -27,16 +28,26 @@ async def specify(work: Work) -> Outcome:
 
 
 async def _take_as_it_is(work: Work) -> None:
-    """Use the request as the only criterion and the only task. An existing pull request needs no task."""
+    """Use the request as the only criterion and task, or each row as one. An existing pull request needs no task."""
     request, found = work.request, work.progress.delivery.investigation
     lines = (one_line(line).lstrip("# ") for line in request.text.splitlines())
     title = one_line(next(filter(None, lines), request.text), 72)
     requirement = Requirement(title=title, summary="", criteria=[Criterion(id="AC-1", text=request.text)])
     description = request.text + (f"\n\nAn investigator found:\n\n{found.evidence}" if found else "")
     task = Task(id="TASK-01", title=title, description=description, criteria=["AC-1"], verify=request.verify)
+    tasks = [] if request.is_pull else [task]
+    if request.rows:
+        tasks = [_task_for(row, number) for number, row in enumerate(request.rows, 1)]
+        criteria = [Criterion(id=f"AC-{number}", text=row.text) for number, row in enumerate(request.rows, 1)]
+        requirement = Requirement(title=title, summary="", criteria=criteria)
     await work.record(events.RequirementApproved(requirement=requirement))
     await _publish(work, requirement, None)
-    await work.record(events.PlanApproved(plan=Plan(design="", tasks=[] if request.is_pull else [task])))
+    await work.record(events.PlanApproved(plan=Plan(design="", tasks=tasks)))
+
+
+def _task_for(row: RowJob, number: int) -> Task:
+    title = one_line(row.text.strip().partition("\n")[0], 72)
+    return Task(id=f"TASK-{number:02}", title=title, description=row.text, criteria=[f"AC-{number}"], verify=row.verify)
 
 
 async def _agree(work: Work) -> Requirement:
@@ -44,11 +55,12 @@ async def _agree(work: Work) -> Requirement:
     notes: list[str] = []
     while True:
         brief, previous = briefs.for_specifier(work, draft, notes), draft
-        draft = await work.run_role("specifier", brief, Expected(Requirement, Requirement.problems), work.base)
-        await work.record(events.RequirementDrafted(requirement=draft))
+        given = await work.run_role("specifier", brief, Expected(Specification, Specification.problems), work.base)
+        draft = given.requirement
+        await work.record(events.RequirementDrafted(requirement=draft, found=given.found, task=given.only_task))
         # A step, because writing the file again on a replay would wipe out the person's edit.
         await work.step("publish", None, partial(_publish, work, draft, previous))
-        answer = await work.ask(_question(draft))
+        answer = await work.ask(_question(draft, given.assumptions))
         if answer.edit:
             draft = Requirement.model_validate(answer.edit)
         if answer.approved:
@@ -60,7 +72,8 @@ async def _publish(work: Work, draft: Requirement, previous: Requirement | None)
     publish_draft(work.request.root, work.id, draft, previous)
 
 
-def _question(draft: Requirement) -> Question:
+def _question(draft: Requirement, assumptions: list[str]) -> Question:
     lines = [draft.title, *(f"{criterion.id}: {criterion.text}" for criterion in draft.criteria)]
     lines += [f"Not a goal: {non_goal}" for non_goal in draft.non_goals]
+    lines += [f"Assumed: {assumption}" for assumption in assumptions]
     return Question("requirement", "\n".join(lines), subject=draft.model_dump(mode="json"))

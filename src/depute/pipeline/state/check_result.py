@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from depute.pipeline.state.test_counts import Tally
-from depute.text import clip, fenced, listed, one_line
+from depute.text import clip, count, fenced, listed, one_line
 
 SHOWN_OUTPUT = 8000
 GIST_LINES = 6
@@ -139,6 +139,15 @@ class CheckResult:
             return self
         more = self.tests.ran - base.tests.ran if base.state == "passed" and self.tests and base.tests else 0
         return replace(self, before=Before(base.state, max(more, 0)))
+
+    def line(self) -> str:
+        """A passing result in one line, without its output."""
+        facts = [
+            count(self.tests.ran, "test") if self.tests else "",
+            self.before.describe() and f"it {self.before.describe()}",
+        ]
+        details = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
+        return f"Passed{details}: `{one_line(self.command, 500)}`"
 
     def report(self) -> str:
         shown = clip(self.output, SHOWN_OUTPUT // 8 if self.ok else SHOWN_OUTPUT)

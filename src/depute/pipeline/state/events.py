@@ -36,6 +36,10 @@ def detail_types() -> list[str]:
 
 class RequirementDrafted(Event):
     requirement: Requirement
+    found: str = ""
+    """What the specifier learnt of the code."""
+    task: Task | None = None
+    """The only task, if the specifier holds the work to be that small."""
 
     def describe(self) -> str:
         return f"requirement drafted: {self.requirement.title}"
@@ -319,6 +323,8 @@ class Reviewed(Event):
     """Earlier findings, in files that a revision has changed since."""
 
     def describe(self) -> str:
+        if not self.domains:
+            return f"{self.head[:8]} changes only prose, and needs no review"
         return f"{self.head[:8]} reviewed for {', '.join(self.domains)}: {count(len(self.findings), 'finding')}"
 
 

@@ -30,6 +30,8 @@ class Progress:
     """The current state of a work: its requirement, plan, tasks, checks, review and pull request."""
 
     requirement: Requirement | None = None
+    specified: events.RequirementDrafted | None = None
+    """The specifier's latest draft."""
     plan: Plan | None = None
     """The approved plan."""
     draft: Plan | None = None
@@ -102,6 +104,11 @@ class Progress:
         """
         planned = (each.task for each in self.in_state("done") if each.origin == "plan")
         return list(dict.fromkeys(command for task in planned for command in task.verify))
+
+    @property
+    def found(self) -> str:
+        """What the specifier learnt of the code. After a revision, that may no longer hold."""
+        return self.specified.found if self.specified and not self.revisions.approved else ""
 
     @property
     def last_commit(self) -> str:
@@ -212,6 +219,7 @@ class Progress:
         match event:
             case events.RequirementDrafted() | events.RequirementApproved():
                 self.requirement = event.requirement
+                self.specified = event if isinstance(event, events.RequirementDrafted) else self.specified
             case events.BaselineTaken():
                 self.baseline = event.checks
             case events.FinalChecked():

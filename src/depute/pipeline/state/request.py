@@ -41,6 +41,13 @@ class Source(Destination):
         return bool(self.head)
 
 
+class RowJob(BaseModel):
+    """What `--each` makes of one row: its job, and the commands that must pass for it."""
+
+    text: str
+    verify: list[str] = []
+
+
 class WorkOptions(BaseModel):
     """The user's words and options."""
 
@@ -52,11 +59,18 @@ class WorkOptions(BaseModel):
     no_checks: bool = False
     verify: list[str] = []
     """Commands that must be green for the work to be done."""
+    rows: list[RowJob] = []
+    """Under `--each`, which implies `quick`, the tasks."""
     issue: Source | None = None
     pull: Destination | None = None
     """Where a work with no issue becomes a pull request."""
     attachments: list[Attachment] = Field(default=[], exclude=True)
     """These have a pin of their own, so that reading the request stays quick."""
+
+    @property
+    def commands(self) -> list[str]:
+        """All of the user's commands: those of the whole work, and those of each row."""
+        return [*self.verify, *(command for row in self.rows for command in row.verify)]
 
     @property
     def destination(self) -> Destination | None:

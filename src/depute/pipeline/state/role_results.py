@@ -51,6 +51,10 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _as_lines(value: Any) -> Any:
+    return [line for line in value.splitlines() if line.strip()] if isinstance(value, str) else value
+
+
 def _unless_nothing(text: str) -> str:
     """Models write "None" where they mean to leave a field empty."""
     return "" if _NOTHING.fullmatch(text) else text
@@ -82,7 +86,7 @@ class Requirement(Result):
     title: Line
     summary: str
     criteria: list[Criterion] = Field(min_length=1)
-    non_goals: Annotated[list[Line], BeforeValidator(lambda v: v.splitlines() if isinstance(v, str) else v)] = []
+    non_goals: Annotated[list[Line], BeforeValidator(_as_lines)] = []
 
     @property
     def texts(self) -> dict[str, str]:
@@ -110,6 +114,33 @@ class Task(Result):
         excuses = {"must not change": self.unchanged, "only the verifier judges": self.judged}
         kinds = [] if self.kind == "behaviour" else [f"kind: {self.kind}"]
         return kinds + [f"{excuse}: {', '.join(names)}" for excuse, names in excuses.items() if names]
+
+
+class OnlyTask(Result):
+    title: Line
+    description: Text
+    files: list[str] = []
+    verify: list[Annotated[Text, Field(max_length=LONGEST_COMMAND)]] = []
+    kind: TaskKind = "behaviour"
+    unchanged: Names = Field(default=[], description="Criteria that say that something must not change")
+    judged: Names = Field(default=[], description="Criteria that no test can cover")
+
+
+class Specification(Requirement):
+    assumptions: Annotated[list[Line], BeforeValidator(_as_lines)] = []
+    found: Remark = Field(default="", description="What you learnt of the code that a builder needs")
+    task: OnlyTask | None = Field(default=None, description="Only if one small commit does it all")
+
+    @property
+    def requirement(self) -> Requirement:
+        """The requirement alone. Its summary has the assumptions, for a person to edit and for roles to read."""
+        assumed = [f"Assumed: {each}" for each in self.assumptions if each not in self.summary]
+        summary = "\n\n".join([self.summary, *assumed]) if assumed else self.summary
+        return Requirement(title=self.title, summary=summary, criteria=self.criteria, non_goals=self.non_goals)
+
+    @property
+    def only_task(self) -> Task | None:
+        return Task(id="TASK-01", criteria=list(self.requirement.texts), **dict(self.task)) if self.task else None
 
 
 class Plan(Result):

@@ -94,7 +94,7 @@ async def _lay_out(attempt: Attempt, worktree: Worktree, carried: str | None) ->
     """Put the task's latest saved files on top of this attempt's base."""
     if conflicts := [path for change in await _to_start_from(attempt) for path in await worktree.apply(change)]:
         await attempt.record(events.ConflictsFound, paths=list(map(readable, dict.fromkeys(conflicts))))
-    await worktree.prepare()
+    await worktree.prepare(lazily=carried is None)
     await lay_out(worktree, carried)
     worktree.assign(attempt.scope.key)
 
@@ -120,7 +120,8 @@ def _reverted(attempt: Attempt) -> Handoff | None:
 
 async def _ask_builder(attempt: Attempt, worktree: Worktree, fresh: bool) -> Handoff:
     spec = ThreadSpec("builder", worktree.shell(), attempt.label, attempt.task.id, Expected(Handoff))
-    brief = briefs.for_builder(attempt)
+    last = next((each.snapshot for each in reversed(attempt.earlier) if each.snapshot), None)
+    brief = briefs.for_builder(attempt, await attempt.work.branch.diff(last) if last and last.patch else "")
     return Handoff.model_validate(await attempt.work.run_thread(spec, brief, in_new_folder=fresh))
 
 

@@ -7,7 +7,6 @@ from typing import Self
 
 from depute.config import Check
 from depute.forges import markup
-from depute.journal.scope import digest
 from depute.pipeline import standing
 from depute.pipeline.attempt import Attempt
 from depute.pipeline.evidence import trailers
@@ -65,7 +64,7 @@ def _record(attempt: Attempt) -> Record:
             green.setdefault(result.command, result)
     return Record(
         work=work.id,
-        token=digest(work.id, work.journal.run(work.id).created)[:8],
+        token=trailers.token_of(work.journal.run(work.id)),
         revision=work.revision,
         task=attempt.task.id,
         criteria={name: one_line(texts.get(name, ""), LONGEST_CRITERION) for name in attempt.task.criteria},

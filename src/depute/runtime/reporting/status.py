@@ -1,7 +1,7 @@
 """Where a run stands, read from the journal alone."""
 
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 from depute.journal import lease
@@ -24,6 +24,7 @@ class Status:
     """The questions that have been answered."""
     tasks: list[TaskRecord]
     usage: Usage
+    usage_by_model: dict[str, Usage] = field(default_factory=dict)
 
     @classmethod
     def of(cls, journal: Journal, run_id: str) -> Self:
@@ -42,7 +43,7 @@ class Status:
         asking = {gate.question.task for gate in waiting}
         tasks = [_as_seen(task, run, task.id in asking) for task in journal.tasks(run.id)]
         decisions = [gate for gate in gates if gate.decision and gate.answer]
-        return cls(run, waiting, decisions, tasks, journal.usage(*run.family))
+        return cls(run, waiting, decisions, tasks, journal.usage(*run.family), journal.usage_by_model(*run.family))
 
     @property
     def exit_code(self) -> int:
@@ -77,6 +78,7 @@ class Status:
             "decisions": [_decision_json(gate) for gate in self.decisions],
             "tasks": [timed_json(task) for task in self.tasks],
             "usage": asdict(self.usage),
+            "usage_by_model": {model: asdict(usage) for model, usage in self.usage_by_model.items()},
         }
 
 

@@ -67,6 +67,17 @@ class EngineChooser:
         found = self._probe_fallback(agent, name) if name and name != choice.engine else None
         return None if found == choice else found
 
+    def escalation(self, agent: Agent, choice: EngineChoice) -> EngineChoice | None:
+        """The agent's `escalate` model: on its own engine if that can run it, and otherwise on `api`."""
+        if (model := self.role(agent).escalate) is None:
+            return None
+        try:
+            return self._probe(choice.engine, agent, model, choice)
+        except UsageError:
+            if ":" not in model or choice.engine == "api":
+                raise
+            return self._probe("api", agent, model, None)
+
     async def close(self) -> None:
         for engine in self.created.values():
             await engine.close()

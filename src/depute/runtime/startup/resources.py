@@ -96,6 +96,7 @@ class RunResources:
             return
         self.probed.append((entry, choice))
         self.engines.fallback(agent, choice)
+        self.engines.escalation(agent, choice)
         if agent.isolated and self.location.git_dir is None:
             raise UsageError(f"{agent.name} works in a worktree, and {self.location.root} is not a git repository.")
         for path in agent.scripts:

@@ -16,11 +16,13 @@ from depute.workspace.sandbox import sandbox_choice
 
 
 def describe(resources: RunResources, agent: Agent, choice: EngineChoice) -> str:
-    """Describe an agent's engine, its model and who pays, and the same for its fallback."""
-    fallback = resources.engines.fallback(agent, choice)
-    return describe_choice(resources, choice) + (
-        f"; falls back to {describe_choice(resources, fallback)}" if fallback else ""
-    )
+    """Describe an agent's engine, its model and who pays, and the same for the models that may take over."""
+    others = {
+        "escalates": resources.engines.escalation(agent, choice),
+        "falls back": resources.engines.fallback(agent, choice),
+    }
+    clauses = [f"{verb} to {describe_choice(resources, other)}" for verb, other in others.items() if other]
+    return "; ".join([describe_choice(resources, choice), *clauses])
 
 
 def warnings(resources: RunResources) -> list[str]:

@@ -96,6 +96,8 @@ class ThreadSpec:
     """The skill that it was forked to carry out."""
     functions: tuple[Callable[..., Any], ...] = ()
     """Python functions that it may call, beside the agent's own tools."""
+    is_escalated: bool = False
+    """Whether it runs on its role's `escalate` model, if the role has one."""
     pictures: tuple[Picture, ...] = ()
     """Pictures that go with its first message."""
     inbox: Callable[[], Mapping[int, str]] = dict

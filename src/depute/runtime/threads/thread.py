@@ -58,6 +58,8 @@ class Thread:
         self.shell = spec.shell
         self.agent = spec.agent_in(run.config)
         self.choice = run.engines.choose(self.agent, spec.origin.choice)
+        if spec.is_escalated:
+            self.choice = run.engines.escalation(self.agent, self.choice) or self.choice
         self.slot = Slot(run.slots)
         self.clock = Clock(run.settings.limits.thread_seconds)
         self.id = ""

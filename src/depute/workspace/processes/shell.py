@@ -8,7 +8,7 @@ import shutil
 import signal
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -70,6 +70,10 @@ class Completed:
         return f"timed out after {self.seconds:.0f} s" if self.code is None else f"exit {self.code}"
 
 
+async def _is_ready() -> str:
+    return ""
+
+
 @dataclass(eq=False)
 class Shell:
     """Runs commands in one folder. What they leave running is ended when the shell closes."""
@@ -83,6 +87,8 @@ class Shell:
     """Where agent programs keep their conversations, if they run in the sandbox."""
     before_replacing: Callable[[Path], None] = lambda _: None
     """Called before Write or Edit replaces a file in this folder, so that a person's file can be backed up."""
+    get_ready: Callable[[], Awaitable[str]] = _is_ready
+    """Awaited before an agent's command, to run a `setup` that was put off. Returns anything to tell the agent."""
 
     def __post_init__(self) -> None:
         self._held = ExitStack()

@@ -11,8 +11,8 @@ from depute.text import listed
 from depute.workspace import locks
 from depute.workspace.git import Git, GitError, readable
 from depute.workspace.location import Location
-from depute.workspace.worktrees import ignored_files, opened, spare_copies, submodules
-from depute.workspace.worktrees.pool import Pool, forget_deleted
+from depute.workspace.worktrees import ignored_files, opened, spare_copies, submodules, warm
+from depute.workspace.worktrees.pool import Pool, forget_deleted, members
 from depute.workspace.worktrees.worktree import Worktree
 
 _UNSAVED_IN_SUBMODULE = "git status --porcelain; git rev-list -1 HEAD --branches --not --remotes --tags"
@@ -38,7 +38,7 @@ async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Re
 
     `is_driven` tells whether a process drives a run.
     """
-    names = sorted(path.name for path in location.worktrees_folder.glob("*/"))
+    names = sorted({*(path.name for path in location.worktrees_folder.glob("*/")), *members(location)})
     copies = await in_thread(_sweep_spares, location, is_driven)
     if location.git_dir is None:
         return copies
@@ -46,7 +46,7 @@ async def sweep(location: Location, is_driven: Callable[[str], bool]) -> list[Re
     saved = await _saved_trees(Git(location.root)) if pools else set()
     found = [(pool, worktree) for pool in pools for worktree in pool.worktrees]
     # Check worktrees go first, because on a full disk that frees the room needed to examine the others.
-    found.sort(key=lambda pair: not _ran_only_checks(pair[1]))
+    found.sort(key=lambda pair: not (_ran_only_checks(pair[1]) or pair[0].folder.name == warm.POOL))
     fates = [await _remove_if_saved(pool, worktree, saved, is_driven) for pool, worktree in found]
     for pool in pools:
         if not is_driven(pool.folder.name):
@@ -72,6 +72,11 @@ async def _remove_if_saved(
     with locks.try_lock(folder) as held:
         if held is None:
             return Removal(folder, False, "another depute command is using it.")
+        if folder not in members(worktree.location).get(run, {}):
+            return Removal(folder, False, "another run has just taken it.")
+        if run == warm.POOL:
+            await pool.discard([worktree])
+            return Removal(folder, True, "it was only kept set up for the next work.")
         only_checks = _ran_only_checks(worktree)
         if not only_checks and (unsaved := await _unsaved(worktree, saved)):
             return Removal(folder, False, f"{unsaved}. If you don't need that, delete the folder.")

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from depute.config import WorkspaceSettings
@@ -23,6 +24,22 @@ _PACKAGES = (".venv/lib/*/site-packages/*-info", "venv/lib/*/site-packages/*-inf
 
 _COMPILED = (".so", ".dylib", ".a", ".o", ".node")
 _COMPILED_FROM = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90", ".zig")
+
+
+_INSTALLS_A_COPY = re.compile(
+    r"pip3? install\b[^;&|\n]*(?<!-e)(?<!--editable) [\"']?\.(?![\w.])|cargo install|go install \.|gem install"
+    r"|\b(?:make|mvnw?|setup\.py)\b[^;&|\n]*\binstall\b|npm (?:i|install)\b[^;&|\n]* (?:-g|--global)\b"
+)
+
+
+def may_copy_elsewhere(setup: str, installed: list[str]) -> bool:
+    """Whether `setup` seems to have installed the project itself outside the worktree, where no copy can be found."""
+    has_environment = any(Path(path).name in (".venv", "venv", "node_modules") for path in installed)
+    return not has_environment and bool(_INSTALLS_A_COPY.search(setup))
+
+
+def has_manifest(paths: Iterable[str]) -> bool:
+    return any(_is_input(path, set()) for path in paths)
 
 
 async def fingerprint(git: Git, workspace: WorkspaceSettings, installed: list[str], sources: list[str]) -> str:

@@ -1,5 +1,6 @@
 """One worktree: it is reset to a commit, set up, and captured as a tree after an agent has worked in it."""
 
+import asyncio
 import os
 import shutil
 import stat
@@ -7,12 +8,14 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from depute.concurrency import in_thread
+from depute.concurrency import Explain, explained, in_thread, say_nothing
 from depute.config import Settings
 from depute.errors import Paused
+from depute.text import clip
 from depute.workspace import locks, untracked
 from depute.workspace.capture import anchored, capture, with_new_index
 from depute.workspace.git import Git, GitError, literally
@@ -25,9 +28,8 @@ from depute.workspace.sandbox.git_view import GitView, filter_folders
 from depute.workspace.secrets import secret_sources
 from depute.workspace.worktree_links import Link, folder_of
 from depute.workspace.worktree_state import WorktreeState
-from depute.workspace.worktrees import setup_cache, submodules
-
-SETUP_SECONDS = 1800
+from depute.workspace.worktrees import submodules
+from depute.workspace.worktrees.setup import Setup
 
 LEAST_FREE_BYTES = 1 << 20
 """With less than this left on the disk, a command that failed may have failed for want of space."""
@@ -52,6 +54,8 @@ class Worktree:
         self._index = folder.with_suffix(".index")
         self._home = folder.with_suffix(".home")
         self._state = WorktreeState.load(self._state_file)
+        self.explain: Explain = say_nothing
+        self._setting_up = asyncio.Lock()
         self._descriptor: int | None = None
         self._shell: Shell | None = None
         """A shell to copy from.
@@ -72,6 +76,23 @@ class Worktree:
     def owner(self) -> str | None:
         """The attempt or thread whose unfinished work this worktree holds, if any."""
         return self._state.owner if self.folder.is_dir() else None
+
+    @property
+    def is_set_up(self) -> bool:
+        """Whether `setup` has succeeded here. It may have to run again for another commit."""
+        return self._state.manifests is not None
+
+    @property
+    def setup_seconds(self) -> float:
+        return self._state.setup_seconds
+
+    @property
+    def set_up_at(self) -> float:
+        return self._state.set_up_at
+
+    @property
+    def home(self) -> Path:
+        return self._home
 
     @property
     def extras(self) -> list[str]:
@@ -120,7 +141,7 @@ class Worktree:
 
     def shell(self) -> Shell:
         self._shell = self._shell or self._new_shell(for_setup=False)
-        return self._shell.another()
+        return replace(self._shell, get_ready=self._set_up_if_due)
 
     def users_shell(self) -> Shell:
         """A shell outside the sandbox, with the user's variables, for their signing program."""
@@ -128,6 +149,12 @@ class Worktree:
 
     def assign(self, owner: str | None) -> None:
         self._state.owner, self._state.assigned_at = owner, time.time()
+        self._save()
+
+    def hand_to(self, pool: str, megabytes: float = 0) -> None:
+        """Move the worktree to another pool. Its folder stays where it is, since what `setup` made names that path."""
+        untracked.discard(self._state.copied, self.folder)
+        self._state.pool, self._state.megabytes, self._state.owner = pool, megabytes, None
         self._save()
 
     def watch(self, set_up_inside: dict[str, str] | None = None) -> None:
@@ -169,7 +196,7 @@ class Worktree:
 
     async def create(self, commit: str) -> None:
         await self.remove(keep_slot=True)
-        self._state = WorktreeState(await self._register(self.folder, commit))
+        self._state.git_dir = await self._register(self.folder, commit)
         self._save()
 
     async def register_again(self, commit: str) -> None:
@@ -184,13 +211,18 @@ class Worktree:
         self._save()
         await self.git("read-tree", commit)
 
-    async def remove(self, *, keep_slot: bool = False) -> None:
+    async def remove(self, *, keep_slot: bool = False, trash: Path | None = None) -> None:
+        """Delete the worktree, or with `trash` only move its files into that folder, which is quick."""
         record = self.git_dir if self._is_registered else None
-        self._state = WorktreeState()
+        self._state = WorktreeState(pool=self._state.pool)
         if record:
             Link(record, self.folder).drop()
-        await in_thread(untracked.delete_folder, self.folder)
-        await in_thread(untracked.delete_folder, self._home)
+        for folder in (self.folder, self._home):
+            with suppress(OSError):
+                if trash and folder.exists():
+                    trash.mkdir(exist_ok=True)
+                    folder.rename(trash / f"{folder.name}.old")
+            await in_thread(untracked.delete_folder, folder)
         self._index.unlink(missing_ok=True)
         if keep_slot:
             self._save()
@@ -207,7 +239,7 @@ class Worktree:
             else []
         )
         builds = [str(tag.parent.relative_to(self.folder)) for tag in tags]
-        await self._clean(keeping=self._state.installed if self._state.manifests else [], builds=builds)
+        await self._clean(keeps_setup=self.is_set_up, builds=builds)
 
     async def detach(self) -> None:
         """Detach HEAD from any branch that an agent switched to, because a checked-out branch can't be moved."""
@@ -232,14 +264,21 @@ class Worktree:
         await self.git("cherry-pick", "--quit")
         return conflicts
 
-    async def prepare(self, *, set_up_again: bool = False) -> None:
-        """Make the files that are checked out ready to run."""
-        stale = bool(self.settings.workspace.setup) and (set_up_again or not await self._is_set_up())
+    async def prepare(self, *, set_up_again: bool = False, lazily: bool = False) -> None:
+        """Make the files ready to run. `lazily` puts `setup` off until an agent's first command."""
+        stale = bool(self.settings.workspace.setup) and (set_up_again or not await self._setup.is_current())
         if stale or (self._state.installed and not self.settings.workspace.setup):
             # Installers add and rarely remove, and a dependency that is no longer declared must not pass a check.
-            await self._clean(keeping=[])
+            await self._clean(keeps_setup=False)
         await self._copy_files()
-        self.setup_failure = await self._check_out_submodules() or (await self._set_up() if stale else None)
+        # What `setup` does inside a submodule must be known before an agent can do anything there.
+        is_put_off = stale and lazily and not (self.folder / ".gitmodules").exists()
+        if (is_put_off, None) != (self._state.is_setup_due, self._state.before_setup):
+            self._state.is_setup_due, self._state.before_setup = is_put_off, None
+            self._save()
+        self.setup_failure = await self._check_out_submodules() or (
+            await self._set_up() if stale and not is_put_off else None
+        )
         # A private copy of the index: it is what `capture` starts from, whatever an agent does to the real one.
         shutil.copy2(self.git_dir / "index", self._index)
 
@@ -308,11 +347,13 @@ class Worktree:
         if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
             raise Paused(f"The disk that holds {self.folder} is full. Free some space, with `depute gc` for one.")
 
-    async def _clean(self, keeping: list[str], builds: Sequence[str] = ()) -> None:
-        if not keeping and (self._state.installed or self._state.manifests):
+    async def _clean(self, *, keeps_setup: bool, builds: Sequence[str] = ()) -> None:
+        if not keeps_setup and (self._state.installed or self._state.manifests):
             self._state.installed, self._state.sources, self._state.manifests = [], [], None
             self._save()
-        await self.git("clean", "-ffdxq", *(f"--exclude={anchored(path)}" for path in [*keeping, *builds]))
+        await self.git(
+            "clean", "-ffdxq", *(f"--exclude={anchored(path)}" for path in [*self._state.installed, *builds])
+        )
 
     async def _copy_files(self) -> None:
         listed = await untracked.listed(self._checkout, self.settings)
@@ -338,26 +379,27 @@ class Worktree:
         updated = await self.git.try_run(*command)
         return Completed(updated.code, f"git submodule update: {updated.complaint}", 0) if updated.code else None
 
-    async def _is_set_up(self) -> bool:
-        return self._state.manifests is not None and self._state.manifests == await self._fingerprint()
-
-    async def _fingerprint(self) -> str:
-        state = self._state
-        return await setup_cache.fingerprint(self.git, self.settings.workspace, state.installed, state.sources)
+    @property
+    def _setup(self) -> Setup:
+        return Setup(self.git, self.settings.workspace, self._state, self._save)
 
     async def _set_up(self) -> Completed | None:
-        assert self.settings.workspace.setup
-        with self._new_shell(for_setup=True) as shell:
-            done = await shell.run(self.settings.workspace.setup, SETUP_SECONDS)
-        # Only tracked files are evidence, so what `setup` rewrote (a lock file, say) is put back.
-        await self.git("checkout-index", "--all", "--force", "--index")
-        made = await self.git.paths("ls-files", "--others", "--directory", "--exclude=__pycache__/")
-        self._state.installed = [path for path in made if path.removesuffix("/") not in self._state.copied]
-        if done.ok:
-            self._state.sources = await setup_cache.sources_copied(self.git, self._state.installed)
-            self._state.manifests = await self._fingerprint()
-        self._save()
-        return None if done.ok else done
+        async with explained(self.explain, f"setup in {self.folder.name}: {self.settings.workspace.setup}"):
+            with self._new_shell(for_setup=True) as shell:
+                return await self._setup.run(shell)
+
+    async def _set_up_if_due(self) -> str:
+        """Run the `setup` that was put off. Return what the agent should be told if it fails."""
+        async with self._setting_up:
+            if not (self._state.is_setup_due and self.settings.workspace.setup):
+                return ""
+            failed = await self._set_up()
+            self._index.chmod(self._index.stat().st_mode)  # Its ctime tells what `setup` made from later edits.
+        return (
+            f"[The project's setup has just failed here ({failed.ending}):\n{clip(failed.output, 2000)}]\n"
+            if failed
+            else ""
+        )
 
     def _save(self) -> None:
         self._state.save(self._state_file)
