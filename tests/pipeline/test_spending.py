@@ -15,7 +15,7 @@ BREAKS = turns(write("greeting.txt", "bye\n"), Result(what="SAID-BYE", why="It i
 
 
 def roles_run(model):
-    return [each.agent for each in model.requests if each.turn == 0]
+    return [each.model for each in model.requests if each.turn == 0]
 
 
 def test_a_small_request_has_both_gates_no_planner_and_one_reviewer(project, model):
