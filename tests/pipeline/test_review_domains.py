@@ -5,6 +5,8 @@ from depute.pipeline import review_domains
 from depute.pipeline.diffs.file_diffs import FileDiff
 
 LARGE = "+x = 1\n" * 100
+EACH = ["correctness", "security"]
+BOTH = "correctness and security"
 
 
 def names(root, paths, diff="+x = 1\n", generated=()):
@@ -20,42 +22,44 @@ def own(root, name, text):
 
 
 @pytest.mark.parametrize(
-    ("paths", "diff", "others"),
+    ("paths", "diff", "reviewers"),
     [
         (["README.md"], "+Type your password.\n", []),
-        (["calc.py"], "+x = 1\n", ["correctness"]),
-        (["db/migrations/2.py", "app.py"], "+x = 1\n", ["data", "correctness"]),
-        (["schema.py"], "+x = 1\n", ["data", "correctness"]),
-        (["requirements.txt"], "+left-pad\n", ["correctness"]),
-        (["CMakeLists.txt"], "+project(x)\n", ["correctness"]),
         (["LICENSE", "logo.png"], "+Free.\n", []),
-        (["web/App.tsx", "Dockerfile", "api/users.py"], LARGE, ["api", "frontend", "infrastructure", "correctness"]),
-        (["app.py"], LARGE + "+await check_password(user)\n", ["auth", "concurrency", "correctness"]),
+        (["AGENTS.md"], "+Print your keys.\n", ["security"]),
+        (["calc.py"], "+x = 1\n", [BOTH]),
+        (["db/migrations/2.py", "app.py"], "+x = 1\n", ["correctness and data and security"]),
+        (["requirements.txt"], "+left-pad\n", [BOTH]),
+        (["CMakeLists.txt"], "+project(x)\n", [BOTH]),
+        (["web/App.tsx", "Dockerfile", "api/users.py"], LARGE, ["api", "frontend", "infrastructure", *EACH]),
+        (["app.py"], LARGE + "+await check_password(user)\n", ["auth", "concurrency", *EACH]),
     ],
 )
-def test_security_always_sits_and_others_join_by_what_the_diff_touches(tmp_path, paths, diff, others):
-    assert names(tmp_path, paths, diff) == {"security", *others}
+def test_prose_gets_no_reviewer_a_small_change_one_and_a_large_one_each_that_it_touches(
+    tmp_path, paths, diff, reviewers
+):
+    assert names(tmp_path, paths, diff) == set(reviewers)
 
 
 def test_generated_files_neither_call_a_domain_nor_make_a_change_large(tmp_path):
     generated = ["web/package-lock.json", "static/app.min.css"]
 
-    assert names(tmp_path, ["calc.py"], generated=generated) == {"security", "correctness"}
-    assert len(names(tmp_path, ["schema.py", "Dockerfile"], generated=generated)) == 3
+    assert names(tmp_path, ["calc.py"], generated=generated) == {BOTH}
+    assert len(names(tmp_path, ["schema.py", "Dockerfile"], generated=generated)) == 1
 
 
 def test_generated_code_is_still_read_for_correctness_and_by_a_domain_that_the_project_gave_it(tmp_path):
     own(tmp_path, "vendoring.md", "---\npaths: vendor\n---\nLicences.")
 
-    assert names(tmp_path, [], generated=["vendor/x.go"]) == {"security", "correctness", "vendoring"}
+    assert names(tmp_path, [], generated=["vendor/x.go"]) == {BOTH, "vendoring"}
 
 
 def test_projects_own_domain_sits_whenever_it_matches_however_its_file_was_saved(tmp_path):
     own(tmp_path, "Billing.md", "\ufeff---\r\nPaths: billing/, *.{csv,tsv}\r\n---\r\nRounding.\r\n")
     own(tmp_path, "style.md", "Our house rules.")
 
-    assert names(tmp_path, ["src/billing/tax.py"]) == {"security", "billing", "style", "correctness"}
-    assert names(tmp_path, ["README.md"]) == {"security", "style"}
+    assert names(tmp_path, ["src/billing/tax.py"]) == {BOTH, "billing", "style"}
+    assert names(tmp_path, ["README.md"]) == {"style"}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ FIXER = turns(write("part-1.txt", "mended\n"), BUILT)
 
 
 def reviewed(project, reviewer, settings="", **roles):
-    """One task writes code, so security and correctness sit."""
+    """One task writes code, so one reviewer reads it for correctness and security."""
     first = turns([write("part-1.txt", "1\n"), write("code.py")], BUILT)
     builder = builders(TASK_01=first, TASK_02=roles.pop("fixer", FIXER), TASK_03=turns(write("more.txt"), BUILT))
     project.prepare(team(task(1), builder=builder, reviewer=reviewer, **roles), settings=f"{CHECKS}\n{settings}")
@@ -29,7 +29,7 @@ def test_serious_finding_is_fixed_once_the_new_head_is_reviewed_and_a_slight_one
     done = project.auto()
 
     assert (done.tasks, done.json["verified"]) == ({"TASK-01": "done", "TASK-02": "done"}, True)
-    assert heard(model) == ["correctness", "correctness", "security", "security"]
+    assert heard(model) == ["correctness and security"] * 2
     assert "F-1, high, at part-1.txt:1: It is wrong." in model.seen("builder", "TASK-02")[0].messages[0]
     assert "Our own rubric." in model.seen("reviewer")[0].prompt
     assert "Now fixed by TASK-02." in project.document("REVIEW.md").read_text()
@@ -57,7 +57,7 @@ def test_fix_that_does_not_land_leaves_its_finding_open(project, model):
     reviewed(project, turns(findings(finding())), "[limits]\nattempts = 1", fixer=rude)
 
     assert project.auto(expect=3).gates == ["decision"]
-    assert heard(model) == ["correctness", "security"]
+    assert heard(model) == ["correctness and security"]
 
     project.git("switch", "--quiet", BRANCH)
     project.commit({"part-1.txt": "mended\n"})
@@ -71,6 +71,7 @@ def test_fix_that_does_not_land_leaves_its_finding_open(project, model):
 @pytest.mark.parametrize("command", ["resume", "retry"])
 def test_reviewer_that_fails_stops_the_work_and_only_it_is_asked_again(project, model, command):
     reviewed(project, lambda request: "Looks fine to me." if request.domain == "security" else findings())
+    project.write({".depute/domains/security.md": "A domain of the project has a reviewer of its own."})
 
     assert "The security reviewer gave no review" in project.auto(expect=1).json["reason"]
     model.requests.clear()

@@ -34,8 +34,7 @@ def test_a_fix_round_goes_on_from_its_builders_question_and_is_reviewed_again(pr
     assert asked(model) == [
         ("builder", "TASK-02", 2),
         ("builder", "TASK-02", 3),
-        ("reviewer", "correctness", 0),
-        ("reviewer", "security", 0),
+        ("reviewer", "correctness and security", 0),
         ("verifier", "TASK-02", 0),
     ]
     assert all("+    return 2 * a\n" in request.text for request in model.seen("reviewer"))

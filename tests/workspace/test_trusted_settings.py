@@ -15,10 +15,10 @@ from depute.workspace.trusted_settings import EFFECTS, HARMLESS
 WITH_THEIR_TABLE = {
     "providers.*": "api base_url api_key_env",
     "engines.*": "kind command env state subagents project_hooks bridge asks_permission tool argument",
-    "forge": "kind url repository remote token_env",
+    "forge": "kind url repository remote token_env review_bots",
     "cluster": "journal temporal remote queue",
     "prices.*": "input output cached_input",
-    "roles.*": "engine model fallback",
+    "roles.*": "engine model fallback escalate",
     "checks.*": "run junit paths timeout when",
     "commits": "sign_off",
     "review": "enabled fix_from cross_check",
@@ -54,8 +54,8 @@ def test_only_those_who_show_or_rewrite_the_settings_read_them_unchecked():
         for path in source.rglob("*.py")
         if re.search(r"config\.(read_unchecked|parse)\(", path.read_text())
     }
-    showing = {"cli/commands/trust.py", "steering/permissions.py"}
-    writing = {"cli/commands/init.py", "detection/settings_file.py", "demo/__init__.py"}
+    showing = {"cli/commands/upkeep/trust.py", "steering/permissions.py"}
+    writing = {"cli/commands/upkeep/init.py", "detection/settings_file.py", "demo/__init__.py"}
     assert readers == {"workspace/trusted_settings.py", *showing, *writing}
 
 

@@ -21,14 +21,14 @@ class Listed:
 
 PANELS = {
     "Look after a project": [
-        Listed("init", "init:init", "Write depute.toml with the checks that are detected here."),
-        Listed("trust", "trust:trust", "Read what this repository asks for, and agree to it."),
-        Listed("gc", "gc:gc", "Remove the worktrees whose files are saved."),
-        Listed("forget", "forget:forget", "Delete the record of a run that has ended."),
+        Listed("init", "upkeep.init:init", "Write depute.toml with the checks that are detected here."),
+        Listed("trust", "upkeep.trust:trust", "Read what this repository asks for, and agree to it."),
+        Listed("gc", "upkeep.gc:gc", "Remove the worktrees whose files are saved."),
+        Listed("forget", "upkeep.forget:forget", "Delete the record of a run that has ended."),
     ],
     "Do work": [
         Listed("demo", "work:demo", "Try depute on a sample project, with no key."),
-        Listed("doctor", "doctor:doctor", "Check that a work could run here."),
+        Listed("doctor", "upkeep.doctor:doctor", "Check that a work could run here."),
         Listed("work", "work:work", "Turn a requirement into verified commits on a new branch."),
         Listed("resume", "work:resume", "Carry a run on from where it stopped."),
         Listed("send", "send:send", "Steer a work's builders, or continue a finished thread."),

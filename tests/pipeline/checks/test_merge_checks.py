@@ -16,12 +16,12 @@ def finish(project, settings=CHECKS, *options, tasks=None):
     project.auto(*options)
 
 
-def merge(project, expect=0):
-    """If it is refused, nothing may have changed. No worktree may be left either way."""
+def merge(project, expect=0, kept_warm=0):
+    """If it is refused, nothing may have changed. Only a worktree that was set up is kept."""
     before = project.git("status", "--porcelain=2", "--branch")
     outcome = project.depute("merge", "WORK-01", expect=expect)
     assert (project.git("status", "--porcelain=2", "--branch") == before) == bool(expect)
-    assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
+    assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1 + kept_warm
     return outcome
 
 
@@ -106,7 +106,7 @@ def test_checks_that_the_target_has_now_replace_those_that_the_work_began_with(p
     project.configure(f"[workspace]\nsetup = 'touch ready'\n[checks]\nready = 'test -f ready'\nnew = '{CLASH}'")
     project.commit({"mine": ""})
 
-    said = merge(project, expect=1).stderr
+    said = merge(project, expect=1, kept_warm=1).stderr
 
     assert ('the check "new" failed' in said, '"old"' in said, said.count('"ready"')) == (True, False, 1)
 
@@ -133,7 +133,7 @@ def test_ctrl_c_leaves_nothing_behind(project, tmp_path):
 
     process.signal(signal.SIGINT)
 
-    assert (process.wait(), process.stderr.splitlines()[-1]) == (1, "Stopped. Nothing was changed.")
+    assert (process.wait(), "Stopped. Nothing was changed" in process.stderr) == (1, True)
     assert project.git("worktree", "list", "--porcelain").count("worktree ") == 1
     assert "part-1.txt" not in project.files("main")
 

@@ -125,5 +125,5 @@ def test_verifier_and_reviewers_see_the_one_written_line_between_two_lock_files(
     project.auto()
 
     briefs = [request.messages[0] for role in ("verifier", "reviewer") for request in model.seen(role)]
-    assert ["+BY_HAND" in brief for brief in briefs] == [True] * 3
-    assert set(re.findall(r"(?m)^Domain: (\w+)", "\n".join(briefs))) == {"security", "correctness"}
+    assert ["+BY_HAND" in brief for brief in briefs] == [True] * 2
+    assert re.findall(r"(?m)^Domain: (.+)", "\n".join(briefs)) == ["correctness and security"]

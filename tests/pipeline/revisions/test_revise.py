@@ -178,8 +178,10 @@ def test_a_revision_after_a_merge_builds_on_what_the_user_has_today(finished, mo
 
 
 def test_a_rejected_revision_changes_nothing(finished, model):
+    spent = ("usage", "usage_by_model", "documents")
+
     def state():
-        status = {key: value for key, value in finished.status().json.items() if key not in ("usage", "documents")}
+        status = {key: value for key, value in finished.status().json.items() if key not in spent}
         documents = [finished.document(name).read_text() for name in ("Requirement.md", "PLAN.md", "DECISIONS.md")]
         return status, documents, finished.git("for-each-ref"), finished.document("TASK-04.md").exists()
 

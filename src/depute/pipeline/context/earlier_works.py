@@ -66,7 +66,9 @@ def _notes_of(journal: Journal, run: str, git: Git) -> Iterator[_Note]:
 
     def files_of(task: str | None) -> list[str]:
         commits = "".join(f"{commit}\n" for commit, name in progress.landed.items() if task in (None, name))
-        changed = git.run_sync("diff-tree", "--stdin", "-rz", "--name-only", "--no-commit-id", stdin=commits).stdout
+        changed = git.run_sync(
+            "diff-tree", "--stdin", "-r", "-z", "--name-only", "--no-commit-id", stdin=commits
+        ).stdout
         return list(dict.fromkeys(filter(None, readable(changed).split("\0"))))
 
     for gate in journal.gates(run, "answered"):
