@@ -3,7 +3,7 @@
 From each clone this takes the newest commits that
   - have one parent,
   - change source code, and add or change test code,
-  - don't plainly add no behaviour: the subject doesn't say so (`NO_BEHAVIOUR`), and the source differs in more than
+  - don't plainly add no behaviour: the subject doesn't say so, and the source differs in more than
     comments, layout, and Python's docstrings and annotations,
   - and pass the checks.
 Whether a commit's tests fail on its parent plays no part in the choice. "Green on parent" counts the commits that are
@@ -16,7 +16,6 @@ import argparse
 import ast
 import json
 import os
-import re
 import signal
 import statistics
 import subprocess
@@ -34,18 +33,12 @@ from typing import Any, Literal
 import hollowing
 from scratch import GIT_CONFIG, Repository, cleared_environment
 
+from depute.evaluation import history
+from depute.workspace.git import Git
+
 VARIANTS = ("written", "hollow", "tests-only")
 TARGETS = "Targets: at least 90% proven as written, at most 10% hollow, no tests-only, and a median under 20 s."
 CHECK_SECONDS, PROOF_SECONDS = 120, 900
-
-NO_BEHAVIOUR = re.compile(
-    r"\b(refactor\w*|lint\w*|reformat\w*|fmt|typos?|chores?|bump\w*|drop support|clean ?ups?|renam\w+|perf|performance"
-    r"|pre-commit)\b|^\W*(format|style|release|v?\d+\.\d+\.\d+$)",
-    re.IGNORECASE,
-)
-NOT_SOURCE = re.compile(
-    r"(^|/)(docs?|examples?|bench\w*|performance|scripts|dist|fuzz)/|(^|/)(\.|setup\.py|noxfile\.py)|\.config\.\w+$"
-)
 
 TOOLCHAIN_VARIABLES = ("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "GOROOT", "GOCACHE", "GOMODCACHE")
 OFFLINE = {"GOTOOLCHAIN": "local", "GOPROXY": "off", "CARGO_NET_OFFLINE": "true", "npm_config_update_notifier": "false"}
@@ -128,16 +121,8 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class Commit:
+class Commit(history.Commit):
     clone: Repository
-    id: str
-    parent: str
-    subject: str
-
-    @cached_property
-    def paths(self) -> list[str]:
-        listed = self.clone.run("git", "diff", "--name-only", "--no-renames", "-z", self.parent, self.id)
-        return listed.split("\0")[:-1]
 
     def read(self, revision: str, path: str) -> str:
         """The text of a file, which is empty if there is none."""
@@ -151,7 +136,7 @@ class Commit:
     @property
     def sources(self) -> list[str]:
         code = (path for path in self.paths if hollowing.grammar_of(path))
-        return [path for path in code if not hollowing.is_test_path(path) and not NOT_SOURCE.search(path)]
+        return [path for path in code if not hollowing.is_test_path(path) and not history.NOT_SOURCE.search(path)]
 
     def changes_code_and_tests(self) -> bool:
         if not any(len({code_of(path, text) for text in self.versions(path)}) == 2 for path in self.sources):
@@ -160,7 +145,7 @@ class Commit:
         return any(hollowing.changes_tests(path, *self.versions(path)) for path in tests)
 
     def adds_no_behaviour(self) -> bool:
-        return bool(NO_BEHAVIOUR.search(self.subject)) or all(
+        return self.says_it_adds_no_behaviour or all(
             len({syntax_of(path, text) for text in self.versions(path)}) == 1 for path in self.sources
         )
 
@@ -194,16 +179,15 @@ class WithoutNotes(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def history(clone: Repository, *revisions: str) -> Iterator[Commit]:
-    log = clone.run("git", "log", "--min-parents=1", "--max-parents=1", "--format=%H %P %s", *revisions, "--")
-    for line in log.split("\n")[:-1]:
-        yield Commit(clone, *line.split(" ", 2))
+def commits_of(clone: Repository, *revisions: str) -> Iterator[Commit]:
+    for each in history.commits(Git(clone.root, clone.env), *revisions):
+        yield Commit(each.git, each.id, each.parent, each.subject, clone)
 
 
 def choose(clone: Repository, tip: str, checks: Checks, count: int) -> list[Commit]:
     """The newest `count` commits that fit the rule at the top of this file."""
     chosen, left_out = [], Counter[str]()
-    for commit in history(clone, tip):
+    for commit in commits_of(clone, tip):
         if not commit.changes_code_and_tests():
             continue
         if commit.adds_no_behaviour():
@@ -355,7 +339,7 @@ def replay_clone(source: Path, home: Path, checks: Checks, options: argparse.Nam
     clone.run("git", "fetch", "origin", "HEAD")
     print(source.name)
     if options.commit:
-        commits = list(history(clone, "--no-walk", "--ignore-missing", *options.commit))
+        commits = list(commits_of(clone, "--no-walk", "--ignore-missing", *options.commit))
     else:
         commits = choose(clone, "FETCH_HEAD", checks, options.commits)
     for commit in commits:

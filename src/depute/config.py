@@ -137,6 +137,8 @@ class WorkspaceSettings(Table):
     """More paths that sandboxed commands may write, and sockets that they may use. `~` and `$NAME` are filled in."""
     readable: list[Filled] = []
     """Hidden paths, such as `~/.aws`, that sandboxed commands may read after all."""
+    hidden: list[Filled] = []
+    """More paths that agents and sandboxed commands may not see."""
 
 
 class Limits(Table):

@@ -71,6 +71,7 @@ PANELS = {
         Listed("threads", "status:threads", "Draw a run's threads, with their cost."),
         Listed("verify", "verify:verify", "Run the evidence that commits carry."),
         Listed("prove", "prove:prove", "Show whether a branch's tests hold its change."),
+        Listed("eval", "evaluate:evaluate", "Measure depute against one agent, on your own history."),
         Listed("agents", "agents:app", "List and show agent definitions."),
     ],
     "Serve": [

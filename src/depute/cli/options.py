@@ -54,3 +54,10 @@ Header = Annotated[
 Separator = Annotated[
     str | None, typer.Option(metavar="CHAR", help="What parts a table's columns, or `tab`.", callback=_separator)
 ]
+Checks = Annotated[
+    list[str] | None,
+    typer.Option("--check", metavar="COMMAND", help="Runs the tests, in place of the project's checks. Repeatable."),
+]
+Setup = Annotated[
+    str | None, typer.Option(metavar="COMMAND", help="Readies a fresh worktree, in place of `setup`.", callback=typed)
+]

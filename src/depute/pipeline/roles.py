@@ -14,8 +14,10 @@ from depute.runtime.startup.pinned import BUILT_IN_ROLES, RunConfig
 from depute.workspace.location import Location
 
 
-def run_config(location: Location, settings: Settings, *, detect: bool = True) -> RunConfig:
-    """The configuration of a work, with every role in its catalog.
+def run_config(
+    location: Location, settings: Settings, *, detect: bool = True, instead: Agent | None = None
+) -> RunConfig:
+    """The configuration of a work, with every role in its catalog. `instead` replaces the role of its name.
 
     The project's reference files go into each role's prompt, because providers cache that part of a request.
     """
@@ -24,7 +26,7 @@ def run_config(location: Location, settings: Settings, *, detect: bool = True) -
     cuts = {name: _cut(root, name) for name in dict.fromkeys([*general, *settings.references])}
     catalog = Catalog.of(root)
     for name in BUILT_IN_ROLES:
-        agent = role(name, root)
+        agent = instead if instead and instead.name == name else role(name, root)
         rubric = [f"The rubric:\n\n{_rubric(root)}"] if name in ("reviewer", "auditor") else []
         given = [f'<reference file="{file}">\n{cut[name]}\n</reference>' for file, cut in cuts.items() if cut[name]]
         preface = ["The project's own rules follow. Keep to them."] if given else []

@@ -27,7 +27,7 @@ HARMLESS = {
     *("engine", "model", "roles", "checks", "limits", "review", "prices", "commits"),
     *("workspace.setup", "workspace.network", "providers.*.context_window", "providers.*.timeout", "engines.*.silence"),
     *(f"forge.{key}" for key in ("ci_wait", "require_ci", "watch_interval", "outage_wait", "write_interval")),
-    *("forge.ignore_checks", "cluster.heartbeat"),
+    *("forge.ignore_checks", "cluster.heartbeat", "workspace.hidden"),
     # These two need consent for each path that leads out of the repository.
     *("references", "workspace.copy"),
 }

@@ -8,17 +8,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from depute import config, detection
-from depute.cli import proof_report
-from depute.cli.options import AsJson, typed
+from depute.cli import given_checks, proof_report
+from depute.cli.options import AsJson, Checks, Setup, typed
 from depute.cli.signals import stop_on_signals
 from depute.cli.terminal import dim, echo
-from depute.config import Settings
 from depute.errors import DeputeError, UsageError, refusing
 from depute.pipeline.proof import commit_range
-from depute.workspace import trusted_settings
 from depute.workspace.git import Git
-from depute.workspace.location import Location, locate
+from depute.workspace.location import locate
 from depute.workspace.sandbox import sandbox_choice
 
 _Range = Annotated[
@@ -27,20 +24,13 @@ _Range = Annotated[
         metavar="[RANGE]", help="Such as main..HEAD. Left out, this branch against its base.", callback=typed
     ),
 ]
-_Checks = Annotated[
-    list[str] | None,
-    typer.Option("--check", metavar="COMMAND", help="Runs the tests, in place of the project's checks. Repeatable."),
-]
-_Setup = Annotated[
-    str | None, typer.Option(metavar="COMMAND", help="Readies a fresh worktree, in place of `setup`.", callback=typed)
-]
 _Kind = Annotated[Literal["behaviour", "refactor", "tests", "prose"], typer.Option(help="What the change is.")]
 
 
 def prove(
     revisions: _Range = None,
-    checks: _Checks = None,
-    setup: _Setup = None,
+    checks: Checks = None,
+    setup: Setup = None,
     kind: _Kind = "behaviour",
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +44,7 @@ def prove(
     async def run() -> commit_range.RangeProof:
         stop_on_signals()
         change = await commit_range.change_in(git, revisions, os.environ.get("GITHUB_BASE_REF", ""))
-        settings = _settings(location, [typed(each) or "" for each in checks or []], setup)
+        settings = given_checks.settings_with(location, checks or [], setup)
         sandbox_choice.find(settings)
         if change.commit == await git.resolve("HEAD") and await git("status", "--porcelain"):
             echo("Only commits are proven. Your uncommitted changes are left out.", err=True)
@@ -69,24 +59,3 @@ def prove(
     if os.environ.get("GITHUB_ACTIONS") == "true":
         echo("\n".join(proof_report.annotations(found)), err=as_json)
     raise typer.Exit(0 if found.passes else 1)
-
-
-def _settings(location: Location, commands: list[str], setup: str | None) -> Settings:
-
-    if not all(each.strip() for each in commands):
-        raise UsageError("--check is empty. Give the command that runs the tests.")
-    settings = trusted_settings.load(location)
-    if commands:
-        settings = settings.model_copy(
-            update={"checks": {f"test {n}": config.Check(run=run) for n, run in enumerate(commands, 1)}}
-        )
-    settings = detection.complete(settings, location.root)
-    if not settings.checks:
-        raise UsageError(
-            f"No checks were found. Give the command that runs the tests with --check, or in {config.FILE_NAME}."
-        )
-    if setup is None:
-        return settings
-    return settings.model_copy(
-        update={"workspace": settings.workspace.model_copy(update={"setup": setup.strip() or None})}
-    )

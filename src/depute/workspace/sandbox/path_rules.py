@@ -50,7 +50,7 @@ class Bounds:
         return (
             cls()
             .granting("none", [*known_paths.paths_of(secrets, env), *_terminal_sockets(env)])
-            .granting("none", [state_home(), known_paths.private_folder()])
+            .granting("none", [state_home(), known_paths.private_folder(), *named(settings.hidden, location.root, env)])
             .granting("read", [*filter(None, [location.git_dir]), *named(settings.readable, location.root, env)])
             .granting("write", [folder, *named(settings.writable, location.root, env)])
             .granting("none", [location.journal_folder])

@@ -38,7 +38,7 @@ class PrivateHome:
     def around(self, bounds: Bounds, working_folder: Path, *, for_setup: bool) -> Bounds:
         """`bounds` with the user's home and checkouts hidden, except for their toolchains and their tools' settings."""
         git = _GitSettings.of(self.location, self.env)
-        checkouts = [path for path in _checkouts(self.location) if not real(working_folder).is_relative_to(path)]
+        checkouts = [path for path in checkouts_of(self.location) if not real(working_folder).is_relative_to(path)]
         bounds = bounds.granting("none", [path for path in checkouts if not bounds.is_opened(path)])
         bounds = bounds.granting("write", self._caches_in_settings())
         bounds = bounds.replacing({path: each for path, each in self._folders() if not bounds.is_opened(path)})
@@ -172,7 +172,7 @@ def _made(folder: Path) -> Path:
     return folder
 
 
-def _checkouts(location: Location) -> list[Path]:
+def checkouts_of(location: Location) -> list[Path]:
     """The user's own checkouts of the repository. They are hidden because they hold ignored files, such as `.env`."""
     if location.git_dir is None:
         return []

@@ -1,0 +1,1 @@
+"""`depute eval`: replays commits from a repository's history, with one agent alone and with the whole team."""
