@@ -75,9 +75,12 @@ def measure_peer(jobs: int, python: str) -> dict[str, float]:
     return {f"peer {name}": figure for name, figure in figures.items()}
 
 
+def limits(jobs: int) -> str:
+    return f"[limits]\nrequests = {jobs * (READS + 2)}\nspawns = {jobs}\n"
+
+
 def measure(jobs: int) -> dict[str, float]:
-    limits = f"[limits]\nrequests = {jobs * (READS + 2)}\nspawns = {jobs}\n"
-    with ScriptedModel(script(jobs)) as model, repository(model, FILES, limits) as project:
+    with ScriptedModel(script(jobs)) as model, repository(model, FILES, limits(jobs)) as project:
         figures = timed(project, "depute", "run", "coordinator", "Go.")
         require_every_summary(model, jobs)
         figures["journal MB"] = sum(file.stat().st_size for file in (project.root / ".git/depute").iterdir()) / 1e6

@@ -1,5 +1,7 @@
 """What a file's path says of it: whether it is a test, a setting, prose, or written by a program."""
 
+from functools import cache
+
 from wcmatch import glob
 
 from depute.workspace.untracked import GLOB_FLAGS
@@ -40,52 +42,49 @@ _SETTINGS = """
 """
 
 
-def _anywhere(patterns: str, flags: int) -> glob.WcMatcher[str]:
-    return glob.compile([f"**/{pattern}" for pattern in patterns.split()], flags=GLOB_FLAGS | flags)
-
-
-_IS_GENERATED = _anywhere(_GENERATED, glob.IGNORECASE)
-_IS_PROSE = _anywhere(_PROSE, glob.IGNORECASE)
-# These match only in capitals, because `bin/history` is a program.
-_IS_NOTICE = _anywhere(_NOTICES, glob.EXTGLOB | glob.CASE)
-_IS_TEST = _anywhere(_TESTS, 0)
-_MAY_BE_TEST = glob.compile(
-    ["**/{test[a-z]*.py,*_spec.*,*{Test,Tests}.*,spec/**/*.{py,go,rs,c,h}}", "!**/{test,tests}/**", "!**/*.{rb,java}"],
-    flags=GLOB_FLAGS | glob.NEGATE,
+_MAY_BE_TESTS = (
+    "**/{test[a-z]*.py,*_spec.*,*{Test,Tests}.*,spec/**/*.{py,go,rs,c,h}}",
+    "!**/{test,tests}/**",
+    "!**/*.{rb,java}",
 )
-_IS_SETTING = _anywhere(_SETTINGS, 0)
-_IS_MANIFEST = _anywhere(" ".join(manifests.PATTERNS), 0)
-_IS_READ_BY_PROGRAMS = _anywhere(_READ_BY_PROGRAMS, glob.IGNORECASE)
+
+
+@cache  # Compiling them all would add a tenth of a second to every start.
+def _anywhere(patterns: str, flags: int = 0) -> glob.WcMatcher[str]:
+    return glob.compile([f"**/{pattern}" for pattern in patterns.split()], flags=GLOB_FLAGS | flags)
 
 
 def is_generated(path: str) -> bool:
     """Whether the path is that of a lock file, a snapshot, a source map, or minified, generated or vendored code."""
-    return _IS_GENERATED.match(path)
+    return _anywhere(_GENERATED, glob.IGNORECASE).match(path)
 
 
 def is_prose(path: str) -> bool:
     """Whether the path is that of a document or a picture. `requirements.txt` and `CMakeLists.txt` are neither."""
-    return (_IS_PROSE.match(path) or _IS_NOTICE.match(path)) and not _IS_READ_BY_PROGRAMS.match(path)
+    if _anywhere(_READ_BY_PROGRAMS, glob.IGNORECASE).match(path):
+        return False
+    # Notices match only in capitals, because `bin/history` is a program.
+    return _anywhere(_PROSE, glob.IGNORECASE).match(path) or _anywhere(_NOTICES, glob.EXTGLOB | glob.CASE).match(path)
 
 
 def is_test(path: str) -> bool:
     """Whether the path is that of a test, or of a file that only tests use."""
-    return _IS_TEST.match(path)
+    return _anywhere(_TESTS).match(path)
 
 
 def may_be_test(path: str) -> bool:
     """Whether the path looks like a test's but may be part of the product, as `testing.py` and `pod_spec.go` may."""
-    return _MAY_BE_TEST.match(path)
+    return glob.globmatch(path, _MAY_BE_TESTS, flags=GLOB_FLAGS | glob.NEGATE)
 
 
 def is_setting(path: str) -> bool:
     """Whether the path is that of a file which says how checks are run."""
-    return _IS_SETTING.match(path)
+    return _anywhere(_SETTINGS).match(path)
 
 
 def is_manifest(path: str) -> bool:
     """Whether the path is that of a manifest or a lock file."""
-    return _IS_MANIFEST.match(path)
+    return _anywhere(" ".join(manifests.PATTERNS)).match(path)
 
 
 def is_tooling(path: str) -> bool:
