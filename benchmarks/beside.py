@@ -103,7 +103,7 @@ def one_task(programs: Path, options: argparse.Namespace) -> Figures:
 
 def small_change(number: int, check: str) -> dict[str, Callable[[Request], Reply]]:
     """The specifier gives the one task itself, if its result has a place for that."""
-    task = {"title": "Add a part", "description": "Write a module and its test."}
+    task = {"title": "Add a part", "description": "Write a module and its test.", "verify": [f"{check} -k test_value"]}
     requirement = {"title": "Add a part", "summary": "It needs one.", "criteria": [{"id": "AC-1", "text": "It is in."}]}
     files = {f"part_{number}.py": f"VALUE = {number}\n", f"tests/test_part_{number}.py": TEST.format(n=number)}
     writes = [ToolCall("Write", file_path=path, content=text) for path, text in files.items()]
