@@ -199,3 +199,12 @@ def test_a_copy_of_the_project_that_setup_installs_elsewhere_is_renewed(project)
 def test_a_slow_setup_says_that_it_is_waited_for(project):
     project.prepare(team(task(1)), settings=f'{CHECKS}[workspace]\nsetup = "sleep 3.5"')
     assert "waiting for setup in agent-" in project.depute("work", "Add a part.", expect=3).stderr
+
+
+def test_the_subjects_of_bots_are_not_shown_as_the_projects_style(project, model):
+    project.prepare(team(task(1)))
+    project.git("commit", "--allow-empty", "--message=[bump] all", "--author=ci <1+ci[bot]@example.invalid>")
+
+    project.depute("work", "Add the parts.", expect=3)
+
+    assert "```\nBy hand\n```" in model.seen("specifier")[0].text

@@ -137,8 +137,11 @@ def probed_resources(location: Location, options: WorkOptions, config: RunConfig
 
 
 async def _recent_subjects(git: Git, commit: str) -> list[str]:
-    listed = await git("log", "--no-merges", "--no-show-signature", "-10", "--format=%s", commit, "--")
-    return [one_line(masking.mask(readable(line)), 100) for line in listed.split("\n")]
+    """The latest subjects that people wrote. Those of bots would teach a style that is not the project's."""
+    listed = await git("log", "--no-merges", "--no-show-signature", "-100", "--format=%ae %s", commit, "--")
+    written = (line.partition(" ") for line in readable(listed).split("\n"))
+    subjects = dict.fromkeys(subject for address, _, subject in written if "[bot]" not in address)
+    return [one_line(masking.mask(subject), 100) for subject in subjects][:10]
 
 
 def _without_secrets(options: WorkOptions) -> WorkOptions:
