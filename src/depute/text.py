@@ -19,6 +19,8 @@ _BOM = "\ufeff"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
+_LEFT_OUT = re.compile(r"\n\[… (\d[\d,]{0,15}) characters left out …]\n")
+
 
 def decode(data: bytes, source: str) -> str:
     """The text of a file that a person saved, with or without a BOM, with any line ending."""
@@ -98,7 +100,9 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+    cut = text[half : len(text) - half]
+    earlier = sum(int(found[1].replace(",", "")) - len(found[0]) for found in _LEFT_OUT.finditer(cut))
+    return f"{text[:half]}\n[… {len(cut) + earlier:,} characters left out …]\n{text[len(text) - half :]}"
 
 
 def fenced(text: str, language: str = "") -> str:

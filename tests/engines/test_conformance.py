@@ -317,7 +317,9 @@ def test_a_running_builder_reads_a_message_before_it_goes_on(project, engine):
 
     assert (driver.wait(), project.show("part-1.txt")) == (0, "7"), driver.stderr
     # An agent behind one MCP tool shows no requests. It is stopped as soon as the message is seen, and started again.
-    assert engine == "mcp-agent" or "USE-SEVEN" in project.model.seen("builder")[1].text
+    # Any other program may have sent its next request by the time that it is stopped.
+    soon = project.model.seen("builder")[1 : 2 if engine == "api" else 3]
+    assert engine == "mcp-agent" or "USE-SEVEN" in soon[-1].text
     assert "USE-SEVEN" in project.model.seen("verifier")[0].text
 
 

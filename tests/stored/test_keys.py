@@ -144,7 +144,7 @@ def test_a_parked_script_repeats_nothing_when_flow_gains_a_parameter(project, mo
 @pytest.mark.slow
 def test_a_parked_review_repeats_nothing_when_models_gain_a_field(project, model, next_release):
     asking, silent = turns(ask(irreversible=True), findings()), turns(findings())
-    builder = turns([write("part-1.txt"), write("part.sh", "true\n")], BUILT)
+    builder = turns([write("part-1.txt"), write("part.sh", "true\n" * 100)], BUILT)
 
     def reviewer(request):
         return (asking if request.domain == "security" else silent)(request)

@@ -2,16 +2,17 @@
 
 import json
 import re
+import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from depute.cli.next_steps import next_commands
 from depute.cli.terminal import Style, dim, echo, shortened, styled
 from depute.journal.records import ENDED, Gate, Json, RunRecord, TaskRecord, ThreadRecord
 from depute.journal.summary import IssueRow, RowCounts
 from depute.runtime.reporting.status import Status
+from depute.steering import next_steps
 from depute.steering.formatting import elapsed, spend
 from depute.steering.gate_view import GateView
 from depute.steering.run_ref import RunRef
@@ -50,7 +51,7 @@ def show_all(statuses: Sequence[Status], as_json: bool) -> None:
     if as_json:
         echo(json.dumps({"runs": [status.as_json() for status in statuses]}))
         return
-    rows = [f"{heading(status)}  {dim(spend(status.usage))}" for status in statuses]
+    rows = [f"{heading(status)}  {dim(', '.join([*_outcome(status), spend(status.usage)]))}" for status in statuses]
     echo("\n".join(rows) or 'Nothing has been run here. Start with `depute work "..."`, or try `depute demo`.')
 
 
@@ -84,7 +85,7 @@ def lines(status: Status, location: Location) -> Iterator[str]:
     for label, path in (("Documents", status.run.summary.documents), ("Results", status.run.summary.results)):
         if path:
             yield f"{label}: {strip_controls(shortened(Path(path)))}"
-    if commands := list(next_commands(status, location)):
+    if commands := list(_next_commands(status, location)):
         yield "Next:"
         yield from (f"  {styled(command, 'bold')}" for command in commands)
 
@@ -97,10 +98,10 @@ def heading(status: Status) -> str:
 
 
 def task_line(task: TaskRecord) -> str:
-    facts = {"done": task.commit[:8] or "no change needed", "running": task.stage}.get(task.state, task.state)
+    facts = {"done": task.commit[:8] or "no change needed", "running": task.stage}.get(task.state, task.word)
     attempts = f"attempt {task.attempts}" if task.attempts > 1 or task.state == "running" else ""
     unverified = "unverified" if task.state == "done" and not task.verified else ""
-    why = one_line(task.reason, 60) if task.state in ("blocked", "removed") else ""
+    why = one_line(task.reason, 60) if task.state in ("blocked", "removed") and not task.skipped else ""
     time_taken = elapsed(task.started, task.ended) if task.state in ("running", "done") else ""
     details = " · ".join(filter(None, [facts, attempts, unverified, why, time_taken]))
     return f"{mark(task.state)} {task.id} {one_line(task.title, 50)}  {dim(details)}"
@@ -183,11 +184,24 @@ def _quoted(output: str) -> str:
     return clip(re.sub(r"(?m)^.*Traceback \(most recent call last\):\n?", "", output), 1500)
 
 
+def _outcome(status: Status) -> list[str]:
+    return list(filter(None, [status.verdict, "merged" if status.is_merged else ""]))
+
+
+def _next_commands(status: Status, location: Location) -> Iterator[str]:
+    if not Path.cwd().is_relative_to(location.root):
+        yield f"cd {shlex.quote(shortened(location.root))}"
+    for step in next_steps.of(status, location):
+        if step.action == "diff" and step.about:  # The task's result says why it failed, beside its change.
+            yield f"less {shlex.quote(shortened(Path(status.run.summary.documents or '', f'{step.about}_result.md')))}"
+        elif step.is_likely:
+            yield step.command
+
+
 def _landed(status: Status) -> Iterator[str]:
     summary = status.run.summary
     if commits := summary.commits:
-        verdict = "" if status.run.state != "done" else ", verified" if summary.verified else ", not verified"
-        yield f"Landed: {count(commits, 'commit')} on {summary.branch}{verdict}."
+        yield f"Landed: {count(commits, 'commit')} on {', '.join([str(summary.branch), *_outcome(status)])}."
     elif status.tasks and status.run.state in ENDED:
         yield "Landed: nothing."
 

@@ -62,6 +62,8 @@ class Noted(Event):
     """A note for the user was added to the log."""
 
     text: str
+    is_routine: bool = False
+    """Whether the note only informs. Any other is a warning, which is shown again before a merge."""
 
     def describe(self) -> str:
         return self.text

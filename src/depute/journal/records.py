@@ -17,7 +17,7 @@ A work goes through the pipeline, a batch drives one work for each of many issue
 ID_PREFIXES: dict[RunKind, str] = {"work": "WORK", "batch": "RUN", "job": "RUN"}
 
 RunState = Literal["running", "waiting", "paused", "done", "failed", "cancelled"]
-TaskState = Literal["pending", "running", "waiting", "done", "failed", "blocked", "removed"]
+TaskState = Literal["pending", "running", "waiting", "paused", "cancelled", "done", "failed", "blocked", "removed"]
 ThreadState = Literal["running", "queued", "waiting", "paused", "done", "failed", "cancelled"]
 GateKind = Literal["requirement", "plan", "decision", "confirmation", "budget"]
 
@@ -255,6 +255,11 @@ class TaskRecord:
     """The task's changes to tests and checks that were flagged for attention."""
     started: float | None = None
     ended: float | None = None
+
+    @property
+    def word(self) -> str:
+        """The state as people are shown it."""
+        return "skipped" if self.skipped else self.state
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,8 @@ class Summary:
     """Whether the work (or a work of the batch) had to be proven and is not verified, which gives exit status 4."""
     criteria: list[dict[str, Any]] = field(default_factory=list)
 
+    is_revision_undrafted: bool = False
+    """Whether the work has failed only because a revision could not be drafted."""
     squashed_as: str | None = None
     """The user's commit that `merge --squash` made of the work, unless more has landed since."""
 

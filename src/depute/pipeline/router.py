@@ -81,7 +81,7 @@ async def carry_out(work: Work) -> Ending:
 
 def _record_places(work: Work, change: Change) -> None:
     """Store the work's branch and documents folder. The folder changes if the user's checkout is moved or removed."""
-    change.update(Summary, branch=work.branch.name)
+    change.update(Summary, branch=work.branch.name, is_revision_undrafted=False)
     if not work.run.host.is_worker:
         change.update(Summary, documents=str(folder_of(work.request.root, work.id)))
 

@@ -49,7 +49,7 @@ def revise(target: RunRef, change: RevisionRequest, *, reload: bool = False, no_
     return None if no_run else driver
 
 
-def step_in(target: RunRef, act: Callable[[TaskRecovery], None], *, reload: bool, no_run: bool) -> Driver | None:
+def step_in(target: RunRef, act: Callable[[TaskRecovery], object], *, reload: bool, no_run: bool) -> Driver | None:
     """Retry or skip a task. Return None under `no_run`, or if another process drives the work and will see it."""
     _work(target, idle=reload)
     driver = None if target.is_driven else _driver_if_needed(target, reload, no_run)

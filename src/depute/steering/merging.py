@@ -1,12 +1,16 @@
 """Merges a work into the user's branch: works out the merge, checks its files, and only then makes it."""
 
+import hashlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from depute.concurrency import to_its_end
 from depute.config import Settings
 from depute.errors import DeputeError, Paused
 from depute.journal.changes import changing
+from depute.journal.events import Noted
 from depute.pipeline import stored_work
 from depute.pipeline.checks.merge_checks import Announce
 from depute.pipeline.evidence import trailers
@@ -20,6 +24,7 @@ from depute.steering.run_ref import RunRef
 from depute.text import count, one_line, strip_controls
 from depute.workspace.branches import merge as git_merge
 from depute.workspace.branches.branch import Branch
+from depute.workspace.git import Git
 from depute.workspace.worktrees.pool import Pool
 
 SHOWN_LINES = 20
@@ -32,7 +37,26 @@ async def merge_work(work: RunRef, announce: Announce, *, squash: bool = False) 
         said = await _merge(work, announce, squash)
     except Paused as obstacle:
         raise DeputeError(f"{obstacle} Nothing was changed.") from None
+    with changing(work.journal, work.id) as change:
+        change.add_event(Noted(text=" ".join(said), is_routine=True))
     return " ".join([*said, *_on_work(work.status)])
+
+
+@dataclass(frozen=True)
+class Ends:
+    """What a merge would join: the last commit of a work, and the branch that the user has checked out."""
+
+    tip: str
+    target: str
+
+    @classmethod
+    async def of(cls, work: RunRef) -> Self:
+        git = Git(work.location.root)
+        return cls(await git.resolve(f"refs/heads/depute/{work.id}") or "", await git_merge.target_name(git))
+
+    @property
+    def stamp(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:12]
 
 
 async def _merge(work: RunRef, announce: Announce, squash: bool) -> list[str]:

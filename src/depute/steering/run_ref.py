@@ -1,6 +1,6 @@
 """`RunRef`: the run that a command names, and its status as a person sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ from depute.journal.store import Journal
 from depute.pipeline.documents.files import DocumentFiles
 from depute.pipeline.documents.paths import REQUIREMENT, folder_of, is_untouched
 from depute.runtime.reporting.status import Status
+from depute.steering import merge_state
 from depute.text import listed
 from depute.workspace.location import Location, locate
 
@@ -30,8 +31,17 @@ class RunRef:
         journal = Journal.holding(run, location.journal)
         return cls(location, journal, journal.run(run).id)
 
+    @classmethod
+    def statuses(cls, location: Location, journal: Journal, runs: Iterable[RunRecord]) -> list[Status]:
+        return merge_state.filled_in(
+            [cls(location, journal, run.id)._status_with_documents() for run in runs], location
+        )
+
     @property
     def status(self) -> Status:
+        return merge_state.filled_in([self._status_with_documents()], self.location)[0]
+
+    def _status_with_documents(self) -> Status:
         status = Status.of(self.journal, self.id)
         folder, summary = documents_of(status.run, self.location), status.run.summary
         if folder is None:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from urllib.parse import quote
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -19,7 +20,7 @@ from depute.journal.records import Json
 from depute.masking import mask
 from depute.steering.background import BackgroundRuns
 from depute.text import strip_controls
-from depute.web import forms, freshness, pages, transcript
+from depute.web import forms, freshness, pages, whole_texts
 from depute.web.auth import Guard, Keys
 from depute.web.forms import Posted
 from depute.web.page_context import PageContext, ProgressCache
@@ -37,10 +38,17 @@ _PAGES: dict[str, View] = {
     "/runs/{run}/tasks/{task}": pages.task,
     "/runs/{run}/criteria": pages.criteria,
     "/runs/{run}/findings": pages.findings,
+    "/runs/{run}/merge": pages.merge,
+    "/runs/{run}/rows": pages.rows,
     "/runs/{run}/timeline": pages.timeline,
     "/runs/{run}/threads/{thread}": pages.thread,
     "/runs/{run}/cost": pages.cost,
     "/runs/{run}/log": pages.log,
+}
+_TEXTS: dict[str, Callable[[PageContext], str]] = {
+    "/runs/{run}/events/{seq}": whole_texts.event,
+    "/runs/{run}/checks/{check}": whole_texts.check,
+    "/runs/{run}/diff": whole_texts.diff,
 }
 
 
@@ -56,7 +64,7 @@ def application(background: BackgroundRuns, keys: Keys) -> ASGIApp:
     site = _Site(background, keys)
     routes = [
         *(Route(path, partial(site.page, view), methods=["GET", "POST"]) for path, view in _PAGES.items()),
-        Route("/runs/{run}/events/{seq}", site.whole_event),
+        *(Route(path, partial(site.text, source)) for path, source in _TEXTS.items()),
         Mount("/static", StaticFiles(packages=[("depute.web", "static")])),
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: site.explain, DeputeError: site.explain})
@@ -78,15 +86,18 @@ class _Site:
             return await run_in_threadpool(self._show, view, request, None)
         posted = await Posted.read(request, self._keys.form)
         try:
-            run = await self._forms.carry_out(posted)
+            done = await self._forms.carry_out(posted)
         except (DeputeError, OSError) as error:
             return await run_in_threadpool(self._show, view, request, Refusal(posted, mask(str(error))))
+        if done.said:
+            here = request.url.include_query_params(said=posted.name)
+            return RedirectResponse(f"{self._keys.base}{quote(request.scope['path'])}?{here.query}", 303)
         stays = view is pages.home and posted["do"] != "start"
-        return RedirectResponse(self._keys.base + ("/" if stays else f"/runs/{run}"), 303)
+        return RedirectResponse(self._keys.base + ("/" if stays else f"/runs/{done.run}"), 303)
 
-    def whole_event(self, request: Request) -> Response:
-        target = self._background.target(request.path_params["run"])
-        return PlainTextResponse(strip_controls(transcript.whole(target, request.path_params["seq"])))
+    def text(self, source: Callable[[PageContext], str], request: Request) -> Response:
+        with self._context(request) as page:
+            return PlainTextResponse(strip_controls(source(page)))
 
     def explain(self, request: Request, error: Exception) -> Response:
         # Anyone may ask for a static file, and must not learn the secret path from a missing one.
@@ -96,12 +107,15 @@ class _Site:
         status, heading = (404, "Not found") if isinstance(error, UsageError) else (500, "This can't be shown")
         return notice(status, heading, mask(str(error)), home)
 
+    def _context(self, request: Request) -> PageContext:
+        return PageContext(self._background, self._progress_cache, request.path_params, request.query_params)
+
     def _show(self, view: View, request: Request, refusal: Refusal | None) -> Response:
         # Take the stamp first, so that a change made while the page is rendered makes the page out of date.
         now = freshness.take(self._background.journal, self._background.location, request.path_params.get("run"))
         if refusal is None and request.headers.get(SEEN) == now.stamp:
             return Response(status_code=204)
-        with PageContext(self._background, self._progress_cache, request.path_params, request.query_params) as page:
+        with self._context(request) as page:
             values = view(page) | {
                 "base": self._keys.base,
                 "key": self._keys.form,
@@ -109,6 +123,7 @@ class _Site:
                 "project": self._background.location.root.name,
                 "freshness": now,
                 "refusal": refusal,
+                "said": self._forms.said_to(request.query_params.get("said", "")),
                 "view": view.__name__,
             }
             html = render(view.__name__, **values, formless=False)

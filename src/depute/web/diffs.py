@@ -1,4 +1,4 @@
-"""An attempt's change, file by file, cut to what a page can show."""
+"""A change, file by file, cut to what a page can show."""
 
 import asyncio
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depute.errors import Paused
 from depute.text import one_line
-from depute.workspace.branches.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch
 from depute.workspace.git import Git, GitError, readable
 
 MOST_FILES = 100
@@ -55,21 +55,21 @@ class Diff:
     problem: str = ""
 
 
-def of(branch: Branch, change: Snapshot) -> Diff:
-    """The diff of a snapshot from the journal. A request can never name a commit itself."""
-    command = f"git diff {change.base[:12]} {change.commit[:12]}"
+def of(branch: Branch, base: str, commit: str) -> Diff:
+    """The diff between two commits of a work. A request can never name a commit itself."""
+    command = f"git diff {base[:12]} {commit[:12]}"
     try:
         # A worker made the commit, and it has not been fetched yet.
-        if branch.cluster_remote and branch.git.run_sync("cat-file", "-e", change.commit).code:
+        if branch.cluster_remote and branch.git.run_sync("cat-file", "-e", commit).code:
             asyncio.run(branch.fetch(only_saved=True))
-        return _read(branch.git.folder, change, command)
+        return _read(branch.git.folder, base, commit, command)
     except (GitError, Paused) as error:
         return Diff(command, problem=f"git cannot show this change: {one_line(str(error), 200)}")
 
 
 @lru_cache(32)
-def _read(root: Path, change: Snapshot, command: str) -> Diff:
-    output = Git(root).run_sync(*_DIFF, "--end-of-options", change.base, change.commit, "--")
+def _read(root: Path, base: str, commit: str, command: str) -> Diff:
+    output = Git(root).run_sync(*_DIFF, "--end-of-options", base, commit, "--")
     if output.code:
         raise GitError(output.complaint)
     patches = f"\n{readable(output.stdout)}".removesuffix("\n").split("\ndiff --git ")[1:]

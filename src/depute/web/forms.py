@@ -14,8 +14,11 @@ from starlette.requests import ClientDisconnect, Request
 
 from depute import text
 from depute.errors import UsageError
+from depute.masking import mask
+from depute.pipeline.issues.follow_ups import PullOptions
 from depute.pipeline.state.request import LONGEST, WorkOptions
 from depute.runtime import gates
+from depute.steering import actions
 from depute.steering.actions import Reply
 from depute.steering.background import BackgroundRuns
 from depute.steering.run_ref import RunRef
@@ -50,6 +53,11 @@ class Posted:
         return dict(self.fields).get(name, "")
 
     @property
+    def name(self) -> str:
+        """A digest of all the fields, which is the same if the form is sent twice."""
+        return hashlib.sha256(repr(self.fields).encode()).hexdigest()[:24]
+
+    @property
     def form(self) -> str:
         """The id of the form on the page."""
         return "-".join(filter(None, [self["do"], self["run"], self["about"]]))
@@ -67,28 +75,45 @@ async def _body(request: Request) -> bytes:
 REMEMBERED = 1000
 
 
+@dataclass(frozen=True)
+class Done:
+    """A form that has been carried out."""
+
+    run: str
+    said: str = ""
+    """What to tell the person, on the page that they are on. With nothing to say, they go to the run's page."""
+
+
 class FormRunner:
     """Carries out each form once, however often it is sent. Each load of a page gives its forms a new `once` field."""
 
     def __init__(self, background: BackgroundRuns) -> None:
         self._background = background
-        self._taken: dict[bytes, asyncio.Future[str]] = {}
+        self._taken: dict[str, asyncio.Future[Done]] = {}
 
-    async def carry_out(self, form: Posted) -> str:
-        """Carry out the form's action, and return the id of its run."""
+    async def carry_out(self, form: Posted) -> Done:
         if form["do"] not in _ACTIONS or not form["once"]:
             raise HTTPException(400, "The form is not one of the dashboard's.")
-        name = hashlib.sha256(repr(form.fields).encode()).digest()
+        name = form.name
         if name not in self._taken:
             if len(self._taken) >= REMEMBERED:
                 del self._taken[next(iter(self._taken))]
-            acting = run_in_threadpool(lambda: _ACTIONS[form["do"]](self._background, form).id)
+            acting = run_in_threadpool(self._act, form)
             self._taken[name] = asyncio.ensure_future(acting)
         try:
             return await asyncio.shield(self._taken[name])
         except Exception:
             self._taken.pop(name, None)  # The person may mend the cause, and send the same again.
             raise
+
+    def said_to(self, name: str) -> str:
+        """What there is to tell of the form with this name."""
+        taken = self._taken.get(name)
+        return taken.result().said if taken and taken.done() and not taken.exception() else ""
+
+    def _act(self, form: Posted) -> Done:
+        outcome = _ACTIONS[form["do"]](self._background, form)
+        return Done(outcome.id) if isinstance(outcome, RunRef) else Done(form["run"], mask(outcome))
 
 
 def _start(background: BackgroundRuns, form: Posted) -> RunRef:
@@ -125,16 +150,41 @@ def _choice(form: Posted) -> str:
     return option or words
 
 
-_ACTIONS: dict[str, Callable[[BackgroundRuns, Posted], RunRef]] = {
+def _answer(background: BackgroundRuns, form: Posted) -> RunRef:
+    """Words are a note if an option is picked, and else the answer itself."""
+    option, words = form["option"], form["words"].strip()
+    chosen, note = (option, words) if option else (_choice(form), "")
+    return _reply(background, form, lambda gate: gates.choice(gate, chosen, note, literal=not option))
+
+
+def _retry(background: BackgroundRuns, form: Posted) -> RunRef:
+    task, hint = form["about"] or None, form["note"].strip()
+    return background.step_in(form["run"], lambda work: work.retry(task, hint), reload=bool(form["reload"]))
+
+
+def _send(background: BackgroundRuns, form: Posted) -> RunRef | str:
+    if (target := background.target(form["run"])).kind == "work":
+        return actions.send(target, form["words"], form["about"] or None)
+    return background.follow_up(target.id, form["about"] or None, form["words"])
+
+
+def _open_pull(background: BackgroundRuns, form: Posted) -> RunRef:
+    return background.open_pull(form["run"], PullOptions(merge=bool(form["merge"]), watch=bool(form["watch"])))
+
+
+_ACTIONS: dict[str, Callable[[BackgroundRuns, Posted], RunRef | str]] = {
     "start": _start,
     "approve": lambda background, form: _reply(background, form, gates.approval),
     "reject": lambda background, form: _reply(background, form, lambda _: gates.rejection(form["note"])),
-    "answer": lambda background, form: _reply(
-        background,
-        form,
-        lambda gate: gates.choice(gate, _choice(form), form["note"].strip(), literal=not form["option"]),
-    ),
-    "resume": lambda background, form: background.resume(form["run"]),
+    "answer": _answer,
+    "resume": lambda background, form: background.resume(form["run"], reload=bool(form["reload"])),
+    "retry": _retry,
+    "skip": lambda background, form: background.step_in(form["run"], lambda work: work.skip(form["about"])),
+    "send": _send,
+    "sync": lambda background, form: background.sync(form["run"]),
+    "pr": _open_pull,
+    "merge": lambda background, form: background.merge(form["run"], form["about"], squash=bool(form["squash"])),
+    "stop": lambda background, form: background.cancel_thread(form["run"], form["about"]),
     "cancel": lambda background, form: background.cancel(form["run"]),
     "revise": lambda background, form: background.revise(form["run"], form["words"], auto=bool(form["auto"])),
     "overturn": lambda background, form: background.overturn(

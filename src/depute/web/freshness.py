@@ -3,6 +3,7 @@
 import hashlib
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from depute.journal import lease
 from depute.journal.store import Journal
@@ -33,5 +34,11 @@ def take(journal: Journal | None, location: Location, run: str | None) -> Freshn
     gates = journal.count_open_gates()
     folders = [documents_of(each, location) for each in runs if each.state in ("waiting", "running")]
     edited = [path.stat().st_mtime_ns for folder in filter(None, folders) for path in folder.glob(REQUIREMENT)]
-    facts = ([each.updated for each in runs], driven, gates, edited, driven and time.time() // TICK_SECONDS)
+    # A person may merge a work, or switch branch, with git itself.
+    moved = [path.stat().st_mtime_ns for path in _head_files(location) if path.exists()]
+    facts = ([each.updated for each in runs], driven, gates, edited, moved, driven and time.time() // TICK_SECONDS)
     return Freshness(hashlib.sha256(repr(facts).encode()).hexdigest()[:16], gates)
+
+
+def _head_files(location: Location) -> list[Path]:
+    return [location.git_dir / "HEAD", location.git_dir / "logs/HEAD"] if location.git_dir else []

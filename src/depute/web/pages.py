@@ -1,16 +1,19 @@
 """The views: the values that each page shows. Each view's template has the view's name."""
 
+import asyncio
+import math
 from collections import Counter
 
 from depute.errors import UsageError
-from depute.journal.records import Json
+from depute.journal.records import Json, ThreadRecord
 from depute.pipeline.state import events
 from depute.pipeline.state.request import Request
 from depute.pipeline.state.role_results import SEVERITIES, Task
 from depute.pipeline.state.task import attempt_label
-from depute.runtime.reporting.status import Status
-from depute.steering import dispatch
-from depute.web import costs, diffs, edits, standings, task_graph, transcript
+from depute.steering import changes
+from depute.steering.merging import Ends
+from depute.steering.run_ref import RunRef
+from depute.web import costs, diffs, edits, map_rows, remarks, standings, task_graph, transcript
 from depute.web.page_context import PageContext, Pager
 from depute.web.timeline import Timeline, in_tree_order
 from depute.workspace.branches.branch import Branch
@@ -29,7 +32,7 @@ def home(page: PageContext) -> Json:
         "inbox": inbox,
         "edits": edits.at(page.background, inbox),
         "titles": {run.id: run.title for run in runs},
-        "statuses": [Status.of(journal, run.id) for run in pager.of(runs)] if journal else [],
+        "statuses": RunRef.statuses(page.background.location, journal, pager.of(runs)) if journal else [],
         "pager": pager,
     }
 
@@ -38,14 +41,13 @@ def overview(page: PageContext) -> Json:
     target = page.target
     values = _frame(page) | {
         "edits": edits.at(page.background, [(target.id, gate) for gate in page.status.gates]),
-        "latest": _log(page, LATEST_EVENTS, 1)[1],
-        "can_drive": page.status.run.state in ("running", "done") or dispatch.can_drive(target),
+        "latest": _log(page, LATEST_EVENTS)["lines"],
     }
     if target.kind != "work":
-        threads = target.journal.threads(target.id)
-        return values | {"threads": threads, "tally": Counter(_state_of(page, each.state) for each in threads)}
+        threads = _threads(page)
+        return values | {"threads": threads, "tally": Counter(each.state for each in threads)}
     draft, planned = page.progress.revisions.draft, task_graph.in_order(_planned(page))
-    unfinished = (n for n, each in enumerate(planned) if page.states[each.id] not in ("done", "removed"))
+    unfinished = (n for n, each in enumerate(planned) if page.states[each.id] not in ("done", "removed", "skipped"))
     pager = Pager(len(planned), SHORT_PAGE, page.number("page") or next(unfinished, 0) // SHORT_PAGE + 1)
     return values | {
         "pager": pager,
@@ -57,8 +59,11 @@ def overview(page: PageContext) -> Json:
 
 
 def tasks(page: PageContext) -> Json:
-    pager = page.pager(len(page.tasks), LONG_PAGE)
-    return _frame(page) | {"pager": pager, "shown": pager.of(list(page.tasks.values()))}
+    found = [
+        each for name, each in page.tasks.items() if page.is_found_in(name, each.task.title, each.task.description)
+    ]
+    pager = page.pager(len(found), LONG_PAGE)
+    return _frame(page) | {"pager": pager, "shown": pager.of(found), "search": page.search}
 
 
 def task(page: PageContext) -> Json:
@@ -68,11 +73,14 @@ def task(page: PageContext) -> Json:
     wanted = page.number("attempt")
     attempt = each.attempts[wanted - 1 if 0 < wanted <= len(each.attempts) else -1] if each.attempts else None
     label = attempt_label(name, attempt.number) if attempt else None
-    change = attempt and (attempt.cleared or attempt.snapshot)
+    saved = list(filter(None, [attempt.cleared or attempt.snapshot])) if attempt else []
+    landed = [one.cleared for one in each.attempts if one.cleared and one.cleared.commit in each.commits]
+    is_whole = bool(landed) and each.has_landed and attempt is each.attempts[-1]
+    branch = Branch.of(target.location, target.id)
     return _frame(page) | {
         "each": each,
         "attempt": attempt,
-        "diff": diffs.of(Branch.of(target.location, target.id), change) if change else None,
+        "changes": {one.commit: diffs.of(branch, one.base, one.commit) for one in (landed if is_whole else saved)},
         "threads": [thread for thread in target.journal.threads(target.id) if thread.label == label],
         "dependents": [other for other, theirs in page.tasks.items() if name in theirs.task.depends_on],
     }
@@ -95,12 +103,36 @@ def findings(page: PageContext) -> Json:
     return _frame(page) | {"review": review, "pager": pager, "shown": pager.of(tracked)}
 
 
+def merge(page: PageContext) -> Json:
+    target, branch = page.target, Branch.of(page.target.location, page.target.id)
+    base, tip = asyncio.run(changes.span(target, page.progress))
+    diff, found = diffs.of(branch, base, tip), standings.of(page.progress)
+    return _frame(page) | {
+        "ends": asyncio.run(Ends.of(target)),
+        "standings": sorted(found, key=lambda each: each.state == "proven"),
+        "tally": Counter(each.state for each in found),
+        "warnings": remarks.warnings(target),
+        "diff": diff,
+        "remarks": remarks.placed(page.progress, diff, branch.git),
+    }
+
+
+def rows(page: PageContext) -> Json:
+    found = [row for row in map_rows.of(page.target) if page.is_found_in(*row.fields.values(), row.result)]
+    tally = Counter(row.state for row in found)
+    wanted = state if (state := page.query.get("state", "")) in tally else ""
+    chosen = [row for row in found if wanted in ("", row.state)]
+    pager = page.pager(len(chosen), SHORT_PAGE)
+    shown = {"pager": pager, "shown": pager.of(chosen), "search": page.search, "tally": tally, "wanted": wanted}
+    return _frame(page) | shown
+
+
 def timeline(page: PageContext) -> Json:
     target, wanted = page.target, page.query.get("state", "")
-    threads = in_tree_order(target.journal.threads(target.id))
-    tally = Counter(_state_of(page, each.state) for each in threads)
+    threads = in_tree_order(_threads(page))
+    tally = Counter(each.state for each in threads)
     wanted = wanted if wanted in tally else ""
-    chosen = [each for each in threads if wanted in ("", _state_of(page, each.state))]
+    chosen = [each for each in threads if wanted in ("", each.state)]
     pager = page.pager(len(chosen), LONG_PAGE)
     return _frame(page) | {
         "timeline": Timeline(target.journal, page.status, threads),
@@ -113,14 +145,16 @@ def timeline(page: PageContext) -> Json:
 
 def thread(page: PageContext) -> Json:
     journal, run = page.target.journal, page.target.id
-    record = journal.thread(run, page.path["thread"])
+    record = page.status.as_seen(journal.thread(run, page.path["thread"]))
     pager = page.pager(journal.count_events(run, thread=record.id, without=transcript.UNSHOWN), LONG_PAGE)
-    records = journal.some_events(run, pager.start, LONG_PAGE, thread=record.id, without=transcript.UNSHOWN)
-    children = [each for each in journal.threads(run) if each.parent == record.id]
+    records = journal.some_events(run, pager.start, LONG_PAGE + 1, thread=record.id, without=transcript.UNSHOWN)
+    entries = transcript.entries(records[:LONG_PAGE])
+    children = [each for each in _threads(page) if each.parent == record.id]
+    transcript.link_children(entries, children, records[LONG_PAGE].time if records[LONG_PAGE:] else math.inf)
     return _frame(page) | {
         "thread": record,
         "pager": pager,
-        "entries": transcript.entries(records),
+        "entries": entries,
         "children": children,
     }
 
@@ -130,22 +164,19 @@ def cost(page: PageContext) -> Json:
 
 
 def log(page: PageContext) -> Json:
-    pager, lines = _log(page, LONG_PAGE, page.number("page"))
-    return _frame(page) | {"pager": pager, "lines": lines}
+    return _frame(page) | _log(page, LONG_PAGE, page.number("until"))
 
 
 def _frame(page: PageContext) -> Json:
     """What every page of a run has."""
-    values: Json = {"status": page.status, "run": page.status.run, "progress": None}
-    values["state_of"] = lambda thread: _state_of(page, thread.state)
+    values: Json = {"status": page.status, "run": page.status.run, "progress": None, "steps": page.steps}
     if page.target.kind == "work":
         values |= {"progress": page.progress, "tasks": page.tasks, "states": page.states}
     return values
 
 
-def _state_of(page: PageContext, state: str) -> str:
-    """A thread's state as shown. A killed driver leaves its threads recorded as running, though they are paused."""
-    return "paused" if state in ("running", "queued") and page.status.run.state != "running" else state
+def _threads(page: PageContext) -> list[ThreadRecord]:
+    return [page.status.as_seen(each) for each in page.target.journal.threads(page.target.id)]
 
 
 def _planned(page: PageContext) -> list[Task]:
@@ -155,9 +186,12 @@ def _planned(page: PageContext) -> list[Task]:
     return [drafted.get(name, each.task) for name, each in page.tasks.items()]
 
 
-def _log(page: PageContext, size: int, number: int) -> tuple[Pager, list[transcript.Entry]]:
-    """One page of the run's log, newest first."""
+def _log(page: PageContext, size: int, until: int = 0) -> Json:
+    """The lines of the run's log up to number `until`, newest first. Counted from the oldest, a page never slides."""
     journal, run, hidden = page.target.journal, page.target.id, events.detail_types()
-    pager = Pager(journal.count_events(run, without=hidden), size, number)
-    records = journal.some_events(run, pager.total - pager.stop, pager.stop - pager.start, without=hidden)
-    return pager, [transcript.Entry(record, events.decode(record)) for record in reversed(records)]
+    total = journal.count_events(run, without=hidden)
+    until = min(until or total, total)
+    start = max(until - size, 0)
+    records = journal.some_events(run, start, until - start, without=hidden)
+    lines = [transcript.Entry(record, events.decode(record)) for record in reversed(records)]
+    return {"lines": lines, "start": start, "until": until, "total": total, "size": size}

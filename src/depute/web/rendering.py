@@ -1,5 +1,6 @@
 """Renders the dashboard's templates, with all text escaped."""
 
+import hashlib
 import json
 import re
 import time
@@ -22,6 +23,11 @@ def notice(status: int, heading: str, words: str, home: str = "") -> HTMLRespons
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def fingerprint(value: str) -> str:
+    """A name for a long text, for use in a link."""
+    return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16]
 
 
 def _clock(seconds: float) -> str:
@@ -55,6 +61,7 @@ _TEMPLATES.filters |= {
     "counted": text.count,
     "duration": _duration,
     "elapsed": formatting.elapsed,
+    "fingerprint": fingerprint,
     "moment": _moment,
     "number": "{:,}".format,
     "one_line": text.one_line,

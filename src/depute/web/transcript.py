@@ -1,14 +1,13 @@
 """A thread's events as a conversation, in which each tool call has its result."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from depute.errors import UsageError
 from depute.journal import events
 from depute.journal.events import Call, Event
-from depute.journal.records import EventRecord
+from depute.journal.records import EventRecord, ThreadRecord
 from depute.pipeline.state.events import decode
-from depute.steering.run_ref import RunRef
 from depute.text import one_line
 from depute.web.rendering import as_text
 
@@ -43,10 +42,15 @@ class Entry:
     record: EventRecord
     event: Event
     uses: list[Use] = field(default_factory=list)
+    children: list[ThreadRecord] = field(default_factory=list)
 
     @property
     def line(self) -> str:
         return one_line(self.event.describe()[:2000], 100 if isinstance(self.event, events.Message) else 240)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.line != self.event.describe().strip()
 
 
 def entries(records: Iterable[EventRecord]) -> list[Entry]:
@@ -68,11 +72,9 @@ def entries(records: Iterable[EventRecord]) -> list[Entry]:
     return found
 
 
-def whole(target: RunRef, seq: str) -> str:
-    """One event with nothing left out."""
-    number = int(seq) if seq.isascii() and seq.isdecimal() and len(seq) < 10 else 0
-    records = target.journal.some_events(target.id, number - 1, 1) if number else []
-    if not records:
-        raise UsageError(f'{target.id} has no event "{seq}".')
-    event = decode(records[0])
-    return as_text(event.result) if isinstance(event, events.ThreadEnded) and event.result else event.describe()
+def link_children(found: Sequence[Entry], children: Iterable[ThreadRecord], until: float) -> None:
+    """Give each entry the threads that were started after it and before the next. The page ends at `until`."""
+    times = [entry.record.time for entry in found]
+    for child in children:
+        if child.started < until and (index := bisect_right(times, child.started)):
+            found[index - 1].children.append(child)

@@ -31,7 +31,7 @@ def status(
         return
     location = locate(Path.cwd())
     journal = Journal.existing(location.journal)
-    statuses = [RunRef(location, journal, each.id).status for each in journal.runs()] if journal else []
+    statuses = RunRef.statuses(location, journal, journal.runs()) if journal else []
     report.show_all(statuses, as_json)
     if location.cluster and not statuses:
         from depute.runtime.startup.cluster_preflight import left_behind  # Slow to import, and seldom needed.
@@ -43,10 +43,10 @@ def threads(run: RunId, as_json: AsJson = False) -> None:
     """Draw a run's threads as a tree, with their tokens and cost."""
 
     target = RunRef.named(run)
-    records = target.journal.threads(target.id)
+    status = target.status
+    records = [status.as_seen(record) for record in target.journal.threads(target.id)]
     if as_json:
         listed = [{name: value for name, value in timed_json(record).items() if name != "key"} for record in records]
         echo(json.dumps({"id": target.id, "threads": listed}))
     else:
-        status = target.status
         echo("\n".join([f"{report.heading(status)}  {dim(spend(status.usage))}", *report.thread_tree(records)]))

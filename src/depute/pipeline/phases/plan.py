@@ -1,11 +1,13 @@
 """The plan phase: the planner drafts or amends a plan until a person approves. A small work may have one already."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
 from depute.pipeline import baseline, briefs, new_project
+from depute.pipeline.context import redraft
 from depute.pipeline.state import events, graph
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
 from depute.pipeline.state.role_results import NewPlan, Plan, Requirement
@@ -32,10 +34,14 @@ async def _agree(work: Work) -> Plan:
     notes: list[str] = []
     specified = await work.step("specified", Plan | None, partial(_as_specified, work))
     while True:
+        previous = draft
         draft = specified if specified and draft is None else await _draft(work, draft, notes)
         await work.record(events.PlanDrafted(plan=draft))
         await baseline.take(work)
-        answer = await work.ask(_question(work, draft, await baseline.advice_on_variables(work)))
+        question = _question(work, draft, await baseline.advice_on_variables(work))
+        answer = await work.ask(
+            replace(question, detail=redraft.explained(notes[-1] if notes else "", previous, draft))
+        )
         if answer.edit:
             await work.record(events.RequirementApproved(requirement=Requirement.model_validate(answer.edit)))
             notes.append("I have edited the requirement. Make the plan fit it as it now stands.")

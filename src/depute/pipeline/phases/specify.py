@@ -1,10 +1,12 @@
 """The specify phase: the specifier drafts the requirement, until a person approves it."""
 
+from dataclasses import replace
 from functools import partial
 
 from depute.errors import ThreadFailed
 from depute.journal.records import Question
 from depute.pipeline import briefs
+from depute.pipeline.context import redraft
 from depute.pipeline.documents.requirement_file import publish_draft
 from depute.pipeline.state import events
 from depute.pipeline.state.outcome import Blocked, Next, Outcome
@@ -32,14 +34,14 @@ async def _take_as_it_is(work: Work) -> None:
     request, found = work.request, work.progress.delivery.investigation
     lines = (one_line(line).lstrip("# ") for line in request.text.splitlines())
     title = one_line(next(filter(None, lines), request.text), 72)
-    requirement = Requirement(title=title, summary="", criteria=[Criterion(id="AC-1", text=request.text)])
+    criteria = [Criterion(id="AC-1", text=request.text)]
     description = request.text + (f"\n\nAn investigator found:\n\n{found.evidence}" if found else "")
     task = Task(id="TASK-01", title=title, description=description, criteria=["AC-1"], verify=request.verify)
     tasks = [] if request.is_pull else [task]
     if request.rows:
         tasks = [_task_for(row, number) for number, row in enumerate(request.rows, 1)]
         criteria = [Criterion(id=f"AC-{number}", text=row.text) for number, row in enumerate(request.rows, 1)]
-        requirement = Requirement(title=title, summary="", criteria=criteria)
+    requirement = Requirement(title=title, summary="", criteria=criteria)
     await work.record(events.RequirementApproved(requirement=requirement))
     await _publish(work, requirement, None)
     await work.record(events.PlanApproved(plan=Plan(design="", tasks=tasks)))
@@ -60,7 +62,8 @@ async def _agree(work: Work) -> Requirement:
         await work.record(events.RequirementDrafted(requirement=draft, found=given.found, task=given.only_task))
         # A step, because writing the file again on a replay would wipe out the person's edit.
         await work.step("publish", None, partial(_publish, work, draft, previous))
-        answer = await work.ask(_question(draft, given.assumptions))
+        changes = redraft.explained(notes[-1] if notes else "", previous, draft)
+        answer = await work.ask(replace(_question(draft, given.assumptions), detail=changes))
         if answer.edit:
             draft = Requirement.model_validate(answer.edit)
         if answer.approved:

@@ -52,7 +52,7 @@ class Lookout:
         work = self._work
         work.merge_lock.give_up()
         if reason != self._reason:
-            self._reason, note = reason, Noted(text=f"Pull request #{work.pull} waits: {reason}.")
+            self._reason, note = reason, Noted(text=f"Pull request #{work.pull} waits: {reason}.", is_routine=True)
             await summary.write(work)
             await work.write(lambda change: change.add_event(note))
         self._pause = min(self._pause * 1.5, work.settings.forge.watch_interval)

@@ -7,6 +7,7 @@ from depute.errors import ThreadFailed
 from depute.journal.changes import Change
 from depute.journal.events import Noted
 from depute.journal.records import Question, number_of
+from depute.journal.summary import Summary
 from depute.pipeline import briefs, new_project
 from depute.pipeline.documents import requirement_file
 from depute.pipeline.documents.templating import render
@@ -29,6 +30,7 @@ async def revise(work: Work, ask: Ask) -> Ending | None:
         revision = await _agree(work, ask)
     except ThreadFailed as failure:
         kept = await _drop(work, ask, str(failure))
+        await work.write(lambda change: change.update(Summary, is_revision_undrafted=True))
         edit = f"Your edit is in {kept}. " if kept else ""
         return Ending(
             "failed",

@@ -25,6 +25,8 @@ class Status:
     tasks: list[TaskRecord]
     usage: Usage
     usage_by_model: dict[str, Usage] = field(default_factory=dict)
+    is_merged: bool = False
+    """Whether the user's branch has all that the work has landed. Only git knows, so `RunRef` fills this in."""
 
     @classmethod
     def of(cls, journal: Journal, run_id: str) -> Self:
@@ -51,6 +53,18 @@ class Status:
         return NOT_VERIFIED if is_in_doubt else EXIT_CODES[self.run.state]
 
     @property
+    def verdict(self) -> str:
+        """For a work that is done, `verified` or `not verified`."""
+        if self.run.kind != "work" or self.run.state != "done":
+            return ""
+        return "verified" if self.run.summary.verified else "not verified"
+
+    def as_seen(self, thread: ThreadRecord) -> ThreadRecord:
+        """A killed driver leaves its threads recorded as running, though they are paused."""
+        is_stalled = thread.state in ("running", "queued") and self.run.state != "running"
+        return replace(thread, state="paused") if is_stalled else thread
+
+    @property
     def criteria(self) -> list[Json]:
         """How each of a work's criteria stands, once the work has ended."""
         return list(self.run.summary.criteria) if self.run.state in ("done", "failed") else []
@@ -65,6 +79,7 @@ class Status:
             "branch": run.summary.branch,
             "revision": run.summary.revision or (1 if run.kind == "work" else None),
             "verified": run.state == "done" and run.summary.verified,
+            "merged": self.is_merged,
             "criteria": self.criteria,
             "result": run.summary.result,
             "notes": run.summary.notes,
@@ -93,8 +108,14 @@ def _pauses(run: RunRecord) -> list[str]:
 
 
 def _as_seen(task: TaskRecord, run: RunRecord, asking: bool) -> TaskRecord:
-    stalled = task.state == "running" and (asking or run.state != "running")
-    return replace(task, state="waiting") if stalled else task
+    """The journal leaves a task as running when its run stops, so that a resume carries on from there."""
+    if task.state not in ("running", "waiting"):
+        return task
+    if run.state == "cancelled":
+        return replace(task, state="cancelled")
+    if asking or run.state == "waiting":
+        return replace(task, state="waiting")
+    return task if run.state == "running" else replace(task, state="paused")
 
 
 def _gate_json(gate: Gate) -> Json:

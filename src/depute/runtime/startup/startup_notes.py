@@ -41,7 +41,7 @@ def record_agents(resources: RunResources, journal: Journal, run: str) -> None:
         for entry in resources.config.agents:
             _record_version(resources, journal, change, entry)
         for note in _notes(resources):
-            change.add_event(Noted(text=note))
+            change.add_event(note)
 
 
 def record_new_notes(resources: RunResources, journal: Journal, run: str) -> None:
@@ -49,8 +49,8 @@ def record_new_notes(resources: RunResources, journal: Journal, run: str) -> Non
     with changing(journal, run) as change:
         said = {event.data["text"] for event in journal.events(run, only=[Noted.type])}
         for note in _notes(resources):
-            if note not in said:
-                change.add_event(Noted(text=note))
+            if note.text not in said:
+                change.add_event(note)
 
 
 def record_late_agent(
@@ -59,20 +59,22 @@ def record_late_agent(
     """Record an agent that was not probed at the start, such as one that a bare `Agent` tool has called."""
     if all(entry != known for known, _ in resources.probed):
         if all(choice != known for _, known in resources.probed):
-            change.add_event(Noted(text=f"{resources.config.agents[entry].name}: {describe_choice(resources, choice)}"))
+            line = f"{resources.config.agents[entry].name}: {describe_choice(resources, choice)}"
+            change.add_event(Noted(text=line, is_routine=True))
         resources.probed.append((entry, choice))
         _record_version(resources, journal, change, entry)
         for warning in _caveats(resources, entry, choice):
             change.add_event(Noted(text=warning))
 
 
-def _notes(resources: RunResources) -> list[str]:
+def _notes(resources: RunResources) -> list[Noted]:
     """A line for each engine, model and payer, with the agents that use it. Then the warnings."""
     names: dict[str, dict[str, None]] = {}
     for entry, choice in resources.probed:
         agent = resources.config.agents[entry]
         names.setdefault(describe(resources, agent, choice), {})[agent.name] = None
-    return [*(f"{', '.join(agents)}: {words}" for words, agents in names.items()), *warnings(resources)]
+    engines = [Noted(text=f"{', '.join(agents)}: {words}", is_routine=True) for words, agents in names.items()]
+    return [*engines, *(Noted(text=warning) for warning in warnings(resources))]
 
 
 def describe_choice(resources: RunResources, choice: EngineChoice) -> str:

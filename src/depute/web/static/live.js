@@ -9,6 +9,7 @@ const SETTLE_MS = 700;
 const byId = (id) => document.getElementById(id);
 const keyOf = (node) => (node.nodeType === Node.ELEMENT_NODE ? node.getAttribute("id") : null);
 
+let shown = place();
 let settling;
 let posting = false;
 let posts = 0;
@@ -65,14 +66,14 @@ function show(html, posted) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   const typed = [...byId("page").querySelectorAll("textarea")].filter((field) => field.value.trim());
   document.title = fresh.title;
-  const gates = () => [...document.querySelectorAll(".gate, .gate .edit")].map(keyOf).join();
-  const before = gates();
+  const forms = () => [...document.querySelectorAll("form, .gate .edit")].map(keyOf).join();
+  const before = forms();
   morph(byId("page"), fresh.getElementById("page"), posted);
-  if (gates() !== before) unsettle();
+  if (forms() !== before) unsettle();
   for (const field of typed) if (!field.isConnected) rescue(field.value);
 }
 
-// Another gate's button may have just slid under the pointer, so for a moment none of them answers.
+// Another form's button may have just slid under the pointer, so for a moment none of them answers.
 function unsettle() {
   clearTimeout(settling);
   byId("page").parentElement.classList.add("settling");
@@ -92,15 +93,31 @@ function connected(yes) {
   document.documentElement.dataset.live = yes ? "yes" : "no";
 }
 
+// The address of what is being read. data-place has the query that keeps a view where it is, such as on one attempt.
+// With data-follows, the view moves on by itself until the person scrolls down or opens something in it.
+function place() {
+  const address = new URL(location.href);
+  const view = document.querySelector("[data-place]");
+  if (view && (!view.hasAttribute("data-follows") || scrollY > 0 || view.querySelector("details[open]"))) {
+    for (const [name, value] of new URLSearchParams(view.dataset.place)) {
+      if (!address.searchParams.get(name)) address.searchParams.set(name, value);
+    }
+  }
+  return address.href;
+}
+
 async function refresh() {
   const before = posts;
-  const response = await fetch(location.href, {
-    headers: { "Depute-Seen": byId("page").dataset.stamp },
+  const address = place();
+  const response = await fetch(address, {
+    headers: address === shown ? { "Depute-Seen": byId("page").dataset.stamp } : {},
     signal: AbortSignal.timeout(PATIENCE_MS),
   });
   const html = await response.text();
   connected(response.ok);
-  if (response.status === 200 && !posting && posts === before) show(html, false);
+  if (response.status !== 200 || posting || posts !== before || address !== place()) return;
+  show(html, false);
+  shown = address;
 }
 
 async function watch() {
@@ -123,7 +140,7 @@ function complain(form, words) {
 }
 
 async function post(form) {
-  const response = await fetch(location.href, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+  const response = await fetch(place(), { method: "POST", body: new URLSearchParams(new FormData(form)) });
   const html = await response.text();
   if (response.ok) {
     form.reset();
@@ -131,6 +148,7 @@ async function post(form) {
     form.closest("details")?.removeAttribute("open");
     show(html, true);
     byId("main").focus();
+    byId("formless").scrollIntoView({ block: "nearest" });
   } else if (response.status === 422) {
     show(html, true);
     document.querySelector(".problem:not([hidden])")?.focus();
@@ -141,8 +159,9 @@ async function post(form) {
 }
 
 document.addEventListener("submit", async (event) => {
-  event.preventDefault();
   const form = event.target;
+  if (form.method !== "post") return;
+  event.preventDefault();
   if (posting) return;
   posting = true;
   form.setAttribute("aria-busy", "true");
@@ -153,7 +172,8 @@ document.addEventListener("submit", async (event) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  const own = target.name === "words" && target.form.querySelector("[name=option][value='']");
+  if (target.name !== "words" || target.form.querySelector("[name=option]:checked")) return;
+  const own = target.form.querySelector("[name=option][value='']");
   if (own) own.checked = true;
 });
 

@@ -40,6 +40,14 @@ class Outputs:
             where = f"could not be kept: {error.strerror}"
         return f"{clip(text, limit).rstrip()}\n[The whole output {where}]\n"
 
+    def whole(self, shortened: str) -> str:
+        """The text that `shorten` was given, or as much of it as is still kept."""
+        # Only a name in this folder is taken, because a command can print a line like this itself.
+        if named := re.search(r"\[The whole output is in .*/([0-9a-f]{12}\.txt)]\n\Z", shortened):
+            with suppress(OSError):
+                return (self.folder / named[1]).read_text(encoding="utf-8", errors="replace")
+        return shortened
+
     def _keep_output(self, data: bytes) -> Path:
         # A command's output has been cut by `Pipe` already, and is over only by the line that says so.
         if len(data) > KEPT_BYTES + 100:
