@@ -67,7 +67,7 @@ def test_a_body_that_no_form_would_send_is_refused(dashboard):
     assert post(b"{}", {"Content-Type": "application/json"}).status_code == 415
     assert post(iter([b"words=", b"x" * MOST_BYTES])).status_code == 413
     assert {post(body).status_code for body in (b"words=%ff", b"\xff", b"words=%00", b"a=1&" * 100)} == {400}
-    assert dashboard.post(do="merge").status_code == 400
+    assert dashboard.post(do="delete").status_code == 400
 
 
 def test_the_browser_is_opened_with_a_code_that_works_once_and_briefly(project, monkeypatch):

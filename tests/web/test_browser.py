@@ -67,7 +67,7 @@ def test_a_gated_work_goes_from_start_to_done_and_is_overturned_through_the_page
     page.get_by_label("files").check()
     page.get_by_label("A note").fill("Keep it plain.")
     button(page, "Answer").click()
-    expect(page.locator("#run-WORK-01 .state")).to_have_text("done")
+    expect(page.locator("#run-WORK-01 .state")).to_have_text("done, verified")
     assert project.show("part-1.txt") == "files"
 
     page.get_by_role("link", name="WORK-01", exact=True).click()
@@ -77,7 +77,7 @@ def test_a_gated_work_goes_from_start_to_done_and_is_overturned_through_the_page
     button(page, "Overturn").click()
     expect(page.locator(".gate")).to_contain_text("Redone:")
     button(page, "Approve").click()
-    expect(page.locator("#run-header")).to_contain_text(re.compile(r"done\s*verified\s*revision 2"))
+    expect(page.locator("#run-header")).to_contain_text(re.compile(r"done, verified\s*revision 2"))
     assert project.show("part-1.txt") == "sqlite"
     page.locator(".node").click()
     expect(page.locator(".diff .added")).to_have_text("+sqlite")
@@ -89,7 +89,7 @@ def test_a_revision_can_be_asked_for_without_javascript(project, browser, dashbo
     project.prepare(team(task(1)))
     project.auto()
     with browser.new_context(java_script_enabled=False) as context:
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(90_000)
         page = context.new_page()
         page.goto(dashboard.url)
         page.get_by_role("link", name="WORK-01").click()

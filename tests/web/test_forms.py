@@ -32,7 +32,7 @@ def test_an_answer_goes_only_to_the_gate_that_was_seen(project, dashboard):
     assert late.status_code == 422 and "has no open gate" in late.text and "A long thought." in late.text
     assert dashboard.post(do="approve", run="WORK-01").status_code == 422
     assert "The note is empty" in dashboard.post(do="reject", run="WORK-01", about="G-2").text
-    assert "Keep one" in dashboard.post(do="answer", run="WORK-01", about="G-2", option="1", words="Or").text
+    assert "Keep one" in dashboard.post(do="overturn", run="WORK-01", about="D-01", option="1", words="Or").text
     assert project.status().gates == ["plan"]
 
     assert dashboard.post(do="cancel", run="WORK-01").status_code == 303

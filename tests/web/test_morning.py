@@ -29,12 +29,12 @@ def button(page, name):
 
 def test_a_failed_work_is_retried_judged_and_merged_through_the_page_alone(project, model, page):
     def builder(request):
-        mended = [bash("rm -f bad"), write("calc.py", CODE), write("test_calc.py", TEST)]
-        return turns(mended if "NOT-BAD" in request.text else write("bad"), BUILT)(request)
+        last = bash("rm bad") if "NOT-BAD" in request.text else write("bad")
+        return turns([write("calc.py", CODE), write("test_calc.py", TEST), last], BUILT)(request)
 
     slight = turns(findings(finding("low", "Zero counts as positive", file="calc.py", line=4)))
     script = team(task(1, verify=["python -m unittest test_calc"]), builder=builder, reviewer=slight)
-    project.prepare(script, settings=f"[checks]\nloud = '{LOUD}'\n[limits]\nattempts = 1")
+    project.prepare(script, settings=f"[checks]\nloud = '{LOUD}'\n[limits]\nattempts = 1\n[roles.bilder]")
     project.auto(expect=1)
 
     page.get_by_role("link", name="WORK-01").click()
@@ -48,7 +48,7 @@ def test_a_failed_work_is_retried_judged_and_merged_through_the_page_alone(proje
     expect(page.locator("#run-state")).to_have_text("done, verified")
     page.get_by_role("link", name="Review and merge").click()
     expect(page.locator("#AC-1")).to_contain_text("proven by")
-    expect(page.locator("#warnings")).to_contain_text("sandbox")
+    expect(page.locator("#warnings")).to_contain_text("names no agent")
     expect(page.locator("#warnings")).not_to_contain_text("with no key")
     expect(page.locator(".diff > div:has-text('    return 1') + aside")).to_contain_text("Zero counts as positive")
     expect(page.locator(".diff > div:has-text('return -1') + aside").first).to_contain_text("Missed break")
@@ -97,7 +97,7 @@ def test_a_reason_keeps_the_choice_and_a_second_click_undoes_nothing(project, pa
     button(page, "Answer").click()
 
     expect(page.locator("#run-state")).to_have_text("cancelled")
-    expect(page.locator("#wide-TASK-01 .words")).to_contain_text("cancelled")
+    expect(page.locator(".node .words").first).to_contain_text("cancelled")
     button(page, "Resume").click()
     expect(page.locator("#run-state")).to_have_text("waiting")
     button(page, "Cancel the run").dblclick(delay=150)

@@ -10,7 +10,7 @@ from depute.runtime.reporting.status import Status
 from depute.testing import Result, turns
 from depute.web import diffs, task_graph
 from depute.web.timeline import Timeline
-from depute.workspace.branches.branch import Branch, Snapshot
+from depute.workspace.branches.branch import Branch
 from depute.workspace.git import Git
 
 from support import calc
@@ -32,11 +32,21 @@ def test_a_long_run_is_paged_and_says_what_is_left_out(project, dashboard):
     assert "201\N{EN DASH}250 of 250 threads" in dashboard.get("runs/RUN-01/timeline?page=99").text
     transcript = dashboard.get("runs/RUN-01/threads/T-1").text
     assert "of 241 events" in transcript and len(transcript) < 150_000
-    whole = dashboard.get(re.search(r'(runs/RUN-01/events/\d+)">Read all 900,000', transcript)[1])
+    whole = dashboard.get(re.search(r'(runs/RUN-01/events/\d+)">Read all of it', transcript)[1])
     assert whole.headers["content-type"].startswith("text/plain") and whole.text.count("y") == 900_000
-    for path in ("", "/cost", "/log?page=-1", "/log?page=²", "/timeline?state=%22", "/threads/t-1?page=2"):
+    for path in ("", "/cost", "/log?until=-1", "/log?until=²", "/timeline?state=%22", "/threads/t-1?page=2"):
         assert dashboard.get(f"runs/RUN-01{path}").status_code == 200
-    for path in ("2", "1/tasks", "1/tasks/TASK-01", "1/threads/T-999", "1/events/0", f"1/events/{'9' * 30}", "%00"):
+    for path in (
+        "2",
+        "1/tasks",
+        "1/tasks/TASK-01",
+        "1/threads/T-999",
+        "1/events/0",
+        "1/rows",
+        "1/diff",
+        f"1/events/{'9' * 30}",
+        "%00",
+    ):
         assert dashboard.get(f"runs/RUN-0{path}").status_code == 404
 
 
@@ -146,11 +156,11 @@ def test_a_diff_is_numbered_and_cut_to_size(project):
     project.commit({"b/edit.txt": "one\ndiff --git x\n", "long.txt": "x" * 9000 + "\ny" * 5000, "raw": b"\0\xff"})
     base, commit = project.git("rev-parse", "HEAD~", "HEAD").split()
 
-    edit, long, renamed, raw = diffs.of(Branch(Git(project.root), "WORK-01"), Snapshot(base, commit, "", "")).files
+    edit, long, renamed, raw = diffs.of(Branch(Git(project.root), "WORK-01"), base, commit).files
 
     assert edit.name == "b/edit.txt"
     assert [(line.kind, line.number) for line in edit.lines[1:]] == [("same", 1), ("removed", 2), ("added", 2)]
     assert long.added == 5001 and long.left_out > 4000 and len(long.lines[1].text) < 600
     assert (renamed.name, renamed.facts) == ("new name.txt", ["rename from old name.txt"])
     assert raw.facts == ["new file", "binary, or too large to show"]
-    assert "cannot show" in diffs.of(Branch(Git(project.root), "WORK-01"), Snapshot(base, "f" * 40, "", "")).problem
+    assert "cannot show" in diffs.of(Branch(Git(project.root), "WORK-01"), base, "f" * 40).problem

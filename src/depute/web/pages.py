@@ -41,6 +41,7 @@ def overview(page: PageContext) -> Json:
     target = page.target
     values = _frame(page) | {
         "edits": edits.at(page.background, [(target.id, gate) for gate in page.status.gates]),
+        "steps": page.steps,
         "latest": _log(page, LATEST_EVENTS)["lines"],
     }
     if target.kind != "work":
@@ -78,6 +79,7 @@ def task(page: PageContext) -> Json:
     is_whole = bool(landed) and each.has_landed and attempt is each.attempts[-1]
     branch = Branch.of(target.location, target.id)
     return _frame(page) | {
+        "steps": page.steps,
         "each": each,
         "attempt": attempt,
         "changes": {one.commit: diffs.of(branch, one.base, one.commit) for one in (landed if is_whole else saved)},
@@ -108,6 +110,7 @@ def merge(page: PageContext) -> Json:
     base, tip = asyncio.run(changes.span(target, page.progress))
     diff, found = diffs.of(branch, base, tip), standings.of(page.progress)
     return _frame(page) | {
+        "steps": page.steps,
         "ends": asyncio.run(Ends.of(target)),
         "standings": sorted(found, key=lambda each: each.state == "proven"),
         "tally": Counter(each.state for each in found),
@@ -152,6 +155,7 @@ def thread(page: PageContext) -> Json:
     children = [each for each in _threads(page) if each.parent == record.id]
     transcript.link_children(entries, children, records[LONG_PAGE].time if records[LONG_PAGE:] else math.inf)
     return _frame(page) | {
+        "steps": page.steps,
         "thread": record,
         "pager": pager,
         "entries": entries,
@@ -169,7 +173,7 @@ def log(page: PageContext) -> Json:
 
 def _frame(page: PageContext) -> Json:
     """What every page of a run has."""
-    values: Json = {"status": page.status, "run": page.status.run, "progress": None, "steps": page.steps}
+    values: Json = {"status": page.status, "run": page.status.run, "progress": None}
     if page.target.kind == "work":
         values |= {"progress": page.progress, "tasks": page.tasks, "states": page.states}
     return values

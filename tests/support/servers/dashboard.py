@@ -40,6 +40,7 @@ def made_up_run(project, kind="job", title="Made up", **summary):
     """For states that would take a real run minutes to reach. Returns a way to write more of it."""
     journal = journal_of(project)
     pins = {"request": {"text": title, "base": "", "root": str(project.root)}}
+    pins["job"] = {"job": {"kind": "agent", "agent": "worker", "text": title}, "folder": str(project.root)}
     run = create_run(journal, kind, title, pins)
     with changing(journal, run) as change:
         change.set_run(state="done", summary=summary)
