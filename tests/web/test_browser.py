@@ -80,7 +80,7 @@ def test_a_gated_work_goes_from_start_to_done_and_is_overturned_through_the_page
     expect(page.locator("#run-header")).to_contain_text(re.compile(r"done, verified\s*revision 2"))
     assert project.show("part-1.txt") == "sqlite"
     page.locator(".node").click()
-    expect(page.locator(".diff .added")).to_have_text("+sqlite")
+    expect(page.locator(".diff .added")).to_have_text(["+files", "+sqlite"])
     page.get_by_role("link", name="Criteria").click()
     expect(page.locator("#AC-1")).to_contain_text("Read it.")
 

@@ -17,7 +17,7 @@ from support.servers.dashboard import made_up_run
 pytestmark = pytest.mark.web
 
 LOUD = "test ! -f bad || { seq 12000; echo THE-$(echo END); exit 1; }"
-CODE = "def sign(a):\n    if a < 0:\n        return -1\n    return 1\n"
+CODE = "def sign(a, seen=[]):\n    seen.append(a)\n    if a < 0:\n        return -1\n    return 1\n"
 TEST = (
     "import unittest, calc\n\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        assert calc.sign(2) == 1\n"
 )
@@ -32,7 +32,7 @@ def test_a_failed_work_is_retried_judged_and_merged_through_the_page_alone(proje
         last = bash("rm bad") if "NOT-BAD" in request.text else write("bad")
         return turns([write("calc.py", CODE), write("test_calc.py", TEST), last], BUILT)(request)
 
-    slight = turns(findings(finding("low", "Zero counts as positive", file="calc.py", line=4)))
+    slight = turns(findings(finding("low", "Zero counts as positive", file="calc.py", line=5)))
     script = team(task(1, verify=["python -m unittest test_calc"]), builder=builder, reviewer=slight)
     project.prepare(script, settings=f"[checks]\nloud = '{LOUD}'\n[limits]\nattempts = 1\n[roles.bilder]")
     project.auto(expect=1)
@@ -51,7 +51,7 @@ def test_a_failed_work_is_retried_judged_and_merged_through_the_page_alone(proje
     expect(page.locator("#warnings")).to_contain_text("names no agent")
     expect(page.locator("#warnings")).not_to_contain_text("with no key")
     expect(page.locator(".diff > div:has-text('    return 1') + aside")).to_contain_text("Zero counts as positive")
-    expect(page.locator(".diff > div:has-text('return -1') + aside").first).to_contain_text("Missed break")
+    expect(page.locator(".diff > div:has-text('seen.append') + aside").first).to_contain_text("Missed break")
     button(page, "Merge into main").click()
 
     expect(page.get_by_text("Merged depute/WORK-01 into main.")).to_be_visible()
