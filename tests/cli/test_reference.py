@@ -1,6 +1,8 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 from support.roles import task, team
 
 
@@ -27,3 +29,10 @@ def test_tab_offers_commands_and_ids(project):
     assert offered("depute approve WORK-01 --gate ") == ["G-2"]
     assert offered("depute skip work-1 ") == ["TASK-01", "TASK-02"]
     assert offered("depute skip WORK-09 ") == []
+
+
+@pytest.mark.parametrize("words", ["", "work", "agents", "agents list"])
+def test_help_shows_no_type_beside_a_flag(project, words):
+    shown = project.depute(*words.split(), "--help").stdout
+
+    assert ("--help" in shown, "<bool>" in shown) == (True, False)

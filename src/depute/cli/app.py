@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import typer
 import typer.main
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
+
+from depute.cli import plain_help
 
 
 @dataclass(frozen=True)
@@ -20,63 +22,63 @@ class Listed:
 
 
 PANELS = {
-    "Look after a project": [
-        Listed("init", "upkeep.init:init", "Write depute.toml with the checks that are detected here."),
-        Listed("trust", "upkeep.trust:trust", "Read what this repository asks for, and agree to it."),
-        Listed("gc", "upkeep.gc:gc", "Remove the worktrees whose files are saved."),
-        Listed("forget", "upkeep.forget:forget", "Delete the record of a run that has ended."),
-    ],
-    "Do work": [
+    "Start here": [
         Listed("demo", "work:demo", "Try depute on a sample project, with no key."),
+        Listed("init", "upkeep.init:init", "Write depute.toml with the checks that are detected here."),
         Listed("doctor", "upkeep.doctor:doctor", "Check that a work could run here."),
         Listed("work", "work:work", "Turn a requirement into verified commits on a new branch."),
-        Listed("resume", "work:resume", "Carry a run on from where it stopped."),
-        Listed("send", "send:send", "Steer a work's builders, or continue a finished thread."),
-        Listed("cancel", "work:cancel", "Stop a run, and keep its work."),
+        Listed("status", "status:status", "Show where a run stands, and what to type next."),
         Listed("diff", "merge:diff", "Print the change of a work or a task."),
-        Listed("sync", "merge:sync", "Bring a work up to date with its base."),
         Listed("merge", "merge:merge", "Bring a work's branch into the current one."),
-    ],
-    "From a forge": [
-        Listed("pr", "issues:pr", "Make a work a pull request, and answer its review."),
-        Listed("work-on", "issues:work_on", "Take an issue to a reviewed, green pull request."),
-        Listed("orchestrate", "issues:orchestrate", "Work on many issues at once, under one budget."),
-    ],
-    "Delegate": [
-        Listed("run", "jobs:run", "Give a job to an agent, in the current folder."),
-        Listed("map", "jobs:map_", "Give an agent one job for each row of a file."),
-        Listed("flow", "jobs:flow", "Run a script that calls agents."),
-    ],
-    "On a cluster": [
-        Listed("worker", "cluster:worker", "Carry out the cluster's runs in this clone."),
-        Listed("copy-journal", "cluster:copy_journal", "Copy this repository's journal to the cluster."),
+        Listed("ui", "ui:ui", "Watch and steer runs from a page on this machine."),
     ],
     "Answer a gate": [
         Listed("approve", "gates:approve", "Approve the open gate."),
         Listed("reject", "gates:reject", "Send the open gate back with a note."),
         Listed("answer", "gates:answer", "Answer an open question."),
     ],
-    "Change your mind": [
-        Listed("revise", "revise:revise", "Change a work's requirement."),
-        Listed("overturn", "revise:overturn", "Change a decision."),
+    "Steer a run": [
+        Listed("send", "send:send", "Steer a work's builders, or continue a finished thread."),
+        Listed("cancel", "work:cancel", "Stop a run, and keep its work."),
+        Listed("resume", "work:resume", "Carry a run on from where it stopped."),
+        Listed("sync", "merge:sync", "Bring a work up to date with its base."),
     ],
     "After a failure": [
         Listed("retry", "recover:retry", "Give failed tasks fresh attempts, or land your own fix."),
         Listed("open", "recover:open_", "Get a worktree that holds a task's last attempt."),
         Listed("skip", "recover:skip", "Go on without a task."),
     ],
-    "Look": [
-        Listed("status", "status:status", "Show where a run stands, and what to type next."),
+    "Change your mind": [
+        Listed("revise", "revise:revise", "Change a work's requirement."),
+        Listed("overturn", "revise:overturn", "Change a decision."),
+    ],
+    "Look closer": [
         Listed("log", "log:log", "Print a run's events."),
         Listed("threads", "status:threads", "Draw a run's threads, with their cost."),
         Listed("verify", "verify:verify", "Run the evidence that commits carry."),
         Listed("prove", "prove:prove", "Show whether a branch's tests hold its change."),
         Listed("eval", "evaluate:evaluate", "Measure depute against one agent, on your own history."),
+    ],
+    "Issues and pull requests": [
+        Listed("pr", "issues:pr", "Make a work a pull request, and answer its review."),
+        Listed("work-on", "issues:work_on", "Take an issue to a reviewed, green pull request."),
+        Listed("orchestrate", "issues:orchestrate", "Work on many issues at once, under one budget."),
+    ],
+    "Run your own agents": [
+        Listed("run", "jobs:run", "Give a job to an agent, in the current folder."),
+        Listed("map", "jobs:map_", "Give an agent one job for each row of a file."),
+        Listed("flow", "jobs:flow", "Run a script that calls agents."),
         Listed("agents", "agents:app", "List and show agent definitions."),
     ],
-    "Serve": [
-        Listed("ui", "ui:ui", "Watch and steer runs from a page on this machine."),
+    "Look after a project": [
+        Listed("trust", "upkeep.trust:trust", "Read what this repository asks for, and agree to it."),
+        Listed("gc", "upkeep.gc:gc", "Remove the worktrees whose files are saved."),
+        Listed("forget", "upkeep.forget:forget", "Delete the record of a run that has ended."),
+    ],
+    "Serve other programs and hosts": [
         Listed("mcp", "mcp:mcp", "Serve MCP to Claude Code, Codex or another client."),
+        Listed("worker", "cluster:worker", "Carry out the cluster's runs in this clone."),
+        Listed("copy-journal", "cluster:copy_journal", "Copy this repository's journal to the cluster."),
     ],
 }
 COMMANDS = {each.name: each for panel in PANELS.values() for each in panel}
@@ -89,11 +91,11 @@ def load(name: str) -> Any:
     if isinstance(found, typer.Typer):
         return typer.main.get_group(found)
     single = typer.Typer(add_completion=False)
-    single.command(name)(found)
+    single.command(name, cls=plain_help.Command)(found)
     return typer.main.get_command(single)
 
 
-class _LazyCommands(TyperGroup):
+class _LazyCommands(plain_help.Group):
     """Lists placeholders for the commands, and loads the real one when it is named."""
 
     def __init__(self, **options: Any) -> None:

@@ -9,6 +9,7 @@ import typer
 
 from depute.agents import rosters
 from depute.agents.catalog import Catalog
+from depute.cli import plain_help
 from depute.cli.options import AsJson
 from depute.cli.terminal import dim, echo, styled
 from depute.errors import UsageError
@@ -17,10 +18,10 @@ from depute.runtime.startup.pinned import BUILT_IN_ROLES, kept_versions
 from depute.text import one_line, strip_controls
 from depute.workspace.location import locate
 
-app = typer.Typer(no_args_is_help=True, help="List and show agent definitions.")
+app = typer.Typer(cls=plain_help.Group, no_args_is_help=True, help="List and show agent definitions.")
 
 
-@app.command("list")
+@app.command("list", cls=plain_help.Command)
 def list_(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Left out, the usual folders.")] = None,
     as_json: AsJson = False,
@@ -45,7 +46,7 @@ def list_(
         echo(styled(one_line(f"{problem.path}: {problem.message}"), "yellow"))
 
 
-@app.command()
+@app.command(cls=plain_help.Command)
 def show(name: Annotated[str, typer.Argument(help="A name, or NAME@VERSION.")], as_json: AsJson = False) -> None:
     """Show an agent or a built-in role as depute understands it."""
 
