@@ -1,6 +1,5 @@
-"""Make dashboard.png from a real `depute demo`, at the gate that follows an `overturn`."""
+"""Make dashboard.png from the merge page of a real `depute demo`."""
 
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,13 +16,10 @@ def main() -> None:
         home = Path(folder)
         project = Repository(home / "trip", cleared_environment(home))
         Repository(home, project.env).run("depute", "demo", "trip")
-        overturn = ["depute", "overturn", "WORK-01", "D-01", "2"]
-        subprocess.run(overturn, cwd=project.root, env=project.env, stdin=subprocess.DEVNULL, capture_output=True)
-        with dashboard(project, viewport={"width": WIDTH, "height": 1200}) as page:
-            page.goto(f"{page.url}runs/WORK-01")
-            page.wait_for_selector("[data-live=yes] .gate")
-            graph = page.locator("#canvas").bounding_box()
-            shown = {"x": 0, "y": 0, "width": WIDTH, "height": graph["y"] + graph["height"] + 20}
+        with dashboard(project, viewport={"width": WIDTH, "height": 2000}) as page:
+            page.goto(f"{page.url}runs/WORK-01/merge")
+            page.wait_for_selector("[data-live=yes] #change")
+            shown = {"x": 0, "y": 0, "width": WIDTH, "height": page.locator("#change").bounding_box()["y"] + 260}
             page.screenshot(path=Path(__file__).with_name("dashboard.png"), clip=shown)
 
 

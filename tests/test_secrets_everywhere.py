@@ -37,7 +37,7 @@ SHOWN_BY_OWN_TOOLS = {
     "opencode": GIVEN_TO_COMMANDS | {"opencode_login"},
     "mcp-agent": GIVEN_TO_COMMANDS,
 }
-"""What an agent program's own shell shows its model. docs/secrets.md has the same table."""
+"""What an agent program's own shell shows its model. docs/secrets.md says the same."""
 
 SETTINGS = """
 sandbox = "required"

@@ -7,9 +7,9 @@ import pytest
 from depute.testing import Result, turns
 
 from support.agents import agent, delegate, then_relay
-from support.manual import PAGES, blocks, example, follow
+from support.manual import example, follow
 from support.revising import revising
-from support.roles import BUILT, ask, bash, builders, plan, requirement, task, team, write, write_part
+from support.roles import BUILT, ask, bash, builders, task, team, write
 from support.servers.dashboard import journal_of
 
 pytestmark = pytest.mark.slow
@@ -30,39 +30,21 @@ def test_a_first_work(project):
     project.depute("approve", "WORK-01")
     printed = follow(project, example("getting-started", "depute merge"))
 
-    assert "Leave the CSV format alone." in project.model.seen("specifier")[-1].text
-    assert "Depute-Task: TASK-01" in printed and (project.root / "part-1.txt").exists()
+    assert "Leave Nested fields alone." in project.model.seen("specifier")[-1].text
+    assert "+++ b/part-1.txt" in printed and (project.root / "part-1.txt").exists()
 
 
 def test_the_readmes_steps_run_as_they_are_written(project):
-    def specifier(request):
-        criteria = requirement(["AC-1"]).fields["criteria"]
-        more = [{"id": "AC-2", "text": "Part 2 exists."}] * ("Leave out empty rows" in request.text)
-        return Result(title="Export", summary="", criteria=criteria + more)
-
-    def builder(request):
-        return turns(*[ask()] * (request.attempt == 1 and request.task == "TASK-01"), write_part(request), BUILT)(
-            request
-        )
-
-    def planner(request):
-        return plan(task(2) if "AC-2" in request.text else task(1))
-
-    script = team(specifier=specifier, planner=planner, builder=builder)
-    project.prepare(script, MAKEFILE, settings="[checks]")
-    lines = [line for block in blocks("sh", PAGES[:1]) for line in block.splitlines()]
-    steps = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("depute ")]
-    steps = [step for step in steps if step[0] not in ("work-on", "run", "map", "flow")]
-    assert [step[0] for step in steps] == ["init", "work", "merge", "overturn", "revise", "verify"]
+    project.prepare(team(task(1)), MAKEFILE, settings="[checks]")
+    steps = [shlex.split(line, comments=True)[1:] for line in example("README", "depute init").splitlines()]
 
     for step in steps:
-        code = project.start(*step, *["--yes"] * (step[0] == "verify")).wait()
+        code = project.start(*step).wait()
         while code == 3:  # A person would say yes on the spot.
             code = project.start("approve", "WORK-01").wait()
         assert code == 0, project.processes[-1].stderr
 
-    assert "holds" in project.processes[-1].stdout
-    assert project.status().json["revision"] == 3
+    assert (project.root / "part-1.txt").exists()
 
 
 def test_the_morning_after(project):
@@ -110,8 +92,9 @@ def test_a_known_bug(project):
 
 def test_a_budget(project):
     project.prepare(team(task(1)))
+    project.write({"request.md": "Add the parts."})
     follow(project, example("everyday", "--budget"))
-    assert journal_of(project).run("WORK-01").budget == 12
+    assert journal_of(project).run("WORK-01").budget == 5
 
 
 def test_changing_your_mind(project):
