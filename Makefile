@@ -6,6 +6,8 @@ JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 12))')
 # The quick tests make a thousand small repositories: in memory, where 2 GB are free and programs may run from it.
 IN_MEMORY = $(shell $(PYTHON) -c 'import os; s = os.statvfs("/dev/shm"); \
 	s.f_bavail * s.f_frsize < 2e9 or s.f_flag & os.ST_NOEXEC or print("TMPDIR=/dev/shm")' 2>/dev/null)
+# The markers of tests that need real programs, or much time.
+REAL := install or sandbox or programs or forge or web or cluster or slow
 OPENCODE := 1.19.5
 GITEA := 1.25.5
 TEMPORAL := 1.7.0
@@ -15,19 +17,22 @@ ACTIONLINT := 1.7
 # The newest Python for which every dependency has a wheel.
 NEWEST_PYTHON := 3.14
 
-.PHONY: demo test test-crashes test-slow test-install test-real test-newest newest test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference promises lint format constraints
+.PHONY: demo test test-thorough test-crashes test-slow test-install test-real test-newest newest test-sandbox test-web test-cluster temporal test-programs programs test-forge forges bench picture reference promises lint format constraints
 
 demo: $(INSTALLED)  ## Run the pipeline on a sample project, with a scripted model.
 	$(BIN)/depute demo
 
 test: $(INSTALLED)  ## The quick tests, which need only Python and git.
-	$(IN_MEMORY) $(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not install and not programs and not forge and not sandbox and not web and not cluster and not slow"
+	$(IN_MEMORY) $(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "not thorough and not ($(REAL))"
+
+test-thorough: $(INSTALLED)  ## The longer tests that need no more than that.
+	$(IN_MEMORY) $(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "thorough and not ($(REAL))"
 
 test-crashes: $(INSTALLED)  ## Kill the driver at every point, where `test-slow` takes a seeded sample.
 	$(BIN)/pytest -q -n $(JOBS) tests/test_crashes.py tests/test_properties.py tests/pipeline/revisions/test_killed.py --every-crash
 
 test-real: $(INSTALLED) programs forges temporal  ## The targets below in one session, which keeps every core busy.
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "(install or sandbox or programs or forge or web or cluster or slow) and not again"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal -m "($(REAL)) and not again"
 
 test-newest: newest programs  ## A short suite on the newest Python, and the newest versions that pyproject.toml allows.
 	$(IN_MEMORY) .newest/bin/pytest -q -n $(JOBS) --dist worksteal -m newest $$(grep -rl --include="test_*.py" mark.newest tests)

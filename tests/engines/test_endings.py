@@ -16,6 +16,8 @@ from support.agents import agent
 from support.project import BRANCH, CHECKS, wait_for
 from support.roles import BUILT, bash, task, team, write, write_part
 
+pytestmark = pytest.mark.thorough
+
 PROTOCOLS = ["openai-chat", "openai-responses", "anthropic"]
 
 NO_COMPLETIONS = [

@@ -16,6 +16,8 @@ from support.engines import assign_engines, is_running, long_sleep
 from support.project import wait_for
 from support.roles import BUILT, bash, build_part, task, team
 
+pytestmark = pytest.mark.thorough
+
 RESULT = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
 
 

@@ -9,6 +9,8 @@ from support.calc import BROKEN, GREEN, HALF_RED, MENDED, PYTEST, SOURCE, UNITTE
 from support.project import BRANCH
 from support.roles import BUILT, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 
 def test_without_checks_a_work_is_refused_or_else_unverified(project, model):
     project.prepare(team(), settings="[checks]")

@@ -7,7 +7,7 @@ from depute.testing import turns
 from support.project import BRANCH, CHECKS
 from support.roles import BUILT, ask, bash, build_part, builders, quick, task, team, write, write_part
 
-pytestmark = pytest.mark.confined
+pytestmark = [pytest.mark.thorough, pytest.mark.confined]
 
 
 def asks_first(request):

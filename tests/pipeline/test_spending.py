@@ -10,6 +10,8 @@ from depute.testing import Result, ToolCall, turns
 from support.project import CHECKS
 from support.roles import BUILT, ask, bash, finding, findings, pass_all, requirement, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 SMALL = Result(**requirement(["AC-1"]).fields, task=task(1), found="IT-IS-IN-GREETING", assumptions="One line will do.")
 BREAKS = turns(write("greeting.txt", "bye\n"), Result(what="SAID-BYE", why="It is polite."))
 

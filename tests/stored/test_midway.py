@@ -10,7 +10,10 @@ from support.issues import read
 from support.project import BRANCH
 from support.stored import restore
 
-pytestmark = pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("format_*")), ids=lambda f: f.name)
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("format_*")), ids=lambda f: f.name),
+]
 
 
 def asked(model):

@@ -2,10 +2,14 @@
 
 import re
 
+import pytest
+
 from depute.testing import Result, ToolCall, turns
 
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, builders, plan, requirement, task, team, write
+
+pytestmark = pytest.mark.thorough
 
 WORK = "runs/WORK-01"
 

@@ -14,6 +14,8 @@ from support.agents import agent
 from support.pools import add_submodule, pool_of, visit
 from support.roles import BUILT, ask, bash, quick, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 
 def state(project):
     return Path(project.env["HOME"], ".local/state/depute")

@@ -8,6 +8,8 @@ from support import calc
 from support.project import BRANCH, CHECKS, wait_for
 from support.roles import BUILT, builders, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 CLASH = "echo The two clash; ! test -f part-1.txt -a -f mine"
 
 

@@ -9,6 +9,8 @@ from depute.testing import turns
 from support.revising import revising, reword
 from support.roles import BUILT, ask, plan, requirement, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 MINE = "MY-EDIT: keep the old API."
 
 

@@ -7,6 +7,8 @@ import pytest
 from support.calc import ADD, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, SOURCE, UNITTEST, suite
 from support.proving import prove
 
+pytestmark = pytest.mark.thorough
+
 MUL = SOURCE + "\n\ndef mul(a, b):\n    return a * b\n"
 CLAMP = SOURCE + "\n\ndef clamp(a, most):\n    if a > most:\n        return most\n    return a\n"
 

@@ -11,6 +11,8 @@ from support.project import BRANCH
 from support.revising import builds_as_told, fates, revise, revising, reword
 from support.roles import BUILT, ask, bash, builders, finding, findings, plan, quick, requirement, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def one_model():

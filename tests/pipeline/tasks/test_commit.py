@@ -10,6 +10,8 @@ from depute.testing import Result, ToolCall, turns
 from support.project import BRANCH, CHECKS, STARTER
 from support.roles import BUILT, bash, build_part, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 IN_AND_OUT_OF_THE_SANDBOX = pytest.mark.parametrize("_", ["open", pytest.param("confined", marks=pytest.mark.confined)])
 
 

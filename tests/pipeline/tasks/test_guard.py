@@ -7,6 +7,8 @@ from support.calc import ADD, BROKEN, DOUBLE, GREEN, HALF_RED, MENDED, PYTEST, S
 from support.revising import revise, revising, reword
 from support.roles import BUILT, bash, builders, finding, findings, plan, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 TASK = task(1, files=["calc.py"], verify=[])
 LISTING = task(1, files=["calc.py", "test_calc.py"], verify=[])
 NEW_SUM = {"calc.py": BROKEN, "test_calc.py": suite(add="assert calc.add(2, 3) == -1")}

@@ -9,7 +9,7 @@ from depute.testing import Result, turns
 from support.project import BRANCH, CHECKS, wait_for
 from support.roles import BUILT, bash, build_part, builders, pass_all, quick, task, team, write
 
-pytestmark = pytest.mark.confined
+pytestmark = [pytest.mark.thorough, pytest.mark.confined]
 
 SCISSORS = "# ------------------------ >8 ------------------------"
 

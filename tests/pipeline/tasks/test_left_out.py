@@ -13,6 +13,8 @@ from support.pools import add_submodule
 from support.project import BRANCH, STARTER
 from support.roles import BUILT, ask, bash, builders, finding, findings, quick, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 IGNORING = {**STARTER, ".gitignore": "lib/\nbuild/\n*.log\n"}
 WIDGET = "static/lib/widget.js"
 PART = write("part-1.txt")

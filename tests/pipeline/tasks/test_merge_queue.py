@@ -1,12 +1,16 @@
 import re
 from collections import Counter
 
+import pytest
+
 from depute.journal.store import Journal
 from depute.testing import Result, turns
 from depute.workspace.location import locate
 
 from support.project import BRANCH, wait_for
 from support.roles import BUILT, bash, build_part, builders, number_of, pass_all, task, team, write, write_part
+
+pytestmark = pytest.mark.thorough
 
 
 def slow_suite(log, condition="true"):

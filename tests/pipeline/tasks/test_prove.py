@@ -9,6 +9,8 @@ from support.calc import ADD, DOUBLE, GREEN, MENDED, SOURCE, UNITTEST, suite
 from support.project import BRANCH
 from support.roles import pass_all, plan, requirement, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 MUL = "\n\ndef mul(a, b):\n    return a * b\n"
 TIMES = "assert calc.mul(2, 3) == 6"
 TASK = task(1, files=["calc.py"], verify=[])

@@ -7,6 +7,8 @@ from depute.testing import turns
 from support.project import BRANCH
 from support.roles import BUILT, build_part, builders, plan, quick, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 SETTINGS = """
 [limits]
 attempts = 1

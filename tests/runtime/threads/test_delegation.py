@@ -11,6 +11,8 @@ from support.agents import agent, delegate, relay, then_relay
 from support.project import wait_for
 from support.roles import BUILT, bash, task, team, write
 
+pytestmark = pytest.mark.thorough
+
 PAIR = agent("lead", "Agent(worker)") | agent("worker")
 
 

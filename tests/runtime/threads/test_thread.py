@@ -10,7 +10,7 @@ from support.engines import is_running, long_sleep
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, bash, quick, task, team, write
 
-pytestmark = pytest.mark.confined
+pytestmark = [pytest.mark.thorough, pytest.mark.confined]
 
 
 def test_a_command_cut_off_by_a_kill_dies_with_the_driver_and_is_not_run_again(project):

@@ -8,6 +8,8 @@ from depute.testing import turns
 from support.project import BRANCH
 from support.roles import BUILT, quick, team, write
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(autouse=True)
 def finished(project):

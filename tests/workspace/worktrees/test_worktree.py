@@ -10,7 +10,7 @@ from depute.testing import turns
 from support.project import BRANCH, CHECKS, STARTER
 from support.roles import BUILT, ask, bash, pass_all, quick, team, write
 
-pytestmark = pytest.mark.confined
+pytestmark = [pytest.mark.thorough, pytest.mark.confined]
 
 
 def changes(project):
