@@ -145,9 +145,7 @@ def measure_schedule(shape: str, needs: Needs, checks: Checks) -> None:
             whole = seconds_of(work, project)
         ratios.append(stopwatch.span / CRITICAL_PATH)
         print(f"  first request to last reply {stopwatch.span:.2f} s, whole command {whole:.2f} s")
-    print(
-        f"  median {statistics.median(ratios):.2f} times the critical path of {CRITICAL_PATH} s (target 1.10 with instant checks)"
-    )
+    print(f"  median {statistics.median(ratios):.2f} times the critical path of {CRITICAL_PATH} s")
 
 
 def measure_status(project: Repository) -> None:

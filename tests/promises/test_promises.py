@@ -120,7 +120,7 @@ def test_tools_and_pages(keeps):
 def of_json(name, value):
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from of_json(f"{name}.{key}", inner)
+            yield from of_json(f"{name}.{'*' if name.endswith('_by_model') else key}", inner)
     elif isinstance(value, list):
         yield f"{name}: list"
         for inner in value:
