@@ -82,13 +82,13 @@ def test_a_kill_around_each_write_doubles_nothing(host, project, model, tmp_path
         raise AssertionError("it never finished")
 
     assert survive(tmp_path / "opening") == 3
-    hosted.maintainer.review(1, "REQUEST_CHANGES", "", ("a.txt", 1, "Add a line."), ("a.txt", 1, "Why a?"))
+    hosted.maintainer.review(1, "REQUEST_CHANGES", "Thanks.", ("a.txt", 1, "Add a line."), ("a.txt", 1, "Why a?"))
     assert survive(tmp_path / "answering") == 3
     hosted.maintainer.review(1, "APPROVE")
     assert survive(tmp_path / "merging") == 0
 
     assert ([each.state for each in hosted.pulls()], read(hosted, "a.txt")) == (["merged"], "Add a\nMore\n")
-    assert (len(replies(hosted)), len(hosted.comments(1)), len(model.seen("planner"))) == (2, 2, 2)
+    assert (len(replies(hosted)), len(hosted.comments(1)), len(model.seen("planner"))) == (3, 3, 2)
     assert len(re.findall(r"after POST \S+/(?:replies|reviews)", (tmp_path / "answering").read_text())) == 2
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from contextlib import contextmanager
 from itertools import count
@@ -133,7 +134,8 @@ def around_forge_writes(seen):
         is_write = request.method != "GET" and "/repos/" in request.url.path
         # An edit's text depends on how far the work has come, so edits of one comment count as one.
         text = "" if request.method == "PATCH" else request.content[:45]
-        return is_write and f"{request.method} {request.url.path} {text}"
+        answered = re.findall(rb"depute:reply (.*?) -->", request.content) if text else ""
+        return is_write and f"{request.method} {request.url.path} {text} {answered}"
 
     httpx2.AsyncClient.send = around(httpx2.AsyncClient.send, write_in)
     Remote.push = around(Remote.push, lambda *_: "push")
