@@ -4,6 +4,7 @@ Each reply opens a thread of its own. The driver is killed once all are stored, 
 many were classified rightly, priced, and sent back unchanged, and then what became of each recorded error.
 """
 
+import argparse
 import json
 import re
 import subprocess
@@ -102,6 +103,8 @@ def replay_completions(served: list[Recording]) -> None:
         with start(made) as driver:
             count = -1
             while count != len(model.requests) or not count:
+                if driver.poll() is not None:
+                    sys.exit(f"depute ended with exit code {driver.returncode} before all replies were stored.")
                 count = len(model.requests)
                 time.sleep(10)
             driver.kill()
@@ -161,7 +164,12 @@ def replay_error(error: Recording) -> str:
 
 
 def main() -> None:
-    found = list(recordings.read(Path(sys.argv[1])))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path, help="a clone of pydantic-ai")
+    clone = parser.parse_args().clone
+    found = list(recordings.read(clone))
+    if not found:
+        parser.error(f"{clone} holds no recorded replies")
     replay_completions([each for each in found if not each.is_error])
     for error in (each for each in found if each.is_error):
         print(f"{error.status} from {error.host}: {replay_error(error)[:200]}")
