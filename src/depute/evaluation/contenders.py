@@ -61,7 +61,7 @@ async def driver_of(contender: Contender, copy: Location, request: str) -> Drive
 async def delivery_of(contender: Contender, driver: Driver) -> Delivery:
     record, branch = driver.journal.run(driver.run), Branch.of(driver.location, driver.run)
     if contender == "depute":
-        return Delivery(await branch.git.resolve(branch.name), record.state == "done" and record.summary.verified)
+        return Delivery(await branch.tip_if_any(), record.state == "done" and record.summary.verified)
     saved = branch.saved_ref(driver.journal.threads(driver.run)[0].id)
     return Delivery(await branch.git.resolve(saved), record.state == "done" and record.summary.result is True)
 

@@ -75,7 +75,8 @@ def sync(target: RunRef, base: str | None, *, auto: bool) -> Driver | None:
 
 def resume(target: RunRef, *, reload: bool = False) -> Driver | None:
     """The driver that carries a run on, or None if it is over. A work with an open pull request looks at it again."""
-    has_open_pull = target.status.run.state == "done" and target.status.run.summary.is_ready_to_merge
+    record = target.journal.run(target.id)
+    has_open_pull = record.state == "done" and record.summary.is_ready_to_merge
     if dispatch.is_over(target) and not has_open_pull:
         return None
     driver = dispatch.driver(target, reload=reload)

@@ -6,6 +6,7 @@ from depute.pipeline.state.progress import Progress
 from depute.pipeline.state.request import Request
 from depute.pipeline.state.task import TaskProgress
 from depute.steering.run_ref import RunRef
+from depute.workspace.branches.branch import Branch
 from depute.workspace.git import Git
 
 _PLAIN = ("--no-ext-diff", "--find-renames")
@@ -31,7 +32,7 @@ async def span(work: RunRef, progress: Progress) -> tuple[str, str]:
     """The commit at which the work's own change starts, and its last."""
     git, asked = Git(work.location.root), Request.of(work.journal, work.id)
     base = progress.delivery.base or asked.base
-    tip = await git.resolve(f"refs/heads/depute/{work.id}") or progress.last_commit or base
+    tip = await Branch(git, work.id).tip_if_any() or progress.last_commit or base
     # A person may have rebased the branch. What it then shares with its base branch is not the work's.
     shared = (await git.try_run("merge-base", asked.started_on, tip)).stdout.strip() if asked.started_on else ""
     is_newer = shared and await git.is_ancestor(base, shared)

@@ -58,7 +58,7 @@ def refresh(target: RunRef) -> None:
 def is_over(target: RunRef) -> bool:
     """Whether resuming the run would do nothing. A finished script may have been edited, and so have more to do."""
     spec = _job_spec(target)
-    return target.status.run.state == "done" and not (spec and isinstance(spec.job, FlowJob))
+    return target.journal.run(target.id).state == "done" and not (spec and isinstance(spec.job, FlowJob))
 
 
 def can_drive(target: RunRef) -> bool:

@@ -24,7 +24,6 @@ from depute.steering.run_ref import RunRef
 from depute.text import count, one_line, strip_controls
 from depute.workspace.branches import merge as git_merge
 from depute.workspace.branches.branch import Branch
-from depute.workspace.git import Git
 from depute.workspace.worktrees.pool import Pool
 
 SHOWN_LINES = 20
@@ -51,8 +50,8 @@ class Ends:
 
     @classmethod
     async def of(cls, work: RunRef) -> Self:
-        git = Git(work.location.root)
-        return cls(await git.resolve(f"refs/heads/depute/{work.id}") or "", await git_merge.target_name(git))
+        branch = Branch.of(work.location, work.id)
+        return cls(await branch.tip_if_any() or "", await git_merge.target_name(branch.git))
 
     @property
     def stamp(self) -> str:
@@ -78,7 +77,7 @@ async def _merge(work: RunRef, announce: Announce, squash: bool) -> list[str]:
 
     if squash:
         evidence = await trailers.of_range(branch.git, merge.head, merge.tip)
-        message = f"{one_line(work.status.run.title, trailers.WIDTH)}\n\n{evidence}\n"
+        message = f"{one_line(work.journal.run(work.id).title, trailers.WIDTH)}\n\n{evidence}\n"
         commit = await git_merge.complete_as_one(branch, merge, checks().pool, message, is_squash=True)
         with changing(work.journal, work.id) as change:
             progress.record(change, events.Squashed(tip=merge.tip, commit=commit))

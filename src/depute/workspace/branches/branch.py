@@ -67,7 +67,7 @@ class Branch:
 
     async def create(self, commit: str) -> None:
         """Create the branch if it is missing. If only the cluster's remote lacks it, push it there again."""
-        here = await self.git.resolve(self._ref) or ""
+        here = await self.tip_if_any() or ""
         if here and (self.cluster_remote is None or await self.cluster_remote.refs(self._ref)):
             return
         if here and not await self.git.is_ancestor(here, commit):
@@ -80,8 +80,11 @@ class Branch:
         if self.cluster_remote and commits:
             await self.cluster_remote.share(*commits)
 
+    async def tip_if_any(self) -> str | None:
+        return await self.git.resolve(self._ref)
+
     async def tip(self) -> str:
-        if commit := await self.git.resolve(self._ref):
+        if commit := await self.tip_if_any():
             return commit
         raise Paused(
             f"The branch {self.name} is gone. Put it back with `git branch {self.name} COMMIT`, "
