@@ -54,6 +54,11 @@ def _anywhere(patterns: str, flags: int = 0) -> glob.WcMatcher[str]:
     return glob.compile([f"**/{pattern}" for pattern in patterns.split()], flags=GLOB_FLAGS | flags)
 
 
+@cache
+def _possible_tests() -> glob.WcMatcher[str]:
+    return glob.compile(_MAY_BE_TESTS, flags=GLOB_FLAGS | glob.NEGATE)
+
+
 def is_generated(path: str) -> bool:
     """Whether the path is that of a lock file, a snapshot, a source map, or minified, generated or vendored code."""
     return _anywhere(_GENERATED, glob.IGNORECASE).match(path)
@@ -74,7 +79,7 @@ def is_test(path: str) -> bool:
 
 def may_be_test(path: str) -> bool:
     """Whether the path looks like a test's but may be part of the product, as `testing.py` and `pod_spec.go` may."""
-    return glob.globmatch(path, _MAY_BE_TESTS, flags=GLOB_FLAGS | glob.NEGATE)
+    return _possible_tests().match(path)
 
 
 def is_setting(path: str) -> bool:
