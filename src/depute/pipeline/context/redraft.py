@@ -7,14 +7,14 @@ from depute.pipeline.state.role_results import Plan, Requirement
 from depute.text import one_line
 
 
-def explained(note: str, before: Requirement | Plan | None, after: Requirement | Plan) -> str:
+def explained(notes: Sequence[str], before: Requirement | Plan | None, after: Requirement | Plan) -> str:
     """Empty for a first draft."""
     if before is None:
         return ""
     differences = list(difflib.unified_diff(_lines(before), _lines(after), n=0))[2:]
     changes = [f"{line[0]} {line[1:]}" for line in differences if not line.startswith("@")]
     heading = "Changed since the last draft:" if changes else "Nothing has changed since the last draft."
-    return "\n".join([f"Your note: {one_line(note, 500)}", heading, *changes])
+    return "\n".join([f"Your note: {one_line(notes[-1] if notes else '', 500)}", heading, *changes])
 
 
 def _lines(draft: Requirement | Plan) -> Sequence[str]:

@@ -39,9 +39,7 @@ async def _agree(work: Work) -> Plan:
         await work.record(events.PlanDrafted(plan=draft))
         await baseline.take(work)
         question = _question(work, draft, await baseline.advice_on_variables(work))
-        answer = await work.ask(
-            replace(question, detail=redraft.explained(notes[-1] if notes else "", previous, draft))
-        )
+        answer = await work.ask(replace(question, detail=redraft.explained(notes, previous, draft)))
         if answer.edit:
             await work.record(events.RequirementApproved(requirement=Requirement.model_validate(answer.edit)))
             notes.append("I have edited the requirement. Make the plan fit it as it now stands.")

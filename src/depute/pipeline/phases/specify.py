@@ -62,7 +62,7 @@ async def _agree(work: Work) -> Requirement:
         await work.record(events.RequirementDrafted(requirement=draft, found=given.found, task=given.only_task))
         # A step, because writing the file again on a replay would wipe out the person's edit.
         await work.step("publish", None, partial(_publish, work, draft, previous))
-        changes = redraft.explained(notes[-1] if notes else "", previous, draft)
+        changes = redraft.explained(notes, previous, draft)
         answer = await work.ask(replace(_question(draft, given.assumptions), detail=changes))
         if answer.edit:
             draft = Requirement.model_validate(answer.edit)
