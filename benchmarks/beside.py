@@ -8,16 +8,14 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import fan_out
 import pipeline
-from scratch import Repository, repository
+from scratch import Repository, installed, repository
 
 from depute.testing import Reply, Request, Result, ScriptedModel, ToolCall, turns
 
@@ -33,17 +31,6 @@ INDEX_SETTINGS = (
 TEST = "import part_{n}\n\n\ndef test_value():\n    assert part_{n}.VALUE == {n}\n"
 
 Figures = dict[str, float]
-
-
-@contextmanager
-def installed(*packages: str) -> Iterator[Path]:
-    """The folder of programs in a new environment that has these packages."""
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run(
-            [f"{folder}/bin/pip", "install", "--quiet", "--disable-pip-version-check", *packages], check=True
-        )
-        yield Path(folder, "bin")
 
 
 def using(programs: Path, project: Repository) -> Repository:

@@ -8,11 +8,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-from scratch import Repository, repository
+from scratch import Repository, installed, repository
 
 from depute.testing import Reply, Request, Script, ScriptedModel, ToolCall
 
@@ -100,10 +99,8 @@ def main() -> None:
         jobs, *peer = sys.argv[1:]
         print(json.dumps(measure_peer(int(jobs), *peer) if peer else measure(int(jobs))))
         return
-    with tempfile.TemporaryDirectory() as peer:
-        subprocess.run([sys.executable, "-m", "venv", peer], check=True)
-        subprocess.run([f"{peer}/bin/pip", "install", "--quiet", "--disable-pip-version-check", PEER], check=True)
-        small, large = (measured_apart(jobs) | measured_apart(jobs, f"{peer}/bin/python") for jobs in SIZES)
+    with installed(PEER) as peer:
+        small, large = (measured_apart(jobs) | measured_apart(jobs, str(peer / "python")) for jobs in SIZES)
     print(f"{'':16}{SIZES[0]:>9,}{SIZES[1]:>9,}   growth")
     for name in small:
         print(f"{name:16}{small[name]:9.1f}{large[name]:9.1f}{large[name] / small[name]:9.1f}")

@@ -79,3 +79,14 @@ def repository(model: ScriptedModel, files: Mapping[str, str], settings: str = "
         made.run("git", "add", "--all")
         made.run("git", "commit", "--message=Start")
         yield made
+
+
+@contextmanager
+def installed(*packages: str) -> Iterator[Path]:
+    """The folder of programs in a new environment that has these packages."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run(
+            [f"{folder}/bin/pip", "install", "--quiet", "--disable-pip-version-check", *packages], check=True
+        )
+        yield Path(folder, "bin")
