@@ -6,6 +6,7 @@ import pytest
 
 from depute.testing import Result, ToolCall, turns
 
+from support.issues import first_on, hosted_project, read
 from support.project import CHECKS, wait_for
 from support.roles import BUILT, builders, plan, requirement, task, team, write
 
@@ -120,3 +121,20 @@ def test_a_row_is_found_by_its_value_and_its_thread_links_to_its_child_and_takes
     dashboard.post("runs/RUN-01", do="send", run="RUN-01", about=thread, words="AND-MORE")
     settled(project, "RUN-01")
     assert "Followed up." in dashboard.get(f"runs/RUN-01/threads/{thread}").text
+
+
+@first_on("gitea")
+def test_a_work_becomes_a_pull_request_that_is_then_merged(project, publish, forge_settings, request):
+    hosted = hosted_project(project, publish, forge_settings, "require_ci = false\nwatch_interval = 0.3")
+    project.depute("work", "Add a\n\nWrite a.txt.", "--auto")
+    dashboard = request.getfixturevalue("dashboard")  # Only now has its environment the token.
+    assert "Open a pull request" in words(dashboard.get(f"{WORK}/merge"))
+
+    dashboard.post(f"{WORK}/merge", do="pr", run="WORK-01")
+    settled(project)
+    assert [each.state for each in hosted.pulls()] == ["open"]
+    assert "Merge the pull request" in words(dashboard.get(f"{WORK}/merge"))
+
+    dashboard.post(f"{WORK}/merge", do="pr", run="WORK-01", merge="yes")
+    settled(project)
+    assert ([each.state for each in hosted.pulls()], read(hosted, "a.txt")) == (["merged"], "Add a\n")
