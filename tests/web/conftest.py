@@ -10,10 +10,9 @@ from sqlalchemy import select
 from depute.journal import lease, schema
 from depute.journal.store import Journal
 
-from support.servers.dashboard import Dashboard
+from support.servers.dashboard import PATIENCE_MS, Dashboard
 
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-PATIENCE_MS = 90_000
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from depute.testing import Result, turns
 
 from support.project import CHECKS
 from support.roles import BUILT, ask, bash, finding, findings, task, team, write
-from support.servers.dashboard import add_thread, journal_of, made_up_run
+from support.servers.dashboard import PATIENCE_MS, add_thread, button, journal_of, made_up_run
 
 pytestmark = pytest.mark.web
 
@@ -28,10 +28,6 @@ def tab_to(page, target):
         if target.evaluate("element => element === document.activeElement"):
             return
     raise AssertionError("Tab does not reach it")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def builds_what_is_chosen(request):
@@ -89,7 +85,7 @@ def test_a_revision_can_be_asked_for_without_javascript(project, browser, dashbo
     project.prepare(team(task(1)))
     project.auto()
     with browser.new_context(java_script_enabled=False) as context:
-        context.set_default_timeout(90_000)
+        context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.goto(dashboard.url)
         page.get_by_role("link", name="WORK-01").click()

@@ -12,7 +12,7 @@ from depute.testing import turns
 
 from support.project import wait_for
 from support.roles import BUILT, bash, builders, finding, findings, task, team, write
-from support.servers.dashboard import made_up_run
+from support.servers.dashboard import button, made_up_run
 
 pytestmark = pytest.mark.web
 
@@ -21,10 +21,6 @@ CODE = "def sign(a, seen=[]):\n    seen.append(a)\n    if a < 0:\n        return
 TEST = (
     "import unittest, calc\n\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        assert calc.sign(2) == 1\n"
 )
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_a_failed_work_is_retried_judged_and_merged_through_the_page_alone(project, model, page):

@@ -11,6 +11,8 @@ from depute.journal.store import Journal
 
 from support.project import wait_for
 
+PATIENCE_MS = 90_000
+
 
 class Dashboard:
     def __init__(self, project):
@@ -30,6 +32,10 @@ class Dashboard:
 
     def post(self, path="", **fields):
         return self.client.post(self.home + path, data=self.hidden_fields() | fields, headers={"Origin": self.origin})
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
 def journal_of(project):
